@@ -1,0 +1,97 @@
+"""Run LLM-judged benchmarks, and learn how far to trust the number."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from judgebench.cases import Call, Case, Item, Judgment, Verdict
+    from judgebench.contracts import (
+        Aggregator,
+        Backend,
+        BatchBackend,
+        BatchJob,
+        Command,
+        Criterion,
+        Executor,
+        Figure,
+        Format,
+        Parser,
+        Protocol,
+        Recorded,
+    )
+    from judgebench.data.rows import Row, normal_id, read_rows
+    from judgebench.errors import CallError, CaseFailed, InputError, JudgebenchError, Unreadable
+    from judgebench.hookspecs import hookimpl
+    from judgebench.judge import Judge, Steps, gather
+    from judgebench.messages import Image, Message, Reply, Request
+    from judgebench.runs.results import Results
+    from judgebench.runs.runner import run
+    from judgebench.runs.stored import score
+    from judgebench.storage import cache_folder, replacing
+    from judgebench.terminal import printable, warn
+
+__all__ = [
+    "Aggregator",
+    "Backend",
+    "BatchBackend",
+    "BatchJob",
+    "Call",
+    "CallError",
+    "Case",
+    "CaseFailed",
+    "Command",
+    "Criterion",
+    "Executor",
+    "Figure",
+    "Format",
+    "Image",
+    "InputError",
+    "Item",
+    "Judge",
+    "JudgebenchError",
+    "Judgment",
+    "Message",
+    "Parser",
+    "Protocol",
+    "Recorded",
+    "Reply",
+    "Request",
+    "Results",
+    "Row",
+    "Steps",
+    "Unreadable",
+    "Verdict",
+    "cache_folder",
+    "gather",
+    "hookimpl",
+    "normal_id",
+    "printable",
+    "read_rows",
+    "replacing",
+    "run",
+    "score",
+    "warn",
+]
+
+# Searched in order, lightest first, so that `judgebench --help` imports almost nothing.
+_PUBLIC_MODULES = (
+    *("hookspecs", "errors", "messages", "cases", "judge", "contracts", "terminal", "storage"),
+    *("data.rows", "runs.results", "runs.stored", "runs.runner"),
+)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in __all__:
+            for module_name in _PUBLIC_MODULES:
+                module = import_module(f"judgebench.{module_name}")
+                if hasattr(module, name):
+                    return getattr(module, name)
+        raise AttributeError(f"module 'judgebench' has no attribute {name!r}")

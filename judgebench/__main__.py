@@ -1,0 +1,3 @@
+from judgebench.cli import entry_point
+
+entry_point()

@@ -1,0 +1,59 @@
+"""`judgebench export`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from judgebench.cases import Judgment
+from judgebench.contracts import Command, Format
+from judgebench.errors import InputError, counted, suggest
+from judgebench.registry import Registry
+from judgebench.terminal import Reporter, say
+
+
+class Export(Command):
+    summary = "Write stored judgments in another format"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("source", metavar="SOURCE", help="a run folder, or another tool's judgment file")
+        add("--format", required=True, help="llava, fastchat, csv, parquet, or a plugin's")
+        add(
+            "-o", "--output", metavar="FILE", help="default: named after the source, in this folder"
+        )
+        add("--task", help="keep only this task")
+        add("--model", help="keep only the cases of this model")
+        add("--force", action="store_true", help="replace the file if it exists")
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.data.rows import stem
+        from judgebench.runs.sources import in_order, open_source
+
+        reporter = Reporter()
+        registry = Registry(reporter.warn)
+        formats = {
+            name: registry.build("format", name, {}) for name in registry.providers("format")
+        }
+        writers = {name: f for name, f in formats.items() if type(f).export is not Format.export}
+        if args.format not in writers:
+            raise InputError(f"cannot export as {args.format!r}. {suggest(args.format, writers)}")
+        writer, source = writers[args.format], Path(args.source).expanduser()
+        path = Path(args.output or f"{stem(source.resolve())}-{args.format}{writer.suffix}")
+        if path.exists() and not args.force:
+            raise InputError(f"{path} exists. Choose another --output, or add --force.")
+        recorded = open_source(source, registry, reporter, upstream_rules=False).recorded
+        kept = _kept(recorded.judgments, args.task, args.model)
+        writer.export(replace(recorded, judgments=in_order(kept)), path)
+        say(f"Wrote {counted(sum(j.status != 'missing' for j in kept), 'judgment')} to {path}")
+        return 0
+
+
+def _kept(judgments: list[Judgment], task: str | None, model: str | None) -> list[Judgment]:
+    tasks = {judgment.task for judgment in judgments}
+    if task not in tasks and (task or len(tasks) > 1):
+        raise InputError(f"choose one of the source's tasks with --task. {suggest('', tasks)}")
+    judgments = [judgment for judgment in judgments if task in (None, judgment.task)]
+    models = {name for judgment in judgments for name in judgment.models}
+    if model and model not in models:
+        raise InputError(f"the source has no model {model!r}. {suggest(model, models)}")
+    return [judgment for judgment in judgments if not model or model in judgment.models]

@@ -1,0 +1,55 @@
+"""`judgebench fetch`."""
+
+from argparse import ArgumentParser, Namespace
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+from judgebench.errors import InputError
+from judgebench.registry import Registry
+from judgebench.terminal import Reporter, printable
+
+
+class Fetch(Command):
+    summary = "Download a task's files, so that it runs without a network"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("tasks", nargs="*", metavar="TASK", help="names, tags or YAML paths")
+        parser.add_argument(
+            "--task", "--tasks", action="append", default=[], help="the same, comma-separated"
+        )
+        parser.add_argument(
+            "--images", action="store_true", help="also the images, which --model needs"
+        )
+        parser.add_argument("--embedded", action="store_true", help="also the embedded judge")
+        shared.add_task_folders(parser)
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.data.assets import AssetStore
+        from judgebench.data.folders import asset_folders
+        from judgebench.data.images import attach_images
+        from judgebench.data.items import ItemLoader
+        from judgebench.data.sources import Sources
+        from judgebench.task.checking import checked
+
+        words = [word for words in (*args.tasks, *args.task) for word in words.split(",")]
+        if not words and not args.embedded:
+            raise InputError("name a task to fetch. `judgebench list` shows them all.")
+        reporter = Reporter()
+        registry = Registry(reporter.warn)
+        store = AssetStore(asset_folders(args.assets), reporter)
+        for spec in map(checked, shared.catalog_for(args, registry).select(words)):
+            for name, asset in spec.assets.items():
+                if not isinstance(asset, str):
+                    print(printable(f"{spec.name}: {name} is at {store.keep(asset)}"))
+            if spec.questions:  # reading them fills the Hub's cache, and shows that they join
+                sources = Sources(spec.assets, store, reporter)
+                items = ItemLoader(spec, sources, registry.formats(), reporter).load({})
+                if args.images:
+                    attach_images(items, spec.questions.images, sources)
+                print(printable(f"{spec.name}: {len(items):,} questions are ready"))
+            else:
+                print(printable(f"{spec.name} takes its questions from your files"))
+        if args.embedded:
+            registry.build("backend", "embedded", {}).prepare()
+            print("The embedded judge is ready")
+        return 0

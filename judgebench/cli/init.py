@@ -1,0 +1,46 @@
+"""`judgebench init`."""
+
+import re
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from judgebench.contracts import Command
+from judgebench.errors import InputError
+
+_SCAFFOLDS = Path(__file__).with_name("scaffolds")
+_NEXT_STEPS = {
+    "task": "judgebench run --task {folder}/{name}.yaml",
+    "plugin": "pip install -e {folder}\n  judgebench run --task single --judge {name}",
+}
+
+
+class Init(Command):
+    summary = "Start a task or a plugin that already works"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("kind", choices=list(_NEXT_STEPS), help="what to start")
+        parser.add_argument("name", help="such as my_bench")
+        parser.add_argument("--output", metavar="DIR", help="default: a new folder of that name")
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.storage import replacing, write_json
+        from judgebench.task.schema import task_schema
+
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", args.name):
+            raise InputError("use lower-case letters, digits and _ in the name, such as my_bench.")
+        folder = Path(args.output or args.name)
+        if folder.is_file() or any(folder.glob("*")):
+            raise InputError(f"{folder} exists and is not empty. Choose another name or --output.")
+        for template in sorted((_SCAFFOLDS / args.kind).glob("*.txt")):
+            with replacing(folder / template.stem.replace("NAME", args.name)) as scratch:
+                content = template.read_text(encoding="utf-8").replace("NAME", args.name)
+                scratch.write_text(content, encoding="utf-8")
+        if args.kind == "task":
+            write_json(folder / "task.schema.json", task_schema())
+        steps = _NEXT_STEPS[args.kind].format(
+            folder=shlex.quote(str(folder.absolute() if args.kind == "plugin" else folder)),
+            name=args.name,
+        )
+        print(f"Created {folder}. Try it:\n  {steps}")
+        return 0

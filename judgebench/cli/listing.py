@@ -1,0 +1,75 @@
+"""`judgebench list`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+from judgebench.errors import InputError
+from judgebench.registry import KINDS, Registry
+from judgebench.terminal import warn
+
+
+class List(Command):
+    summary = "List the tasks, or what the plugins provide"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "word", nargs="?", default="", help="keep those whose name or a tag holds this"
+        )
+        parser.add_argument(
+            "--plugins", action="store_true", help="list backends, parsers and the rest"
+        )
+        shared.add_task_folders(parser)
+        shared.add_json(parser)
+
+    def run(self, args: Namespace) -> int:
+        registry = Registry(warn)
+        found = _components(registry) if args.plugins else _tasks(args, registry)
+        rows = [
+            r for r in found if any(args.word in text for text in (r["name"], *r.get("tags", ())))
+        ]
+        if args.json:
+            print(json.dumps(rows, indent=1))
+        elif rows:
+            _print_table(rows)
+        else:
+            warn(f"nothing matches {args.word!r}.")
+        return 0
+
+
+def _tasks(args: Namespace, registry: Registry) -> Iterator[dict[str, Any]]:
+    catalog = shared.catalog_for(args, registry)
+    for name in catalog.names:
+        try:
+            data = catalog.named(name).data
+        except InputError as error:
+            warn(str(error))
+            continue
+        tags = data.get("tags")
+        yield {
+            "name": name,
+            "version": data.get("version", 1),
+            "tags": list(map(str, tags)) if isinstance(tags, list) else [],
+            "description": " ".join(str(data.get("description", "")).split()),
+        }
+
+
+def _components(registry: Registry) -> Iterator[dict[str, Any]]:
+    for kind in KINDS:
+        for name, plugins in registry.providers(kind).items():
+            yield {"kind": kind, "name": name, "plugin": plugins}
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    from judgebench.layout import console, plain_table, text
+
+    table = plain_table(*rows[0])
+    for row in rows:
+        cells = (", ".join(value) if isinstance(value, list) else value for value in row.values())
+        table.add_row(*map(text, cells))
+    for column in table.columns[:2]:
+        column.no_wrap = True
+    console().print(table)

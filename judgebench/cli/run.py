@@ -1,0 +1,176 @@
+"""`judgebench run`."""
+
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING, Any
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+from judgebench.errors import counted
+from judgebench.terminal import dollars, say
+
+if TYPE_CHECKING:
+    from judgebench.runs.results import Results
+
+_LIST: dict[str, Any] = {"action": "extend", "nargs": "+"}
+
+
+class Run(Command):
+    summary = "Judge answers on one or more tasks"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.usage = (
+            "judgebench run --task TASK [--answers FILE ...] [--judge BACKEND/NAME] [options]"
+        )
+        what = parser.add_argument_group("what to judge")
+        add = what.add_argument
+        add(
+            "--task",
+            "--tasks",
+            **_LIST,
+            required=True,
+            help="names, tags or YAML paths, comma-separated",
+        )
+        add(
+            "--answers",
+            **_LIST,
+            metavar="[NAME=]FILE",
+            help="one model per file; default: the task's sample",
+        )
+        add("--model", metavar="BACKEND/NAME", help="have this model write the answers")
+        add("--model-args", "--model_args", metavar="K=V,…", help="as --judge-args, for --model")
+        add("--data", metavar="FILE", help="your own questions: a file, or hf://OWNER/NAME[:SPLIT]")
+        add("--baseline", metavar="NAME", help="the model to compare the others with")
+        add("--limit", type=int, metavar="N", help="only the first N questions")
+        add("--ids", **_LIST, metavar="ID", help="only these questions")
+        add(
+            "--allow-missing",
+            action="store_true",
+            help="count absent answers as missing, and go on",
+        )
+        shared.add_set(what)
+        shared.add_task_folders(what)
+
+        add = parser.add_argument_group("how to judge").add_argument
+        add(
+            "--judge",
+            **_LIST,
+            metavar="BACKEND/NAME",
+            help="several make a jury; default: JUDGEBENCH_JUDGE, else embedded",
+        )
+        add(
+            "--judge-args",
+            "--judge_args",
+            action="append",
+            metavar="K=V,…",
+            help="base_url, api_key_env, rpm, tpm, prices, sampling and provider options",
+        )
+        add("--repeats", type=int, metavar="N", help="judge samples per case, averaged")
+        add("--seed", type=int, metavar="N", help="the seed of all randomness (default 0)")
+        add(
+            "--upstream-rules",
+            action="store_true",
+            help="parse and count as the benchmark's scripts do, faults included",
+        )
+
+        add = parser.add_argument_group("calls and cost").add_argument
+        add(
+            "--concurrency",
+            type=int,
+            metavar="N",
+            help="the most calls ever in flight (default 32)",
+        )
+        add(
+            "--no-cache",
+            dest="cache",
+            action="store_false",
+            help="leave the shared reply cache alone",
+        )
+        add(
+            "--dry-run",
+            action="store_true",
+            help="show calls, tokens, cost and one prompt; make no call",
+        )
+        add("--max-cost", type=float, metavar="USD", help="never spend more than this")
+        add("--batch", action="store_true", help="use the provider's Batch API, at half price")
+        add(
+            "--batch-wait",
+            type=float,
+            metavar="SECONDS",
+            help="how long to wait for batch jobs (default 60)",
+        )
+        add("--executor", metavar="NAME", help="make the calls elsewhere: ray")
+        add("--executor-args", metavar="K=V,…", help="for ray: workers, cpus, gpus, address")
+
+        output = parser.add_argument_group("output")
+        add = output.add_argument
+        add(
+            "--output",
+            "--output_path",
+            metavar="DIR",
+            help="the run folder (default: a new one under runs/)",
+        )
+        add(
+            "--max-failures",
+            type=_share,
+            metavar="SHARE",
+            help="exit 3 past this share of failed or missing cases (default 5%%)",
+        )
+        add("--no-report", action="store_true", help="write no HTML page (none is written yet)")
+        add(
+            "--quiet",
+            action="store_true",
+            help="no progress or warnings; results.json keeps the warnings",
+        )
+        shared.add_json(output)
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.runs.options import Options
+        from judgebench.runs.runner import execute
+
+        given = {
+            k: v for k, v in vars(args).items() if k in Options.__annotations__ and v is not None
+        }
+        results = execute(Options(**given, overrides=shared.overrides_from(args.set)))
+        if results.status == "interrupted":
+            say(f"\nInterrupted. {_resuming(args, results)}")
+            return results.exit_code
+        shared.print_results(results, args.json)
+        if not args.dry_run and not args.quiet:
+            say(_closing_lines(results))
+        shared.print_reason(results, _resuming(args, results))
+        return results.exit_code
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise ArgumentTypeError(f"write a share such as 5% or 0.05, not {text!r}")
+    return share
+
+
+def _resuming(args: Namespace, results: "Results") -> str:
+    command = shlex.join(["judgebench", *args.words])
+    kept = f"Everything so far is kept in {results.folder}. "
+    return f"{kept}To resume, run the same command again:\n  {command}"
+
+
+def _closing_lines(results: "Results") -> str:
+    counts, usage = results.counts, results.usage
+    parts = [f"{counted(counts['calls'], 'call')}, {counts['cached']:,} from the cache"]
+    if counts["calls"]:
+        cost = usage["cost_usd"]
+        parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
+        parts.append("price unknown" if cost is None else dollars(cost))
+    lines = [f"\n{'; '.join(parts)}. Saved in {results.folder}"]
+    for name, task in results.provenance["tasks"].items():
+        if task["sample"]:
+            pairs = (name, "win_rate") in {(row["task"], row["metric"]) for row in results.metrics}
+            files = "A.jsonl B.jsonl" if pairs else "ANSWERS.jsonl"
+            lines.append(
+                f"For a real run:\n  judgebench run --task {name} --answers {files} --judge openai/MODEL"
+            )
+    return "\n".join(lines)

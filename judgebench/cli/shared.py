@@ -1,0 +1,83 @@
+"""Flags and output that several commands have in common."""
+
+import json
+from argparse import ArgumentParser, Namespace, _ActionsContainer
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from judgebench.errors import InputError
+from judgebench.registry import Registry
+from judgebench.terminal import say
+
+if TYPE_CHECKING:
+    from judgebench.runs.results import Results
+    from judgebench.task.catalog import Catalog
+
+
+def add_task_folders(parser: _ActionsContainer) -> None:
+    repeatable: dict[str, Any] = {"action": "append", "default": [], "metavar": "DIR"}
+    parser.add_argument(
+        "--include-path", "--include_path", **repeatable, help="a folder of more tasks"
+    )
+    parser.add_argument(
+        "--assets", **repeatable, help="look here for a task's files; also JUDGEBENCH_ASSETS"
+    )
+
+
+def add_set(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "--set",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a field of the task, such as judge.temperature=0",
+    )
+
+
+def add_json(parser: ArgumentParser | _ActionsContainer) -> None:
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON, and nothing else, on stdout"
+    )
+
+
+def catalog_for(args: Namespace, registry: Registry) -> "Catalog":
+    from judgebench.data.folders import asset_folders
+    from judgebench.task.catalog import Catalog
+
+    return Catalog(
+        [*registry.task_paths(), *map(Path, args.include_path)], asset_folders(args.assets)
+    )
+
+
+def overrides_from(settings: list[str]) -> dict[str, Any]:
+    from judgebench.task.yaml_file import parse_yaml, plain_scalar
+
+    overrides = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or not key:
+            raise InputError(
+                f"--set takes KEY=VALUE, such as judge.temperature=0, not {setting!r}."
+            )
+        # A template often starts with a brace or a bracket, so only a whole collection is one.
+        is_collection = text[:1] + text[-1:] in ("[]", "{}") and not text.startswith(("{{", "{%"))
+        if is_collection and not key.endswith((".user", ".system")):
+            overrides[key] = parse_yaml(text, f"--set {key}")[0]
+        else:
+            overrides[key] = plain_scalar(text) if text else text
+    return overrides
+
+
+def print_results(results: "Results", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(results.to_json(), indent=1))
+    else:
+        from judgebench.runs import table
+
+        table.show(results)
+
+
+def print_reason(results: "Results", advice: str = "") -> None:
+    if results.reason:
+        say(f"error: {results.reason}\n{advice}".strip())

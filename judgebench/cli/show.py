@@ -1,0 +1,86 @@
+"""`judgebench show`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+from judgebench.errors import InputError
+from judgebench.registry import Registry
+from judgebench.terminal import printable, warn
+
+if TYPE_CHECKING:
+    from judgebench.task.spec import TaskSpec
+
+
+class Show(Command):
+    summary = "Show a task, and the exact prompt of its first case"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("task", help="a name or a YAML path")
+        parser.add_argument(
+            "--answers", nargs="+", default=[], metavar="FILE", help="fill the prompt with these"
+        )
+        parser.add_argument("--id", help="show the prompt of this question")
+        parser.add_argument(
+            "--embedded", action="store_true", help="show the embedded judge's variant"
+        )
+        shared.add_set(parser)
+        shared.add_task_folders(parser)
+        shared.add_json(parser)
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.runs.estimate import request_json
+        from judgebench.runs.options import Options
+        from judgebench.runs.preview import first_request
+        from judgebench.runs.table import request_lines
+        from judgebench.task.checking import checked, resolved
+
+        overrides = shared.overrides_from(args.set)
+        document, *others = shared.catalog_for(args, Registry(lambda _: None)).select([args.task])
+        if others:
+            raise InputError(
+                f"{args.task} is a tag. `judgebench list {args.task}` shows its tasks."
+            )
+        spec = checked(resolved(document, ["embedded"] * args.embedded, overrides))
+        folders = {"include_path": args.include_path, "assets": args.assets}
+        options = Options(
+            args.task, args.answers, ids=args.id and [args.id], overrides=overrides, **folders
+        )
+        try:
+            request = request_json(first_request(options, spec, args.embedded))
+        except InputError as error:
+            if args.answers or args.id:
+                raise
+            warn(f"the prompt cannot be filled in, so its template is shown: {error}")
+            request = None
+        if args.json:
+            print(json.dumps({"task": spec.model_dump(mode="json"), "request": request}, indent=1))
+            return 0
+        templates = filter(None, (spec.prompt.system, spec.prompt.user))
+        prompt = request_lines(request) if request else templates
+        print(printable("\n".join([*_facts(spec, document.where()), "", *prompt])))
+        return 0
+
+
+def _facts(spec: "TaskSpec", file: str) -> Iterator[str]:
+    yield f"{spec.name}, version {spec.version}: {' '.join(spec.description.split())}\n"
+    facts: dict[str, Any] = {
+        "file": file,
+        "tags": ", ".join(spec.tags),
+        "questions": spec.questions.source
+        if spec.questions
+        else "from the answers files, or --data",
+        "baseline": spec.baseline and spec.baseline.name,
+        "protocol": spec.protocol,
+        "parser": spec.parser,
+        "criteria": ", ".join(spec.criteria),
+        "metrics": ", ".join(map(str, spec.metrics)),
+        "grouped by": ", ".join(spec.group_by),
+        "published judge": spec.published_judge,
+        **{f"asset {name}": getattr(asset, "url", asset) for name, asset in spec.assets.items()},
+    }
+    width = max(map(len, facts)) + 2
+    yield from (f"  {label:<{width}}{value}" for label, value in facts.items() if value)

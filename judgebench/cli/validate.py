@@ -1,0 +1,83 @@
+"""`judgebench validate`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+from judgebench.errors import InputError
+from judgebench.registry import Registry
+from judgebench.terminal import printable, say, warn
+
+
+if TYPE_CHECKING:
+    from judgebench.task.yaml_file import Document
+
+
+class Validate(Command):
+    summary = "Check task files, with no calls and no downloads"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "tasks", nargs="*", metavar="TASK", help="names, tags, files or folders; default: all"
+        )
+        parser.add_argument(
+            "--task", "--tasks", action="append", default=[], help="the same, comma-separated"
+        )
+        parser.add_argument(
+            "--schema", action="store_true", help="print the task file's JSON Schema instead"
+        )
+        shared.add_task_folders(parser)
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.task.catalog import Catalog
+        from judgebench.task.schema import task_schema
+
+        if args.schema:
+            print(json.dumps(task_schema(), indent=1))
+            return 0
+        given = [*args.tasks, *(word for words in args.task for word in words.split(","))]
+        args.include_path += [word for word in given if Path(word).is_dir()]
+        words = [
+            n
+            for word in given
+            for n in (Catalog([Path(word)]).names if Path(word).is_dir() else [word])
+        ]
+        registry = Registry(warn)
+        catalog = shared.catalog_for(args, registry)
+        if given and not words:
+            raise InputError(f"there is no task file under {', '.join(given)}.")
+        mistakes = 0
+        for word in words or catalog.names:
+            try:
+                for document in catalog.select([word]):
+                    _check(document, args, registry)
+                    print(printable(f"ok  {document.data['name']}"))
+            except InputError as error:
+                mistakes += 1
+                say(f"error: {error}")
+        return 2 if mistakes else 0
+
+
+def _check(document: "Document", args: Namespace, registry: Registry) -> None:
+    """Build every variant, and fill in the prompts wherever the data is at hand."""
+    from judgebench.runs.method import Method
+    from judgebench.runs.options import Options
+    from judgebench.runs.preview import first_request
+    from judgebench.task.checking import checked, resolved
+    from judgebench.task.layers import VARIANTS
+
+    spec = checked(document)
+    for variants in ([], *([name] for name in VARIANTS if document.data.get(name))):
+        method = Method.of(resolved(document, variants, {}), registry)
+        method.protocol(), method.parser(), method.aggregators(), method.prompts(lambda _: None)
+    options = Options(document.where(), include_path=args.include_path, assets=args.assets)
+    downloads = any(not isinstance(asset, str) for asset in spec.assets.values())
+    is_local = spec.questions and not downloads and "hf://" not in spec.model_dump_json()
+    for embedded in (False, True) if spec.embedded else (False,):
+        if is_local:
+            first_request(options, spec, embedded)
+        if spec.sample and (embedded or not downloads or "prompt" in spec.sample):
+            first_request(options, spec, embedded, on_sample=True)

@@ -1,0 +1,151 @@
+"""Other people's files: found by checksum on this machine, or else downloaded once."""
+
+import hashlib
+import os
+import re
+import shutil
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from judgebench.data.text import open_bytes
+from judgebench.errors import InputError, suggest
+from judgebench.storage import cache_folder, replacing, sha256_of
+from judgebench.task.spec import Asset
+from judgebench.terminal import Reporter
+
+DIFFERING = "differing-"
+"""Starts the name of a download whose checksum was not the expected one."""
+
+_HUB_FILE = re.compile(
+    r"hf://(?P<kind>dataset|space|model)s/(?P<repo>[^/]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<name>.+)"
+)
+_COMMIT = re.compile(r"[/@][0-9a-f]{40}/")
+
+
+class AssetStore:
+    def __init__(self, folders: Sequence[Path], reporter: Reporter) -> None:
+        self._folders = folders
+        self._reporter = reporter
+
+    def pinned(self, asset: Asset) -> Path:
+        """A file with the asset's bytes, perhaps gzipped."""
+        kept = self._kept_path(asset)
+        if _matches(kept, asset):
+            return kept
+        if found := next(
+            (p for p in self._by_size.get(asset.size, ()) if _matches(p, asset)), None
+        ):
+            return found
+        differing = kept.with_name(DIFFERING + kept.name)
+        if not differing.exists():
+            with replacing(differing) as scratch:
+                self._download(asset.url, scratch, asset)
+                if _COMMIT.search(asset.url) and not _matches(scratch, asset):
+                    raise InputError(_mismatch(asset, scratch) + " Try again, or use --assets.")
+        if _matches(differing, asset):
+            return differing.replace(kept)
+        self._reporter.warn(
+            f"CHECKSUM MISMATCH. {_mismatch(asset, differing)} It is used all the same, so these "
+            f"results may not be comparable with others. To fetch it again, delete {differing}."
+        )
+        return differing
+
+    def keep(self, asset: Asset) -> Path:
+        """As `pinned`, but copy a file found elsewhere, so that later runs need no `--assets`."""
+        found, kept = self.pinned(asset), self._kept_path(asset)
+        if found.parent == kept.parent:
+            return found
+        with replacing(kept) as scratch, open_bytes(found) as source, scratch.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        return kept
+
+    def unpinned(self, url: str) -> Path:
+        """A file that has no checksum. A local copy is known by the last three parts of its path."""
+        tail = tuple(url.split("/")[-3:])
+        if found := next((path for path in self._files if path.parts[-3:] == tail), None):
+            return found
+        kept = cache_folder("assets") / "unpinned" / hashlib.sha256(url.encode()).hexdigest()
+        if not kept.exists():
+            with replacing(kept) as scratch:
+                self._download(url, scratch, None)
+        return kept
+
+    def _kept_path(self, asset: Asset) -> Path:
+        name = re.sub(r"[^\w.-]", "_", asset.url.rsplit("/", 1)[-1]).lstrip(".")[-100:]
+        return cache_folder("assets") / asset.sha256 / (name or "file")
+
+    def _download(self, url: str, destination: Path, asset: Asset | None) -> None:
+        self._reporter.say(f"Downloading {url}")
+        try:
+            source = _hub_file(url).open("rb") if url.startswith("hf://") else _web_file(url)
+            with source, destination.open("wb") as file:
+                shutil.copyfileobj(source, file)
+        except Exception as error:
+            wanted = f"{asset.size:,} bytes, SHA-256 {asset.sha256}" if asset else None
+            raise InputError(
+                f"cannot download {url}: {str(error).strip().splitlines()[0]}\n"
+                f"Without a network, put a copy ({wanted or 'as ' + '/'.join(url.split('/')[-3:])}) "
+                "anywhere under a folder, and name the folder with --assets or JUDGEBENCH_ASSETS."
+            ) from error
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return [path for folder in self._folders for path in _walk(folder)]
+
+    @cached_property
+    def _by_size(self) -> dict[int, list[Path]]:
+        index: dict[int, list[Path]] = {}
+        for path in self._files:
+            try:
+                index.setdefault(_unpacked_size(path), []).append(path)
+            except OSError:  # unreadable, so it cannot be the file
+                continue
+        return index
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name != ".git")
+        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
+
+
+def _unpacked_size(path: Path) -> int:
+    if path.suffix != ".gz":
+        return path.stat().st_size
+    with path.open("rb") as file:  # gzip ends with the size of what it holds
+        file.seek(-4, os.SEEK_END)
+        return int.from_bytes(file.read(), "little")
+
+
+def _matches(path: Path, asset: Asset) -> bool:
+    if not path.exists():
+        return False
+    if sha256_of(path) == asset.sha256:
+        return True
+    try:
+        with open_bytes(path) as file:
+            return hashlib.sha256(file.read(asset.size + 1)).hexdigest() == asset.sha256
+    except (OSError, EOFError):
+        return False
+
+
+def _mismatch(asset: Asset, path: Path) -> str:
+    return f"{asset.url} has SHA-256 {sha256_of(path)}, but the task expects {asset.sha256}."
+
+
+def _hub_file(url: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    parts = _HUB_FILE.fullmatch(url)
+    if not parts:
+        raise ValueError("write a Hub file as hf://datasets/OWNER/NAME[@REVISION]/PATH")
+    repo, name, kind, revision = parts.group("repo", "name", "kind", "revision")
+    return Path(hf_hub_download(repo, name, repo_type=kind, revision=revision))
+
+
+def _web_file(url: str) -> IO[bytes]:
+    response: IO[bytes] = urllib.request.urlopen(url, timeout=60)
+    return response

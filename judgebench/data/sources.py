@@ -1,0 +1,80 @@
+"""Open a task's sources of rows: a path, `asset:NAME` or `hf://…`."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from judgebench.data.assets import DIFFERING, AssetStore
+from judgebench.data.hub import hub_rows
+from judgebench.data.rows import Row, read_rows
+from judgebench.data.text import open_text
+from judgebench.errors import InputError, suggest
+from judgebench.storage import sha256_of
+from judgebench.task.spec import Asset
+from judgebench.terminal import Reporter
+
+
+class Sources:
+    """Opens the sources of one task, and notes the checksum of each that was used."""
+
+    def __init__(
+        self, assets: Mapping[str, Asset | str], store: AssetStore, reporter: Reporter
+    ) -> None:
+        self.assets = assets
+        self.store = store
+        self.checksums: dict[str, str] = {}
+        self._reporter = reporter
+        self._contents: dict[str, Any] = {}
+
+    def rows(self, source: str, columns: Collection[str]) -> Iterator[Row]:
+        rows = (
+            self._hub_rows(source)
+            if source.startswith("hf://")
+            else read_rows(self._path(source), columns=columns, warn=self._reporter.warn)
+        )
+        first = next(rows, None)
+        if first is None:
+            raise InputError(f"{source} has no rows.")
+        yield first
+        yield from rows
+
+    def content(self, name: str) -> Any:
+        """An asset as a template sees it: rows, parsed JSON, or else text."""
+        if name not in self._contents:
+            path = self._path(f"asset:{name}")
+            self._contents[name] = self._parsed(
+                path, Path(getattr(self.assets[name], "url", path)).suffix
+            )
+        return self._contents[name]
+
+    def _parsed(self, path: Path, suffix: str) -> Any:
+        if suffix in (".jsonl", ".csv", ".tsv", ".parquet"):
+            return [row.data for row in read_rows(path, warn=self._reporter.warn)]
+        with open_text(path, self._reporter.warn) as file:
+            text = file.read()
+        try:
+            return json.loads(text) if suffix == ".json" else text
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from None
+
+    def _path(self, source: str) -> Path:
+        file: Asset | str = source
+        if source.startswith("asset:"):
+            if (name := source.removeprefix("asset:")) not in self.assets:
+                raise InputError(f"the task has no asset {name!r}. {suggest(name, self.assets)}")
+            file = self.assets[name]
+        path = Path(file).expanduser() if isinstance(file, str) else self.store.pinned(file)
+        if isinstance(file, Asset) and not path.name.startswith(DIFFERING):
+            self.checksums[source] = file.sha256  # of the content, though this copy may be gzipped
+        elif path.is_file():
+            self.checksums[source] = sha256_of(path)
+        return path
+
+    def _hub_rows(self, source: str) -> Iterator[Row]:
+        digest = sha256()
+        for row in hub_rows(source):
+            digest.update(ascii(row.data).encode())
+            yield row
+        self.checksums[source] = digest.hexdigest()

@@ -1,0 +1,147 @@
+"""Read CSV, TSV, Excel and Parquet files. A cell of text stays the text that it was."""
+
+import csv
+import datetime
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from judgebench.data.json_rows import MAX_RECORD_CHARACTERS
+from judgebench.data.text import open_bytes
+from judgebench.errors import InputError
+
+Lines = Iterable[tuple[int, list[str]]]
+Records = Iterator[tuple[int, dict[str, Any]]]
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 20  # rows
+
+
+def column_name(header: str) -> str:
+    """`Question ID` and `question_id` name the same column."""
+    return re.sub(r"[\s-]+", "_", header.replace("\ufeff", "").strip()).lower()
+
+
+def csv_records(file: IO[str], path: Path, known: Collection[str]) -> Records:
+    csv.field_size_limit(MAX_RECORD_CHARACTERS)
+    start = file.read(2**16)
+    delimiter = max(_DELIMITERS, key=lambda mark: _best_header(_preview(start, mark), known)[0])
+    quoting = csv.QUOTE_MINIMAL
+    if delimiter == "\t" and not _quotes_are_balanced(file):
+        quoting = csv.QUOTE_NONE  # many programs write TSV with no quoting at all
+    file.seek(0)
+    return _records(_csv_lines(file, path, delimiter, quoting), path, known, ragged=False)
+
+
+def excel_records(path: Path, known: Collection[str]) -> Records:
+    from openpyxl import load_workbook
+
+    try:
+        with open_bytes(path) as file:
+            book = load_workbook(io.BytesIO(file.read()), read_only=True, data_only=True)
+        sheets = {}
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some writers state a wrong size
+            rows = [list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)]
+            if any(map(any, rows)):
+                sheets[sheet.title] = rows
+    except Exception as error:
+        raise InputError(f"{path}: cannot read this as an Excel workbook ({error}).") from error
+    tables = [name for name, rows in sheets.items() if _best_header(rows, known)[0][0] >= 2]
+    if len(tables := tables or list(sheets)) > 1:
+        raise InputError(f"{path} has several sheets of data ({', '.join(tables)}). Keep one.")
+    return _records(enumerate(sheets[tables[0]] if tables else [], 1), path, known, ragged=True)
+
+
+def parquet_records(path: Path) -> Records:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with open_bytes(path) as file:
+            batches = parquet.ParquetFile(file).iter_batches(1024)
+            yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
+    except (ArrowException, OSError) as error:
+        raise InputError(f"{path}: this Parquet file is cut off or damaged ({error}).") from error
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if isinstance(value, bool):
+        return str(value).upper()
+    return "" if value is None else str(value).replace("_x000D_", "")
+
+
+def _preview(start: str, delimiter: str) -> list[list[str]]:
+    return list(islice(csv.reader(io.StringIO(start), delimiter=delimiter), _HEADER_WITHIN))
+
+
+def _best_header(rows: list[list[str]], known: Collection[str]) -> tuple[tuple[int, int], int]:
+    """The fit and index of the row most like a header, which a title may come before."""
+
+    def fit(row: list[str]) -> tuple[int, int]:
+        names = {column_name(cell[:100]) for cell in row} - {""}
+        return sum(name in known for name in names), min(len(names), 2)
+
+    fits = [fit(row) for row in rows[:_HEADER_WITHIN]] or [(0, 0)]
+    return max(fits), fits.index(max(fits))
+
+
+def _quotes_are_balanced(file: IO[str]) -> bool:
+    file.seek(0)
+    try:
+        for _ in csv.reader(file, delimiter="\t", strict=True):
+            pass
+    except csv.Error as error:
+        return "unexpected end" in str(error)  # left for the reader to report as cut off
+    return True
+
+
+def _csv_lines(file: IO[str], path: Path, delimiter: str, quoting: Any) -> Lines:
+    reader = csv.reader(file, delimiter=delimiter, quoting=quoting, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "unexpected end" in str(error):
+            problem = "a quoted cell never closes: the file is cut off, or a quote is missing"
+        elif "field limit" in str(error):
+            problem = "a cell is over the limit of 32 MB"
+        else:
+            problem = 'a quote is out of place. Inside a quoted cell, write " as ""'
+        raise InputError(f"{path}:{line}: {problem}.") from None
+
+
+def _records(lines: Lines, path: Path, known: Collection[str], ragged: bool) -> Records:
+    filled = (line for line in lines if any(cell.strip("\x1a \t\n") for cell in line[1]))
+    start = list(islice(filled, _HEADER_WITHIN))
+    if not start:
+        return
+    index = _best_header([cells for _, cells in start], known)[1]
+    header_line, header = start[index]
+    names = [column_name(cell) for cell in header]
+    while not names[-1]:
+        names.pop()
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{path}:{header_line}: two columns are named {twice[0]!r}. Rename one.")
+    for line, cells in chain(start[index + 1 :], filled):
+        if cells == header:  # files joined end to end
+            continue
+        if ragged:
+            cells = (cells + [""] * len(names))[: len(names)]
+        if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
+            cause = "is cut off, or a cell with a line break" if len(cells) < len(names) else ""
+            raise InputError(
+                f"{path}:{line}: this row has {len(cells)} cells, but the header has {len(names)}. "
+                + (
+                    f"The row {cause} lacks quotes."
+                    if cause
+                    else "Quote cells that hold the separator."
+                )
+            )
+        yield line, {name: cell for name, cell in zip(names, cells, strict=False) if name}

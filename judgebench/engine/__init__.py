@@ -1,0 +1,1 @@
+"""Gets requests answered: cache, flow control, retries, budget and batch jobs."""

@@ -1,0 +1,177 @@
+"""The SQLite store of raw replies, keyed by the whole request."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from judgebench.errors import InputError, JudgebenchError
+from judgebench.messages import Reply, Request
+from judgebench.storage import cache_folder
+
+FORMAT = 1
+FILE_NAME = "replies.sqlite"
+_RESERVE_BYTES = 4 * 2**20
+_STORED = (
+    *("text", "finish_reason", "model", "input_tokens", "output_tokens"),
+    *("logprobs", "params", "notes", "cost_usd"),
+)
+_TABLES = """
+    CREATE TABLE IF NOT EXISTS replies (key BLOB NOT NULL UNIQUE, reply TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS batches (
+        upload TEXT PRIMARY KEY, identity TEXT NOT NULL, job TEXT, keys TEXT NOT NULL);
+"""
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
+
+def shared_cache_path() -> Path:
+    folder = os.environ.get("JUDGEBENCH_CACHE")
+    return (Path(folder).expanduser() if folder else cache_folder("replies")) / FILE_NAME
+
+
+def request_key(identity: str, request: Request) -> str:
+    """Part of the cache's format: changing it would orphan every stored reply."""
+    messages = [[m.role, m.content, [i.sha256 for i in m.images]] for m in request.messages]
+    params = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in request.params.items()
+    }
+    whole = [identity, messages, params, request.labels, request.sample, request.attempt]
+    return sha256(_CANONICAL.encode(whole).encode()).hexdigest()
+
+
+@dataclass
+class PendingBatch:
+    upload: str
+    job: str | None
+    keys: list[str]
+
+
+class ReplyCache:
+    """Each reply is committed as it arrives. Several processes on one machine can share a file."""
+
+    def __init__(self, path: Path | None) -> None:
+        """With no path, replies last only as long as this object."""
+        self.path = path
+        try:
+            self._db = _connect(path)
+            self._adopt_rescued()
+            self._earlier = self._db.execute("SELECT max(rowid) FROM replies").fetchone()[0] or 0
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(self._trouble("open", error)) from error
+
+    def get(self, key: str) -> Reply | None:
+        query = "SELECT rowid, reply FROM replies WHERE key = ?"
+        try:
+            row = self._db.execute(query, (bytes.fromhex(key),)).fetchone()
+        except sqlite3.Error as error:
+            raise JudgebenchError(self._trouble("read", error)) from error
+        if row is None:
+            return None
+        reply = Reply(**json.loads(row[1]), key=key, cached=row[0] <= self._earlier)
+        reply.notes = tuple(reply.notes)
+        return reply
+
+    def put(self, reply: Reply) -> None:
+        """Store a reply under its `key`. If that fails, it is set aside before the error rises."""
+        text = json.dumps({name: getattr(reply, name) for name in _STORED})
+        try:
+            self._insert(reply.key, text)
+        except sqlite3.Error as error:
+            fate = "are kept" if self._rescue(reply.key, text) else "are kept, except the last few"
+            raise JudgebenchError(
+                f"{self._trouble('write', error)} Replies so far {fate}."
+            ) from error
+
+    def keep_reserve(self) -> None:
+        """Hold some disk space, to give back for the calls in flight if the disk fills up."""
+        if self.path and not (reserve := self.path.with_suffix(".reserve")).exists():
+            with suppress(OSError):
+                reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros might be compressed away
+
+    def batches(self, identity: str) -> Iterator[PendingBatch]:
+        query = "SELECT upload, job, keys FROM batches WHERE identity = ?"
+        for upload, job, keys in self._db.execute(query, (identity,)).fetchall():
+            yield PendingBatch(upload, job, json.loads(keys))
+
+    def save_batch(self, identity: str, batch: PendingBatch) -> None:
+        row = (batch.upload, identity, batch.job, json.dumps(batch.keys))
+        self._write("INSERT OR REPLACE INTO batches VALUES (?, ?, ?, ?)", row)
+
+    def forget_batch(self, batch: PendingBatch) -> None:
+        self._write("DELETE FROM batches WHERE upload = ?", (batch.upload,))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _insert(self, key: str, text: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (bytes.fromhex(key), text))
+
+    def _write(self, statement: str, values: tuple[Any, ...]) -> None:
+        try:
+            self._db.execute(statement, values)
+        except sqlite3.Error as error:
+            raise JudgebenchError(self._trouble("write", error)) from error
+
+    def _rescue(self, key: str, text: str) -> bool:
+        if not self.path:
+            return False
+        try:
+            self.path.with_suffix(".reserve").unlink(missing_ok=True)
+            self.path.with_name(f"rescued-{key}.json").write_text(text, encoding="ascii")
+        except OSError:
+            return False
+        return True
+
+    def _adopt_rescued(self) -> None:
+        for file in self.path.parent.glob("rescued-*.json") if self.path else ():
+            with suppress(ValueError, FileNotFoundError):  # half written, or another run took it
+                text = file.read_text(encoding="ascii")
+                json.loads(text)
+                self._insert(file.stem.removeprefix("rescued-"), text)
+            file.unlink(missing_ok=True)
+
+    def _trouble(self, verb: str, error: Exception) -> str:
+        if any(sign in str(error) for sign in ("full", "disk I/O", "No space", "quota")):
+            advice = "The disk is full or failing. Free some space"
+        elif any(sign in str(error) for sign in ("malformed", "not a database")):
+            advice = "The file is damaged. Move it away"
+        else:
+            advice = "Check its permissions"
+        return (
+            f"cannot {verb} the reply cache {self.path}: {error}. "
+            f"{advice}, or name another folder in JUDGEBENCH_CACHE."
+        )
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    db = sqlite3.connect(path or ":memory:", 60, isolation_level=None, check_same_thread=False)
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT:
+        db.close()
+        raise InputError(f"{path} is of format {version}, from a newer judgebench. Upgrade.")
+    if version < FORMAT:
+        _switch_to_wal(db)
+        db.executescript(f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version = {FORMAT}; COMMIT;")
+    db.execute("PRAGMA synchronous = NORMAL")  # in WAL mode, a killed process loses nothing
+    return db
+
+
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    # This one statement ignores the busy timeout, so two first runs would collide on it.
+    for tries_left in range(100, -1, -1):
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or not tries_left:
+                raise
+            time.sleep(0.05)

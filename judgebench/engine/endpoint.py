@@ -1,0 +1,56 @@
+"""A judge or model as the engine knows it: a backend with its parameters, limits and price."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from judgebench.contracts import Backend
+from judgebench.engine.money import Price, listed_price
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The options in `--judge-args` and `--model-args` that are for the engine."""
+
+    rpm: float | None = None
+    tpm: float | None = None
+    max_retries: int = 5
+    patience: float = 90.0
+    """How many seconds to keep trying when nothing gets through."""
+    input_price: float | None = None
+    output_price: float | None = None
+
+
+@dataclass
+class Endpoint:
+    name: str
+    backend: Backend
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """The user's parameters, which beat the task's."""
+    limits: Limits = field(default_factory=Limits)
+    flag: str = "--judge-args"
+
+    @property
+    def model(self) -> str:
+        return self.name.partition("/")[2]
+
+    @property
+    def address(self) -> str:
+        """What a request for it has in `to`. A judge may also be the model that answers."""
+        return self.name if self.flag == "--judge-args" else f"model {self.name}"
+
+    def merged_params(self, task_params: Mapping[str, Any]) -> dict[str, Any]:
+        """A parameter that the user set to null is left out."""
+        merged = {**task_params, **self.params}
+        if merged.get("max_completion_tokens"):
+            merged.pop("max_tokens", None)
+        return {name: value for name, value in merged.items() if value is not None}
+
+    @cached_property
+    def price(self) -> Price | None:
+        if self.limits.input_price is not None and self.limits.output_price is not None:
+            return Price(self.limits.input_price, self.limits.output_price, self.flag)
+        if self.backend.free:
+            return Price(0, 0, "runs locally")
+        return listed_price(self.model, self.backend.url)

@@ -1,0 +1,96 @@
+"""Count what a run used, and notice what is odd about its replies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from judgebench.errors import counted
+from judgebench.messages import Reply, Request
+from judgebench.terminal import dollars
+
+_PROMPT_CUT = (
+    "the server counted far fewer tokens than were sent, so it probably cut the prompt; "
+    "raise its context length"
+)
+_REPLY_CUT = "the reply was cut by the token limit; consider raising max_tokens"
+
+
+@dataclass
+class Seen:
+    """What the replies of one judge or model had to say about themselves."""
+
+    served: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    params: list[Mapping[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Tally:
+    """Calls, tokens and cost are those of this invocation alone."""
+
+    calls: int = 0
+    cached: int = 0
+    retries: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None once a call had no known price."""
+    cached_cost_usd: float = 0.0
+    """What the replies that came from the cache had cost when they were made."""
+    seen: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
+
+    def paid(self, reply: Reply) -> None:
+        self.calls += 1
+        self.input_tokens += reply.input_tokens or 0
+        self.output_tokens += reply.output_tokens or 0
+        if self.cost_usd is not None:
+            self.cost_usd = None if reply.cost_usd is None else self.cost_usd + reply.cost_usd
+
+    def reused(self, reply: Reply) -> None:
+        self.cached += 1
+        self.cached_cost_usd += reply.cost_usd or 0
+
+    def used(self, request: Request, reply: Reply) -> None:
+        seen = self.seen[request.to]
+        if reply.model:
+            seen.served[reply.model] += 1
+        for note in reply.notes:
+            seen.notes[note] += 1
+        if reply.finish_reason == "length" and not request.labels:
+            seen.notes[_REPLY_CUT] += 1
+        params = request.params if reply.params is None else reply.params
+        if params not in seen.params:
+            seen.params.append(params)
+
+    def summary(self) -> str:
+        parts = [counted(self.calls, "call")]
+        parts += [f"{self.cached:,} cached"] if self.cached else []
+        parts += [f"{self.retries:,} retried"] if self.retries else []
+        parts += [dollars(self.cost_usd)] if self.cost_usd else []
+        return ", ".join(parts)
+
+    def warnings(self) -> Iterator[str]:
+        for name, seen in self.seen.items():
+            if len(seen.served) > 1:
+                models = ", ".join(f"{model} ({n:,})" for model, n in seen.served.items())
+                yield (
+                    f"The model behind {name} changed: its replies came from {models}. "
+                    "Name a dated version, and use --no-cache to have one model do it all."
+                )
+            for note, times in seen.notes.items():
+                yield f"{name}, {counted(times, 'call')}: {note}."
+
+
+def note_cut_prompt(request: Request, reply: Reply) -> None:
+    """Some servers cut a long prompt and say nothing. No tokenizer fits two words in a token."""
+    counted_tokens = reply.input_tokens
+    if not counted_tokens or counted_tokens * 5 > sum(len(m.content) for m in request.messages) * 3:
+        return
+    texts = [message.content for message in request.messages]
+    if counted_tokens * 5 > sum(map(len, texts)) and all(map(str.isascii, texts)):
+        return
+    extra_bytes = sum(len(text.encode("utf-8", "replace")) - len(text) for text in texts)
+    words = sum(len(text.split()) for text in texts) + extra_bytes / 8  # scripts without spaces
+    if words > 200 and counted_tokens < 0.8 * words:
+        reply.notes = (*reply.notes, _PROMPT_CUT)

@@ -1,0 +1,68 @@
+"""What goes to a model and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Image:
+    data: bytes = field(repr=False)
+    media_type: str
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    content: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One call to a model."""
+
+    messages: tuple[Message, ...]
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Sampling options, named as in the chat completions API."""
+    labels: tuple[str, ...] = ()
+    """If given, the reply must carry log-probabilities for these as its first token."""
+    sample: int = 0
+    """Tells repeats of one prompt apart."""
+    attempt: int = 0
+    """Counts up each time an unreadable reply is asked for again."""
+    to: str = ""
+    """The name of the judge or model to ask. Not part of the cache key, nor is `about`."""
+    about: tuple[tuple[str, ...], str] = ((), "")
+    """The order of the models shown, and the protocol's step."""
+
+
+@dataclass(slots=True)
+class Reply:
+    """A model's reply. Backends fill the fields down to `notes`; the engine fills the rest."""
+
+    text: str
+    finish_reason: str | None = "stop"
+    """`length`, `refusal` and `content_filter` have a meaning; anything else is a normal end."""
+    model: str | None = None
+    """The model that the server says it used."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    logprobs: Mapping[str, float] | None = None
+    """Log-probabilities of candidates for the first token."""
+    params: Mapping[str, Any] | None = None
+    """The parameters really sent, if they are not the request's."""
+    notes: tuple[str, ...] = ()
+    """Anything the user should know, such as a prompt that was cut. Counted and shown once."""
+    cost_usd: float | None = None
+    key: str = ""
+    cached: bool = False
+    """Whether the reply was stored before this run began."""
+    error: str | None = None
+    """Why no reply came. Such a reply is never cached."""

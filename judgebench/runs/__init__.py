@@ -1,0 +1,1 @@
+"""A run from options to results: planning, judging, storing and scoring."""

@@ -1,0 +1,98 @@
+"""Feed a plan's work to the engine: first the answers to generate, then the cases to judge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from judgebench.cases import Case, Item, Judgment
+from judgebench.engine.batch import Batches
+from judgebench.engine.driver import Engine
+from judgebench.engine.endpoint import Endpoint
+from judgebench.errors import JudgebenchError, counted
+from judgebench.judge import Steps
+from judgebench.runs import generation
+from judgebench.runs.ledger import Ledger
+from judgebench.runs.planning import Plan
+from judgebench.runs.prepared import PreparedTask
+
+Tag = tuple[int, PreparedTask, Case]
+
+_HOPELESS_FAILURES = 100
+
+
+@dataclass
+class Judging:
+    plan: Plan
+    engine: Engine
+    ledger: Ledger
+    _failed_before_any_worked: int | None = field(default=0, init=False)
+
+    async def run(self) -> None:
+        options = self.plan.options
+        batches = (
+            Batches(self.engine, options.batch_wait)
+            if options.batch and not options.dry_run
+            else None
+        )
+        try:
+            if model := self.plan.model:
+                if batches:
+                    await batches.fill(partial(self._answer_jobs, model))
+                await self._generate(model)
+            if batches:
+                await batches.fill(self._case_jobs)
+            await self._judge()
+        finally:
+            await self.engine.close()
+
+    def _answer_jobs(self, model: Endpoint) -> Iterator[tuple[Item, Steps[str]]]:
+        for task in self.plan.tasks:
+            for item in task.items:
+                yield item, generation.answer(item, model, task.spec.generation)
+
+    def _case_jobs(self) -> Iterator[tuple[Tag, Steps[Judgment]]]:
+        cases = ((task, case) for task in self.plan.tasks for case in task.cases())
+        for position, (task, case) in enumerate(cases):
+            yield (position, task, case), task.steps(case)
+
+    async def _generate(self, model: Endpoint) -> None:
+        problems = []
+        total = sum(len(task.items) for task in self.plan.tasks)
+        with self._progress("Answering", total) as advance:
+
+            def done(item: Item, problem: str | None) -> None:
+                problems.extend([f"id {item.id}: {problem}"] if problem else [])
+                advance(problem is not None)
+
+            await self.engine.drive(self._answer_jobs(model), done)
+        if problems:
+            number = counted(len(problems), "question")
+            self.plan.reporter.warn(f"{model.name} left {number} unanswered, such as {problems[0]}")
+
+    async def _judge(self) -> None:
+        with self._progress("Judging", sum(task.size for task in self.plan.tasks)) as advance:
+
+            def done(tag: Tag, judgment: Judgment | None) -> None:
+                position, task, case = tag
+                if judgment and judgment.status != "missing":
+                    self._notice(judgment)
+                advance(judgment is not None)
+                self.ledger.add(position, judgment or task.judgment(case, "missing", "not reached"))
+
+            await self.engine.drive(self._case_jobs(), done)
+
+    def _progress(self, title: str, total: int) -> Any:
+        hidden = self.plan.options.dry_run
+        return self.plan.reporter.progress(title, total, self.engine.tally.summary, hidden)
+
+    def _notice(self, judgment: Judgment) -> None:
+        if self.plan.options.on_judgment:
+            self.plan.options.on_judgment(judgment)
+        if judgment.ok:
+            self._failed_before_any_worked = None
+        elif self._failed_before_any_worked is not None:
+            self._failed_before_any_worked += 1
+            if self._failed_before_any_worked == _HOPELESS_FAILURES:
+                reason = f"the first {_HOPELESS_FAILURES} cases all failed: {judgment.error}."
+                self.engine.stop(JudgebenchError(f"{reason} Try another judge or prompt."))

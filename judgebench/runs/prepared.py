@@ -1,0 +1,112 @@
+"""One task of a run, with its data loaded and its cases laid out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from judgebench.cases import Call, Case, Item, Judgment, natural_order
+from judgebench.contracts import Protocol
+from judgebench.data.rows import normal_id
+from judgebench.data.sources import Sources
+from judgebench.errors import CaseFailed, InputError
+from judgebench.judge import Judge, Seat, Steps
+from judgebench.messages import Request
+from judgebench.runs.method import Method
+from judgebench.task.spec import TaskSpec
+
+
+@dataclass
+class PreparedTask:
+    method: Method
+    seats: Sequence[Seat]
+    protocol: Protocol
+    sources: Sources
+    items: list[Item]
+    answers: Mapping[str, str]
+    """Where each model's answers come from."""
+    is_sample: bool
+    upstream: Method
+    """The same task under `--upstream-rules`, kept so that `score` can apply them later."""
+    lineups: list[tuple[str, ...]] = field(init=False)
+    """The sets of models whose answers are judged together."""
+
+    def __post_init__(self) -> None:
+        self.items.sort(key=lambda item: natural_order(item.id))
+        self.lineups = sorted(self._lineups())
+        self._groups: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
+
+    @property
+    def spec(self) -> TaskSpec:
+        return self.method.spec
+
+    @property
+    def size(self) -> int:
+        turns = sum(len(item.questions) - item.first_turn + 1 for item in self.items)
+        return turns * len(self.lineups)
+
+    def cases(self) -> Iterator[Case]:
+        """In the order of judgments.jsonl."""
+        for item in self.items:
+            for turn in range(item.first_turn, len(item.questions) + 1):
+                for models in self.lineups:
+                    yield Case(item, turn, models)
+
+    def steps(self, case: Case) -> Steps[Judgment]:
+        if absent := _unanswered(case):
+            return self.judgment(case, "missing", f"no answer from {absent}")
+        return (yield from judged(self.judgment(case, "ok"), case, self.protocol, self.seats))
+
+    def judgment(self, case: Case, status: Any, error: str | None = None) -> Judgment:
+        values = {**case.item.fields, "turn": case.turn}
+        pairs = tuple(
+            (name, text)
+            for name in self.spec.group_by
+            if values.get(name) is not None and (text := normal_id(values[name]))
+        )
+        groups = self._groups.get(pairs) or self._groups.setdefault(pairs, dict(pairs))
+        identity = (self.spec.name, case.item.id, case.turn, case.models)
+        return Judgment(*identity, status, error=error, groups=groups)
+
+    def first_requests(self) -> Iterator[Request]:
+        """Fills in every prompt, so it also finds bad input before anything is spent."""
+        for case in self.cases():
+            yield from next(self.steps(case), ())
+
+    def _lineups(self) -> list[tuple[str, ...]]:
+        baseline = self.spec.baseline.name if self.spec.baseline else None
+        models = list(self.answers)
+        size = self.protocol.answers_per_case
+        if size == 1:
+            return [(model,) for model in models]
+        others = sorted(model for model in models if model != baseline)
+        if len(others) + bool(baseline) < 2:
+            raise InputError(
+                f"{self.spec.name} compares answers, so it needs those of at least two models. "
+                "Name more files after --answers."
+            )
+        if size is None:
+            return [(*([baseline] if baseline else []), *others)]
+        if baseline:
+            return [(baseline, *rest) for rest in combinations(others, size - 1)]
+        return list(combinations(others, size))
+
+
+def judged(
+    judgment: Judgment, case: Case, protocol: Protocol, seats: Sequence[Seat]
+) -> Steps[Judgment]:
+    """Fill in `judgment` by following the protocol."""
+    calls: list[Call] = []
+    try:
+        verdict = yield from protocol.judge(case, Judge(seats, _calls=calls))
+    except CaseFailed as failure:
+        judgment.status, judgment.error = "failed", str(failure)
+    else:
+        judgment.scores, judgment.winner = verdict.scores, verdict.winner
+    judgment.calls = tuple(calls)
+    return judgment
+
+
+def _unanswered(case: Case) -> str | None:
+    answers = case.item.answers
+    return next((m for m in case.models if len(answers.get(m, ())) < case.turn), None)

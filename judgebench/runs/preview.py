@@ -1,0 +1,33 @@
+"""Plan a run with no real judge, to see or check its prompts."""
+
+from dataclasses import replace
+
+from judgebench.contracts import Backend
+from judgebench.errors import CallError, InputError
+from judgebench.messages import Reply, Request
+from judgebench.runs.options import Options
+from judgebench.runs.planning import make_plan
+from judgebench.task.spec import TaskSpec
+from judgebench.terminal import Reporter
+
+
+class _Nobody(Backend):
+    def __init__(self, writes: bool) -> None:
+        self.identity, self.writes = "the judge", writes
+
+    async def complete(self, request: Request) -> Reply:
+        raise CallError("stop", "a preview makes no calls")
+
+
+def first_request(
+    options: Options, spec: TaskSpec, embedded: bool, on_sample: bool = False
+) -> Request:
+    """Every prompt is filled in on the way, with placeholders for answers that were not given."""
+    has_answers = options.answers or spec.answers.files or on_sample
+    placeholders = bool(spec.questions) and not has_answers
+    plan = make_plan(
+        replace(options, judge=_Nobody(not embedded)), Reporter(quiet=True), placeholders
+    )
+    if request := next(plan.tasks[0].first_requests(), None):
+        return request
+    raise InputError("the task has no case to show.")

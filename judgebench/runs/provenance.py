@@ -1,0 +1,110 @@
+"""Describe a run: what makes it the same run, and what it takes to reproduce it."""
+
+import json
+import os
+import platform
+from contextlib import suppress
+from dataclasses import asdict
+from hashlib import sha256
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from judgebench import __version__
+from judgebench.engine.endpoint import Endpoint
+from judgebench.engine.tally import Tally
+from judgebench.runs.method import Method
+from judgebench.runs.planning import Plan
+from judgebench.runs.prepared import PreparedTask
+
+_LIBRARIES = ("openai", "datasets", "ctranslate2", "transformers", "numpy", "genai-prices")
+
+
+def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
+    """What was asked for. A folder takes only runs that agree on all of this."""
+    options = plan.options
+
+    def placed(source: object) -> str:  # relative, so that a project can be moved as a whole
+        text = str(source)
+        with suppress(ValueError):  # another drive
+            return (
+                os.path.relpath(Path(text).resolve(), folder.resolve())
+                if Path(text).is_file()
+                else text
+            )
+        return text
+
+    return {
+        "tasks": [task.spec.name for task in plan.tasks],
+        "answers": {name: placed(source) for name, source in options.answer_files.items()},
+        "data": options.data and placed(options.data),
+        "model": plan.model and [plan.model.name, plan.model.params],
+        "judges": [[judge.name, judge.params] for judge in plan.judges],
+        "--set": json.loads(json.dumps(dict(options.overrides), default=str)),
+        "baseline": options.baseline,
+        "repeats": options.repeats,
+        "seed": options.seed,
+        "--upstream-rules": options.upstream_rules,
+    }
+
+
+def fingerprint_of(plan: Plan) -> str:
+    """Changes with anything that could change a judgment: data, prompts, judges and limits."""
+    tasks = [[_spec(t.method), sorted(t.sources.checksums.values()), t.size] for t in plan.tasks]
+    judges = [endpoint.backend.identity for endpoint in plan.endpoints]
+    whole = [tasks, judges, plan.options.ids]
+    return sha256(json.dumps(whole, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def provenance_of(plan: Plan, tally: Tally) -> dict[str, Any]:
+    options = plan.options
+    return {
+        "tasks": {task.spec.name: _task(task) for task in plan.tasks},
+        "judges": [_endpoint(judge, tally) for judge in plan.judges],
+        "model": plan.model and _endpoint(plan.model, tally),
+        "repeats": options.repeats,
+        "limit": options.limit,
+        "seed": options.seed,
+        "upstream_rules": options.upstream_rules,
+        "batch": options.batch,
+        "executor": options.executor,
+        "versions": versions(),
+    }
+
+
+def versions() -> dict[str, str]:
+    found = {"judgebench": __version__, "python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found
+
+
+def _task(task: PreparedTask) -> dict[str, Any]:
+    spec, upstream = _spec(task.method), _spec(task.upstream)
+    return {
+        "version": task.spec.version,
+        "sample": task.is_sample,
+        "cases": task.size,
+        "answers": dict(task.answers),
+        "checksums": task.sources.checksums,
+        "spec": spec,
+        "upstream": {key: value for key, value in upstream.items() if value != spec.get(key)},
+    }
+
+
+def _spec(method: Method) -> dict[str, Any]:
+    return method.spec.model_dump(mode="json", exclude={"sample", "embedded", "upstream"})
+
+
+def _endpoint(endpoint: Endpoint, tally: Tally) -> dict[str, Any]:
+    seen = tally.seen[endpoint.address]
+    price = vars(endpoint).get("price")  # looked up only if a call needed it
+    return {
+        "name": endpoint.name,
+        "endpoint": endpoint.backend.identity,
+        "served": dict(seen.served),
+        "arguments": dict(endpoint.params),
+        "params_sent": seen.params,
+        "price": price and {k: v for k, v in asdict(price).items() if k != "long_prompt"},
+    }

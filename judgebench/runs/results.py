@@ -1,0 +1,83 @@
+"""The outcome of a run or an analysis, as results.json holds it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from judgebench.cases import Judgment
+from judgebench.errors import listed
+
+FORMAT = 1
+
+
+@dataclass
+class Results:
+    metrics: list[dict[str, Any]]
+    counts: dict[str, int]
+    usage: dict[str, Any]
+    provenance: dict[str, Any]
+    warnings: list[str] = field(default_factory=list)
+    status: str = "complete"
+    """`complete`, `incomplete`, `interrupted` or `dry_run`."""
+    reason: str | None = None
+    """Why it is incomplete."""
+    estimate: dict[str, Any] | None = None
+    """What a dry run found."""
+    folder: Path | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return {"incomplete": 3, "interrupted": 130}.get(self.status, 0)
+
+    def value(
+        self,
+        metric: str | None = None,
+        *,
+        model: str | None = None,
+        group: str = "all",
+        task: str | None = None,
+    ) -> float | None:
+        """The one figure that matches; by default, the headline figure."""
+        metrics = {metric} if metric else {row["metric"] for row in self.metrics if row["headline"]}
+        rows = [
+            row
+            for row in self.metrics
+            if row["metric"] in metrics
+            and row["group"] == group
+            and model in (None, row["model"])
+            and task in (None, row["task"])
+        ]
+        if len(rows) != 1:
+            names = (f"{r['metric']} of {r['model']} on {r['task']}" for r in rows or self.metrics)
+            raise LookupError(
+                f"{len(rows)} figures match. There are: {listed(dict.fromkeys(names))}"
+            )
+        value: float | None = rows[0]["value"]
+        return value
+
+    def judgments(self) -> Iterator[Judgment]:
+        """Every judgment with its replies, read from the run folder."""
+        from judgebench.runs.folder import read_judgments
+
+        if self.folder is None:
+            raise LookupError("these results have no run folder")
+        return read_judgments(self.folder)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "status": self.status,
+            "reason": self.reason,
+            "metrics": self.metrics,
+            "counts": self.counts,
+            "usage": self.usage,
+            "warnings": self.warnings,
+            **({"estimate": self.estimate} if self.estimate else {}),
+            "provenance": self.provenance,
+        }
+
+    def __repr__(self) -> str:
+        from judgebench.runs.table import as_text
+
+        return as_text(self)

@@ -1,0 +1,169 @@
+"""A run from start to finish."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from judgebench.cases import Judgment
+from judgebench.engine.background import run_in_background
+from judgebench.engine.cache import FILE_NAME, ReplyCache, shared_cache_path
+from judgebench.engine.driver import Engine
+from judgebench.engine.tally import Tally
+from judgebench.errors import InputError, JudgebenchError
+from judgebench.runs import figures, generation
+from judgebench.runs.estimate import Estimator
+from judgebench.runs.folder import RunFolder, safe_name
+from judgebench.runs.judging import Judging
+from judgebench.runs.ledger import FolderReplies, Ledger
+from judgebench.runs.options import Options, PathLike
+from judgebench.runs.planning import Plan, make_plan
+from judgebench.runs.provenance import command_of, fingerprint_of, provenance_of
+from judgebench.runs.results import Results
+from judgebench.terminal import Reporter
+
+
+def run(task: PathLike | Sequence[PathLike], **options: Any) -> Results:
+    """Run one or more tasks. The options are those of `judgebench run`; see docs/python.md.
+
+    Bad input raises `InputError` before anything is spent. A run that cannot finish returns with
+    `status` set to `incomplete`. Ctrl-C saves what there is and raises `KeyboardInterrupt`.
+    """
+    results = execute(Options(task, **options))
+    if results.status == "interrupted":
+        raise KeyboardInterrupt
+    return results
+
+
+def execute(options: Options) -> Results:
+    plan = make_plan(options, Reporter(options.quiet))
+    if options.dry_run:
+        return _dry_run(plan)
+    folder = None if options.output is False else _claim_folder(plan)
+    refused = False
+    try:
+        results = _run_in(folder, plan)
+    except InputError:
+        refused = True
+        raise
+    finally:
+        if folder:
+            folder.release(discard_if_new=refused)
+    if results.status != "interrupted":
+        plan.registry.run_finished(results)
+    return results
+
+
+def _claim_folder(plan: Plan) -> RunFolder:
+    fingerprint = fingerprint_of(plan)
+    if plan.options.output:
+        path = Path(plan.options.output).expanduser()
+        return RunFolder(path, command_of(plan, path))
+    name = safe_name("+".join(task.spec.name for task in plan.tasks))
+    return RunFolder.default(name, command_of(plan, Path("runs", name)), fingerprint)
+
+
+def _run_in(folder: RunFolder | None, plan: Plan) -> Results:
+    path = folder.path if folder else None
+    with ExitStack() as stack:
+        if folder and (moved := folder.begin(fingerprint_of(plan), provenance_of(plan, Tally()))):
+            plan.reporter.say(f"The input has changed. The earlier results are now in {moved}.")
+        engine = _engine(plan, stack.enter_context(closing(_cache(plan, path))), path)
+        ledger = stack.enter_context(closing(Ledger(path)))
+        if folder and not plan.model:
+            _write_items(folder, plan)
+        interrupted = not run_in_background(Judging(plan, engine, ledger).run(), engine.interrupt)
+        if isinstance(engine.stopped_by, InputError) and not engine.tally.calls:
+            raise engine.stopped_by
+        ledger.flush()
+        results = _results(plan, engine, ledger.judgments, interrupted)
+        results.folder = path
+        if folder:
+            _save(folder, plan, ledger, results)
+    if engine.stopped_by and not isinstance(engine.stopped_by, JudgebenchError):
+        raise engine.stopped_by  # a fault in a plugin, or here: show it, now that all is saved
+    return results
+
+
+def _cache(plan: Plan, folder: Path | None) -> ReplyCache:
+    if plan.options.cache:
+        return ReplyCache(shared_cache_path())
+    return ReplyCache(folder / FILE_NAME if folder else None)  # so that even this run can resume
+
+
+def _engine(plan: Plan, cache: ReplyCache, folder: Path | None) -> Engine:
+    options = plan.options
+    engine = Engine(plan.endpoints, cache, options.concurrency, options.max_cost, plan.reporter)
+    if folder:
+        engine.fallbacks.append(FolderReplies(folder))
+    return engine
+
+
+def _dry_run(plan: Plan) -> Results:
+    folder = Path(plan.options.output) if plan.options.output else None
+    if folder and not (folder / FILE_NAME).exists() and not plan.options.cache:
+        folder = None
+    with closing(_cache(plan, folder)) as cache, closing(Ledger(None)) as ledger:
+        engine, estimator = _engine(plan, cache, folder), Estimator(plan)
+        engine.sends = False
+        engine.fallbacks.append(estimator)
+        if not run_in_background(Judging(plan, engine, ledger).run(), engine.interrupt):
+            raise KeyboardInterrupt
+    if engine.stopped_by:
+        raise engine.stopped_by
+    results = _unscored_results(plan, engine.tally, ledger.judgments)
+    results.status, results.estimate = "dry_run", estimator.estimate(engine.tally.cached)
+    return results
+
+
+def _unscored_results(plan: Plan, tally: Tally, judgments: Sequence[Judgment]) -> Results:
+    counts = figures.status_counts(judgments)
+    counts["missing"] = sum(task.size for task in plan.tasks) - counts["judged"] - counts["failed"]
+    counts |= {"calls": tally.calls, "cached": tally.cached, "retries": tally.retries}
+    names = ("input_tokens", "output_tokens", "cost_usd", "cached_cost_usd")
+    usage = {name: getattr(tally, name) for name in names}
+    return Results([], counts, usage, provenance_of(plan, tally), plan.reporter.warnings)
+
+
+def _results(
+    plan: Plan, engine: Engine, judgments: Sequence[Judgment], interrupted: bool
+) -> Results:
+    results = _unscored_results(plan, engine.tally, judgments)
+    if interrupted:  # figures can take seconds; `score` gives them later
+        results.status = "interrupted"
+        return results
+    for warning in engine.tally.warnings():
+        plan.reporter.warn(warning)
+    tasks = {task.spec.name: task for task in plan.tasks}
+    for name, group in groupby(judgments, lambda judgment: judgment.task):
+        members = list(group)
+        aggregators = tasks[name].method.aggregators(repeated=plan.options.repeats > 1)
+        results.metrics += figures.metric_rows(name, members, aggregators)
+        if failures := figures.failure_warning(name, members):
+            plan.reporter.warn(failures)
+        lacking = tasks[name].size - sum(judgment.ok for judgment in members)
+        if lacking > plan.options.max_failures * tasks[name].size + 1e-9:
+            results.reason = (
+                f"{lacking:,} of the {tasks[name].size:,} cases of {name} failed or are missing, "
+                f"more than --max-failures {100 * plan.options.max_failures:g}% allows."
+            )
+    if engine.stopped_by:
+        results.reason = str(engine.stopped_by)
+    results.status = "incomplete" if results.reason else "complete"
+    return results
+
+
+def _save(folder: RunFolder, plan: Plan, ledger: Ledger, results: Results) -> None:
+    if results.status != "complete" and results.counts["judged"] < folder.judged_before():
+        return  # a rerun that was cut short must not replace fuller results
+    if plan.model:
+        _write_items(folder, plan)
+        for task in plan.tasks:
+            folder.write_answers(task.spec.name, generation.model_name(plan.model), task.items)
+    ledger.publish()
+    folder.finish(results.to_json())
+
+
+def _write_items(folder: RunFolder, plan: Plan) -> None:
+    folder.write_items((task.spec.name, task.items) for task in plan.tasks)

@@ -1,0 +1,94 @@
+"""Open stored judgments: a run folder, or another tool's file, recognised by its content."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from judgebench.cases import Judgment, natural_order
+from judgebench.contracts import Recorded
+from judgebench.data.rows import read_rows, stem
+from judgebench.errors import InputError, counted, listed
+from judgebench.registry import Registry
+from judgebench.runs import folder
+from judgebench.terminal import Reporter
+
+
+@dataclass
+class Source:
+    path: Path
+    recorded: Recorded
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    """Empty unless it is a run folder."""
+
+
+def open_source(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bool) -> Source:
+    if path.name in (folder.JUDGMENTS, folder.RESULTS) and (path.parent / folder.MANIFEST).exists():
+        path = path.parent
+    source = _run_folder(path) if path.is_dir() else _file(path, registry, reporter, upstream_rules)
+    for warning in source.recorded.warnings:
+        reporter.warn(warning)
+    return source
+
+
+def without_duplicates(
+    judgments: list[Judgment], origin: str, reporter: Reporter
+) -> list[Judgment]:
+    """Keep each case's last good judgment, since other tools append when they are run again."""
+    kept: dict[tuple[Any, ...], Judgment] = {}
+    repeated = []
+    for judgment in judgments:
+        case = (judgment.task, judgment.id, judgment.turn, *sorted(judgment.models))
+        if case in kept:
+            repeated.append(judgment.id)
+        if case not in kept or judgment.ok or kept[case].status == "missing":
+            kept[case] = judgment
+    if repeated:
+        reporter.warn(
+            f"{origin}: {counted(len(repeated), 'duplicate row')} (id {listed(dict.fromkeys(repeated), 5)}). "
+            "Each case counts once, by its last good row; --upstream-rules counts every row."
+        )
+    return list(kept.values())
+
+
+def in_order(judgments: list[Judgment]) -> list[Judgment]:
+    return sorted(judgments, key=lambda j: (j.task, natural_order(j.id), j.turn, j.models))
+
+
+def _run_folder(path: Path) -> Source:
+    if not (path / folder.MANIFEST).is_file():
+        raise InputError(
+            f"{path} is not a run folder: it has no {folder.MANIFEST}. Name a run or a file."
+        )
+    folder.read_json(path / folder.MANIFEST)  # refuses a newer format
+    if not (path / folder.RESULTS).is_file():
+        raise InputError(
+            f"{path} holds a run that has not ended. Run its command again to finish it."
+        )
+    results = folder.read_json(path / folder.RESULTS)
+    judgments = [*folder.read_judgments(path), *folder.read_judgments(path, folder.MISSING)]
+    # Failures are counted afresh; the other warnings still hold.
+    warnings = [text for text in results["warnings"] if " failed and are left out" not in text]
+    if results["status"] == "interrupted":
+        left = counted(results["counts"]["missing"], "case")
+        warnings.append(f"{path} was interrupted with {left} still to judge.")
+    recorded = Recorded(judgments, dict(folder.read_items(path)), warnings)
+    return Source(path, recorded, results["provenance"])
+
+
+def _file(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bool) -> Source:
+    rows = read_rows(path, warn=reporter.warn)
+    first = next(rows, None)
+    if first is None:
+        raise InputError(f"{path} has no rows.")
+    known = next((f for f in registry.formats() if f.holds_judgments(first.data)), None)
+    if known is None:
+        raise InputError(
+            f"{first.where}: this is not a judgment file that judgebench knows. Its fields are "
+            f"{listed(first.data, 12)}. To grade answers, use `judgebench run --answers`."
+        )
+    recorded = known.read_judgments(chain([first], rows), stem(path), upstream_rules)
+    if not upstream_rules:
+        recorded.judgments = without_duplicates(recorded.judgments, str(path), reporter)
+    return Source(path, recorded)

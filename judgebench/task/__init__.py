@@ -1,0 +1,1 @@
+"""Task files: finding, reading, checking and turning them into prompts."""

@@ -1,0 +1,154 @@
+"""Find tasks by name, tag or path, and resolve their includes and relative paths."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from judgebench.errors import InputError, suggest
+from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
+from judgebench.task.yaml_file import Document, FieldPath, read_yaml
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+class Catalog:
+    """The task files under some folders. Those whose names start with `_` are only for `include`.
+
+    A task file can name files only beside itself, or under these folders or `readable`, so that
+    somebody else's task cannot put the user's private files into a prompt.
+    """
+
+    def __init__(self, folders: Sequence[Path], readable: Sequence[Path] = ()) -> None:
+        self._readable = [folder.resolve() for folder in (*folders, *readable)]
+        self._paths: dict[str, list[Path]] = {}
+        for folder in folders:
+            if not folder.is_dir():
+                raise InputError(f"{folder} is not a folder. Check --include-path.")
+        for path in dict.fromkeys(p.resolve() for folder in folders for p in _task_files(folder)):
+            self._paths.setdefault(_declared_name(path), []).append(path)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._paths)
+
+    def select(self, wanted: Sequence[str]) -> list[Document]:
+        """The tasks for a list of names, tags and paths."""
+        tasks: dict[str, Document] = {}
+        for document in (found for word in wanted for found in self._matching(word)):
+            earlier = tasks.setdefault(document.data["name"], document)
+            if earlier.data != document.data:
+                raise _same_name(document.data["name"], earlier.where(), document.where())
+        return list(tasks.values())
+
+    def named(self, name: str) -> Document:
+        return self._load(self._path_of(name), ())
+
+    def _path_of(self, name: str) -> Path:
+        if name not in self._paths:
+            raise InputError(f"there is no task named {name!r}. {suggest(name, self._paths)}")
+        first, *others = self._paths[name]
+        if others:
+            raise _same_name(name, first, others[0])
+        return first
+
+    def _matching(self, word: str) -> list[Document]:
+        if word.lower().endswith(_SUFFIXES):
+            return [self._load(Path(word).expanduser(), ())]
+        if word in self._paths:
+            return [self.named(word)]
+        tagged: dict[str, list[Document]] = {}
+        for name in self.names:
+            try:
+                document = self.named(name)
+            except InputError:  # `list` and `validate` report it; it has no tags to match
+                continue
+            for tag in document.data.get("tags") or ():
+                tagged.setdefault(str(tag), []).append(document)
+        if word not in tagged:
+            hint = suggest(word, [*self._paths, *tagged])
+            raise InputError(f"there is no task or tag named {word!r}. {hint}")
+        return tagged[word]
+
+    def _load(self, path: Path, included_by: tuple[Path, ...]) -> Document:
+        document = read_yaml(path)
+        data = document.data
+        data["name"] = str(data.get("name") or path.stem)
+        expand_shorthands(data)
+        for field, holder, key in _path_fields(data):
+            holder[key] = str(self._confined(holder[key], path, document.where(*field)))
+        if (include := data.pop("include", None)) is None:
+            return document
+        where = document.where("include")
+        parent_path = self._included(include, path, where)
+        if parent_path.resolve() in (chain := (*included_by, path.resolve())):
+            raise InputError(f"{where}: including {include} leads back to this file.")
+        parent = self._load(parent_path, chain)
+        # What describes the parent is not true of the child.
+        for key in ("tags", "description", "version", *(["sample"] if "questions" in data else [])):
+            parent.data.pop(key, None)
+        return laid_over(parent, document)
+
+    def _included(self, include: object, path: Path, where: str) -> Path:
+        if not isinstance(include, str):
+            raise InputError(f"{where}: `include` takes one task's name, or one YAML file.")
+        if include.lower().endswith(_SUFFIXES):
+            if (file := self._confined(include, path, where)).is_file():
+                return file
+            raise InputError(f"{where}: there is no file {file} to include.")
+        try:
+            return self._path_of(include)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+
+    def _confined(self, written: str, task_file: Path, where: str) -> Path:
+        home = task_file.resolve().parent
+        target = (home / written).resolve()
+        for root in (home, *self._readable):
+            if target.is_relative_to(root):
+                inside = target.relative_to(root).parts
+                if not any(part.startswith(".") for part in inside):
+                    return target
+        raise InputError(
+            f"{where}: {written} is hidden, or outside the task's folder, so a task file may not "
+            "read it. Move it beside the task, or allow its folder with --assets FOLDER."
+        )
+
+
+def _task_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+        for name in sorted(names):
+            if name.lower().endswith(_SUFFIXES) and not name.startswith(("_", ".")):
+                yield Path(parent, name)
+
+
+def _declared_name(path: Path) -> str:
+    try:
+        return str(read_yaml(path).data.get("name") or path.stem)
+    except InputError:  # listed under its stem, so that asking for it shows the mistake
+        return path.stem
+
+
+def _same_name(name: str, first: object, second: object) -> InputError:
+    return InputError(f"two tasks are named {name!r}: {first} and {second}. Rename one.")
+
+
+def _path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any, Any]]:
+    """Each field that names a local file: its path, the dict or list that holds it, its key."""
+    keys = range(len(data)) if isinstance(data, list) else data if isinstance(data, dict) else ()
+    for key in keys:
+        field = (*at, key)
+        section = next((part for part in field if part not in VARIANTS), None)
+        if section not in (None, "questions", "references", "baseline", "answers", "assets"):
+            continue
+        value = data[key]
+        is_path = key in ("source", "images") or at[-1:] in (("files",), ("assets",))
+        if is_path and isinstance(value, str):
+            remote = value.startswith(("asset:", "hf://")) or (
+                key == "images" and value.startswith(("http://", "https://"))
+            )
+            if not remote:
+                yield field, data, key
+        elif key != "columns":
+            yield from _path_fields(value, field)

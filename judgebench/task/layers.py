@@ -1,0 +1,92 @@
+"""Lay one task document over another: `include`, the variants and `--set`."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from judgebench.errors import InputError
+from judgebench.task.yaml_file import Document
+
+VARIANTS = ("sample", "upstream", "embedded")
+
+SHORTHANDS = {"questions": "source", "references": "source", "baseline": "name", "prompt": "user"}
+"""Fields that may be written as plain text, and the key which that text stands for."""
+
+
+def expand_shorthands(data: dict[str, Any]) -> None:
+    for name, key in SHORTHANDS.items():
+        if isinstance(data.get(name), str):
+            data[name] = {key: data[name]}
+    for criterion in data["criteria"].values() if isinstance(data.get("criteria"), dict) else ():
+        if isinstance(criterion, dict) and criterion and all(map(str.isdigit, map(str, criterion))):
+            levels = dict(criterion)
+            criterion.clear()
+            criterion["levels"] = levels
+    for variant in VARIANTS:
+        if isinstance(data.get(variant), dict):
+            expand_shorthands(data[variant])
+
+
+def laid_over(base: Document, top: Document) -> Document:
+    return Document(_merged(base.data, top.data), {**base.origins, **top.origins})
+
+
+def variant_of(document: Document, name: str) -> Document:
+    changes = document.data.get(name)
+    if not isinstance(changes, dict):
+        return document
+    origins = {path[1:]: at for path, at in document.origins.items() if path[:1] == (name,)}
+    return laid_over(document, Document(changes, origins))
+
+
+def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:
+    """Set each dotted path to its value."""
+    data, origins = deepcopy(document.data), dict(document.origins)
+    for dotted, value in overrides.items():
+        *parents, last = path = tuple(dotted.split("."))
+        holder = data
+        for part in parents:
+            holder = _opened(holder, part, dotted)
+        if last in SHORTHANDS and isinstance(value, str) and set(parents) <= set(VARIANTS):
+            kept = holder.get(last) if last != "baseline" else None
+            value = {**(kept or {}), SHORTHANDS[last]: value}
+        holder[_key(holder, last, dotted)] = deepcopy(value)
+        origins = {p: at for p, at in origins.items() if p[: len(path)] != path}
+        origins[path] = f"--set {dotted}"
+        for depth in range(1, len(path)):
+            origins.setdefault(path[:depth], origins[path])
+    expand_shorthands(data)
+    return Document(data, origins)
+
+
+def _key(holder: Any, part: str, dotted: str) -> Any:
+    if not isinstance(holder, list):
+        return part
+    if not part.isdigit() or int(part) >= len(holder):
+        raise InputError(f"--set {dotted}: {part!r} is not a position in a list of {len(holder)}.")
+    return int(part)
+
+
+def _opened(holder: Any, part: str, dotted: str) -> Any:
+    key = _key(holder, part, dotted)
+    inner = holder[key] if isinstance(holder, list) else holder.get(key)
+    if not isinstance(inner, dict | list):
+        # Giving an option to a component that was written as a bare name.
+        holder[key] = {"name": inner} if isinstance(inner, str) else {}
+    return holder[key]
+
+
+def _merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in top.items():
+        below = merged.get(key)
+        if isinstance(value, dict) and not _stands_alone(key, value):
+            below = {"name": below} if isinstance(below, str) else below
+            value = _merged(below, value) if isinstance(below, dict) else value
+        merged[key] = value
+    return merged
+
+
+def _stands_alone(key: str, value: Mapping[str, Any]) -> bool:
+    """A new rubric, component or baseline takes nothing from the one that it replaces."""
+    return key == "criteria" or (key in ("protocol", "parser", "baseline") and "name" in value)

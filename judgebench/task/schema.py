@@ -1,0 +1,27 @@
+"""The JSON Schema of a task file, for editors."""
+
+from typing import Any
+
+from judgebench.task.layers import SHORTHANDS, VARIANTS
+from judgebench.task.spec import TaskSpec
+
+
+def task_schema() -> dict[str, Any]:
+    """The spec's schema, loosened to what one file may hold: `include` can supply the rest."""
+    schema = TaskSpec.model_json_schema()
+    definitions, fields = schema["$defs"], schema["properties"]
+    for partial in (
+        schema,
+        *(definitions[n] for n in ("Questions", "Source", "Baseline", "Prompt")),
+    ):
+        del partial["required"]
+    for name in SHORTHANDS:
+        fields[name] = {"anyOf": [{"type": "string"}, fields[name]]}
+    for name in VARIANTS:
+        fields[name]["anyOf"] = [{"$ref": "#"}, {"type": "null"}]
+    levels = {"type": "object", "propertyNames": {"pattern": "^[0-9]+$"}}
+    fields["criteria"]["additionalProperties"] = {
+        "anyOf": [{"$ref": "#/$defs/CriterionSpec"}, levels]
+    }
+    fields["include"] = {"type": "string", "description": "A task's name or a YAML file to extend"}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,0 +1,151 @@
+"""The fields of a task file. The docstrings become the JSON Schema's descriptions."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Component = str | dict[str, Any]
+Count = Annotated[int, Field(ge=1)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class Asset(_Strict):
+    """A file that is fetched on first use and known by its checksum."""
+
+    url: str = Field(pattern=r"^(https?|hf)://", description="https://… or hf://datasets/…/PATH")
+    size: int = Field(ge=0, description="In bytes")
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+class Source(_Strict):
+    """A file or dataset of rows."""
+
+    source: str = Field(description="A path beside the task file, asset:NAME or hf://OWNER/NAME")
+    columns: dict[str, str] = Field({}, description="Our name for a field, and its column")
+
+
+class Join(_Strict):
+    """Adds the fields of another source's matching row to each question."""
+
+    source: str
+    on: str = Field(description="The field that both rows share")
+
+
+class Questions(Source):
+    """The questions. Without them, each answers file carries its own."""
+
+    join: list[Join] = []
+    images: str | None = Field(None, description="A folder, or an address with {} for the name")
+
+
+class Baseline(_Strict):
+    """The model that the others are compared with."""
+
+    name: str
+    source: str | None = Field(None, description="Its answers, if the task brings them")
+    columns: dict[str, str] = {}
+
+
+class Answers(_Strict):
+    """How to read answers files."""
+
+    columns: dict[str, str] = Field({}, description="Our name for a field, and its column")
+    files: list[str] = Field([], description="The answers to grade if the user gives none")
+
+
+class Prompt(_Strict):
+    """Jinja templates for the judge's messages."""
+
+    let: dict[str, str] = Field({}, description="Expressions that both templates use by name")
+    system: str | None = None
+    user: str
+
+
+class Example(_Strict):
+    """A worked example, shown to the judge as an earlier exchange."""
+
+    question: str
+    answers: list[str] = Field(min_length=1, description="In the order shown")
+    reference: str | None = None
+    fields: dict[str, Any] = Field({}, description="Anything else that the prompt uses")
+    reply: str = Field(description="What the judge should say")
+
+
+class CriterionSpec(_Strict):
+    """One criterion of a rubric."""
+
+    description: str = ""
+    levels: dict[int, str] = Field(min_length=2, description="What each score means")
+
+
+class Sampling(_Strict):
+    """Parameters of each call. A task cannot set an address, a key or a header."""
+
+    temperature: float | None = Field(None, ge=0)
+    max_tokens: Count | None = None
+    top_p: float | None = Field(None, ge=0, le=1)
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    stop: list[str] | None = None
+    logit_bias: dict[str, float] | None = None
+    reasoning_effort: str | None = None
+
+    def params(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in Sampling.model_fields}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class Generation(Sampling):
+    """How `--model` is asked for its answers."""
+
+    system: str | None = None
+    by_category: dict[str, Sampling] = Field({}, description="Exceptions to the parameters")
+
+
+class TaskSpec(_Strict):
+    """A judgebench task."""
+
+    name: str = Field(pattern=r"^\w[\w.-]*$", description="By default, the file's stem")
+    version: Count = Field(1, description="Raise it when a change alters the figures")
+    description: str = ""
+    tags: list[str] = []
+    published_judge: str | None = Field(None, description="The judge behind published figures")
+    note: str | None = Field(None, description="A warning that goes with the results")
+
+    assets: dict[str, Asset | str] = Field({}, description="Files to fetch, or local paths")
+    questions: Questions | None = None
+    references: Source | None = None
+    baseline: Baseline | None = None
+    answers: Answers = Field(default_factory=Answers)
+    generation: Generation = Field(default_factory=Generation)
+
+    prompt: Prompt
+    examples: list[Example] = []
+    reasoning_first: bool | str = Field(
+        False, description="Have the judge solve the question first. Text replaces our wording"
+    )
+    scale: tuple[float, float] = Field((1, 10), description="The lowest and highest score")
+    criteria: dict[str, CriterionSpec] = Field({}, description="A rubric")
+    judge: Sampling = Field(default_factory=Sampling)
+    protocol: Component = Field("single", description="A name, or a name with options")
+    parser: Component = Field("rating", description="A name, or a name with options")
+    metrics: list[Component] = Field(["mean_score"], min_length=1, description="Aggregators")
+    group_by: list[str] = Field(["category"], description="Fields to break figures down by")
+
+    sample: dict[str, Any] | None = Field(None, description="Changes for a run with no answers")
+    embedded: dict[str, Any] | None = Field(
+        None, description="Changes for a judge that cannot write"
+    )
+    upstream: dict[str, Any] | None = Field(None, description="Changes for --upstream-rules")
+
+    @field_validator("scale")
+    @classmethod
+    def _ascending(cls, scale: tuple[float, float]) -> tuple[float, float]:
+        if scale[0] >= scale[1]:
+            raise ValueError("the lowest score comes first")
+        return scale

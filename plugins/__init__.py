@@ -1,0 +1,96 @@
+"""The built-in plugin. It uses the same hooks and public API as any other.
+
+Each hook imports its own modules, so that a command loads only what it uses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from judgebench import hookimpl
+
+Factories = dict[str, Callable[..., Any]]
+
+
+@hookimpl
+def judgebench_backends() -> Factories:
+    from judgebench_plugins.backends.azure import AzureBackend
+    from judgebench_plugins.backends.embedded import EmbeddedBackend
+    from judgebench_plugins.backends.hf import TransformersBackend
+    from judgebench_plugins.backends.openai_batch import OpenAIBackend
+
+    return {
+        "openai": OpenAIBackend,
+        "azure": AzureBackend,
+        "hf": TransformersBackend,
+        "embedded": EmbeddedBackend,
+    }
+
+
+@hookimpl
+def judgebench_protocols() -> Factories:
+    from judgebench_plugins.protocols import pairs, panels, singles
+
+    return {
+        "single": singles.Single,
+        "by_criterion": singles.ByCriterion,
+        "score_pair": pairs.ScorePair,
+        "pair_by_scores": pairs.PairByScores,
+        "pairwise": pairs.Pairwise,
+        "repeat": panels.Repeat,
+        "jury": panels.Jury,
+    }
+
+
+@hookimpl
+def judgebench_parsers() -> Factories:
+    from judgebench_plugins.parsers import marks, pattern, probability, rubric, score_pair
+
+    return {
+        "rating": marks.RatingParser,
+        "verdict": marks.VerdictParser,
+        "score_pair": score_pair.ScorePairParser,
+        "rubric": rubric.RubricParser,
+        "probability": probability.ProbabilityParser,
+        "pattern": pattern.PatternParser,
+    }
+
+
+@hookimpl
+def judgebench_aggregators() -> Factories:
+    from judgebench_plugins.aggregators import scores, stability, win_rate
+
+    return {
+        "mean_score": scores.MeanScore,
+        "relative_score": scores.RelativeScore,
+        "win_rate": win_rate.WinRate,
+        "stability": stability.Stability,
+    }
+
+
+@hookimpl
+def judgebench_formats() -> Factories:
+    from judgebench_plugins.formats import chat, fastchat, llava, lm_eval, tables
+
+    return {
+        "llava": llava.Llava,
+        "fastchat": fastchat.FastChat,
+        "chat": chat.Chat,
+        "lm_eval": lm_eval.LmEval,
+        "csv": tables.Csv,
+        "parquet": tables.Parquet,
+    }
+
+
+@hookimpl
+def judgebench_executors() -> Factories:
+    from judgebench_plugins.executors.on_ray import RayExecutor
+
+    return {"ray": RayExecutor}
+
+
+@hookimpl
+def judgebench_commands() -> Factories:
+    from judgebench_plugins.commands.review import Review
+    from judgebench_plugins.commands.summarize import Summarize
+
+    return {"review": Review, "summarize": Summarize}

@@ -1,0 +1,1 @@
+"""Turning judgments into figures."""

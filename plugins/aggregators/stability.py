@@ -1,0 +1,60 @@
+"""How much a judge's readings vary when the same prompt is sent again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import sqrt
+from statistics import variance
+from typing import Any
+
+from judgebench import Aggregator, Figure, Judgment, stats
+from judgebench_plugins.aggregators.grouping import by_model
+
+
+class Stability(Aggregator):
+    """`repeat_agreement` is the share of prompts whose samples all gave the same reading.
+
+    `repeat_sd`, or `NAME_sd` for a criterion, is the pooled standard deviation between samples.
+    """
+
+    def __init__(self, baseline: str | None = None, seed: int = 0) -> None:
+        self._baseline = baseline
+        self._seed = seed
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        for model, cases in by_model(judgments, without=self._baseline).items():
+            repeats = [
+                (j.id, found) for j in cases if j.ok for found in _repeated_readings(j, model)
+            ]
+            if not repeats:
+                continue
+            same = [float(all(r == readings[0] for r in readings)) for _, readings in repeats]
+            share = stats.mean(same, [id_ for id_, _ in repeats], scale=(0, 1), seed=self._seed)
+            yield Figure.over(cases, model, "repeat_agreement", share.times(100))
+            spreads: dict[str, list[tuple[str, float]]] = {}
+            for id_, readings in repeats:
+                for metric, values in _numbers(readings):
+                    spreads.setdefault(metric, []).append((id_, float(variance(values))))
+            for metric, pairs in spreads.items():
+                pooled = stats.mean(
+                    [v for _, v in pairs], [id_ for id_, _ in pairs], seed=self._seed
+                )
+                ends = (pooled.value, pooled.low, pooled.high)
+                roots = (None if end is None else sqrt(max(end, 0)) for end in ends)
+                yield Figure.over(cases, model, metric, stats.Estimate(*roots))
+
+
+def _repeated_readings(judgment: Judgment, model: str) -> list[list[Any]]:
+    by_prompt: dict[tuple[Any, ...], list[Any]] = {}
+    for call in judgment.calls:
+        if call.reading is not None and model in call.order:
+            by_position = isinstance(call.reading, list | tuple)
+            reading = call.reading[call.order.index(model)] if by_position else call.reading
+            by_prompt.setdefault((call.judge, call.order, call.step), []).append(reading)
+    return [readings for readings in by_prompt.values() if len(readings) > 1]
+
+
+def _numbers(readings: list[Any]) -> Iterator[tuple[str, list[float]]]:
+    if isinstance(readings[0], Mapping):
+        for name in readings[0]:
+            yield f"{name}_sd", [reading[name] for reading in readings]
+    elif isinstance(readings[0], int | float):
+        yield "repeat_sd", readings

@@ -1,0 +1,1 @@
+"""Where judges and models are reached."""

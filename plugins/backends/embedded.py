@@ -1,0 +1,136 @@
+"""The judge that needs no key and no server: Flan-T5 base on CTranslate2."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from judgebench import Backend, CallError, InputError, Reply, Request, cache_folder
+
+REPOSITORY = "google/flan-t5-base"
+REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+
+
+class EmbeddedBackend(Backend):
+    """Gives the probabilities of labels as the first token, and no text.
+
+    `checkpoint` is a folder with a copy of the Hub's files, for a machine without a network.
+    """
+
+    writes = False
+    free = True
+    most_in_flight = 1  # one call already uses every core
+    caveat = (
+        "The embedded judge is a quick screen. Its figures are not comparable with published "
+        "ones; for those, use --judge openai/MODEL."
+    )
+
+    def __init__(self, max_input_tokens: int = 1024, checkpoint: Path | None = None) -> None:
+        if max_input_tokens < 64:
+            raise InputError("max_input_tokens must be at least 64.")
+        self.identity = f"{REPOSITORY}@{REVISION} float32 {max_input_tokens}"
+        self._limit = max_input_tokens
+        self._checkpoint = checkpoint
+
+    def prepare(self) -> None:
+        import ctranslate2
+        from tokenizers import Tokenizer
+
+        folder = _converted_model(self._checkpoint)
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        threads = min(os.cpu_count() or 1, 8)
+        self._model = ctranslate2.Translator(
+            str(folder), compute_type="float32", intra_threads=threads
+        )
+
+    async def complete(self, request: Request) -> Reply:
+        if not request.labels:
+            raise CallError("stop", "it cannot write. Use --judge openai/MODEL for this task.")
+        return await asyncio.to_thread(self._reply, request)
+
+    def _reply(self, request: Request) -> Reply:
+        import numpy as np
+
+        tokens = self._encode("\n\n".join(message.content for message in request.messages))
+        notes = []
+        if len(tokens) > self._limit:  # the question comes first and the instruction last
+            tokens = tokens[: self._limit // 2] + tokens[-(self._limit // 2) :]
+            notes.append(f"the prompt was over {self._limit:,} tokens, so its middle was cut")
+        if tokens.count(2) > len(tokens) / 5:
+            notes.append("much of the prompt is in a script that this model cannot read")
+        [result] = self._model.translate_batch(
+            [list(map(str, tokens))],
+            beam_size=1,
+            max_input_length=0,
+            min_decoding_length=1,
+            max_decoding_length=1,
+            return_logits_vocab=True,
+        )
+        logits = np.array(result.logits[0][0], dtype=np.float64).ravel()
+        logits -= np.logaddexp.reduce(logits)
+        logprobs = {label: float(logits[self._label_token(label)]) for label in request.labels}
+        text = max(logprobs, key=logprobs.__getitem__)
+        return Reply(text, "stop", REPOSITORY, len(tokens), 1, logprobs, notes=tuple(notes))
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text.encode("utf-8", "replace").decode()).ids)
+
+    def _label_token(self, label: str) -> int:
+        *tokens, _end = self._encode(label)
+        if len(tokens) != 1:
+            raise CallError(
+                "stop", f"the label {label!r} is not a single token. Use a common word."
+            )
+        return tokens[0]
+
+
+def _converted_model(checkpoint: Path | None) -> Path:
+    """Convert once. The folder appears whole or not at all, even if two runs start together."""
+    from filelock import FileLock
+
+    folder = cache_folder("models") / f"flan-t5-base-{REVISION[:12]}"
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            _convert(checkpoint or _download(), folder)
+    return folder
+
+
+def _convert(checkpoint: Path, folder: Path) -> None:
+    from judgebench_plugins.backends.t5_conversion import convert
+
+    if absent := [name for name in _FILES if not (checkpoint / name).is_file()]:
+        raise InputError(f"{checkpoint} lacks {', '.join(absent)} of {REPOSITORY}.")
+    print("Converting the embedded judge; this happens once.", file=sys.stderr)
+    scratch = folder.with_suffix(".partial")
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        scratch.mkdir()
+        convert(checkpoint, scratch)
+        shutil.copyfile(checkpoint / "tokenizer.json", scratch / "tokenizer.json")
+        scratch.rename(folder)
+    except OSError as error:
+        raise InputError(f"cannot write the embedded judge (1 GB) to {folder}: {error}") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if not isinstance(try_to_load_from_cache(REPOSITORY, _FILES[-1], revision=REVISION), str):
+        print(f"Downloading the embedded judge, {REPOSITORY} (1 GB), once.", file=sys.stderr)
+    try:
+        paths: list[Any] = [hf_hub_download(REPOSITORY, name, revision=REVISION) for name in _FILES]
+    except Exception as error:
+        raise InputError(
+            f"cannot download the embedded judge, {REPOSITORY}: {str(error).splitlines()[0]}\n"
+            "Without a network, copy that repository here and add --judge-args checkpoint=FOLDER."
+        ) from error
+    return Path(paths[0]).parent

@@ -1,0 +1,167 @@
+"""Chat completions through the OpenAI SDK, for any compatible server."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any
+from urllib.parse import urlsplit
+
+from judgebench import Backend, CallError, InputError, Reply, Request
+from judgebench_plugins.backends.openai_errors import Failure
+from judgebench_plugins.backends.openai_wire import Dialect, holds_error, read_reply, request_body
+
+_OPENAI = "https://api.openai.com/v1"
+_SECONDS_LEFT_OUT = 5.0
+
+
+@dataclass
+class Server:
+    url: str
+    client: Any = None
+    in_flight: int = 0
+    used_at: float = 0.0
+    left_out_until: float = 0.0
+
+
+class ChatBackend(Backend):
+    """`base_url` may be a list of replicas, which share the load.
+
+    The cache knows the endpoint by its first address, or by `cache_as` if the address changes
+    from one day to the next.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | list[str] | None = None,
+        api_key_env: str | None = None,
+        timeout: float = 600,
+        cache_as: str | None = None,
+    ) -> None:
+        given = base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
+        urls = [given] if isinstance(given, str) else given
+        if api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,39}", api_key_env):
+            raise InputError("api_key_env takes the name of an environment variable, not the key.")
+        self.model = model
+        self.servers = [Server(_checked_url(url)) for url in urls]
+        self.url = self.servers[0].url
+        self.identity = f"{cache_as or self.url} {model}"
+        self.dialect = Dialect()
+        self.key_variable = api_key_env or "OPENAI_API_KEY"
+        self.key_is_needed = bool(api_key_env) or self.url == _OPENAI
+        self._timeout = timeout
+        self._key = ""
+
+    def prepare(self) -> None:
+        self._key = self._read_key()
+        import openai
+
+        for server in self.servers:
+            transport = openai.DefaultAioHttpClient()
+            timeout = openai.Timeout(self._timeout, connect=min(self._timeout, 10))
+            # The SDK's own retries would multiply the engine's, and resend out-of-money errors.
+            settings = {"max_retries": 0, "timeout": timeout, "http_client": transport}
+            server.client = self.make_client(server.url, self._key or "none", settings)
+
+    def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:
+        from openai import AsyncOpenAI
+
+        return AsyncOpenAI(base_url=url, api_key=key, **settings)
+
+    async def complete(self, request: Request) -> Reply:
+        while True:  # each turn gives up one rejected parameter, so it ends
+            params, notes = self.dialect.params(request)
+            outcome = await self._post(request_body(self.model, request, params))
+            if isinstance(outcome, Reply):
+                outcome.text, outcome.notes = self.scrubbed(outcome.text), notes
+                outcome.params = None if params == request.params else params
+                return outcome
+            if not self.dialect.learn(outcome, params):
+                raise self.classified(outcome)
+
+    async def close(self) -> None:
+        for server in self.servers:
+            if server.client:
+                await server.client.close()
+
+    def classified(self, failure: Failure) -> CallError:
+        safe = replace(failure, message=self.scrubbed(failure.message))
+        return safe.classified(self.key_variable, str(self.url))
+
+    def scrubbed(self, text: str) -> str:
+        """Servers echo a wrong key. A short one is a placeholder, and may be an ordinary word."""
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+    def failure_of(self, error: Exception, url: str) -> Failure:
+        """Read an exception of the SDK. Raises `CallError` if no response came at all."""
+        import openai
+
+        if isinstance(error, openai.APIStatusError):
+            return Failure.read(error.status_code, error.response.text, error.response.headers)
+        cause = error.__cause__ or error
+        unsent = type(cause).__name__.startswith("Connect")
+        if isinstance(error, openai.APITimeoutError) and not unsent:
+            waited = f"no reply within {self._timeout:g} s; the option `timeout` sets that"
+            raise CallError("busy", waited, maybe_billed=True) from error
+        detail = self.scrubbed(str(cause) or type(cause).__name__)
+        message = f"cannot reach {url} ({detail}). Check the address, and that the server is up."
+        raise CallError("retry", message, maybe_billed=not unsent) from error
+
+    async def _post(self, body: dict[str, Any]) -> Reply | Failure:
+        now = monotonic()
+        server = min(self.servers, key=lambda s: (s.left_out_until > now, s.in_flight, s.used_at))
+        server.in_flight, server.used_at = server.in_flight + 1, now
+        healthy = False
+        try:
+            # `post` skips the typed models of `create`, which cost more than the rest of a judgment.
+            content = await server.client.post("/chat/completions", body=body, cast_to=bytes)
+        except Exception as error:
+            failure = self.failure_of(error, server.url)
+            healthy = failure.status < 500
+            return failure
+        else:
+            healthy = True
+            return self._read(content, server.url)
+        finally:
+            server.in_flight -= 1
+            server.left_out_until = 0.0 if healthy else monotonic() + _SECONDS_LEFT_OUT
+
+    def _read(self, content: bytes, url: str) -> Reply | Failure:
+        try:
+            body = json.loads(content)
+        except ValueError:
+            problem = f"{url} answered with something other than JSON. Is that the API's address?"
+            raise CallError("retry", problem, maybe_billed=True) from None
+        if holds_error(body):
+            return Failure.read(200, body, {})
+        try:
+            return read_reply(body)
+        except CallError as error:
+            raise CallError("retry", self.scrubbed(error.message), maybe_billed=True) from None
+
+    def _read_key(self) -> str:
+        key = os.environ.get(self.key_variable, "").strip()
+        if not key and self.key_is_needed:
+            raise InputError(
+                f"{self.key_variable} is not set. Put your API key in it; or, for a server of your "
+                "own, give its address with base_url=http://HOST:PORT/v1 in --judge-args."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(
+                f"{self.key_variable} holds characters that no key has. Copy it again."
+            )
+        return key
+
+
+def _checked_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.username or parts.password or parts.query:
+        raise InputError(
+            "the base URL is saved with the results, so it cannot hold a password or a query. "
+            "Put the key in an environment variable, and name that with api_key_env=NAME."
+        )
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise InputError(f"the base URL {url!r} must look like http://HOST:PORT/v1")
+    return url.strip().rstrip("/").removesuffix("/chat/completions")

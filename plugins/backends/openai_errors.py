@@ -1,0 +1,118 @@
+"""Sort the errors of OpenAI-compatible services by body and status. docs/judges.md has the table."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from judgebench import CallError
+
+_NO_MONEY = re.compile(
+    r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|billing_hard_limit"
+    r"|specified (workspace )?api usage limits|insufficient (credits|balance)"
+)
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|exceed_context_size|context (length|window|size)|prompt is too long"
+    r"|maximum model length|input token count|string_above_max_length|request too large"
+)
+_FILTERED = re.compile(r"content_filter|content_policy|moderation|flagged|invalid_prompt")
+_NO_MODEL = re.compile(
+    r"model_not_found|deploymentnotfound|model_decommissioned|not a valid model|invalid model"
+)
+_WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|api_key_invalid|valid api key")
+_DURATION = re.compile(r"([0-9.]+)(ms|s|m|h)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: int
+    message: str
+    """The server's own words."""
+    signs: str
+    """Its message, code, type, parameter and details together, in lower case."""
+    param: str | None = None
+    retry_after: float | None = None
+
+    @classmethod
+    def read(cls, status: int, body: Any, headers: Mapping[str, str]) -> "Failure":
+        if isinstance(body, str):
+            with suppress(ValueError):
+                body = json.loads(body)
+        body = body[0] if isinstance(body, list) and body else body  # Gemini
+        error = (body.get("error") or body) if isinstance(body, dict) else body
+        error = error if isinstance(error, dict) else {"message": error}
+        if status == 200:  # OpenRouter reports a failure inside a success
+            status = int(error["code"]) if str(error.get("code")).isdigit() else 502
+        message = str(error.get("message") or error.get("detail") or "no message")
+        if message.lstrip().startswith("<"):
+            message = re.sub(r"<[^<>]*>", " ", message[:2000])
+        signs = json.dumps(error, ensure_ascii=False)[:4000].lower()
+        return cls(
+            status, " ".join(message.split()), signs, error.get("param"), _hint(headers, signs)
+        )
+
+    @property
+    def about_the_prompt(self) -> bool:
+        return self.status == 413 or bool(
+            _TOO_LONG.search(self.signs) or _FILTERED.search(self.signs)
+        )
+
+    def classified(self, key_variable: str, url: str) -> CallError:
+        said = f"HTTP {self.status}: {self.message[:400].rstrip('.')}"
+        status, signs = self.status, self.signs
+        if status == 402 or _NO_MONEY.search(signs):
+            return CallError(
+                "stop", f"out of money or quota ({said}). Add credit, or raise the limit."
+            )
+        if status == 401 or _WRONG_KEY.search(signs):
+            return CallError("stop", f"the API key was refused ({said}). Check {key_variable}.")
+        if status in (404, 405, 410) or _NO_MODEL.search(signs):
+            return CallError(
+                "stop",
+                f"the model was not found at {url} ({said}). It may be misspelt or retired, so "
+                "choose another; or the address is wrong: it usually ends in /v1.",
+            )
+        if status in (503, 529):
+            return CallError("busy", said, self.retry_after)
+        if status == 429 and "request too large" not in signs:
+            return CallError("throttled", said, self.retry_after)
+        if self.about_the_prompt:
+            return CallError("fail", said)
+        if status == 403:
+            return CallError(
+                "stop", f"access was denied ({said}). Check what {key_variable} may use."
+            )
+        if status in (408, 409, 425) or status >= 500:
+            return CallError("retry", said, self.retry_after, maybe_billed=status in (504, 524))
+        return CallError("rejected", said)
+
+
+def _hint(headers: Mapping[str, str], signs: str) -> float | None:
+    """The wait that the server asks for, from the most exact source that it offers."""
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    if after := headers.get("retry-after"):
+        with suppress(ValueError):
+            return max(0.0, float(after))
+        with suppress(ValueError):
+            return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
+    if asked := re.search(r'(?:try again in |retry in |"retrydelay": ")([0-9][0-9.hms]*)', signs):
+        return _duration(asked[1])
+    resets = [
+        _duration(headers.get(f"x-ratelimit-reset-{unit}", ""))
+        for unit in ("requests", "tokens")
+        if headers.get(f"x-ratelimit-remaining-{unit}") == "0"
+    ]
+    # These tell when the whole allowance is back, which is later than when one call would do.
+    return min(max(resets), 60.0) or None if resets else None
+
+
+def _duration(text: str) -> float:
+    with suppress(ValueError):
+        return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text))
+    return 0.0

@@ -1,0 +1,151 @@
+"""`judgebench review`: the flags and output of LLaVA's eval_gpt_review scripts."""
+
+import json
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+import judgebench
+from judgebench import Command, InputError, Judgment
+
+
+class Review(Command):
+    summary = "Write a review file as LLaVA's script does"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("-q", "--question", required=True, help="the questions")
+        add("-c", "--context", help="the captions; leave it out for Vicuna's text-only questions")
+        add("-r", "--rule", required=True, help="LLaVA's rule.json")
+        add("-a", "--answer-list", nargs=2, required=True, metavar=("REFERENCE", "CANDIDATE"))
+        add("-o", "--output", required=True, help="the review file; an existing one is resumed")
+        add("--max-tokens", type=int, default=1024, help="the limit on each review")
+        add("--judge", metavar="BACKEND/NAME", help="default: JUDGEBENCH_JUDGE")
+        add("--judge-args", default="", metavar="K=V,…", help="as for `run`")
+        add("--concurrency", type=int, default=32, metavar="N", help="the most calls in flight")
+        add("--max-cost", type=float, metavar="USD", help="never spend more")
+        add("--assets", action="append", default=[], metavar="DIR", help="where prompt.jsonl is")
+        add("--no-cache", action="store_true", help="get fresh reviews, as for another judge run")
+        add("--upstream-rules", action="store_true", help="read only the first line of a review")
+
+    def run(self, args: Namespace) -> int:
+        judge = args.judge or os.environ.get("JUDGEBENCH_JUDGE", "").strip()
+        if judge in ("", "embedded"):
+            raise InputError(
+                "review needs a judge that writes, and LLaVA's own, gpt-4-0314, is retired. "
+                "Name one with --judge openai/MODEL, or in JUDGEBENCH_JUDGE."
+            )
+        file = _ReviewFile(args)
+        if not (remaining := file.remaining()):
+            print(f"{args.output} is already complete.", file=sys.stderr)
+            return 0
+        task, overrides = _task(args)
+        try:
+            results = judgebench.run(
+                task,
+                data=args.question,
+                answers={"candidate": args.answer_list[1]},
+                ids=remaining,
+                overrides=overrides,
+                judge=judge,
+                judge_args=args.judge_args,
+                concurrency=args.concurrency,
+                max_cost=args.max_cost,
+                assets=[Path(args.rule).expanduser().parent, *args.assets],
+                cache=not args.no_cache,
+                upstream_rules=args.upstream_rules,
+                max_failures=min(1, 0.05 * len(file.numbers) / len(remaining)),
+                output=False,
+                on_judgment=file.append,
+            )
+        finally:
+            file.tidy()
+        if results.counts["cached"] and not results.counts["calls"]:
+            judgebench.warn(
+                "Every review came from the cache. For a new judge run, add --no-cache."
+            )
+        if results.reason:
+            raise judgebench.JudgebenchError(f"{results.reason} Run the same command to resume.")
+        return 0
+
+
+def _task(args: Namespace) -> tuple[str, dict[str, Any]]:
+    overrides = {
+        "baseline.source": args.answer_list[0],
+        "judge.max_tokens": args.max_tokens,
+        "assets.rules": args.rule,
+    }
+    if not args.context:
+        return "vicuna_bench", overrides
+    has_boxes = any("instances" in row.data for row in judgebench.read_rows(args.context))
+    overrides["questions.join.0.source"] = args.context
+    return "llava_bench_coco" if has_boxes else "llava_bench", overrides
+
+
+class _ReviewFile:
+    """Rows are appended as they arrive, and put in the questions' order at the end."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._path = Path(args.output).expanduser()
+        self.numbers = {id_: number for number, id_ in enumerate(_answer_ids(args.question), 1)}
+        self._answer_ids = [_answer_ids(path) for path in args.answer_list]
+        self._rows: dict[str, dict[str, Any]] = {}
+        self._appended = False
+        for row in judgebench.read_rows(self._path) if self._path.exists() else ():
+            self._adopt(row)
+
+    def remaining(self) -> list[str]:
+        from judgebench_plugins.formats.llava import UNREADABLE
+
+        done = {
+            id_
+            for id_, row in self._rows.items()
+            if row.get("tuple", row.get("score")) != UNREADABLE
+        }
+        return [id_ for id_ in self.numbers if id_ not in done]
+
+    def append(self, judgment: Judgment) -> None:
+        from judgebench_plugins.formats.llava import review_row
+
+        if judgment.calls[-1].reply is None:  # no review came, so there is no row
+            return
+        if not self._appended:
+            self._rewrite()  # so that appending starts on a new line, in the same encoding
+        ids = [ids[judgment.id] for ids in self._answer_ids]
+        row = self._rows[judgment.id] = review_row(judgment, self.numbers[judgment.id], ids)
+        with self._path.open("a", encoding="ascii", newline="\n") as file:
+            file.write(json.dumps(row) + "\n")
+        self._appended = True
+
+    def tidy(self) -> None:
+        if self._appended:
+            self._rewrite()
+
+    def _rewrite(self) -> None:
+        from judgebench_plugins.formats.shared import write_json_lines
+
+        write_json_lines(self._path, [self._rows[id_] for id_ in self.numbers if id_ in self._rows])
+
+    def _adopt(self, row: "judgebench.Row") -> None:
+        from judgebench_plugins.formats.llava import stored_pair
+
+        stored_pair(row)
+        id_ = judgebench.normal_id(row.require("question_id"))
+        for field, ids in zip(("answer1_id", "answer2_id"), self._answer_ids, strict=True):
+            if id_ not in self.numbers or str(row.data.get(field, ids.get(id_))) != str(
+                ids.get(id_)
+            ):
+                raise InputError(
+                    f"{row.where}: this reviews another question or answer than those given "
+                    f"(question {id_}, {field} {row.data.get(field)}). Choose another --output."
+                )
+        self._rows[id_] = row.data
+
+
+def _answer_ids(path: str) -> dict[str, Any]:
+    """By question id. As upstream, the question's id stands in where an answer has none."""
+    rows = judgebench.read_rows(path, columns=["question_id", "text"])
+    pairs = ((row.require("question_id"), row.data.get("answer_id")) for row in rows)
+    return {judgebench.normal_id(id_): id_ if answer is None else answer for id_, answer in pairs}

@@ -1,0 +1,151 @@
+"""Make the calls on Ray actors, each with a backend of its own. The cache stays with the driver."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from judgebench import Backend, CallError, Executor, InputError, Reply, Request
+
+
+@dataclass
+class RayExecutor(Executor):
+    """`cpus` and `gpus` are for each worker.
+
+    With no `address` and no RAY_ADDRESS, it starts a cluster on this machine for the run.
+    """
+
+    workers: int = 2
+    cpus: float = 1
+    gpus: float = 0
+    address: str | None = None
+
+    def __post_init__(self) -> None:
+        if not find_spec("ray"):
+            raise InputError('--executor ray needs Ray. In the checkout: pip install ".[ray]"')
+        if self.workers < 1:
+            raise InputError("workers must be at least 1.")
+
+    def place(self, backend: Backend, rebuild: Callable[[], Backend]) -> Backend:
+        return _OnActors(backend, rebuild, self)
+
+
+class _Worker:
+    def __init__(self, rebuild: Callable[[], Backend]) -> None:
+        self._rebuild = rebuild
+        self._ready: asyncio.Future[Backend] | None = None
+
+    async def complete(self, request: Request | None) -> Reply | Exception | None:
+        """With no request, it only gets ready. Errors are returned, or Ray would wrap them."""
+        self._ready = self._ready or asyncio.ensure_future(asyncio.to_thread(self._prepared))
+        try:
+            backend = await self._ready
+            return await backend.complete(request) if request else None
+        except Exception as error:
+            return error
+
+    def _prepared(self) -> Backend:
+        backend = self._rebuild()
+        backend.prepare()
+        return backend
+
+
+class _OnActors(Backend):
+    def __init__(
+        self, local: Backend, rebuild: Callable[[], Backend], settings: RayExecutor
+    ) -> None:
+        for fact in ("identity", "writes", "free", "url", "caveat"):
+            setattr(self, fact, getattr(local, fact))
+        self.most_in_flight = local.most_in_flight and local.most_in_flight * settings.workers
+        self._rebuild = rebuild
+        self._settings = settings
+        self._load: dict[Any, int] = {}
+
+    def prepare(self) -> None:
+        settings = self._settings
+        _connect(settings.address or os.environ.get("RAY_ADDRESS"))
+        import ray
+
+        for resource, each in (("CPU", settings.cpus), ("GPU", settings.gpus)):
+            if each and each > ray.cluster_resources().get(resource, 0):
+                raise InputError(f"the Ray cluster has too few {resource}s for even one worker.")
+        # The engine is the one retry layer, so Ray restarts a dead actor but resends nothing.
+        actor = ray.remote(_Worker).options(
+            num_cpus=settings.cpus, num_gpus=settings.gpus, max_restarts=-1, max_task_retries=0
+        )
+        self._starting = {
+            (worker := actor.remote(self._rebuild)).complete.remote(None): worker
+            for _ in range(settings.workers)
+        }
+        self._workers = list(self._starting.values())
+        self._admit(wait=True)
+
+    async def complete(self, request: Request) -> Reply:
+        from ray.exceptions import RayError
+
+        self._admit(wait=False)
+        worker = min(self._load, key=self._load.__getitem__)
+        self._load[worker] = self._load.pop(worker) + 1  # to the back, so that equals take turns
+        try:
+            outcome = await worker.complete.remote(request)
+        except RayError as error:
+            await self._recovered(worker)
+            raise CallError(
+                "retry", f"a Ray worker was lost: {type(error).__name__}", maybe_billed=True
+            ) from error
+        finally:
+            self._load[worker] -= 1
+        if isinstance(outcome, Exception):
+            raise outcome
+        reply: Reply = outcome
+        return reply
+
+    async def close(self) -> None:
+        for worker in getattr(self, "_workers", ()):
+            import ray
+
+            ray.kill(worker)
+
+    def _admit(self, wait: bool) -> None:
+        """A worker gets calls once it is ready. One that the cluster has no room for never does."""
+        import ray
+
+        if self._starting:
+            ready, _ = ray.wait(list(self._starting), timeout=None if wait else 0)
+            for reference in ready:
+                if isinstance(problem := ray.get(reference), Exception):
+                    raise problem
+                self._load[self._starting.pop(reference)] = 0
+
+    async def _recovered(self, worker: Any) -> None:
+        """Holding on to the call until its worker is back steers new calls to the others."""
+        from ray.exceptions import RayError
+
+        for _ in range(60):
+            try:
+                await worker.complete.remote(None)
+                return
+            except RayError:
+                await asyncio.sleep(0.5)
+
+
+def _connect(address: str | None) -> None:
+    if not address:
+        # Despite its name, this keeps Ray on loopback on Linux too. It is read at import.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    import ray
+
+    if ray.is_initialized():
+        return
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    try:
+        if address:
+            ray.init(address, **quiet)
+        else:
+            ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)
+    except ConnectionError as error:
+        raise InputError(f"cannot connect to Ray at {address}: {error}") from error

@@ -1,0 +1,154 @@
+"""FastChat's answer files, and its single and pairwise judgment files."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row, normal_id
+from judgebench_plugins.formats.shared import native_id, number_in, write_json_lines
+
+# The judgment files name no category, but MT-Bench numbers its questions by category, in tens.
+_CATEGORIES = (
+    "writing",
+    "roleplay",
+    "reasoning",
+    "math",
+    "coding",
+    "extraction",
+    "stem",
+    "humanities",
+)
+_MT_BENCH = {str(81 + offset): _CATEGORIES[offset // 10] for offset in range(80)}
+_FAILED_CALL = "$ERROR$"
+_SIDES = ("model_1", "model_2")
+
+
+class FastChat(Format):
+    def holds_answers(self, row: Mapping[str, Any]) -> bool:
+        choices = row.get("choices")
+        first = choices[0] if isinstance(choices, list) and choices else None
+        return isinstance(first, dict) and "turns" in first
+
+    def read_answers(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            if not self.holds_answers(row.data):
+                raise InputError(
+                    f"{row.where}: the field 'choices' must hold a choice with 'turns'."
+                )
+            yield row._replace(data={**row.data, "answer": row.data["choices"][0]["turns"]})
+
+    def holds_judgments(self, row: Mapping[str, Any]) -> bool:
+        return "question_id" in row and ("g1_winner" in row or {"model", "score"} <= row.keys())
+
+    def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
+        judgments = [_pair(row) if "g1_winner" in row.data else _single(row) for row in rows]
+        recorded = Recorded(judgments)
+        if len(judges := {call.judge for j in judgments for call in j.calls}) > 1:
+            recorded.warnings.append(f"{name} mixes the judges {', '.join(sorted(judges))}.")
+        if all(judgment.id in _MT_BENCH for judgment in judgments):
+            for judgment in judgments:
+                judgment.groups = {**judgment.groups, "category": _MT_BENCH[judgment.id]}
+            cases = {(" and ".join(sorted(j.models)), j.id, j.turn) for j in judgments}
+            for models, number in sorted(Counter(case[0] for case in cases).items()):
+                if number < 160:
+                    recorded.warnings.append(
+                        f"{name} has {number} of MT-Bench's 160 cases for {models}."
+                    )
+        return recorded
+
+    def export(self, recorded: Recorded, path: Path) -> None:
+        judgments = [judgment for judgment in recorded.judgments if judgment.status != "missing"]
+        write_json_lines(path, map(_exported, judgments))
+
+
+def _blank(row: Row, task: str, models: tuple[str, ...]) -> tuple[Judgment, str]:
+    turn = int(number_in(row, "turn", row.data.get("turn", 1)))
+    id_ = normal_id(row.require("question_id"))
+    judge = row.data.get("judge") or ""
+    judgment = Judgment(task, id_, turn, models, "ok", groups={"turn": str(turn)})
+    return judgment, str(judge[0] if isinstance(judge, list) else judge)
+
+
+def _text(row: Row, field: str) -> str | None:
+    return None if row.data.get(field) == _FAILED_CALL else row.data.get(field)
+
+
+def _single(row: Row) -> Judgment:
+    models = (str(row.require("model")),)
+    judgment, judge = _blank(row, "mt_bench", models)
+    score = number_in(row, "score", row.require("score"))
+    if score == -1:
+        judgment.status, judgment.error = "failed", "no rating, stored as -1"
+    else:
+        judgment.scores = {models[0]: score}
+    judgment.calls = (
+        Call(judge, 0, models, _text(row, "judgment"), score if judgment.ok else None),
+    )
+    return judgment
+
+
+def _pair(row: Row) -> Judgment:
+    models = tuple(str(row.require(side)) for side in _SIDES)
+    judgment, judge = _blank(row, "mt_bench_pairwise", models)
+    names = {**dict(zip(_SIDES, models, strict=True)), "tie": "tie", "error": None}
+    winners = []
+    for game, order in (("g1", models), ("g2", models[::-1])):
+        if str(stored := row.require(f"{game}_winner")) not in names:
+            raise InputError(
+                f"{row.where}: the field '{game}_winner' must be one of {', '.join(names)}."
+            )
+        winners.append(names[stored])
+        reading = {order[0]: "A", order[1]: "B", "tie": "tie"}.get(winners[-1] or "")
+        judgment.calls += (Call(judge, 0, order, _text(row, f"{game}_judgment"), reading),)
+    if None in winners:
+        judgment.status, judgment.error = "failed", "no verdict in one order, stored as error"
+    else:
+        judgment.winner = winners[0] if winners[0] == winners[1] else "tie"
+    return judgment
+
+
+def _exported(judgment: Judgment) -> dict[str, Any]:
+    models = judgment.models
+    single = len(models) == 1
+    if judgment.ok and not (
+        isinstance(judgment.scores.get(models[0]), int | float) if single else judgment.winner
+    ):
+        raise InputError(
+            "FastChat's files hold one score or a winner for each case. Use --format csv."
+        )
+    guided = judgment.groups.get("category") in ("math", "reasoning", "coding")
+    prompt = f"{'single' if single else 'pair'}-{'math-v1' if guided else 'v1' if single else 'v2'}"
+    judges = "+".join(dict.fromkeys(call.judge.split("/", 1)[-1] for call in judgment.calls))
+    row: dict[str, Any] = {
+        "question_id": native_id(judgment.id),
+        "judge": [judges, prompt + "-multi-turn" * (judgment.turn > 1)],
+        "turn": judgment.turn,
+    }
+    if single:
+        score = judgment.scores[models[0]] if judgment.ok else -1
+        return {**row, "model": models[0], "judgment": _last_text(judgment, models), "score": score}
+    row |= dict(zip(_SIDES, models, strict=True))
+    for game, order in (("g1", models), ("g2", models[::-1])):
+        side = dict(zip(models, _SIDES, strict=True)).get(
+            winner := _game_winner(judgment, order), winner
+        )
+        row |= {f"{game}_winner": side, f"{game}_judgment": _last_text(judgment, order)}
+    return row
+
+
+def _game_winner(judgment: Judgment, order: tuple[str, ...]) -> str:
+    """With repeats or a jury there is no single game, so both get the combined verdict."""
+    readings = [call.reading for call in judgment.calls if call.order == order and call.reading]
+    if len({(call.judge, call.sample) for call in judgment.calls}) == 1 and readings:
+        return {"A": order[0], "B": order[1], "tie": "tie"}.get(
+            str(readings[0]), judgment.winner or "error"
+        )
+    return judgment.winner or "error"
+
+
+def _last_text(judgment: Judgment, order: tuple[str, ...]) -> str:
+    texts = [
+        call.reply for call in judgment.calls if call.order == order and call.reply is not None
+    ]
+    return texts[-1] if texts else "" if judgment.ok else _FAILED_CALL

@@ -1,0 +1,71 @@
+"""LLaVA's review files. Its answer files need no help: their columns have usual names."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row, normal_id
+from judgebench_plugins.formats.shared import native_id, number_in, write_json_lines
+
+UNREADABLE = [-1, -1]
+PREFIX = "llava_bench_"
+_REFERENCE = "reference"
+
+
+class Llava(Format):
+    def holds_judgments(self, row: Mapping[str, Any]) -> bool:
+        return "question_id" in row and isinstance(row.get("tuple", row.get("score")), list)
+
+    def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
+        rows = list(rows)
+        categories = [str(row.data.get("category") or "") for row in rows]
+        task = "vicuna_bench"
+        if any(category.startswith(PREFIX) for category in categories):
+            task = "llava_bench"
+        elif {"conv", "detail", "complex"} & set(categories):
+            task = "llava_bench_coco"
+        models = (_REFERENCE, name if name != _REFERENCE else "candidate")
+        judgments = []
+        for row, category in zip(rows, categories, strict=True):
+            pair = stored_pair(row)
+            judgment = Judgment(task, normal_id(row.require("question_id")), 1, models, "ok")
+            if pair == UNREADABLE and not upstream_rules:
+                judgment.status, judgment.error = "failed", "unreadable reply, stored as [-1, -1]"
+            else:
+                judgment.scores = dict(zip(models, pair, strict=True))
+            text = row.data.get("content", row.data.get("text"))
+            judgment.calls = (Call("", 0, models, text, pair if judgment.ok else None),)
+            judgment.groups = {"category": category.removeprefix(PREFIX)} if category else {}
+            judgments.append(judgment)
+        return Recorded(judgments)
+
+    def export(self, recorded: Recorded, path: Path) -> None:
+        judgments = [judgment for judgment in recorded.judgments if judgment.status != "missing"]
+        if any(len(j.models) != 2 or (j.ok and not j.scores) for j in judgments):
+            raise InputError("a LLaVA review holds two scores, and these judgments do not.")
+        if len(models := {judgment.models[1] for judgment in judgments}) > 1:
+            raise InputError(
+                f"a LLaVA file holds one model. Add --model {' or '.join(sorted(models))}"
+            )
+        rows = (review_row(judgment, number, None) for number, judgment in enumerate(judgments, 1))
+        write_json_lines(path, rows)
+
+
+def stored_pair(row: Row) -> list[float]:
+    pair = row.require("tuple", "score")
+    if not isinstance(pair, list) or len(pair) != 2:
+        raise InputError(f"{row.where}: the field 'tuple' must hold two scores, not {pair!r}.")
+    return [number_in(row, "tuple", score) for score in pair]
+
+
+def review_row(judgment: Judgment, number: int, answer_ids: list[Any] | None) -> dict[str, Any]:
+    question = native_id(judgment.id)
+    first, second = answer_ids or (question, question)
+    row = {"id": number, "question_id": question, "answer1_id": first, "answer2_id": second}
+    if category := judgment.groups.get("category"):
+        row["category"] = PREFIX * (judgment.task == "llava_bench") + category
+    pair = (
+        [float(judgment.scores[model]) for model in judgment.models] if judgment.ok else UNREADABLE
+    )
+    text = next((call.reply for call in reversed(judgment.calls) if call.reply), "")
+    return {**row, "content": text, "tuple": UNREADABLE if pair == UNREADABLE else pair}
