@@ -171,6 +171,7 @@ def _closing_lines(results: "Results") -> str:
             pairs = (name, "win_rate") in {(row["task"], row["metric"]) for row in results.metrics}
             files = "A.jsonl B.jsonl" if pairs else "ANSWERS.jsonl"
             lines.append(
-                f"For a real run:\n  judgebench run --task {name} --answers {files} --judge openai/MODEL"
+                f"For a real run:\n  judgebench run --task {name} --answers {files} "
+                "--judge openai/MODEL"
             )
     return "\n".join(lines)

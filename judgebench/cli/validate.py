@@ -11,7 +11,6 @@ from judgebench.errors import InputError
 from judgebench.registry import Registry
 from judgebench.terminal import printable, say, warn
 
-
 if TYPE_CHECKING:
     from judgebench.task.yaml_file import Document
 

@@ -5,13 +5,13 @@ import os
 import re
 import shutil
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 from judgebench.data.text import open_bytes
-from judgebench.errors import InputError, suggest
+from judgebench.errors import InputError
 from judgebench.storage import cache_folder, replacing, sha256_of
 from judgebench.task.spec import Asset
 from judgebench.terminal import Reporter
@@ -63,7 +63,7 @@ class AssetStore:
         return kept
 
     def unpinned(self, url: str) -> Path:
-        """A file that has no checksum. A local copy is known by the last three parts of its path."""
+        """A file that has no checksum. A local copy is known by its last three path parts."""
         tail = tuple(url.split("/")[-3:])
         if found := next((path for path in self._files if path.parts[-3:] == tail), None):
             return found
@@ -84,10 +84,11 @@ class AssetStore:
             with source, destination.open("wb") as file:
                 shutil.copyfileobj(source, file)
         except Exception as error:
-            wanted = f"{asset.size:,} bytes, SHA-256 {asset.sha256}" if asset else None
+            wanted = f"{asset.size:,} bytes, SHA-256 {asset.sha256}" if asset else ""
+            wanted = wanted or "as " + "/".join(url.split("/")[-3:])
             raise InputError(
                 f"cannot download {url}: {str(error).strip().splitlines()[0]}\n"
-                f"Without a network, put a copy ({wanted or 'as ' + '/'.join(url.split('/')[-3:])}) "
+                f"Without a network, put a copy ({wanted}) "
                 "anywhere under a folder, and name the folder with --assets or JUDGEBENCH_ASSETS."
             ) from error
 

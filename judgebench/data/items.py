@@ -90,6 +90,9 @@ class ItemLoader:
             item.answers[model] = _answer_turns(item, row)
             if not all(map(str.strip, item.answers[model])):
                 empty.append(row.where)
+        self._report(unknown, reworded, empty)
+
+    def _report(self, unknown: list[str], reworded: list[str], empty: list[str]) -> None:
         if unknown:
             _refuse(unknown, f"The task {self.spec.name} has no such question. Is this its file?")
         if reworded and not self.spec.questions:

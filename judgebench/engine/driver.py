@@ -103,9 +103,9 @@ class Engine:
 
     def _cancel(self, even_if_sent: bool) -> None:
         for task in self._fetching.values():
-            if task is not asyncio.current_task():
-                if even_if_sent or task not in self._shared.on_the_wire:
-                    task.cancel()
+            worth_waiting_for = task in self._shared.on_the_wire and not even_if_sent
+            if not worth_waiting_for and task is not asyncio.current_task():
+                task.cancel()
 
     async def _play(self, steps: Steps[T], counting: bool) -> T | None:
         try:

@@ -76,7 +76,8 @@ class Estimator:
         off = (
             f", less {self._discount(endpoint):.0%} in a batch" if self._discount(endpoint) else ""
         )
-        return f"${price.input:g} in and ${price.output:g} out per million tokens ({price.source}){off}"
+        rates = f"${price.input:g} in and ${price.output:g} out per million tokens"
+        return f"{rates} ({price.source}){off}"
 
 
 def request_json(request: Request) -> dict[str, Any]:

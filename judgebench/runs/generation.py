@@ -1,8 +1,5 @@
 """Have `--model` write its answers, on the same engine and cache as the judge's calls."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
 from judgebench.cases import Item
 from judgebench.engine.endpoint import Endpoint
 from judgebench.judge import ABNORMAL_ENDS, Steps

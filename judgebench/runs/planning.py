@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from judgebench.cases import Item
 from judgebench.data.assets import AssetStore
 from judgebench.data.folders import asset_folders
 from judgebench.data.images import attach_images
@@ -186,13 +185,12 @@ def _warn_of_pitfalls(plan: Plan, task: PreparedTask, methods: Sequence[Method])
     for judge, seat in zip(plan.judges, task.seats, strict=True):
         if own := sorted(model for model in graded if _same_model(judge.model, model)):
             warn(
-                f"The judge {judge.name} is grading its own answers ({own[0]}), and may favour them."
+                f"The judge {judge.name} is grading its own answers ({own[0]}), "
+                "and may favour them."
             )
         if plan.options.repeats > 1 and not _varies(judge, seat):
-            advice = "Add --judge-args temperature=0.7." if judge.backend.writes else ""
-            warn(
-                f"{judge.name} does not sample here, so --repeats will show little. {advice}".strip()
-            )
+            advice = " Add --judge-args temperature=0.7." if judge.backend.writes else ""
+            warn(f"{judge.name} does not sample here, so --repeats will show little.{advice}")
         published = task.spec.published_judge
         if published and judge.backend.writes and judge.model != published and not task.is_sample:
             warn(

@@ -46,7 +46,8 @@ def without_duplicates(
             kept[case] = judgment
     if repeated:
         reporter.warn(
-            f"{origin}: {counted(len(repeated), 'duplicate row')} (id {listed(dict.fromkeys(repeated), 5)}). "
+            f"{origin}: {counted(len(repeated), 'duplicate row')} "
+            f"(id {listed(dict.fromkeys(repeated), 5)}). "
             "Each case counts once, by its last good row; --upstream-rules counts every row."
         )
     return list(kept.values())

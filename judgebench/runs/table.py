@@ -113,7 +113,8 @@ def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:
             estimate[k] for k in ("max_output_tokens", "cost_usd", "max_cost_usd")
         )
         limit = f" (at most {most_tokens:,})" if most_tokens else ""
-        yield f"Tokens: about {estimate['input_tokens']:,} in, {estimate['output_tokens']:,} out{limit}."
+        sent, written = estimate["input_tokens"], estimate["output_tokens"]
+        yield f"Tokens: about {sent:,} in, {written:,} out{limit}."
         full = f"; {dollars(most)} if every reply runs to its limit" if most else ""
         yield "Cost: unknown." if cost is None else f"Cost: about {dollars(cost)}{full}."
 

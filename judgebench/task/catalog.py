@@ -85,8 +85,10 @@ class Catalog:
             raise InputError(f"{where}: including {include} leads back to this file.")
         parent = self._load(parent_path, chain)
         # What describes the parent is not true of the child.
-        for key in ("tags", "description", "version", *(["sample"] if "questions" in data else [])):
+        for key in ("tags", "description", "version"):
             parent.data.pop(key, None)
+        if "questions" in data and not parent_path.name.startswith("_"):
+            parent.data.pop("sample", None)
         return laid_over(parent, document)
 
     def _included(self, include: object, path: Path, where: str) -> Path:

@@ -37,6 +37,7 @@ class Prompts:
         self._constants = {**context, "asset": lambda name: asset(name), "require": _require}
         self._environment = _Sandbox(undefined=StrictUndefined, keep_trailing_newline=True)
         self._environment.filters["fill"] = _fill
+        self._environment.filters["formatted"] = lambda row, template: _fill(template, **row)
         self._environment.globals = {"range": self._environment.globals["range"], "dict": dict}
         self._system = self._compile("system", spec.prompt.system) if spec.prompt.system else None
         self._user = self._compile("user", spec.prompt.user)
@@ -95,7 +96,7 @@ class Prompts:
 
     def _compile(self, name: str, source: str) -> Any:
         prelude = ""
-        for variable, expression in self._spec.prompt.let.items():
+        for variable, expression in (self._spec.prompt.let or {}).items():
             statement = f"{{% set {variable} = {expression} %}}"
             self._parsed(statement, "let", variable)
             prelude += statement

@@ -61,7 +61,7 @@ class Answers(_Strict):
 class Prompt(_Strict):
     """Jinja templates for the judge's messages."""
 
-    let: dict[str, str] = Field({}, description="Expressions that both templates use by name")
+    let: dict[str, str] | None = Field(None, description="Named expressions for both templates")
     system: str | None = None
     user: str
 

@@ -115,7 +115,7 @@ class ChatBackend(Backend):
         server.in_flight, server.used_at = server.in_flight + 1, now
         healthy = False
         try:
-            # `post` skips the typed models of `create`, which cost more than the rest of a judgment.
+            # `post` skips the typed models of `create`, which would double the CPU time.
             content = await server.client.post("/chat/completions", body=body, cast_to=bytes)
         except Exception as error:
             failure = self.failure_of(error, server.url)

@@ -1,4 +1,4 @@
-"""Sort the errors of OpenAI-compatible services by body and status. docs/judges.md has the table."""
+"""Sort the errors of OpenAI-compatible services by body and status."""
 
 import json
 import re

@@ -15,12 +15,10 @@ class Csv(Format):
 
     def export(self, recorded: Recorded, path: Path) -> None:
         columns = _columns(recorded)
-        with replacing(path) as scratch:
-            # The byte order mark makes Excel read the file as UTF-8.
-            with scratch.open("w", encoding="utf-8-sig", newline="") as file:
-                writer = csv.writer(file)
-                for row in (list(columns), *zip(*columns.values(), strict=True)):
-                    writer.writerow(map(_inert, row))
+        rows = (list(columns), *zip(*columns.values(), strict=True))
+        # The byte order mark makes Excel read the file as UTF-8.
+        with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows(map(_inert, row) for row in rows)
 
 
 class Parquet(Format):

@@ -1,0 +1,47 @@
+include: _relative_score.yaml
+name: llava_bench
+version: 1
+description: LLaVA-Bench in the wild. 60 questions on 24 images, scored relative to GPT-4.
+tags: [llava, vision]
+
+assets:
+  questions:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/questions.jsonl
+    size: 8246
+    sha256: a80b369a4b629f79f8c0f9a2aa9b565f0cfe34734d3bcdd30cb4e38712c07e21
+  context:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/context.jsonl
+    size: 8043
+    sha256: 3bd0087816e69c36904f5760d10b80bf6d2b2c60c916fc5520d45c9737a87dbc
+  reference:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/answers_gpt4.jsonl
+    size: 46506
+    sha256: f8af161127fedaa11575ee5f70cee0b4ea9e183c5824b5d47cb2b63bba9bf691
+  image_005:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/images/005.jpg
+    size: 59374
+    sha256: d22cffa4dbedd0e99fc47a51d156e325f14278784bdcb5374462dd2482aeff1a
+  image_010:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/images/010.jpg
+    size: 62587
+    sha256: a54caa21bc513ed25c8ca7f5747555c05dfd4e33f6a3cf5c08b3d9138a4da1d9
+  image_017:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/images/017.jpg
+    size: 39935
+    sha256: 0b5475321711d929aa0761bfc4a0f955f7f65824bbf026f2e0b1770b0c0ec337
+  image_023:
+    url: hf://datasets/liuhaotian/llava-bench-in-the-wild/images/023.jpg
+    size: 40176
+    sha256: edc5cf5900a16d5eb8d749b06dcd7be4b53f954f1660cadb561eacf615f9b0fe
+
+questions:
+  source: asset:questions
+  join:
+    - {source: "asset:context", on: image}
+  images: hf://datasets/liuhaotian/llava-bench-in-the-wild/images/{}
+baseline: {name: gpt4, source: "asset:reference"}
+
+prompt:
+  let:
+    rule: asset('rules')['llava_bench_' ~ category]
+    context: caption if caption is string else caption | join('\n')
