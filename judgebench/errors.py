@@ -54,6 +54,11 @@ class CallError(Exception):
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed
 
+    @property
+    def turned_away(self) -> bool:
+        """Whether the server never looked at the request, which is then not to blame."""
+        return self.remedy in ("throttled", "busy") and not self.maybe_billed
+
     def __str__(self) -> str:
         return self.message
 

@@ -42,6 +42,8 @@ class ItemLoader:
         for join in self.spec.questions.join if self.spec.questions else ():
             self._join(chosen, join)
         if references := self.spec.references:
+            for item in items.values():  # a question's own field is no fallback for these
+                item.references = ()
             for item, turns in self._supplied(items, references, "references"):
                 item.references = turns
         expected = dict(answers)

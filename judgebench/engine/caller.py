@@ -65,7 +65,7 @@ class Caller:
                     return Reply("", None, error=str(error))
                 if stopping.is_set():
                     return None
-                failures += 0.5 if error.remedy == "throttled" else 1  # not the request's fault
+                failures += 0.25 if error.turned_away else 1
                 if failures > self.endpoint.limits.max_retries:
                     return Reply("", None, error=f"gave up after {attempt + 1} tries: {error}")
                 hinted = (error.retry_after or 0) * random.uniform(1, 1.2)

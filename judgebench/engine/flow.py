@@ -76,7 +76,7 @@ class Flow:
         if throttled:
             self._finder.refused(sent_at, now)
         # Calls that were in flight together fail together, and one bad prompt fails every time.
-        if sent_at >= self._last_failure and (first_try or throttled):
+        if sent_at >= self._last_failure and (first_try or error.turned_away):
             self._streak += 1
             self._streak_began = now if self._streak == 1 else self._streak_began
             self._paused_until = max(self._paused_until, now + self._pause(error))

@@ -1,76 +1,79 @@
 """Find the rate that a server allows, from what it accepts and refuses."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from math import inf
 
-_MARGIN = 0.05  # how far below the last ceiling to resume
-_SAMPLE = 10  # the fewest accepted calls to measure a rate from
-_NOISY_CUTS = 4
+_PROBE = 0.02  # how far above the accepted rate to send, which is also the share refused
+_SAMPLE = 40  # the number of accepted calls to measure a slow rate from
+_FEWEST = 3
 
 
 class RateFinder:
-    """Unlimited until the first refusal. Then it resumes just below the rate that was accepted,
-    creeps back up to it, and speeds up ever faster past it, as TCP's CUBIC does.
+    """Unlimited until the first refusal. From then on it sends a little faster than the server
+    has been accepting, and speeds up ever more while nothing is refused.
     """
 
     def __init__(self) -> None:
         self._sent: list[float] = []  # when each call that was not refused was sent
-        self._began = inf
+        self._guessed_at = inf
         self._ceiling = inf
-        self._stride = 1.0  # the number of accepted calls that takes it back to the ceiling
-        self._accepted = 0  # since the last cut
-        self._cut_at = -inf
+        self._measured = False
+        self._clean = 0  # calls accepted since the last refusal
         self._refused_share = 0.0
-        self._futile_cuts = 0
-        self._tolerated_share = 0.0
+        self._best = 0.0
+        self._testing_until = -inf
 
     @property
     def rate(self) -> float:
-        progress = self._accepted / self._stride
-        beyond = max(0.0, progress - 1)
-        return self._ceiling * (1 - _MARGIN + _MARGIN * progress + 0.1 * beyond**2)
+        if not self._measured:  # a guess may be far too low, above all if it is small
+            return self._ceiling * (1 + self._clean * min(0.5, 20 / self._ceiling**2))
+        beyond = max(0.0, self._clean / max(_SAMPLE, self._ceiling) - 1)
+        return self._ceiling * (1 + _PROBE + 0.05 * beyond**2)
 
     def sent(self, now: float) -> None:
-        self._began = min(self._began, now)
         self._sent.append(now)
         if len(self._sent) > 20_000:
             del self._sent[:10_000]
 
     def accepted(self) -> None:
-        self._accepted += 1
-        self._refused_share *= 0.97
-        self._tolerated_share *= 0.9995
+        self._clean += 1
+        self._refused_share *= 0.95
 
     def refused(self, sent_at: float, now: float) -> None:
         index = bisect_left(self._sent, sent_at)
         if self._sent[index : index + 1] == [sent_at]:
             del self._sent[index]
-        self._refused_share = 0.97 * self._refused_share + 0.03
-        if not self._sent or self._refused_share < self._tolerated_share:
+        rate = self.rate
+        climbed = rate > 1.3 * self._ceiling and self._clean >= 10
+        self._clean = 0
+        self._refused_share = 0.95 * self._refused_share + 0.05
+        if not self._sent:
             return
-        measured = self._accepted_rate(now)
-        if sent_at < self._cut_at:  # from the burst that caused the last cut, now better measured
-            self._ceiling = min(self._ceiling, measured)
-        else:
-            self._cut(measured, now)
+        if rate == inf or climbed:
+            # What came before was a burst or a climb, which is good for a guess and no more.
+            self._ceiling = self._accepted_rate(now, -inf) if rate == inf else 0.8 * rate
+            self._guessed_at, self._measured = now, False
+        elif (since := len(self._sent) - bisect_right(self._sent, self._guessed_at)) >= _FEWEST:
+            accepted, self._measured = self._accepted_rate(now, self._guessed_at), True
+            self._ceiling = self._next_ceiling(accepted, now) if since >= _SAMPLE else accepted
 
-    def _cut(self, measured: float, now: float) -> None:
-        # Some servers refuse a share of calls at any rate. Slowing down for that never ends.
-        below_ceiling = self._accepted < max(self._stride, 2 * _SAMPLE)
-        if not below_ceiling:
-            self._futile_cuts = 0
-        elif self._accepted >= 2:
-            self._futile_cuts += 1
-        if self._futile_cuts >= _NOISY_CUTS and self._refused_share < 0.4:
-            self._futile_cuts = 0
-            self._tolerated_share = min(0.6, 1.5 * self._refused_share + 0.1)
-            self._stride, self._accepted = _SAMPLE, _SAMPLE
-            return
-        confirmed = 0.8 < measured / self._ceiling < 1.25
-        self._stride = max(2.0 * _SAMPLE, 2 * measured) if confirmed else 2 * _SAMPLE
-        self._ceiling, self._accepted, self._cut_at = measured, 0, now
-
-    def _accepted_rate(self, now: float) -> float:
+    def _accepted_rate(self, now: float, earliest: float) -> float:
         """Over the last second, or as far back as it takes to see enough calls."""
-        start = max(self._began, min(now - 1, self._sent[-_SAMPLE:][0]))
+        start = max(earliest, min(now - 1, self._sent[-_SAMPLE:][0]))
         return (len(self._sent) - bisect_left(self._sent, start)) / max(now - start, 0.01)
+
+    def _next_ceiling(self, accepted: float, now: float) -> float:
+        """Some servers refuse a share of calls at any rate, and slowing down for that never ends.
+
+        So when the accepted rate has sagged, a higher one is tried for a while.
+        """
+        if self._refused_share > 0.5:  # the limit has really come down
+            self._best, self._testing_until = accepted, -inf
+        elif now < self._testing_until:
+            self._best = accepted
+            return self._ceiling
+        elif accepted < 0.7 * self._best:
+            self._testing_until = now + max(1, _SAMPLE / self._best)
+            return 1.6 * self._best
+        self._best = max(self._best, accepted)
+        return accepted

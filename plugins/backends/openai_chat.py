@@ -100,6 +100,8 @@ class ChatBackend(Backend):
 
         if isinstance(error, openai.APIStatusError):
             return Failure.read(error.status_code, error.response.text, error.response.headers)
+        if isinstance(error, TypeError | ValueError):  # a fault of ours, not of the network
+            raise error
         cause = error.__cause__ or error
         unsent = type(cause).__name__.startswith("Connect")
         if isinstance(error, openai.APITimeoutError) and not unsent:

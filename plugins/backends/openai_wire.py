@@ -12,6 +12,7 @@ _DROPPABLE = (
     *("temperature", "top_p", "seed", "stop", "logit_bias", "reasoning_effort"),
     *("frequency_penalty", "presence_penalty", "top_k", "min_p"),
 )
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _NOTES = {
     "max_tokens": "the server rejects max_tokens, so max_completion_tokens was sent",
     "json_schema": "the server rejects json_schema, so json_object was asked for",
@@ -76,11 +77,17 @@ def request_body(model: str, request: Request, params: dict[str, Any]) -> dict[s
 
 
 def _content(message: Message) -> str | list[dict[str, Any]]:
+    # Half a surrogate pair, left by cutting a text, is not valid in any request.
+    text = (
+        message.content
+        if message.content.isascii()
+        else _LONE_SURROGATE.sub("\ufffd", message.content)
+    )
     if not message.images:
-        return message.content
+        return text
     urls = [f"data:{i.media_type};base64,{b64encode(i.data).decode()}" for i in message.images]
     pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-    return [*pictures, {"type": "text", "text": message.content}]
+    return [*pictures, {"type": "text", "text": text}]
 
 
 def holds_error(body: Any) -> bool:

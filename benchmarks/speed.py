@@ -1,0 +1,257 @@
+"""Measure judgebench beside its peers, in one run. Usage: python benchmarks/speed.py [NAME ...]
+
+It prints a Markdown table, and exits 1 if a target is missed. The peers are installed into
+benchmarks/.venv-peers on first use. About 6 minutes on 2 cores; Linux or macOS.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import urllib.request
+import venv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+HERE = Path(__file__).resolve().parent
+JUDGEBENCH = str(Path(sys.executable).with_name("judgebench"))
+WORDS = [
+    "the",
+    "a",
+    "judge",
+    "reads",
+    "each",
+    "answer",
+    "and",
+    "gives",
+    "it",
+    "one",
+    "score",
+    "from",
+    "low",
+    "to",
+    "high",
+    "because",
+    "of",
+    "why",
+]
+
+Line = tuple[str, str, str, bool]
+"""Measure, result, target, and whether it is met."""
+
+
+@dataclass
+class Cost:
+    seconds: float
+    cpu: float
+    megabytes: float
+    output: str
+    server: dict[str, float]
+
+
+class Bench:
+    def __init__(self, scratch: Path, port: int) -> None:
+        self._scratch = scratch
+        self._address = f"http://127.0.0.1:{port}"
+
+    def url(self, latency: int = 0, limiter: str = "none", rate: int = 0, errors: int = 0) -> str:
+        return f"{self._address}/{latency}/{limiter}/{rate}/{errors}/v1"
+
+    def answers(self, rows: int) -> str:
+        """Questions of about 130 characters, and answers of about 800."""
+        path, chance = self._scratch / f"{rows}.jsonl", random.Random(0)
+        if not path.exists():
+            with path.open("w") as file:
+                for number in range(rows):
+                    question, answer = (" ".join(chance.choices(WORDS, k=k)) for k in (30, 180))
+                    row = {
+                        "id": number,
+                        "category": f"c{number % 5}",
+                        "question": question,
+                        "answer": answer,
+                    }
+                    file.write(json.dumps(row) + "\n")
+        return str(path)
+
+    def home(self) -> str:
+        return tempfile.mkdtemp(dir=self._scratch)
+
+    def time(self, *command: str, home: str | None = None) -> Cost:
+        """Run a command with empty caches, or with those in `home`."""
+        home = home or self.home()
+        settings = {"JUDGEBENCH_CACHE": home, "INSPECT_CACHE_DIR": home, "XDG_DATA_HOME": home}
+        settings |= {"OPENAI_API_KEY": "none", "LOCAL_API_KEY": "none"}
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+            began = perf_counter()
+            process = subprocess.Popen(
+                command, cwd=home, env=os.environ | settings, stdout=output, stderr=errors
+            )
+            _, status, used = os.wait4(process.pid, 0)
+            seconds, process.returncode = perf_counter() - began, status
+            output.seek(0), errors.seek(0)
+            if status:
+                sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+            megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+            with urllib.request.urlopen(f"{self._address}/stats") as response:
+                return Cost(
+                    seconds,
+                    used.ru_utime + used.ru_stime,
+                    megabytes,
+                    output.read(),
+                    json.load(response),
+                )
+
+    def ours(self, rows: int, url: str, *flags: str, home: str | None = None) -> Cost:
+        judge = ("--judge", "openai/judge", "--judge-args", f"base_url={url}")
+        command = (JUDGEBENCH, "run", "--task", "single", "--answers", self.answers(rows), *judge)
+        cost = self.time(*command, "--no-report", "--json", *flags, home=home)
+        if json.loads(cost.output)["counts"]["judged"] != rows:
+            sys.exit(f"judgebench lost rows at {url}")
+        return cost
+
+    def peer(self, script: str, rows: int, url: str) -> Cost:
+        return self.time(peers_python(), str(HERE / "peers" / script), self.answers(rows), url)
+
+
+def peers_python() -> str:
+    folder = HERE / ".venv-peers"
+    python = str(folder / "bin/python")
+    if not (folder / "ready").exists():
+        venv.create(folder, with_pip=True, clear=True)
+        packages = ["inspect-ai", f"openai=={version('openai')}"]
+        subprocess.run(
+            [python, "-m", "pip", "install", "--quiet", *packages], check=True, stdout=sys.stderr
+        )
+        (folder / "ready").touch()
+    return python
+
+
+def cpu(bench: Bench) -> Iterator[Line]:
+    def marginal(script: str | None, few: int, many: int) -> float:
+        url = bench.url()
+        costs = [bench.peer(script, n, url) if script else bench.ours(n, url) for n in (few, many)]
+        if [cost.server["served"] for cost in costs] != [few, many]:
+            sys.exit(f"{script} did not make one call to a row")
+        return 1000 * (costs[1].cpu - costs[0].cpu) / (many - few)
+
+    rounds = [(marginal(None, 500, 5500), marginal("plain_sdk.py", 500, 5500)) for _ in range(3)]
+    ours, plain = map(median, zip(*rounds, strict=True))
+    inspect = marginal("with_inspect.py", 100, 1100)
+    yield (
+        "CPU per judgment, against 32 threads on the SDK",
+        f"{ours / plain:.2f}x ({ours:.2f} and {plain:.2f} ms)",
+        "at most 1x",
+        ours <= plain,
+    )
+    yield (
+        "CPU per judgment, against Inspect",
+        f"1/{inspect / ours:.0f} ({inspect:.1f} ms)",
+        "at most 1/15",
+        15 * ours <= inspect,
+    )
+
+
+def latency(bench: Bench) -> Iterator[Line]:
+    cost, ideal = bench.ours(2000, bench.url(latency=200), "--concurrency", "64"), 2000 * 0.2 / 64
+    share = ideal / cost.server["seconds"]
+    result = f"{share:.0%} of ideal ({ideal / cost.seconds:.0%} with start-up)"
+    yield "2,000 calls at 200 ms, 64 in flight", result, "at least 85%", share >= 0.85
+
+
+def rate_limit(bench: Bench) -> Iterator[Line]:
+    for limiter, name in (
+        ("bucket", "token bucket"),
+        ("fixed", "fixed window"),
+        ("sliding", "sliding window"),
+    ):
+        server = bench.ours(1500, bench.url(50, limiter, 50)).server
+        share, refused = server["served"] / server["seconds"] / 50, server["refused"] / 1500
+        result = f"none lost, {share:.0%} of the limit, {refused:.0%} refused"
+        yield (
+            f"50 requests/s, {name}",
+            result,
+            "at least 85%, at most 10%",
+            share >= 0.85 and refused <= 0.1,
+        )
+
+
+def faults(bench: Bench) -> Iterator[Line]:
+    bench.ours(1500, bench.url(50, errors=10))
+    yield "10% server errors", "none lost", "none lost", True  # `ours` exits if one is
+    plain = bench.peer("plain_sdk.py", 1500, bench.url(50, "bucket", 50))
+    result = (
+        f"{1 - int(plain.output) / 1500:.0%} lost, {plain.server['refused'] / 1500:.0%} refused"
+    )
+    yield "50 requests/s, 32 threads on the SDK", result, "for comparison", True
+
+
+def scale(bench: Bench) -> Iterator[Line]:
+    home = bench.home()
+    small, cached = (bench.ours(10_000, bench.url(), home=home) for _ in range(2))
+    large = bench.ours(100_000, bench.url())
+    growth, gain = large.seconds / small.seconds, small.seconds / cached.seconds
+    yield (
+        "Time from 10,000 to 100,000 judgments",
+        f"{growth:.1f}x ({small.seconds:.0f} and {large.seconds:.0f} s)",
+        "at most 11x",
+        growth <= 11,
+    )
+    yield "Memory at 100,000", f"{large.megabytes:.0f} MB", "at most 400 MB", large.megabytes <= 400
+    yield (
+        "Cached rerun of 10,000",
+        f"{gain:.1f}x faster",
+        "at least 3x",
+        gain >= 3 and not cached.server["served"],
+    )
+
+
+def start_up(bench: Bench) -> Iterator[Line]:
+    commands = [
+        (sys.executable, "-c", "import openai"),
+        (JUDGEBENCH, "--help"),
+        (JUDGEBENCH, "list"),
+    ]
+    rounds = [[bench.time(*command).seconds for command in commands] for _ in range(7)]
+    sdk, *ours = map(median, zip(*rounds, strict=True))
+    for name, seconds, thirds in zip(("--help", "list"), ours, (1, 2), strict=True):
+        result = f"{seconds / sdk:.2f}x ({seconds:.2f} s)"
+        yield (
+            f"`{name}`, against `import openai`",
+            result,
+            f"at most {thirds}/3",
+            seconds <= sdk * thirds / 3,
+        )
+
+
+def main(names: list[str]) -> int:
+    measures = {f.__name__: f for f in (cpu, latency, rate_limit, faults, scale, start_up)}
+    if not set(names) <= measures.keys():
+        sys.exit(f"choose from: {', '.join(measures)}")
+    server = subprocess.Popen(
+        [sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True
+    )
+    missed = False
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(Path(scratch), int(server.stdout.readline()))
+            print("| Measure | Result | Target |\n|---|---|---|")
+            for name in names or measures:
+                for measure, result, target, met in measures[name](bench):
+                    print(
+                        f"| {measure} | {result} | {target}{'' if met else ' (missed)'} |",
+                        flush=True,
+                    )
+                    missed |= not met
+    finally:
+        server.terminate()
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,89 @@
+import os
+
+import pytest
+
+from judgebench import cache_folder
+from judgebench.cli import main
+from judgebench.engine import flow
+from support.commands import Outcome
+from support.files import DATA
+from support.servers import ChatServer
+
+_USERS_MODELS = cache_folder("models")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test gets its own working folder and caches, and none of the user's settings."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "AZURE_", "JUDGEBENCH_", "RAY_")) or name == "HF_TOKEN":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("JUDGEBENCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*words):
+        code = main([str(word) for word in words])
+        return Outcome(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def serve():
+    """Takes a server, and closes it after the test."""
+    servers = []
+    yield lambda server: servers.append(server) or server
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def server(serve, monkeypatch):
+    """The judge behind `openai/...`."""
+    server = serve(ChatServer())
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    return server
+
+
+@pytest.fixture
+def judge(cli, server):
+    """`judgebench run --json` against that server."""
+
+    def run(task, *words, model="judge"):
+        return cli("run", "--task", task, "--judge", f"openai/{model}", "--json", *words)
+
+    return run
+
+
+@pytest.fixture
+def published_assets(monkeypatch):
+    monkeypatch.setenv("JUDGEBENCH_ASSETS", str(DATA / "benchmarks"))
+
+
+@pytest.fixture
+def embedded_model(tmp_path):
+    """Shares the converted model, 1 GB, with the user's own runs."""
+    _USERS_MODELS.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "home").mkdir(exist_ok=True)
+    (tmp_path / "home/models").symlink_to(_USERS_MODELS)
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr(flow, "LONGEST_BACKOFF", 0.02)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if os.environ.get("CI") and terminalreporter.stats.get("skipped"):
+        terminalreporter.write_line("No test may skip in CI.", red=True)
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,1 @@
+"""What the tests share: servers on loopback, the published data, and small helpers."""

@@ -1,0 +1,152 @@
+"""`--batch`, through the real SDK."""
+
+import pytest
+
+from judgebench_plugins.backends.openai_batch import OpenAIBackend
+from support.batch_server import BatchServer
+from support.commands import start, wait_until
+from support.files import answers_file, read_jsonl, write_jsonl
+from support.servers import Response, completion, error
+
+pytestmark = pytest.mark.usefixtures("short_waits")
+
+GOOD = "Rating: [[7]]"
+PRICED = ("--judge-args", "input_price=10,output_price=30")
+
+
+@pytest.fixture
+def server(serve, monkeypatch):
+    server = serve(BatchServer())
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    return server
+
+
+def sizes(server):
+    return [server.size(job) for job in server.jobs.values()]
+
+
+def test_a_batch_gives_the_live_results_at_half_the_price(judge, server):
+    server.script = lambda r: completion(
+        f"Rating: [[{int(r.prompt.split('Question ')[1][0]) + 1}]]"
+    )
+    words = ("single", "--answers", answers_file(10), *PRICED)
+    batched = judge(*words, "--batch", "--output", "out")
+    assert (server.live_calls, batched.counts["calls"], batched.counts["cached"]) == (0, 10, 0)
+    assert [row["scores"]["model"] for row in read_jsonl("out/judgments.jsonl")] == list(
+        range(1, 11)
+    )
+    assert judge(*words).counts["calls"] == 0
+    live = judge(*words, "--no-cache")
+    assert batched.json["metrics"] == live.json["metrics"]
+    assert batched.json["usage"]["cost_usd"] == pytest.approx(live.json["usage"]["cost_usd"] / 2)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("most_requests", 4), ("most_bytes", 3000)])
+def test_jobs_are_split_at_the_limits(judge, server, monkeypatch, limit, value):
+    monkeypatch.setattr(OpenAIBackend, limit, value)
+    assert judge("single", "--answers", answers_file(10), "--batch").counts["judged"] == 10
+    assert sizes(server) == [4, 4, 2]
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-cache",)])
+def test_a_pending_job_is_resumed_by_the_same_command(judge, server, flags):
+    server.fate = lambda job: ("in_progress", None)
+    words = ("single", "--answers", answers_file(5), "--batch", "--batch-wait", 0, *flags)
+    for _ in range(2):
+        outcome = judge(*words)
+        assert outcome.code == 3 and "batch pending: batch_0" in outcome.err
+    server.fate = lambda job: ("completed", None)
+    assert judge(*words).counts["judged"] == 5 and len(server.jobs) == 1
+
+
+def test_a_kill_as_the_job_is_created_does_not_create_it_twice(judge, server):
+    words = ("--answers", answers_file(5), "--batch")
+    process = start("run", "--task", "single", "--judge", "openai/judge", *words)
+    server.on_create = lambda job: process.kill()
+    wait_until(lambda: process.poll() is not None)
+    process.communicate()
+    assert judge("single", *words).counts["judged"] == 5 and len(server.jobs) == 1
+
+
+def test_a_lost_answer_to_the_creation_does_not_create_it_twice(judge, server):
+    server.on_create = lambda job: Response(502, "Bad gateway")
+    assert (
+        judge("single", "--answers", answers_file(5), "--batch").code == 0 and len(server.jobs) == 1
+    )
+
+
+def test_an_expired_job_keeps_its_replies_and_the_rest_are_resubmitted(judge, server):
+    server.fate = lambda job: ("expired", 3) if job["id"] == "batch_0" else ("completed", None)
+    assert judge("single", "--answers", answers_file(10), "--batch").counts["judged"] == 10
+    assert (sizes(server), len(server.lines)) == ([10, 7], 10)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kept"),
+    [("failed", "Enqueued token limit", 0), ("cancelled", "cancelled", 2)],
+)
+def test_a_job_that_ends_badly_stops_the_run_and_a_rerun_submits_the_rest(
+    judge, server, status, message, kept
+):
+    server.fate = lambda job: (status, 2) if job["id"] == "batch_0" else ("completed", None)
+    words = ("single", "--answers", answers_file(5), "--batch")
+    outcome = judge(*words)
+    assert (outcome.code, outcome.counts["judged"]) == (3, kept) and message in outcome.err
+    assert judge(*words).code == 0 and sizes(server) == [5, 5 - kept]
+
+
+def test_single_requests_fail_are_retried_or_are_asked_again(judge, server):
+    def script(request):
+        first_job = len(server.jobs) == 1
+        if "Question 0?" in request.prompt:
+            return error(400, code="context_length_exceeded")
+        if first_job and "Question 1?" in request.prompt:
+            return error(500)
+        return "Hmm." if first_job and "Question 2?" in request.prompt else GOOD
+
+    server.script = script
+    outcome = judge("single", "--answers", answers_file(5), "--batch")
+    assert (outcome.counts["judged"], outcome.counts["failed"], sizes(server)) == (4, 1, [5, 2])
+
+
+def test_requests_that_always_fail_or_are_never_readable_come_to_an_end(judge, server):
+    server.script = lambda request: error(500) if "Question 0?" in request.prompt else "Hmm."
+    assert judge("single", "--answers", answers_file(2), "--batch").counts["failed"] == 2
+    assert sizes(server) == [2, 2, 1, 1, 1]
+
+
+def test_a_rejected_parameter_is_adapted_across_runs(judge, server):
+    server.script = lambda r: (
+        error(400, "No.", param="temperature") if "temperature" in r.body else GOOD
+    )
+    server.fate = lambda job: ("completed" if job["id"] == "batch_0" else "in_progress", None)
+    words = ("single", "--answers", answers_file(3), "--batch", "--batch-wait", 0)
+    assert judge(*words).code == 3
+    server.fate = lambda job: ("completed", None)
+    assert judge(*words).json["provenance"]["judges"][0]["params_sent"] == [{"max_tokens": 1024}]
+
+
+def test_work_of_several_rounds_takes_one_job_a_round(judge, server):
+    write_jsonl("q.jsonl", [{"id": n, "turns": [f"First {n}?", "Second?"]} for n in range(3)])
+    outcome = judge("single", "--data", "q.jsonl", "--model", "openai/writer", "--batch")
+    assert (outcome.counts["judged"], sizes(server), server.live_calls) == (6, [3, 3, 6], 0)
+
+
+def test_the_cap_holds_for_batches(judge, server):
+    server.script = lambda request: completion(GOOD, usage=(len(request.prompt), 1024))
+    outcome = judge("single", "--answers", answers_file(100), "--batch", *PRICED, "--max-cost", 0.5)
+    billed = sum(10 * len(line.prompt) + 30 * 1024 for line in server.lines) / 2e6
+    assert outcome.code == 3 and 0.45 < billed <= 0.5
+
+
+def test_a_job_that_the_provider_has_lost_is_submitted_anew(judge, server):
+    server.fate = lambda job: ("in_progress", None)
+    words = ("single", "--answers", answers_file(2), "--batch", "--batch-wait", 0)
+    judge(*words)
+    server.jobs.clear()
+    server.fate = lambda job: ("completed", None)
+    assert [judge(*words).code for _ in range(2)] == [3, 0]
+
+
+def test_a_backend_without_batches_is_refused(cli):
+    assert cli("run", "--task", "single", "--batch").refused("embedded has no batch jobs")

@@ -1,0 +1,245 @@
+"""Answers and questions, in every format and as people really save them."""
+
+import csv
+import gzip
+import io
+import json
+from pathlib import Path
+
+import openpyxl
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+import judgebench
+from judgebench import InputError
+from judgebench.testing import ScriptedJudge
+from support.files import DATA, needs_shared, read_jsonl, write_jsonl
+
+TEXTS = ["NA", "null", "007", "2024-01-02", 'Café; "so", it says\nand\tmore', "1,5", " padded "]
+ROWS = [{"id": n, "question": f"Question {n}?", "answer": text} for n, text in enumerate(TEXTS)]
+CLEAN = {str(n): ([f"Question {n}?"], [text]) for n, text in enumerate(TEXTS)}
+JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+def table(delimiter=",", header=("id", "question", "answer"), above=(), spell=str):
+    text = io.StringIO()
+    body = ([spell(row["id"]), row["question"], row["answer"]] for row in ROWS)
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows([*above, header, *body])
+    return text.getvalue()
+
+
+def workbook():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in (
+        ["Results"],
+        [],
+        ["ID", "Question", "Answer"],
+        *(list(row.values()) for row in ROWS),
+    ):
+        book.active.append(row)
+    book.create_sheet("Notes").append(["Checked on Monday"])
+    book.save(file)
+    return file.getvalue()
+
+
+def parquet_bytes():
+    parquet.write_table(pyarrow.Table.from_pylist(ROWS), file := io.BytesIO())
+    return file.getvalue()
+
+
+def loaded(*files, **options):
+    results = judgebench.run(
+        "single", answers=files, judge=ScriptedJudge("[[5]]"), quiet=True, **options
+    )
+    return results, read_jsonl(results.folder / "items.jsonl")
+
+
+def texts_of(name, content, **options):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return {
+        row["id"]: (row["questions"], row["answers"]["m"]) for row in loaded(name, **options)[1]
+    }
+
+
+SAME = {
+    "jsonl": ("m.jsonl", JSONL),
+    "json": ("m.json", json.dumps(ROWS, indent=2)),
+    "array named jsonl": ("m.jsonl", json.dumps(ROWS)),
+    "pretty objects": ("m.jsonl", "\n".join(json.dumps(row, indent=1) for row in ROWS)),
+    "bom, crlf, blank lines": ("m.jsonl", "\ufeff\r\n" + JSONL.replace("\n", "\r\n\r\n")),
+    "utf-16": ("m.jsonl", JSONL.encode("utf-16")),
+    "utf-16 without a mark": ("m.jsonl", JSONL.encode("utf-16-le")),
+    "gzip": ("m.jsonl.gz", gzip.compress(JSONL.encode())),
+    "csv": ("m.csv", table()),
+    "csv, crlf": ("m.csv", table().replace("\n", "\r\n")),
+    "csv, gzip": ("m.csv.gz", gzip.compress(table().encode())),
+    "tsv": ("m.tsv", table("\t")),
+    "excel's unicode text": ("m.txt", table("\t").encode("utf-16")),
+    "windows-1252, semicolons": ("m.csv", table(";").encode("cp1252")),
+    "decimal ids": ("m.csv", table(";", spell=lambda n: f"{n},0")),
+    "other headers": ("m.csv", table(header=(" Question ID", "INSTRUCTION ", "Answers"))),
+    "title and blank rows": (
+        "m.csv",
+        table(above=[["Answers, May", "", ""], ["Saved:", "today"], []]) + ",,\n",
+    ),
+    "separator line": ("m.csv", "sep=;\n" + table(";")),
+    "xlsx": ("m.xlsx", workbook()),
+    "parquet": ("m.parquet", parquet_bytes()),
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_every_form_of_a_file_gives_the_same_texts(variant):
+    assert texts_of(*SAME[variant]) == CLEAN
+
+
+BROKEN = {
+    "cut json line": ("m.jsonl", JSONL[:-8], r"m.jsonl:7: the file is cut off"),
+    "cut array": ("m.json", json.dumps(ROWS)[:-1], "cut off"),
+    "cut csv": ("m.csv", table()[: table().index("more")], r"m.csv:6: a quoted cell never closes"),
+    "cut gzip": ("m.jsonl.gz", gzip.compress(JSONL.encode())[:-20], "cut off or damaged"),
+    "cut parquet": ("m.parquet", parquet_bytes()[:-20], "cut off or damaged"),
+    "python dict": (
+        "m.jsonl",
+        JSONL + "{'id': 9}\n" + JSONL,
+        r"m.jsonl:8: this record is not valid JSON",
+    ),
+    "unquoted comma": (
+        "m.csv",
+        "id,question,answer\n1,Q?,Yes, it is\n",
+        r"m.csv:2: this row has 4 cells",
+    ),
+    "two columns": ("m.csv", "question,answer,Answer\nQ?,a,b\n", "two columns are named 'answer'"),
+    "no answer": (
+        "m.csv",
+        "question,said\nQ?,a\n",
+        r"m.csv:2: the field 'answer' is missing.*answers.columns.answer",
+    ),
+    "two answers": ("m.csv", "question,output,response\nQ?,a,b\n", "both 'output' and 'response'"),
+    "no question": (
+        "m.jsonl",
+        '{"id": 1, "answer": "a"}',
+        "m.jsonl:1: the field 'question' is missing",
+    ),
+    "empty id": ("m.csv", "id,question,answer\n,Q?,a\n", "m.csv:2: the field 'id'"),
+    "object as answer": (
+        "m.jsonl",
+        '{"question": "Q?", "answer": {"a": 1}}',
+        "m.jsonl:1: the field 'answer' must be text",
+    ),
+    "several answers": ("m.jsonl", '{"question": "Q?", "answers": ["a", "b"]}', "lists 2 texts"),
+    "bad history": (
+        "m.csv",
+        "question,answer,history\nQ?,a,hello\n",
+        "m.csv:2: the field 'history'",
+    ),
+    "not objects": ("m.json", '["a", "b"]', "must be an object"),
+    "empty": ("m.jsonl", "", "has no rows"),
+    "shift-jis": (
+        "m.csv",
+        "question,answer\n質問ですか,はい\n".encode("shift_jis"),
+        "m.csv:2: this is not UTF-8",
+    ),
+    "mixed encodings": (
+        "m.csv",
+        "question,answer\né,a\n".encode() + "é,b\n".encode("cp1252"),
+        "m.csv:3",
+    ),
+    "deep": ("m.jsonl", '{"a":' * 100_000, "nested too deeply"),
+    "bomb": ("m.jsonl.gz", gzip.compress(b" " * 70_000_000), "unpacks to more than 64 MB"),
+    "lfs": ("m.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+}
+
+
+@pytest.mark.parametrize("variant", BROKEN)
+def test_a_broken_file_gets_a_message_that_names_the_cause(variant):
+    name, content, message = BROKEN[variant]
+    with pytest.raises(InputError, match=message):
+        texts_of(name, content)
+
+
+def chat(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+LOG = {
+    "doc_id": 1,
+    "doc": {"x": 0},
+    "arguments": {"gen_args_0": {"arg_0": "Q?"}},
+    "resps": [["A."]],
+}
+TOOLS = {
+    "llava": [{"question_id": 1, "prompt": "Q?", "text": "A.", "answer_id": "x", "metadata": {}}],
+    "fastchat": [{"question_id": 1, "choices": [{"index": 0, "turns": ["A."]}]}],
+    "alpaca_eval": [{"instruction": "Q?", "output": "A.", "generator": "m", "dataset": "koala"}],
+    "handbook": [{"instruction": "Q?", "prompt": "Below is an instruction. Q?", "answers": "A."}],
+    "chat": [{"messages": [{"role": "system", "content": "Be nice."}, *chat("Q?", "A.")]}],
+    "lm_eval": [LOG | {"filter": "strict"}, LOG | {"filter": "flexible"}],
+}
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_other_tools_answer_files_are_recognised(tool):
+    write_jsonl("q.jsonl", [{"question_id": "1", "text": "Q?"}])
+    [item] = loaded(write_jsonl("m.jsonl", TOOLS[tool]), data="q.jsonl")[1]
+    assert (item["id"], item["answers"]) == ("1", {"m": ["A."]})
+
+
+@needs_shared
+def test_alpaca_evals_real_files_join_by_their_instructions():
+    results = DATA / "benchmarks/alpaca-eval/results"
+    files = [
+        f"a={results}/alpaca-7b/model_outputs.json",
+        f"b={results}/claude-2.1/model_outputs.json.gz",
+    ]
+    items = loaded(*files)[1]
+    assert len(items) == 805 and all(item["answers"].keys() == {"a", "b"} for item in items)
+
+
+def test_each_model_keeps_its_own_conversation_and_only_its_end_is_graded():
+    files = [
+        write_jsonl(f"{m}.jsonl", [{"messages": chat("Hi", f"Early {m}", "And?", f"Late {m}")}])
+        for m in "ab"
+    ]
+    judge = ScriptedJudge("[[A]]")
+    assert judgebench.run("pairwise", answers=files, judge=judge).counts["judged"] == 1
+    prompt = judge.requests[0].messages[0].content
+    assert "with_a>\nuser: Hi\nassistant: Early a" in prompt and "<answer_b>\nLate b" in prompt
+
+
+def test_any_other_layout_can_be_mapped():
+    content = json.dumps(
+        {"Key": 7.0, "doc": {"ask": "Q?"}, "said": [{"text": "A."}], "answer": "gold"}
+    )
+    mapping = {"id": "key", "question": "doc.ask", "answer": "said.0.text", "reference": "answer"}
+    assert texts_of("m.jsonl", content, overrides={"answers.columns": mapping}) == {
+        "7": (["Q?"], ["A."])
+    }
+    with pytest.raises(
+        InputError, match=r"m.jsonl:1: there is no field 'doc.asks'.*Did you mean ask"
+    ):
+        texts_of("m.jsonl", content, overrides={"answers.columns.question": "doc.asks"})
+
+
+def test_an_empty_answer_is_graded_with_a_warning():
+    results, _ = loaded(write_jsonl("m.jsonl", [{"question": "Q?", "answer": None}]))
+    assert (
+        results.counts["judged"] == 1
+        and "1 empty answer, graded as empty: m.jsonl:1" in results.warnings
+    )
+
+
+def test_one_id_for_two_questions_is_refused():
+    files = [
+        write_jsonl(f"{m}.jsonl", [{"id": 1, "question": f"{m}?", "answer": "A."}]) for m in "ab"
+    ]
+    with pytest.raises(InputError, match=r"b.jsonl:1: id 1 has another question than at a.jsonl:1"):
+        loaded(*files)
+
+
+def test_an_image_field_cannot_send_another_kind_of_file():
+    Path("secret.txt").write_text("hunter2")
+    write_jsonl("q.jsonl", [{"question": "Q?", "image": "secret.txt"}])
+    with pytest.raises(InputError, match=r"q.jsonl:1: the field 'image' is not a JPEG"):
+        loaded(data="q.jsonl", model=ScriptedJudge("A."))

@@ -1,0 +1,96 @@
+"""`--dry-run`, prices and `--max-cost`."""
+
+import time
+from pathlib import Path
+
+import pytest
+from genai_prices import Usage, calc_price
+
+from support.files import answers_file, write_jsonl
+from support.servers import completion
+
+GOOD = "Rating: [[7]]"
+PRICED = ("--judge-args", "input_price=10,output_price=30")
+
+
+def test_a_dry_run_counts_only_what_is_not_cached_and_makes_no_call(cli, judge, server):
+    words = ("--answers", answers_file(10), *PRICED)
+    judge("single", *words, "--limit", 4, "--output", "out")
+    estimate = judge("single", *words, "--dry-run").json["estimate"]
+    text = cli("run", "--task", "single", "--judge", "openai/judge", *words, "--dry-run").out
+    assert (estimate["calls"], estimate["cached"], len(server.requests)) == (6, 4, 4)
+    assert estimate["max_output_tokens"] == 6 * 1024
+    assert estimate["cost_usd"] == pytest.approx(
+        (10 * estimate["input_tokens"] + 30 * estimate["output_tokens"]) / 1e6
+    )
+    assert not Path("runs").exists()
+    judge("single", *words)
+    assert server.prompts[4] in text and "6 calls to make, 4 cached" in text
+    assert estimate["input_tokens"] == pytest.approx(sum(map(len, server.prompts[4:])) / 4, rel=0.1)
+
+
+def test_a_dry_run_counts_generation_orders_and_repeats(judge, server):
+    write_jsonl("q.jsonl", [{"id": n, "turns": [f"First {n}?", "Second?"]} for n in range(3)])
+    write_jsonl("old.jsonl", [{"id": n, "answer": ["One.", "Two."]} for n in range(3)])
+    words = (
+        "pairwise",
+        "--data",
+        "q.jsonl",
+        "--answers",
+        "old.jsonl",
+        "--model",
+        "openai/new",
+        "--repeats",
+        2,
+    )
+    estimate = judge(*words, "--dry-run").json["estimate"]
+    assert not server.requests and estimate["cost_usd"] is None
+    server.script = "[[A]]"
+    assert judge(*words).counts["calls"] == estimate["calls"] == 6 + 6 * 2 * 2
+
+
+def test_cost_follows_the_listed_price(judge, server):
+    server.script = completion(GOOD, usage=(1200, 300))
+    words = ("single", "--answers", answers_file(5))
+    listed = calc_price(
+        Usage(input_tokens=6000, output_tokens=1500), "gpt-4o-mini", provider_id="openai"
+    )
+    outcome = judge(*words, model="gpt-4o-mini")
+    assert outcome.json["usage"]["cost_usd"] == pytest.approx(float(listed.total_price))
+    assert "5/5  5 calls, $0.00" in outcome.err
+    again = judge(*words, model="gpt-4o-mini").json["usage"]
+    assert (again["cost_usd"], again["cached_cost_usd"]) == (
+        0,
+        pytest.approx(float(listed.total_price)),
+    )
+    assert judge(*words, model="my-own-judge").json["usage"]["cost_usd"] is None
+
+
+@pytest.mark.parametrize("reports_usage", [True, False])
+def test_the_cap_holds_with_calls_in_flight_at_their_dearest(judge, server, reports_usage):
+    def dearest(request):
+        time.sleep(0.02)
+        return completion(GOOD, usage=(len(request.prompt), 1024) if reports_usage else None)
+
+    server.script = dearest
+    words = ("single", "--answers", answers_file(100), *PRICED, "--concurrency", 64)
+    outcome = judge(*words, "--max-cost", 1)
+    billed = sum(10 * len(prompt) + 30 * 1024 for prompt in server.prompts) / 1e6
+    assert 0.9 < billed <= 1
+    assert outcome.code == 3 and "--max-cost" in outcome.json["reason"]
+    assert outcome.counts["judged"] == len(server.requests)
+    assert judge(*words).code == 0 and len(server.requests) == 100
+
+
+def test_a_cap_that_the_real_cost_fits_under_lets_the_run_finish(judge, server):
+    outcome = judge("single", "--answers", answers_file(100), *PRICED, "--max-cost", 0.25)
+    assert outcome.code == 0 and outcome.json["usage"]["cost_usd"] < 0.25
+
+
+def test_a_cap_that_cannot_be_kept_refuses_to_start(judge, server):
+    assert judge("single", "--max-cost", 5).refused("price", "input_price")
+    assert judge("single", "--max-cost", 5, *PRICED, "--set", "judge.max_tokens=null").refused(
+        "max_tokens"
+    )
+    assert judge("single", "--max-cost", 0, *PRICED).code == 3
+    assert not server.requests

@@ -1,0 +1,196 @@
+"""The parsers, on awkward replies (model-labelled) and on every recorded one."""
+
+from collections import Counter
+from math import log
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from judgebench import Criterion, Reply, Unreadable
+from judgebench.registry import Registry
+from judgebench.task.catalog import Catalog
+from judgebench_plugins.parsers.marks import RatingParser, VerdictParser
+from judgebench_plugins.parsers.probability import ProbabilityParser
+from judgebench_plugins.parsers.rubric import RubricParser
+from judgebench_plugins.parsers.score_pair import ScorePairParser
+from support.files import COCO, DATA, MT_BENCH, VICUNA, WILD, expected, needs_shared, read_jsonl
+
+LEVELS = {1: "bad", 2: "fair", 3: "good"}
+PARSERS = {
+    "score_pair": ScorePairParser(),
+    "rating": RatingParser(),
+    "verdict": VerdictParser(),
+    "rubric": RubricParser([Criterion("accuracy", "", LEVELS), Criterion("style", "", LEVELS)]),
+}
+
+
+def read(kind, text, finish_reason="stop"):
+    try:
+        return PARSERS[kind].read(Reply(text, finish_reason))
+    except Unreadable:
+        return None
+
+
+@pytest.mark.parametrize(
+    "case", read_jsonl(Path(__file__).with_name("replies.jsonl")), ids=lambda c: c["id"]
+)
+def test_awkward_replies(case):
+    assert read(case["format"], case["reply"]) == case["expect"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "reading"),
+    [
+        # Where careful readers could differ, the reading that cannot raise a score.
+        ("rating", "Rating: [[0]]", 0),
+        ("score_pair", "9 0", [9, 0]),
+        ("rating", "Rating: [[4/5]]", None),
+        ("rating", "Rating: [[8]]\nOn reflection I was wrong.\nRating: [[5]]", None),
+        ("verdict", "Assistant B is the clear winner.", None),
+        ("rubric", '{"accuracy": {"score": 3}, "style": {"score": 3', None),
+        # Other forms.
+        ("rating", "Rating: [[-1]]", None),
+        ("rating", "Rating: [7]", 7),
+        ("rating", r"### Rating: \[\[6\]\]", 6),
+        ("rating", "Rating: 8 out of 10", 8),
+        ("score_pair", "8 7\nAssistant 2: 3 boats are named, which is right.", [8, 7]),
+        ("score_pair", "8 7 6", None),
+        ("score_pair", "7.5", None),
+        ("rubric", '{"evaluation": {"accuracy": 3, "style": "2/3"}}', {"accuracy": 3, "style": 2}),
+        ("rubric", '{"accuracy": {"score": 1, "score": 3}, "style": {"score": 2}}', None),
+        ("rubric", '{"accuracy": {"score": 2.5}, "style": {"score": 2}}', None),
+        ("rubric", '{"accuracy": {"score": NaN}, "style": {"score": 2}}', None),
+        (
+            "rubric",
+            'It wrote {"a: oops.\n{"accuracy": {"score": 1}, "style": {"score": 2}}',
+            {"accuracy": 1, "style": 2},
+        ),
+        ("rubric", "__import__('os').getcwd()", None),
+    ],
+)
+def test_more_replies(kind, text, reading):
+    assert read(kind, text) == reading
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "reading"),
+    [
+        ("rating", "Superb.\nRating: 1", None),
+        ("score_pair", "Working...\n8 1", None),
+        ("score_pair", "Assistant 1: 8\nAssistant 2: 1", None),
+        ("score_pair", "8 7\nThe first answer is", [8, 7]),
+        ("rating", "Rating: [[9]]", 9),
+    ],
+)
+def test_a_number_at_the_end_of_a_cut_reply_may_be_half_a_number(kind, text, reading):
+    assert read(kind, text, "length") == reading
+
+
+def test_probabilities_are_renormalised_over_the_labels():
+    logprobs = {" Yes": log(0.3), "yes": log(0.3), "no": log(0.2), "maybe": log(0.2)}
+    assert ProbabilityParser().read(Reply("", logprobs=logprobs)) == pytest.approx(
+        0.75 * 10 + 0.25 * 1
+    )
+    with pytest.raises(Unreadable):
+        ProbabilityParser().read(Reply("yes", logprobs={"maybe": 0.0}))
+
+
+PIECES = [
+    "[[",
+    "]]",
+    "{",
+    "}",
+    '"',
+    ":",
+    ",",
+    " ",
+    "\n",
+    "\\",
+    "8",
+    "10",
+    "/",
+    ".",
+    "-",
+    "A",
+    "<think>",
+    "</think>",
+]
+PIECES += [
+    "Rating",
+    "Assistant 1",
+    "Assistant 2",
+    '"accuracy"',
+    '"style"',
+    '"score"',
+    "²",
+    "\ud800",
+]
+
+
+@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_reply_gives_a_reading_on_the_scale_or_none(text):
+    assert (read("rating", text) or 0) <= 10 and min(read("score_pair", text) or [0]) >= 0
+    assert read("verdict", text) in ("A", "B", "tie", None)
+    assert set((read("rubric", text) or {}).values()) <= set(LEVELS)
+
+
+@pytest.mark.parametrize(
+    "unit", ["[", "[[", "{", '{"', '{"a":', '{"a":"', "\\", "8 ", "assistant 1:", "<think>"]
+)
+def test_a_flood_of_one_thing_is_unreadable(unit):
+    assert [read(kind, unit * (100_000 // len(unit))) for kind in PARSERS] == [None] * 4
+
+
+def recorded_replies():
+    """(parser, where, reply, stored reading) for each reply that upstream could read."""
+    for path in [*WILD.glob("reviews/*"), *COCO.glob("reviews/*"), *VICUNA.glob("review/*")]:
+        for row in read_jsonl(path):
+            yield (
+                "score_pair",
+                (path.name, row["question_id"]),
+                row.get("content", row.get("text")),
+                row.get("tuple", row.get("score")),
+            )
+    for path in [
+        *MT_BENCH.glob("runs/*/model_judgment/*"),
+        DATA / "judges/ja-mt-bench/gpt-4_single.jsonl.gz",
+    ]:
+        for row in read_jsonl(path):
+            where = (path.parts[-3], row["question_id"])
+            if row.get("score", -1) != -1:
+                yield "rating", where, row["judgment"], row["score"]
+            for game, sides in (("g1", "AB"), ("g2", "BA")) if "g1_winner" in row else ():
+                names = {"model_1": sides[0], "model_2": sides[1], "tie": "tie"}
+                if row[f"{game}_winner"] != "error":
+                    yield "verdict", where, row[f"{game}_judgment"], names[row[f"{game}_winner"]]
+
+
+@needs_shared
+def test_the_recorded_replies_read_as_they_were_stored():
+    replies = list(recorded_replies())
+    differences = {
+        where: read(kind, text)
+        for kind, where, text, stored in replies
+        if read(kind, text) != stored
+    }
+    assert Counter(reply[0] for reply in replies) == {
+        "score_pair": 690,
+        "rating": 1850,
+        "verdict": 487,
+    }
+    assert differences == {
+        ("review_bard_vicuna-13b.jsonl", 70): [10, 4],  # the file stores 2 where the text says 4
+        ("review_alpaca-13b_vicuna-13b.jsonl", 70): None,  # the scores are only in prose
+    }
+
+
+@needs_shared
+def test_upstream_rules_read_a_first_line_as_upstream_does():
+    registry = Registry(pytest.fail)
+    component = Catalog(registry.task_paths()).named("llava_bench").data["upstream"]["parser"]
+    parser = registry.build("parser", component, {})
+    golden = expected(WILD)["parse_score_on_made_up_inputs"]
+    assert {text: parser.read(Reply(text)) for text in golden} == golden

@@ -1,0 +1,86 @@
+"""A real local Ray cluster, which each run starts on loopback."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.commands import finish, in_subprocess, start, wait_until
+from support.files import answers_file
+from support.servers import error
+
+pytestmark = pytest.mark.extras
+
+ON_RAY = ("--executor", "ray", "--executor-args", "workers=2,cpus=0.5")
+
+
+def connected_to(server, process):
+    port = int(server.address.rpartition(":")[2])
+    children = psutil.Process(process.pid).children(recursive=True)
+    return [
+        c
+        for c in children
+        if any(link.raddr and link.raddr.port == port for link in c.net_connections())
+    ]
+
+
+def test_a_worker_killed_midway_loses_nothing(cli, server):
+    resume = threading.Event()
+
+    def script(request):
+        if request.number > 40:
+            resume.wait(120)
+        return f"Rating: [[{sum(request.prompt.encode()) % 10 + 1}]]"
+
+    server.script = script
+    words = (
+        "run",
+        "--task",
+        "single",
+        "--answers",
+        answers_file(200),
+        "--judge",
+        "openai/j",
+        "--json",
+        "--no-cache",
+        "--concurrency",
+        8,
+    )
+    process = start(*words, *ON_RAY, "--output", "ray")
+    try:
+        wait_until(lambda: len(server.requests) == 48 or process.poll() is not None, 180)
+        family = psutil.Process(process.pid).children(recursive=True)
+        listening = {
+            link.laddr.ip for c in family for link in c.net_connections() if link.status == "LISTEN"
+        }
+        assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        os.kill(connected_to(server, process)[0].pid, signal.SIGKILL)
+    finally:
+        resume.set()
+        on_ray = finish(process)
+    assert (on_ray.code, on_ray.counts["judged"]) == (0, 200), on_ray.err
+    assert on_ray.counts["retries"] >= 1 and len(server.requests) <= 200 + 8
+    assert cli(*words, "--output", "here").json["metrics"] == on_ray.json["metrics"]
+    assert Path("ray/judgments.jsonl").read_text() == Path("here/judgments.jsonl").read_text()
+
+
+def test_a_wrong_key_on_a_worker_stops_the_run(server):
+    server.script = error(401)
+    outcome = in_subprocess("run", "--task", "single", "--judge", "openai/j", *ON_RAY)
+    assert outcome.code == 3 and "OPENAI_API_KEY" in outcome.err and len(server.requests) == 1
+
+
+@pytest.mark.usefixtures("embedded_model")
+def test_each_worker_can_hold_a_model_of_its_own(cli):
+    words = ("run", "--task", "single", "--json", "--no-cache")
+    assert in_subprocess(*words, *ON_RAY).value("mean_score", "careful") == pytest.approx(
+        cli(*words).value("mean_score", "careful")
+    )
+
+
+def test_a_cluster_without_the_gpus_is_refused():
+    words = ("run", "--task", "single", "--executor", "ray", "--executor-args", "gpus=64")
+    assert in_subprocess(*words).refused("too few GPUs")
