@@ -155,7 +155,7 @@ class Figure:
         headline: bool = False,
     ) -> "Figure":
         """A figure whose counts are those of `judgments`."""
-        statuses = [judgment.status for judgment in judgments]
+        statuses: list[str] = [judgment.status for judgment in judgments]
         n, failed, missing = map(statuses.count, ("ok", "failed", "missing"))
         return cls(model, metric, estimate, n, failed, missing, headline)
 

@@ -421,4 +421,5 @@ def test_azure_names_the_deployment_in_the_address(cli, server, monkeypatch):
         server.requests[0].path
         == "/openai/deployments/mine/chat/completions?api-version=2025-01-01"
     )
+    assert server.requests[0].headers["content-type"] == "application/json"
     assert server.requests[0].headers["api-key"] == "azure-key-123"

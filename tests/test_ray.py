@@ -57,6 +57,7 @@ def test_a_worker_killed_midway_loses_nothing(cli, server):
             link.laddr.ip for c in family for link in c.net_connections() if link.status == "LISTEN"
         }
         assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        assert not [c for c in family if "dashboard.py" in " ".join(c.cmdline())]
         os.kill(connected_to(server, process)[0].pid, signal.SIGKILL)
     finally:
         resume.set()

@@ -41,7 +41,7 @@ def build_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     parser.add_argument("--version", action="version", version=f"judgebench {__version__}")
     parser.add_argument("--debug", action="store_true", help="show a traceback on errors")
     group = parser.add_subparsers(metavar="COMMAND")
-    subparsers = {}
+    subparsers: dict[str, ArgumentParser] = {}
     for name, command in _commands().items():
         sub = subparsers[name] = group.add_parser(
             name, help=command.summary, description=command.summary

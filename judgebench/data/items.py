@@ -49,8 +49,8 @@ class ItemLoader:
         expected = dict(answers)
         if (baseline := self.spec.baseline) and baseline.source:
             expected[baseline.name] = baseline.source
-            source = Source(source=baseline.source, columns=baseline.columns)
-            for item, turns in self._supplied(items, source, "baseline"):
+            supplied = Source(source=baseline.source, columns=baseline.columns)
+            for item, turns in self._supplied(items, supplied, "baseline"):
                 item.answers[baseline.name] = turns
         for model, path in expected.items():
             self._check_complete(chosen, model, path, allow_missing)

@@ -100,6 +100,8 @@ class Caller:
     async def _prepare(self) -> None:
         with self._shared.reporter.bar_hidden():
             await asyncio.to_thread(self.endpoint.backend.prepare)
+        # Loading the price list takes a while, which can pass while the trial call is out.
+        asyncio.get_running_loop().run_in_executor(None, lambda: self.endpoint.price)
 
     async def _attempt(self, request: Request, key: str, first_try: bool) -> Reply:
         tokens = 0

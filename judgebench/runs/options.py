@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from judgebench.cases import TIE, Judgment
 from judgebench.contracts import Backend
@@ -13,7 +13,6 @@ from judgebench.data.hub import dataset_name
 from judgebench.data.rows import stem
 from judgebench.errors import InputError
 
-T = TypeVar("T")
 PathLike = str | Path
 Arguments = str | Mapping[str, Any]
 
@@ -91,10 +90,11 @@ class Options:
         return named_files(many(self.answers))
 
 
-def many(value: T | Sequence[T]) -> list[T]:
+def many(value: object) -> list[Any]:
+    """An option that may be one thing or several, as a list."""
     if isinstance(value, Sequence) and not isinstance(value, str):
         return list(value)
-    return [value] if value else []  # type: ignore[list-item]
+    return [value] if value else []
 
 
 def named_files(arguments: Sequence[PathLike]) -> dict[str, str]:

@@ -26,7 +26,7 @@ class Source(_Strict):
     """A file or dataset of rows."""
 
     source: str = Field(description="A path beside the task file, asset:NAME or hf://OWNER/NAME")
-    columns: dict[str, str] = Field({}, description="Our name for a field, and its column")
+    columns: dict[str, str] = Field(default={}, description="Our name for a field, and its column")
 
 
 class Join(_Strict):
@@ -40,28 +40,32 @@ class Questions(Source):
     """The questions. Without them, each answers file carries its own."""
 
     join: list[Join] = []
-    images: str | None = Field(None, description="A folder, or an address with {} for the name")
+    images: str | None = Field(
+        default=None, description="A folder, or an address with {} for the name"
+    )
 
 
 class Baseline(_Strict):
     """The model that the others are compared with."""
 
     name: str
-    source: str | None = Field(None, description="Its answers, if the task brings them")
+    source: str | None = Field(default=None, description="Its answers, if the task brings them")
     columns: dict[str, str] = {}
 
 
 class Answers(_Strict):
     """How to read answers files."""
 
-    columns: dict[str, str] = Field({}, description="Our name for a field, and its column")
-    files: list[str] = Field([], description="The answers to grade if the user gives none")
+    columns: dict[str, str] = Field(default={}, description="Our name for a field, and its column")
+    files: list[str] = Field(default=[], description="The answers to grade if the user gives none")
 
 
 class Prompt(_Strict):
     """Jinja templates for the judge's messages."""
 
-    let: dict[str, str] | None = Field(None, description="Named expressions for both templates")
+    let: dict[str, str] | None = Field(
+        default=None, description="Named expressions for both templates"
+    )
     system: str | None = None
     user: str
 
@@ -72,7 +76,7 @@ class Example(_Strict):
     question: str
     answers: list[str] = Field(min_length=1, description="In the order shown")
     reference: str | None = None
-    fields: dict[str, Any] = Field({}, description="Anything else that the prompt uses")
+    fields: dict[str, Any] = Field(default={}, description="Anything else that the prompt uses")
     reply: str = Field(description="What the judge should say")
 
 
@@ -86,9 +90,9 @@ class CriterionSpec(_Strict):
 class Sampling(_Strict):
     """Parameters of each call. A task cannot set an address, a key or a header."""
 
-    temperature: float | None = Field(None, ge=0)
+    temperature: float | None = Field(default=None, ge=0)
     max_tokens: Count | None = None
-    top_p: float | None = Field(None, ge=0, le=1)
+    top_p: float | None = Field(default=None, ge=0, le=1)
     frequency_penalty: float | None = None
     presence_penalty: float | None = None
     stop: list[str] | None = None
@@ -104,20 +108,22 @@ class Generation(Sampling):
     """How `--model` is asked for its answers."""
 
     system: str | None = None
-    by_category: dict[str, Sampling] = Field({}, description="Exceptions to the parameters")
+    by_category: dict[str, Sampling] = Field(default={}, description="Exceptions to the parameters")
 
 
 class TaskSpec(_Strict):
     """A judgebench task."""
 
     name: str = Field(pattern=r"^\w[\w.-]*$", description="By default, the file's stem")
-    version: Count = Field(1, description="Raise it when a change alters the figures")
+    version: Count = Field(default=1, description="Raise it when a change alters the figures")
     description: str = ""
     tags: list[str] = []
-    published_judge: str | None = Field(None, description="The judge behind published figures")
-    note: str | None = Field(None, description="A warning that goes with the results")
+    published_judge: str | None = Field(
+        default=None, description="The judge behind published figures"
+    )
+    note: str | None = Field(default=None, description="A warning that goes with the results")
 
-    assets: dict[str, Asset | str] = Field({}, description="Files to fetch, or local paths")
+    assets: dict[str, Asset | str] = Field(default={}, description="Files to fetch, or local paths")
     questions: Questions | None = None
     references: Source | None = None
     baseline: Baseline | None = None
@@ -127,21 +133,28 @@ class TaskSpec(_Strict):
     prompt: Prompt
     examples: list[Example] = []
     reasoning_first: bool | str = Field(
-        False, description="Have the judge solve the question first. Text replaces our wording"
+        default=False,
+        description="Have the judge solve the question first. Text replaces our wording",
     )
-    scale: tuple[float, float] = Field((1, 10), description="The lowest and highest score")
-    criteria: dict[str, CriterionSpec] = Field({}, description="A rubric")
+    scale: tuple[float, float] = Field(default=(1, 10), description="The lowest and highest score")
+    criteria: dict[str, CriterionSpec] = Field(default={}, description="A rubric")
     judge: Sampling = Field(default_factory=Sampling)
-    protocol: Component = Field("single", description="A name, or a name with options")
-    parser: Component = Field("rating", description="A name, or a name with options")
-    metrics: list[Component] = Field(["mean_score"], min_length=1, description="Aggregators")
-    group_by: list[str] = Field(["category"], description="Fields to break figures down by")
-
-    sample: dict[str, Any] | None = Field(None, description="Changes for a run with no answers")
-    embedded: dict[str, Any] | None = Field(
-        None, description="Changes for a judge that cannot write"
+    protocol: Component = Field(default="single", description="A name, or a name with options")
+    parser: Component = Field(default="rating", description="A name, or a name with options")
+    metrics: list[Component] = Field(
+        default=["mean_score"], min_length=1, description="Aggregators"
     )
-    upstream: dict[str, Any] | None = Field(None, description="Changes for --upstream-rules")
+    group_by: list[str] = Field(default=["category"], description="Fields to break figures down by")
+
+    sample: dict[str, Any] | None = Field(
+        default=None, description="Changes for a run with no answers"
+    )
+    embedded: dict[str, Any] | None = Field(
+        default=None, description="Changes for a judge that cannot write"
+    )
+    upstream: dict[str, Any] | None = Field(
+        default=None, description="Changes for --upstream-rules"
+    )
 
     @field_validator("scale")
     @classmethod

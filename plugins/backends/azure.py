@@ -2,6 +2,7 @@
 
 import os
 from typing import Any
+from urllib.parse import quote
 
 from judgebench import InputError
 from judgebench_plugins.backends.openai_batch import OpenAIBackend
@@ -29,6 +30,7 @@ class AzureBackend(OpenAIBackend):
         has_token = _TOKEN_VARIABLE in os.environ and "AZURE_OPENAI_API_KEY" not in os.environ
         variable = api_key_env or (_TOKEN_VARIABLE if has_token else "AZURE_OPENAI_API_KEY")
         super().__init__(model, endpoint, variable, timeout, cache_as)
+        self.route = f"/openai/deployments/{quote(model, safe='')}/chat/completions"
         self._api_version = api_version or os.environ.get("OPENAI_API_VERSION") or "2024-10-21"
 
     def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:

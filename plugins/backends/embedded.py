@@ -40,7 +40,7 @@ class EmbeddedBackend(Backend):
         from tokenizers import Tokenizer
 
         folder = _converted_model(self._checkpoint)
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         threads = min(os.cpu_count() or 1, 8)
         self._model = ctranslate2.Translator(

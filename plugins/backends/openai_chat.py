@@ -48,6 +48,7 @@ class ChatBackend(Backend):
         self.servers = [Server(_checked_url(url)) for url in urls]
         self.url = self.servers[0].url
         self.identity = f"{cache_as or self.url} {model}"
+        self.route = "/chat/completions"
         self.dialect = Dialect()
         self.key_variable = api_key_env or "OPENAI_API_KEY"
         self.key_is_needed = bool(api_key_env) or self.url == _OPENAI
@@ -118,7 +119,8 @@ class ChatBackend(Backend):
         healthy = False
         try:
             # `post` skips the typed models of `create`, which would double the CPU time.
-            content = await server.client.post("/chat/completions", body=body, cast_to=bytes)
+            address, sent = server.url + self.route, json.dumps(body).encode()
+            content = await server.client.post(address, content=sent, cast_to=bytes)
         except Exception as error:
             failure = self.failure_of(error, server.url)
             healthy = failure.status < 500

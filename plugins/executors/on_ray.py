@@ -137,6 +137,8 @@ def _connect(address: str | None) -> None:
         # Despite its name, this keeps Ray on loopback on Linux too. It is read at import.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    from unittest.mock import patch
+
     import ray
 
     if ray.is_initialized():
@@ -146,6 +148,9 @@ def _connect(address: str | None) -> None:
         if address:
             ray.init(address, **quiet)
         else:
-            ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)
+            # Even with the dashboard and usage statistics off, Ray starts a process for them that
+            # queries the cloud providers' metadata addresses. No setting stops it; we need neither.
+            with patch("ray._private.node.Node.start_api_server"):
+                ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)
     except ConnectionError as error:
         raise InputError(f"cannot connect to Ray at {address}: {error}") from error

@@ -49,4 +49,5 @@ metrics: [win_rate]
 
 embedded:
   protocol: pair_by_scores
-  note: NOTE_PAIR
+  note: >-
+    On pairs the embedded judge is no better than chance: 49% right on LLMBar Natural.

@@ -72,4 +72,6 @@ embedded:
 
       Is this true of the student's answer? "{{ criterion.levels[criterion.scale[1]] }}" Answer yes or no.
   protocol: by_criterion
-  note: NOTE_RUBRIC
+  note: >-
+    On a rubric the embedded judge is no better than chance: its accuracy score picks the better
+    answer in 51% of LLMBar Natural.

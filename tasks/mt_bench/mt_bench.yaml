@@ -27,7 +27,9 @@ upstream:
 
 embedded:
   protocol: single
-  note: NOTE_SINGLE
+  note: >-
+    On single answers the embedded judge is only a little better than chance: Spearman 0.28
+    against GPT-4's MT-Bench scores.
 
 sample:
   prompt:

@@ -29,7 +29,8 @@ upstream:
 
 embedded:
   protocol: pair_by_scores
-  note: NOTE_PAIR
+  note: >-
+    On pairs the embedded judge is no better than chance: 49% right on LLMBar Natural.
 
 sample:
   prompt:

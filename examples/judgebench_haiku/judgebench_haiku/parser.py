@@ -10,7 +10,7 @@ class Stars(Parser):
         self._length = int(scale[1])
 
     def read(self, reply: Reply) -> int:
-        rows = set(re.findall("[★☆]+", reply.text))
+        rows: set[str] = set(re.findall("[★☆]+", reply.text))
         if [len(row) for row in rows] != [self._length]:
             raise Unreadable(f"it does not hold one row of {self._length} stars")
         return rows.pop().count("★")
