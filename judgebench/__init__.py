@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from judgebench.cases import Call, Case, Item, Judgment, Verdict
+    from judgebench.cases import Call, Case, Item, Judgment, Label, Verdict, same_model
     from judgebench.contracts import (
         Aggregator,
         Backend,
@@ -20,15 +20,16 @@ if TYPE_CHECKING:
         Parser,
         Protocol,
         Recorded,
+        Table,
     )
     from judgebench.data.rows import Row, normal_id, read_rows
     from judgebench.errors import CallError, CaseFailed, InputError, JudgebenchError, Unreadable
     from judgebench.hookspecs import hookimpl
     from judgebench.judge import Judge, Steps, gather
     from judgebench.messages import Image, Message, Reply, Request
+    from judgebench.runs.analyses import agree, audit, compare, rank, score
     from judgebench.runs.results import Results
     from judgebench.runs.runner import run
-    from judgebench.runs.stored import score
     from judgebench.storage import cache_folder, replacing
     from judgebench.terminal import printable, warn
 
@@ -52,6 +53,7 @@ __all__ = [
     "Judge",
     "JudgebenchError",
     "Judgment",
+    "Label",
     "Message",
     "Parser",
     "Protocol",
@@ -61,16 +63,22 @@ __all__ = [
     "Results",
     "Row",
     "Steps",
+    "Table",
     "Unreadable",
     "Verdict",
+    "agree",
+    "audit",
     "cache_folder",
+    "compare",
     "gather",
     "hookimpl",
     "normal_id",
     "printable",
+    "rank",
     "read_rows",
     "replacing",
     "run",
+    "same_model",
     "score",
     "warn",
 ]
@@ -78,7 +86,7 @@ __all__ = [
 # Searched in order, lightest first, so that `judgebench --help` imports almost nothing.
 _PUBLIC_MODULES = (
     *("hookspecs", "errors", "messages", "cases", "judge", "contracts", "terminal", "storage"),
-    *("data.rows", "runs.results", "runs.stored", "runs.runner"),
+    *("data.rows", "runs.results", "runs.analyses", "runs.runner"),
 )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from judgebench.messages import Image, Reply
@@ -11,6 +11,15 @@ TIE = "tie"
 
 Score = float | Mapping[str, float]
 """A number, or for a rubric a number per criterion."""
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """What a person, or another judge, said about a case."""
+
+    rater: str
+    scores: Mapping[str, Any] = field(default_factory=dict)
+    winner: str | None = None
 
 
 @dataclass(slots=True)
@@ -27,6 +36,8 @@ class Item:
     first_turn: int = 1
     """Turns before this one are context, and are not judged."""
     where: str = ""
+    votes: dict[tuple[int, tuple[str, ...]], tuple[Label, ...]] | None = None
+    """Labels by turn and models. If there are any, those are the item's only cases."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,10 +125,45 @@ class Judgment:
     calls: tuple[Call, ...] = ()
     groups: Mapping[str, str] = field(default_factory=dict)
     """The fields by which figures are broken down, such as the category."""
+    preference: float | None = None
+    """The judge's probability that the last model is the better, where it gives one."""
+    labels: tuple[Label, ...] = ()
+    weight: int = 1
+    """How many independent battles it stands for, in a file of counts."""
+    item: Item | None = field(default=None, repr=False, compare=False)
+    """The question and answers, where the source has them. They are stored apart."""
 
     @property
     def ok(self) -> bool:
         return self.status == "ok"
+
+    def points(self, model: str) -> float:
+        """What the model earned in a battle: 1 for a win and half for a tie, or its probability."""
+        if self.preference is not None:
+            return self.preference if model == self.models[-1] else 1 - self.preference
+        return 0.5 if self.winner == TIE else float(self.winner == model)
+
+    def renamed(self, names: Mapping[str, str]) -> "Judgment":
+        """A copy in which the models in `names` have their new names."""
+
+        def each(models: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(names.get(model, model) for model in models)
+
+        def keyed(by_model: Mapping[str, Any]) -> dict[str, Any]:
+            return {names.get(model, model): value for model, value in by_model.items()}
+
+        return replace(
+            self,
+            models=each(self.models),
+            scores=keyed(self.scores),
+            winner=names.get(self.winner or "", self.winner),
+            calls=tuple(replace(call, order=each(call.order)) for call in self.calls),
+            labels=tuple(
+                Label(x.rater, keyed(x.scores), names.get(x.winner or "", x.winner))
+                for x in self.labels
+            ),
+            item=self.item and replace(self.item, answers=keyed(self.item.answers)),
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -131,6 +177,8 @@ class Judgment:
             "error": self.error,
             "calls": [call.to_json() for call in self.calls],
             "groups": self.groups,
+            **({} if self.preference is None else {"preference": self.preference}),
+            **({"labels": list(map(asdict, self.labels))} if self.labels else {}),
         }
 
     @classmethod
@@ -146,12 +194,24 @@ class Judgment:
             error=row["error"],
             calls=tuple(map(Call.from_json, row["calls"])),
             groups=row.get("groups", {}),
+            preference=row.get("preference"),
+            labels=tuple(Label(**label) for label in row.get("labels", ())),
         )
 
 
 def natural_order(text: str) -> str:
     """A sort key under which `q2` comes before `q10`."""
     return _DIGITS.sub(lambda digits: digits[0].zfill(20), text) + "\0" + text
+
+
+def same_model(judge: str, model: str) -> bool:
+    """Whether two names differ only in owner, punctuation, case or a date at the end."""
+
+    def bare(name: str) -> str:
+        undated = re.sub(r"[-_:@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$", "", name.split("/")[-1])
+        return re.sub(r"[\W_]", "", undated.lower())
+
+    return bool(judge) and bare(judge) == bare(model)
 
 
 _DIGITS = re.compile(r"[0-9]+")

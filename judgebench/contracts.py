@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from judgebench.cases import Case, Item, Judgment, Verdict
+from judgebench.cases import Case, Judgment, Verdict
 from judgebench.errors import CallError
 from judgebench.judge import Judge, Steps
 from judgebench.messages import Reply, Request
@@ -144,6 +144,8 @@ class Figure:
     missing: int = 0
     headline: bool = False
     """Whether this is a figure to report."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """More fields for its row of results.json, such as `p` or `rank`."""
 
     @classmethod
     def over(
@@ -155,13 +157,28 @@ class Figure:
         headline: bool = False,
     ) -> "Figure":
         """A figure whose counts are those of `judgments`."""
-        statuses: list[str] = [judgment.status for judgment in judgments]
-        n, failed, missing = map(statuses.count, ("ok", "failed", "missing"))
-        return cls(model, metric, estimate, n, failed, missing, headline)
+        counts = {"ok": 0, "failed": 0, "missing": 0}
+        for judgment in judgments:
+            counts[judgment.status] += judgment.weight
+        return cls(
+            model, metric, estimate, counts["ok"], counts["failed"], counts["missing"], headline
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text and numbers, shown under the figures and saved with them."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
 
 
 class Aggregator(ABC):
-    """Turns judgments into figures. It is called once for all cases and once for each group."""
+    """Turns judgments into figures."""
+
+    metrics: Sequence[str] | None = None
+    """The names of its figures, if known beforehand, so that a misspelt gate costs nothing."""
 
     @abstractmethod
     def figures(self, judgments: Sequence[Judgment]) -> Iterable[Figure]:
@@ -170,15 +187,27 @@ class Aggregator(ABC):
         To keep large runs small, their calls may lack the text of the reply.
         """
 
+    def group_figures(self, judgments: Sequence[Judgment]) -> Iterable[Figure]:
+        """The figures of one group, such as a category."""
+        return self.figures(judgments)
+
+    def findings(
+        self, judgments: Sequence[Judgment], figures: Sequence[Figure]
+    ) -> Iterable[str | Table]:
+        """A plain sentence of conclusion, and any tables, given its figures for all cases."""
+        return ()
+
 
 @dataclass
 class Recorded:
     """Judgments read from a file. Each names the task whose metrics apply to it."""
 
     judgments: list[Judgment]
-    items: dict[tuple[str, str], Item] = field(default_factory=dict)
-    """Questions and answers by task and id, where the source has them."""
     warnings: list[str] = field(default_factory=list)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the task that the file settles, such as `baseline`."""
+    are_votes: bool = False
+    """Whether several rows on one case are several votes, and so are not duplicates."""
 
 
 class Format:

@@ -36,6 +36,7 @@ def judgebench_protocols() -> Factories:
         "score_pair": pairs.ScorePair,
         "pair_by_scores": pairs.PairByScores,
         "pairwise": pairs.Pairwise,
+        "probes": pairs.Probes,
         "repeat": panels.Repeat,
         "jury": panels.Jury,
     }
@@ -51,31 +52,60 @@ def judgebench_parsers() -> Factories:
         "score_pair": score_pair.ScorePairParser,
         "rubric": rubric.RubricParser,
         "probability": probability.ProbabilityParser,
+        "likeliest": probability.LikeliestParser,
         "pattern": pattern.PatternParser,
     }
 
 
 @hookimpl
 def judgebench_aggregators() -> Factories:
-    from judgebench_plugins.aggregators import scores, stability, win_rate
+    from judgebench_plugins.aggregators import (
+        agreement,
+        bias,
+        corrected,
+        difference,
+        probes,
+        rating,
+        scores,
+        stability,
+        win_rate,
+    )
 
     return {
         "mean_score": scores.MeanScore,
         "relative_score": scores.RelativeScore,
         "win_rate": win_rate.WinRate,
         "stability": stability.Stability,
+        "agreement": agreement.Agreement,
+        "bias": bias.Bias,
+        "probes": probes.Probes,
+        "difference": difference.Differences,
+        "corrected": corrected.Corrected,
+        "rating": rating.Rating,
     }
 
 
 @hookimpl
 def judgebench_formats() -> Factories:
-    from judgebench_plugins.formats import chat, fastchat, llava, lm_eval, tables
+    from judgebench_plugins.formats import (
+        alpaca_eval,
+        chat,
+        fastchat,
+        llava,
+        lm_eval,
+        score_labels,
+        tables,
+        votes,
+    )
 
     return {
         "llava": llava.Llava,
         "fastchat": fastchat.FastChat,
         "chat": chat.Chat,
         "lm_eval": lm_eval.LmEval,
+        "alpaca_eval": alpaca_eval.AlpacaEval,
+        "votes": votes.Votes,
+        "score_labels": score_labels.ScoreLabels,
         "csv": tables.Csv,
         "parquet": tables.Parquet,
     }

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from judgebench import __version__
-from judgebench.cli import export, fetch, init, listing, run, score, show, validate
+from judgebench.cli import analyses, export, fetch, init, listing, run, show, validate
 from judgebench.contracts import Command
 from judgebench.errors import InputError, JudgebenchError, suggest
 from judgebench.registry import Registry
@@ -21,7 +21,11 @@ _COMMANDS: dict[str, type[Command]] = {
     "validate": validate.Validate,
     "init": init.Init,
     "fetch": fetch.Fetch,
-    "score": score.Score,
+    "score": analyses.Score,
+    "compare": analyses.Compare,
+    "agree": analyses.Agree,
+    "audit": analyses.Audit,
+    "rank": analyses.Rank,
     "export": export.Export,
 }
 

@@ -1,7 +1,9 @@
 """`judgebench run`."""
 
 import shlex
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from judgebench.cli import shared
@@ -91,6 +93,11 @@ class Run(Command):
             action="store_true",
             help="show calls, tokens, cost and one prompt; make no call",
         )
+        add(
+            "--stop-when-decided",
+            action="store_true",
+            help="judge in random order, and stop once two models are told apart",
+        )
         add("--max-cost", type=float, metavar="USD", help="never spend more than this")
         add("--batch", action="store_true", help="use the provider's Batch API, at half price")
         add(
@@ -122,7 +129,7 @@ class Run(Command):
             action="store_true",
             help="no progress or warnings; results.json keeps the warnings",
         )
-        shared.add_json(output)
+        shared.add_output(output)
 
     def run(self, args: Namespace) -> int:
         from judgebench.runs.options import Options
@@ -131,11 +138,12 @@ class Run(Command):
         given = {
             k: v for k, v in vars(args).items() if k in Options.__annotations__ and v is not None
         }
-        results = execute(Options(**given, overrides=shared.overrides_from(args.set)))
+        with redirect_stdout(sys.stderr):  # whatever a library prints must stay out of the results
+            results = execute(Options(**given, overrides=shared.overrides_from(args.set)))
         if results.status == "interrupted":
             say(f"\nInterrupted. {_resuming(args, results)}")
             return results.exit_code
-        shared.print_results(results, args.json)
+        shared.print_results(results, args)
         if not args.dry_run and not args.quiet:
             say(_closing_lines(results))
         shared.print_reason(results, _resuming(args, results))
@@ -168,10 +176,11 @@ def _closing_lines(results: "Results") -> str:
     lines = [f"\n{'; '.join(parts)}. Saved in {results.folder}"]
     for name, task in results.provenance["tasks"].items():
         if task["sample"]:
-            pairs = (name, "win_rate") in {(row["task"], row["metric"]) for row in results.metrics}
-            files = "A.jsonl B.jsonl" if pairs else "ANSWERS.jsonl"
+            spec = task["spec"]
+            pairs = task["answers_per_case"] != 1 and not spec["baseline"]
+            files = "--answers A.jsonl B.jsonl" if pairs else "--answers ANSWERS.jsonl"
+            files = "--set sample=null" if spec["votes"] else files
             lines.append(
-                f"For a real run:\n  judgebench run --task {name} --answers {files} "
-                "--judge openai/MODEL"
+                f"For a real run:\n  judgebench run --task {name} {files} --judge openai/MODEL"
             )
     return "\n".join(lines)

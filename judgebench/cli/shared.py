@@ -41,6 +41,19 @@ def add_json(parser: ArgumentParser | _ActionsContainer) -> None:
     )
 
 
+def add_output(parser: _ActionsContainer) -> None:
+    add = parser.add_argument
+    add(
+        "--gate",
+        action="append",
+        default=[],
+        metavar="EXPR",
+        help="exit 1 unless this holds, such as 'accuracy>=2.5' or 'win_rate.low>50'",
+    )
+    add("--markdown", metavar="FILE", help="also write a summary for a pull request")
+    add_json(parser)
+
+
 def catalog_for(args: Namespace, registry: Registry) -> "Catalog":
     from judgebench.data.folders import asset_folders
     from judgebench.task.catalog import Catalog
@@ -69,13 +82,20 @@ def overrides_from(settings: list[str]) -> dict[str, Any]:
     return overrides
 
 
-def print_results(results: "Results", as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(results.to_json(), indent=1))
-    else:
-        from judgebench.runs import table
+def print_results(results: "Results", args: Namespace) -> None:
+    from judgebench.runs import table
+    from judgebench.storage import encoded, replacing
 
+    if args.json:
+        print(json.dumps(results.to_json(), indent=1))
+        for gate in results.gates:
+            if not gate["passed"]:
+                say(f"Gate {gate['gate']} FAILED: {gate['detail']}.")
+    else:
         table.show(results)
+    if args.markdown:
+        with replacing(Path(args.markdown)) as scratch:
+            scratch.write_bytes(encoded(table.as_markdown(results)))
 
 
 def print_reason(results: "Results", advice: str = "") -> None:

@@ -13,6 +13,7 @@ from judgebench.data import columns
 from judgebench.data.columns import Columns
 from judgebench.data.rows import Row, normal_id
 from judgebench.data.sources import Sources
+from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
 from judgebench.task.spec import Join, Source, TaskSpec
 from judgebench.terminal import Reporter
@@ -35,7 +36,10 @@ class ItemLoader:
         allow_missing: bool = False,
     ) -> list[Item]:
         """The chosen questions in file order, with the answers of each model in `answers`."""
-        items = self._questions() if self.spec.questions else {}
+        if self.spec.votes:
+            items = voted_items(self.spec.votes, self.sources, self.formats)
+        else:
+            items = self._questions() if self.spec.questions else {}
         for model, source in answers.items():
             self._add_answers(items, model, source)
         chosen = _chosen(items, limit, ids)

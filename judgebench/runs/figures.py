@@ -1,40 +1,53 @@
-"""Turn judgments into the rows of results.json."""
+"""Turn judgments into the figures, conclusions and tables of results.json."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from judgebench.cases import Judgment, natural_order
-from judgebench.contracts import Aggregator
+from judgebench.contracts import Aggregator, Figure
 from judgebench.errors import counted
+from judgebench.runs.results import Results
 
 
-def metric_rows(
-    task: str, judgments: Sequence[Judgment], aggregators: Sequence[Aggregator]
-) -> list[dict[str, Any]]:
-    rows = [
-        {
-            "task": task,
-            "model": figure.model,
-            "metric": figure.metric,
-            "group": group,
-            "value": figure.estimate.value,
-            "low": figure.estimate.low,
-            "high": figure.estimate.high,
-            "n": figure.n,
-            "failed": figure.failed,
-            "missing": figure.missing,
-            "headline": figure.headline and group == "all",
-        }
-        for group, members in _groups(judgments)
-        for aggregator in aggregators
-        for figure in aggregator.figures(members)
-    ]
-    return sorted(rows, key=lambda row: natural_order(row["model"]))
+def add_figures(
+    results: Results, task: str, judgments: Sequence[Judgment], aggregators: Sequence[Aggregator]
+) -> None:
+    rows = []
+    for aggregator in aggregators:
+        overall = list(aggregator.figures(judgments))
+        rows += [metric_row(task, "all", figure) for figure in overall]
+        for finding in aggregator.findings(judgments, overall):
+            if isinstance(finding, str):
+                results.conclusions.append({"task": task, "text": finding})
+            else:
+                results.tables.append({"task": task, **asdict(finding)})
+    for group, members in _groups(judgments):
+        figures = (f for aggregator in aggregators for f in aggregator.group_figures(members))
+        rows += [metric_row(task, group, figure) for figure in figures]
+    results.metrics += sorted(rows, key=lambda row: natural_order(row["model"]))
+
+
+def metric_row(task: str, group: str, figure: Figure) -> dict[str, Any]:
+    return {
+        "task": task,
+        "model": figure.model,
+        "metric": figure.metric,
+        "group": group,
+        **asdict(figure.estimate),
+        "n": figure.n,
+        "failed": figure.failed,
+        "missing": figure.missing,
+        "headline": figure.headline and group == "all",
+        **figure.extra,
+    }
 
 
 def status_counts(judgments: Sequence[Judgment]) -> dict[str, int]:
-    statuses = Counter(judgment.status for judgment in judgments)
+    statuses: Counter[str] = Counter()
+    for judgment in judgments:
+        statuses[judgment.status] += judgment.weight
     return {"judged": statuses["ok"], "failed": statuses["failed"], "missing": statuses["missing"]}
 
 
@@ -50,7 +63,6 @@ def failure_warning(task: str, judgments: Sequence[Judgment]) -> str | None:
 
 
 def _groups(judgments: Sequence[Judgment]) -> Iterator[tuple[str, Sequence[Judgment]]]:
-    yield "all", judgments
     by_field: defaultdict[str, defaultdict[str, list[Judgment]]]
     by_field = defaultdict(lambda: defaultdict(list))
     for judgment in judgments:

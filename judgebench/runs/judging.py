@@ -1,6 +1,7 @@
 """Feed a plan's work to the engine: first the answers to generate, then the cases to judge."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -80,7 +81,38 @@ class Judging:
                 advance(judgment is not None)
                 self.ledger.add(position, judgment or task.judgment(case, "missing", "not reached"))
 
-            await self.engine.drive(self._case_jobs(), done)
+            if self.plan.races and not self.plan.options.dry_run:
+                await self._race(done)
+            else:
+                await self.engine.drive(self._case_jobs(), done)
+
+    async def _race(self, done: Callable[[Tag, Judgment | None], None]) -> None:
+        """Judge a few questions at a time, and weigh them in the drawn order however they end."""
+        cases = (
+            (task.spec.name, c.item.id, c.turn, c.models)
+            for task in self.plan.tasks
+            for c in task.cases()
+        )
+        positions = {case: position for position, case in enumerate(cases)}
+        ended: defaultdict[str, list[Judgment]] = defaultdict(list)
+
+        def note(tag: Tag, judgment: Judgment | None) -> None:
+            _, task, case = tag
+            ended[case.item.id].append(judgment or task.judgment(case, "missing"))
+            done(tag, judgment)
+
+        for race in self.plan.races:
+            task = race.task
+            for wave in race.waves():
+                tags = [
+                    (positions[task.spec.name, c.item.id, c.turn, c.models], task, c)
+                    for c in task.cases(wave)
+                ]
+                await self.engine.drive(((tag, task.steps(tag[2])) for tag in tags), note)
+                if self.engine.interrupted:
+                    return
+                for item in wave:
+                    race.add(ended.pop(item.id, []))
 
     def _progress(self, title: str, total: int) -> Any:
         hidden = self.plan.options.dry_run

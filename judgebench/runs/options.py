@@ -46,6 +46,8 @@ class Options:
     allow_missing: bool = False
     max_failures: float = 0.05
     """A share of the cases, from 0 to 1."""
+    gate: str | Sequence[str] = ()
+    stop_when_decided: bool = False
     dry_run: bool = False
     max_cost: float | None = None
     batch: bool = False
@@ -67,6 +69,8 @@ class Options:
                 raise InputError(f"--{name.replace('_', '-')} must be 0 or more, not {value}.")
         if not 0 <= self.max_failures <= 1:
             raise InputError("--max-failures must be a share, such as 5% or 0.05.")
+        if self.batch and self.stop_when_decided:
+            raise InputError("--stop-when-decided needs replies as it goes; drop --batch.")
         if self.batch and self.executor:
             raise InputError("--batch leaves the calls to the provider; drop --executor.")
 

@@ -1,12 +1,12 @@
 """Everything that happens before the first call. Whatever goes wrong here costs nothing."""
 
-import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from judgebench.cases import same_model
 from judgebench.data.assets import AssetStore
 from judgebench.data.folders import asset_folders
 from judgebench.data.images import attach_images
@@ -17,9 +17,11 @@ from judgebench.errors import InputError, suggest
 from judgebench.judge import Seat
 from judgebench.registry import Registry
 from judgebench.runs import endpoints, generation
+from judgebench.runs.gates import Gate
 from judgebench.runs.method import Method, whole_protocol
 from judgebench.runs.options import Options, many, named_files
 from judgebench.runs.prepared import PreparedTask
+from judgebench.runs.stopping import Race
 from judgebench.task.catalog import Catalog
 from judgebench.task.checking import resolved
 from judgebench.task.spec import TaskSpec
@@ -35,6 +37,8 @@ class Plan:
     judges: Sequence[Endpoint]
     model: Endpoint | None
     tasks: list[PreparedTask] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)
+    races: list[Race] = field(default_factory=list)
 
     @property
     def endpoints(self) -> list[Endpoint]:
@@ -52,6 +56,12 @@ def make_plan(options: Options, reporter: Reporter, placeholders: bool = False) 
     store = AssetStore(folders, reporter)
     for document in sorted(documents, key=lambda document: document.data["name"]):
         plan.tasks.append(_prepare(plan, document, store, placeholders))
+    plan.gates = [Gate.parse(text) for text in many(options.gate)]
+    aggregators = [a for task in plan.tasks for a in task.method.aggregators(options.repeats > 1)]
+    for gate in plan.gates if not options.stop_when_decided else ():
+        gate.check_names(aggregators, (model for task in plan.tasks for model in task.answers))
+    if options.stop_when_decided:
+        plan.races = [Race(task, options.seed) for task in plan.tasks]
     if options.max_cost is not None:
         _check_cap_can_hold(plan)
     for endpoint in plan.endpoints:
@@ -85,9 +95,8 @@ def _prepare(plan: Plan, document: Document, store: AssetStore, placeholders: bo
     items = loader.load(files, options.limit, options.ids, options.allow_missing)
     if plan.model:
         attach_images(items, spec.questions.images if spec.questions else None, sources)
-    for model in (
-        answers.keys() - files.keys()
-    ):  # so that the prompts can be tried before they exist
+    # Answers that do not exist yet get a stand-in, so that the prompts can be tried.
+    for model in answers.keys() - files.keys():
         for item in items:
             item.answers[model] = (f"<the answer of {model}>",) * len(item.questions)
     protocol = whole_protocol(seats, options.repeats, plan.registry)
@@ -105,7 +114,7 @@ def _prepare(plan: Plan, document: Document, store: AssetStore, placeholders: bo
 def _overrides(options: Options, document: Document) -> dict[str, Any]:
     overrides = dict(options.overrides)
     if options.data:
-        overrides["questions.source"] = str(options.data)
+        overrides["votes" if document.data.get("votes") else "questions.source"] = str(options.data)
     own = document.data.get("baseline")
     if options.baseline and not (isinstance(own, dict) and own.get("name") == options.baseline):
         overrides["baseline"] = options.baseline
@@ -113,6 +122,12 @@ def _overrides(options: Options, document: Document) -> dict[str, Any]:
 
 
 def _runs_sample(spec: TaskSpec, options: Options) -> bool:
+    if spec.votes:
+        if options.answers or options.model:
+            raise InputError(
+                f"{spec.name} judges the answers in its votes. Name others with --data."
+            )
+        return bool(spec.sample) and "votes" not in options.overrides and not options.data
     if options.answers or options.model or spec.answers.files:
         return False
     if spec.sample and not options.data:
@@ -181,9 +196,9 @@ def _warn_of_pitfalls(plan: Plan, task: PreparedTask, methods: Sequence[Method])
     for method in methods:
         if method.spec.note:
             warn(method.spec.note.strip())
-    graded = {model for lineup in task.lineups for model in lineup}
+    graded = {model for item in task.items for model in item.answers} | set(task.answers)
     for judge, seat in zip(plan.judges, task.seats, strict=True):
-        if own := sorted(model for model in graded if _same_model(judge.model, model)):
+        if own := sorted(model for model in graded if same_model(judge.model, model)):
             warn(
                 f"The judge {judge.name} is grading its own answers ({own[0]}), "
                 "and may favour them."
@@ -201,13 +216,3 @@ def _warn_of_pitfalls(plan: Plan, task: PreparedTask, methods: Sequence[Method])
 
 def _varies(judge: Endpoint, seat: Seat) -> bool:
     return judge.backend.writes and seat.params.get("temperature") != 0
-
-
-def _same_model(judge: str, model: str) -> bool:
-    """Whether two names differ only in owner, punctuation, case or a date at the end."""
-
-    def bare(name: str) -> str:
-        undated = re.sub(r"[-_:@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$", "", name.split("/")[-1])
-        return re.sub(r"[\W_]", "", undated.lower())
-
-    return bool(judge) and bare(judge) == bare(model)

@@ -1,6 +1,6 @@
 """One task of a run, with its data loaded and its cases laid out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -33,7 +33,7 @@ class PreparedTask:
 
     def __post_init__(self) -> None:
         self.items.sort(key=lambda item: natural_order(item.id))
-        self.lineups = sorted(self._lineups())
+        self.lineups = [] if self.spec.votes else sorted(self._lineups())
         self._groups: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
 
     @property
@@ -42,15 +42,12 @@ class PreparedTask:
 
     @property
     def size(self) -> int:
-        turns = sum(len(item.questions) - item.first_turn + 1 for item in self.items)
-        return turns * len(self.lineups)
+        return sum(len(self._turns_and_models(item)) for item in self.items)
 
-    def cases(self) -> Iterator[Case]:
+    def cases(self, items: Iterable[Item] | None = None) -> Iterator[Case]:
         """In the order of judgments.jsonl."""
-        for item in self.items:
-            for turn in range(item.first_turn, len(item.questions) + 1):
-                for models in self.lineups:
-                    yield Case(item, turn, models)
+        for item in self.items if items is None else items:
+            yield from (Case(item, turn, models) for turn, models in self._turns_and_models(item))
 
     def steps(self, case: Case) -> Steps[Judgment]:
         if absent := _unanswered(case):
@@ -66,12 +63,21 @@ class PreparedTask:
         )
         groups = self._groups.get(pairs) or self._groups.setdefault(pairs, dict(pairs))
         identity = (self.spec.name, case.item.id, case.turn, case.models)
-        return Judgment(*identity, status, error=error, groups=groups)
+        labels = case.item.votes[case.turn, case.models] if case.item.votes else ()
+        return Judgment(
+            *identity, status, error=error, groups=groups, labels=labels, item=case.item
+        )
 
     def first_requests(self) -> Iterator[Request]:
         """Fills in every prompt, so it also finds bad input before anything is spent."""
         for case in self.cases():
             yield from next(self.steps(case), ())
+
+    def _turns_and_models(self, item: Item) -> list[tuple[int, tuple[str, ...]]]:
+        if item.votes:
+            return sorted(item.votes)
+        turns = range(item.first_turn, len(item.questions) + 1)
+        return [(turn, models) for turn in turns for models in self.lineups]
 
     def _lineups(self) -> list[tuple[str, ...]]:
         baseline = self.spec.baseline.name if self.spec.baseline else None

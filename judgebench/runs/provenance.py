@@ -45,6 +45,7 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
         "repeats": options.repeats,
         "seed": options.seed,
         "--upstream-rules": options.upstream_rules,
+        "--stop-when-decided": options.stop_when_decided,
     }
 
 
@@ -86,6 +87,7 @@ def _task(task: PreparedTask) -> dict[str, Any]:
         "version": task.spec.version,
         "sample": task.is_sample,
         "cases": task.size,
+        "answers_per_case": task.protocol.answers_per_case,
         "answers": dict(task.answers),
         "checksums": task.sources.checksums,
         "spec": spec,

@@ -24,11 +24,16 @@ class Results:
     """Why it is incomplete."""
     estimate: dict[str, Any] | None = None
     """What a dry run found."""
+    conclusions: list[dict[str, Any]] = field(default_factory=list)
+    tables: list[dict[str, Any]] = field(default_factory=list)
+    gates: list[dict[str, Any]] = field(default_factory=list)
+    stopped_early: bool = False
     folder: Path | None = None
 
     @property
     def exit_code(self) -> int:
-        return {"incomplete": 3, "interrupted": 130}.get(self.status, 0)
+        gate_failed = not all(gate["passed"] for gate in self.gates)
+        return {"incomplete": 3, "interrupted": 130}.get(self.status, int(gate_failed))
 
     def value(
         self,
@@ -69,7 +74,11 @@ class Results:
             "format": FORMAT,
             "status": self.status,
             "reason": self.reason,
+            "stopped_early": self.stopped_early,
             "metrics": self.metrics,
+            "conclusions": self.conclusions,
+            "tables": self.tables,
+            "gates": self.gates,
             "counts": self.counts,
             "usage": self.usage,
             "warnings": self.warnings,

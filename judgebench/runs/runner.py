@@ -139,7 +139,7 @@ def _results(
     for name, group in groupby(judgments, lambda judgment: judgment.task):
         members = list(group)
         aggregators = tasks[name].method.aggregators(repeated=plan.options.repeats > 1)
-        results.metrics += figures.metric_rows(name, members, aggregators)
+        figures.add_figures(results, name, members, aggregators)
         if failures := figures.failure_warning(name, members):
             plan.reporter.warn(failures)
         lacking = tasks[name].size - sum(judgment.ok for judgment in members)
@@ -148,6 +148,9 @@ def _results(
                 f"{lacking:,} of the {tasks[name].size:,} cases of {name} failed or are missing, "
                 f"more than --max-failures {100 * plan.options.max_failures:g}% allows."
             )
+    for race in plan.races:
+        race.report(results)
+    results.gates = [gate.outcome(results.metrics) for gate in plan.gates]
     if engine.stopped_by:
         results.reason = str(engine.stopped_by)
     results.status = "incomplete" if results.reason else "complete"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from judgebench.registry import Registry
 from judgebench.runs import folder
 from judgebench.terminal import Reporter
 
+_USUAL_COLUMNS = ("id", "question_id", "model", "score", "label", "winner", "model_a", "rater")
+
 
 @dataclass
 class Source:
@@ -21,6 +24,11 @@ class Source:
     recorded: Recorded
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Empty unless it is a run folder."""
+
+    @cached_property
+    def judges(self) -> list[str]:
+        names = dict.fromkeys(call.judge for j in self.recorded.judgments for call in j.calls)
+        return [f"{len(names):,} raters"] if len(names) > 5 else list(filter(None, names))
 
 
 def open_source(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bool) -> Source:
@@ -74,12 +82,16 @@ def _run_folder(path: Path) -> Source:
     if results["status"] == "interrupted":
         left = counted(results["counts"]["missing"], "case")
         warnings.append(f"{path} was interrupted with {left} still to judge.")
-    recorded = Recorded(judgments, dict(folder.read_items(path)), warnings)
-    return Source(path, recorded, results["provenance"])
+    if results["stopped_early"]:
+        warnings.append(f"{path} stopped early on its result, so only its own intervals hold.")
+    items = dict(folder.read_items(path))
+    for judgment in judgments:
+        judgment.item = items.get((judgment.task, judgment.id))
+    return Source(path, Recorded(judgments, warnings), results["provenance"])
 
 
 def _file(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bool) -> Source:
-    rows = read_rows(path, warn=reporter.warn)
+    rows = read_rows(path, columns=_USUAL_COLUMNS, warn=reporter.warn)
     first = next(rows, None)
     if first is None:
         raise InputError(f"{path} has no rows.")
@@ -90,6 +102,6 @@ def _file(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bo
             f"{listed(first.data, 12)}. To grade answers, use `judgebench run --answers`."
         )
     recorded = known.read_judgments(chain([first], rows), stem(path), upstream_rules)
-    if not upstream_rules:
+    if not upstream_rules and not recorded.are_votes:
         recorded.judgments = without_duplicates(recorded.judgments, str(path), reporter)
     return Source(path, recorded)

@@ -1,22 +1,25 @@
-"""Lay out results for the terminal."""
+"""Present results: in the terminal, or as Markdown for a pull request."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
-from rich.table import Table
 
+from judgebench.contracts import Table
 from judgebench.errors import counted
 from judgebench.layout import console, plain_table, text
-from judgebench.terminal import dollars
+from judgebench.runs.sheets import MARK, by, number, sheets
+from judgebench.terminal import dollars, printable
 
 if TYPE_CHECKING:
     from judgebench.runs.results import Results
 
-Rows = Sequence[Mapping[str, Any]]
+Block = tuple[str, Any]
+"""A kind (`title`, `table`, `note` or `sentence`) and its content."""
 
-_MARK = "*"
+_MOST_ROWS_AND_COLUMNS = 10
 
 
 def as_text(results: "Results") -> str:
@@ -29,76 +32,98 @@ def show(results: "Results", out: Console | None = None) -> None:
     out = out or console()
     if results.estimate:
         out.print(text("\n".join(_estimate_lines(results.estimate))), soft_wrap=True)
-    for task, rows in _by("task", results.metrics).items():
-        if any(row["value"] is not None for row in rows):
-            _show_task(task, rows, results.provenance, out)
+    previous = None
+    for kind, content in _blocks(results):
+        if kind != "note" and (kind, previous) not in (
+            ("table", "title"),
+            ("sentence", "sentence"),
+        ):
+            out.print()
+        if kind == "table":
+            _print_table(content, out)
         else:
-            out.print(text(f"\n{task}: no case was scored, so there is no figure."))
+            out.print(text(content, {"title": "bold", "note": "dim"}.get(kind, "")))
+        previous = kind
 
 
-def _show_task(task: str, rows: Rows, provenance: Mapping[str, Any], out: Console) -> None:
-    judges = [judge["name"] for judge in provenance.get("judges", ())]
-    is_sample = provenance.get("tasks", {}).get(task, {}).get("sample")
-    title = task + (" (bundled sample)" if is_sample else "")
-    out.print(text(f"\n{title}" + (f", judged by {', '.join(judges)}" if judges else ""), "bold"))
-    headlines = list(dict.fromkeys(row["metric"] for row in rows if row["headline"]))
-    headlines = headlines or [rows[0]["metric"]]
-    models = dict(sorted(_by("model", rows).items(), key=lambda m: -_rank(m[1], headlines[0])))
-    compact = len(models) > 2
-    out.print(_figures(models, headlines, overall_only=compact))
-    groups = [group for group in _by("group", rows) if group != "all"]
-    for metric in headlines if compact and groups else ():
-        out.print()
-        out.print(_breakdown(models, groups, metric))
-    legend = f"{_MARK} the figure to report. Intervals are 95%, from resampling questions"
-    if any(r["low"] is None and r["value"] is not None for r in rows if r["metric"] in headlines):
-        legend += "; a group of too few questions has none"
-    out.print(text(legend + ".", "dim"), soft_wrap=True)
+def as_markdown(results: "Results") -> str:
+    parts = []
+    for kind, content in _blocks(results):
+        if kind == "table":
+            rows = [
+                [_escaped(number(cell)) for cell in row] for row in (content.columns, *content.rows)
+            ]
+            rows.insert(1, ["---"] + ["---:"] * (len(content.columns) - 1))
+            parts += [f"**{_escaped(content.title)}**"] if content.title else []
+            parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        else:
+            parts.append("### " * (kind == "title") + _escaped(content))
+    parts += [f"> Warning: {_escaped(warning)}" for warning in results.warnings]
+    parts += [f"**Incomplete:** {_escaped(results.reason)}"] if results.reason else []
+    return "\n\n".join(parts) + "\n"
 
 
-def _figures(models: Mapping[str, Rows], headlines: list[str], overall_only: bool) -> Table:
-    metrics = dict.fromkeys([*headlines, *(r["metric"] for rows in models.values() for r in rows)])
-    headers = [name for m in metrics for name in ([m, "95% interval"] if m in headlines else [m])]
-    labels = ["model"] if overall_only else ["model", "group"]
-    headers = [header.replace("_", "\n").replace(" ", "\n") for header in headers]
-    table = plain_table(*labels, *headers, "scored\n/total", numeric_from=len(labels))
-    for model, rows in models.items():
-        for group, members in _by("group", rows).items():
-            overall = group == "all"
-            if overall or not overall_only:
-                cells = [model if overall else "", group][: len(labels)]
-                cells += _cells({row["metric"]: row for row in members}, metrics, headlines)
-                table.add_row(
-                    *map(text, cells), style="bold" if overall and not overall_only else ""
-                )
-    return table
+def _blocks(results: "Results") -> Iterator[Block]:
+    judges = ", ".join(judge["name"] for judge in results.provenance.get("judges", ()))
+    figures = by("task", results.metrics)
+    for task in dict.fromkeys([*figures, *(found["task"] for found in results.conclusions)]):
+        is_sample = results.provenance.get("tasks", {}).get(task, {}).get("sample")
+        yield (
+            "title",
+            task + " (bundled sample)" * bool(is_sample) + f", judged by {judges}" * bool(judges),
+        )
+        rows = figures.get(task, [])
+        if any(row["value"] is not None for row in rows):
+            yield from (("table", sheet) for sheet in sheets(rows))
+            legend = f"{MARK} the figure to report. Intervals are 95%, from resampling questions."
+            if any(
+                row["low"] is None and row["value"] is not None and row["n"] < 30 for row in rows
+            ):
+                legend += " Too few give none."
+            yield "note", legend
+        elif not results.conclusions:
+            yield "sentence", "No case was scored, so there is no figure."
+        yield from (("table", _clipped(found)) for found in results.tables if found["task"] == task)
+        yield from (("sentence", c["text"]) for c in results.conclusions if c["task"] == task)
+    for gate in results.gates:
+        yield (
+            "sentence",
+            f"Gate {gate['gate']} {'passed' if gate['passed'] else 'FAILED'}: {gate['detail']}.",
+        )
 
 
-def _cells(figures: Mapping[str, Any], metrics: Iterable[str], headlines: list[str]) -> list[str]:
-    cells = []
-    for metric in metrics:
-        row = figures.get(metric, {})
-        mark = f"{_MARK} " if row.get("headline") and row["value"] is not None else ""
-        cells.append(mark + _number(row.get("value"), metric))
-        if metric in headlines:
-            low, high = (_number(row.get(end), metric) for end in ("low", "high"))
-            cells.append("-" if row.get("low") is None else f"{low} to {high}")
-    first = figures.get(headlines[0]) or next(iter(figures.values()))
-    return [*cells, f"{first['n']}/{first['n'] + first['failed'] + first['missing']}"]
+def _clipped(found: Mapping[str, Any]) -> Table:
+    most = _MOST_ROWS_AND_COLUMNS
+    if len(found["columns"]) <= most + 1:
+        return Table(found["title"], found["columns"], found["rows"])
+    rows = [row[: most + 1] for row in found["rows"][:most]]
+    return Table(
+        f"{found['title']} (the first {most}; --json has all)", found["columns"][: most + 1], rows
+    )
 
 
-def _breakdown(models: Mapping[str, Rows], groups: list[str], metric: str) -> Table:
-    """Models are columns here, under their rank, since their names rarely fit."""
-    ranks = [f"#{rank}" for rank in range(1, len(models) + 1)]
-    names = list(models) if sum(map(len, models)) < 45 else ranks
-    title = metric if names != ranks else f"{metric}, models as above"
-    table = plain_table(title, *names, numeric_from=1)
-    values = [
-        {r["group"]: r["value"] for r in rows if r["metric"] == metric} for rows in models.values()
-    ]
-    for group in groups:
-        table.add_row(text(group), *(_number(column.get(group), metric) for column in values))
-    return table
+def _print_table(sheet: Table, out: Console) -> None:
+    labels = 2 if sheet.columns[1] == "group" else 1
+    headers = [re.sub("[_ ]", "\n", name) if _is_ours(name) else name for name in sheet.columns]
+    table = plain_table(*headers, numeric_from=labels)
+    for row in sheet.rows:
+        cells = [number(cell) for cell in row]
+        table.add_row(*map(text, cells), style="bold" if labels == 2 and row[1] == "all" else "")
+    if sheet.title:
+        out.print(text(sheet.title))
+    # A figure folded over two lines is misread, so a table wider than the terminal stays whole.
+    table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
+    out.print(table, crop=False, width=table.width)
+
+
+def _is_ours(header: str) -> bool:
+    """Whether it is a metric's name, which may break at its underscores, unlike a model's."""
+    return bool(re.fullmatch(r"[a-z_]+|95% interval|scored /total", header))
+
+
+def _escaped(content: str) -> str:
+    plain = re.sub(r"[\\`*_\[\]<>|#~&$!]", r"\\\g<0>", " ".join(printable(content).split()))
+    return plain.replace("@", "@\u200b").replace("://", ":\u200b//")  # no mention, and no link
 
 
 def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:
@@ -126,22 +151,3 @@ def request_lines(request: Mapping[str, Any]) -> Iterator[str]:
     params = [f"{name}={value}" for name, value in request["params"].items()]
     params += [f"probabilities of {', '.join(request['labels'])}"] if request["labels"] else []
     yield f"----- {', '.join(params) or 'no parameters'} -----"
-
-
-def _by(key: str, rows: Rows) -> dict[str, list[Mapping[str, Any]]]:
-    grouped: dict[str, list[Mapping[str, Any]]] = {}
-    for row in rows:
-        grouped.setdefault(row[key], []).append(row)
-    return grouped
-
-
-def _rank(rows: Rows, metric: str) -> float:
-    value = next((r["value"] for r in rows if r["metric"] == metric and r["group"] == "all"), None)
-    return float("-inf") if value is None else float(value)
-
-
-def _number(value: float | None, metric: str) -> str:
-    if value is None:
-        return "-"
-    is_percentage = metric.endswith(("rate", "relative_score", "agreement")) or abs(value) > 20
-    return f"{value:.1f}" if is_percentage else f"{value:.2f}"

@@ -5,17 +5,22 @@ added at each extreme, which for wins and losses gives the Jeffreys interval, an
 are widened as Student's t widens the normal.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
+Numbers = Sequence[float] | np.ndarray
+Questions = Sequence[Hashable] | None
+"""Which question each value belongs to. With None, each is a question of its own."""
+
 FEWEST_QUESTIONS = 8  # below this no method covers 95%, so there is no interval
-_MANY_QUESTIONS = 60  # from here on, the extremes seen stand in for the ends of the scale
+MANY_QUESTIONS = 60  # from here on, the extremes seen stand in for the ends of the scale
 _MOST_PATTERNS = 2_000  # past this many distinct questions, the normal limit is as good
+_FEWEST_FOR_COEFFICIENTS = 30
 _DRAWS = 4_000
-_Z = NormalDist().inv_cdf(0.975)
+Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,8 @@ class Estimate:
 
 
 def mean(
-    values: Sequence[float],
-    questions: Sequence[Hashable] | None = None,
+    values: Numbers,
+    questions: Questions = None,
     *,
     scale: tuple[float, float] | None = None,
     seed: int = 0,
@@ -43,9 +48,9 @@ def mean(
 
 
 def ratio(
-    numerators: Sequence[float],
-    denominators: Sequence[float],
-    questions: Sequence[Hashable] | None = None,
+    numerators: Numbers,
+    denominators: Numbers,
+    questions: Questions = None,
     *,
     seed: int = 0,
 ) -> Estimate:
@@ -53,16 +58,49 @@ def ratio(
     return _estimate(_totals(numerators, denominators, questions), None, seed)
 
 
-def _totals(
-    top: Sequence[float],
-    bottom: Sequence[float] | np.ndarray,
-    questions: Sequence[Hashable] | None,
-) -> np.ndarray:
+def of_totals(
+    statistic: Callable[[np.ndarray], np.ndarray], totals: np.ndarray, *, seed: int = 0
+) -> Estimate:
+    """A statistic of summed counts, such as a kappa. `totals` has one entry for each question.
+
+    `statistic` must take a stack of sums, too. It gives NaN where it is undefined.
+    """
+    with np.errstate(all="ignore"):
+        value = float(statistic(totals.sum(axis=0)))
+        if len(totals) < _FEWEST_FOR_COEFFICIENTS or not np.isfinite(value):
+            return from_draws(value, np.empty(0), len(totals))
+        distinct, counts = np.unique(totals.round(9), axis=0, return_counts=True)
+        weights = np.random.default_rng(seed).standard_gamma(counts, (1_000, len(counts)))
+        return from_draws(value, statistic(np.tensordot(weights, distinct, 1)), len(totals))
+
+
+def from_draws(value: float, draws: np.ndarray, questions: int) -> Estimate:
+    """The interval of a coefficient. It has none from few questions, or if no draw differs."""
+    if not np.isfinite(value):
+        return Estimate(None)
+    draws = draws[np.isfinite(draws)]
+    if questions < _FEWEST_FOR_COEFFICIENTS or not len(draws) or np.ptp(draws) < 1e-9:
+        return Estimate(value)
+    low, high = np.quantile(draws, widened_tails(questions))
+    return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def widened_tails(questions: int) -> list[float]:
+    tail = NormalDist().cdf(-_t_quantile(questions - 1) * np.sqrt(questions / (questions - 1)))
+    return [tail, 1 - tail]
+
+
+def numbered(things: Iterable[Hashable]) -> np.ndarray:
+    """A number for each thing, from 0, with equal things sharing one."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(thing, len(numbers)) for thing in things], dtype=int)
+
+
+def _totals(top: Numbers, bottom: Numbers, questions: Questions) -> np.ndarray:
     """One row for each question: the sums of its numerators and denominators."""
     columns = [np.asarray(top, float), np.asarray(bottom, float)]
     if questions is not None and len(top):
-        numbers: dict[Hashable, int] = {}
-        index = [numbers.setdefault(question, len(numbers)) for question in questions]
+        index = numbered(questions)
         columns = [np.bincount(index, weights=column) for column in columns]
     return np.column_stack(columns)
 
@@ -78,9 +116,9 @@ def _estimate(totals: np.ndarray, scale: tuple[float, float] | None, seed: int) 
     distinct, counts = np.unique(totals.round(9) @ np.array([1, 1j]), return_counts=True)
     if len(distinct) > _MOST_PATTERNS:
         error = np.std(totals[:, 0] - value * totals[:, 1], ddof=1) * np.sqrt(size) / abs(bottom)
-        return Estimate(value, float(value - _Z * error), float(value + _Z * error))
+        return Estimate(value, float(value - Z * error), float(value + Z * error))
     patterns = np.column_stack([distinct.real, distinct.imag])
-    if scale and (size < _MANY_QUESTIONS or len(patterns) == 1):
+    if scale and (size < MANY_QUESTIONS or len(patterns) == 1):
         extremes = np.array([[end, 1.0] for end in scale]) * bottom / size
     else:
         residuals = (patterns[:, 0] - value * patterns[:, 1]).round(9)
@@ -88,14 +126,13 @@ def _estimate(totals: np.ndarray, scale: tuple[float, float] | None, seed: int) 
     shapes = np.append(counts, [0.5, 0.5])
     weights = np.random.default_rng(seed).standard_gamma(shapes, (_DRAWS, len(shapes)))
     sums = weights @ np.vstack([patterns, extremes])
-    tail = NormalDist().cdf(-_t_quantile(size - 1) * np.sqrt(size / (size - 1)))
-    low, high = np.quantile(sums[:, 0] / sums[:, 1], [tail, 1 - tail])
+    low, high = np.quantile(sums[:, 0] / sums[:, 1], widened_tails(size))
     return Estimate(value, min(float(low), value), max(float(high), value))
 
 
 def _t_quantile(degrees: int) -> float:
     """Student's 97.5% point, within 0.003 from 7 degrees on. Importing scipy costs 0.5 s."""
-    first = (_Z**3 + _Z) / 4
-    second = (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96
-    third = (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384
-    return _Z + first / degrees + second / degrees**2 + third / degrees**3
+    first = (Z**3 + Z) / 4
+    second = (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96
+    third = (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384
+    return Z + first / degrees + second / degrees**2 + third / degrees**3

@@ -142,10 +142,18 @@ def _path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
     for key in keys:
         field = (*at, key)
         section = next((part for part in field if part not in VARIANTS), None)
-        if section not in (None, "questions", "references", "baseline", "answers", "assets"):
+        if section not in (
+            None,
+            "questions",
+            "references",
+            "baseline",
+            "answers",
+            "assets",
+            "votes",
+        ):
             continue
         value = data[key]
-        is_path = key in ("source", "images") or at[-1:] in (("files",), ("assets",))
+        is_path = key in ("source", "images", "votes") or at[-1:] in (("files",), ("assets",))
         if is_path and isinstance(value, str):
             remote = value.startswith(("asset:", "hf://")) or (
                 key == "images" and value.startswith(("http://", "https://"))

@@ -125,6 +125,9 @@ class TaskSpec(_Strict):
 
     assets: dict[str, Asset | str] = Field(default={}, description="Files to fetch, or local paths")
     questions: Questions | None = None
+    votes: str | None = Field(
+        default=None, description="Rows that bring two conversations and a vote"
+    )
     references: Source | None = None
     baseline: Baseline | None = None
     answers: Answers = Field(default_factory=Answers)

@@ -18,6 +18,7 @@ class MeanScore(Aggregator):
     ) -> None:
         self._scale = scale
         self._scales = {criterion.name: criterion.scale for criterion in criteria}
+        self.metrics = list(self._scales) or ["mean_score"]
         self._seed = seed
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
@@ -36,6 +37,8 @@ class MeanScore(Aggregator):
 
 class RelativeScore(Aggregator):
     """100 times the candidate's mean over that of the reference, which is a case's first model."""
+
+    metrics = ("relative_score", "reference_mean", "candidate_mean")
 
     def __init__(self, scale: tuple[float, float] = (1, 10), seed: int = 0) -> None:
         self._scale = scale

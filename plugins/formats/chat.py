@@ -13,7 +13,7 @@ class Chat(Format):
 
     def read_answers(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
-            messages = _messages(row)
+            messages = conversation(row, "messages")
             others = {key: value for key, value in row.data.items() if key != "messages"}
             if messages[-1]["role"] != "assistant":  # a prompt, with the answer in another column
                 answer = row.require("answer", "response", "completion", "output")
@@ -34,8 +34,8 @@ class Chat(Format):
             yield row._replace(data={**others, **found, "history": messages})
 
 
-def _messages(row: Row) -> list[dict[str, Any]]:
-    value = row.require("messages")
+def conversation(row: Row, field: str) -> list[dict[str, Any]]:
+    value = row.require(field)
     try:
         given = json.loads(value) if isinstance(value, str) else value
         messages = [{"role": m["role"], "content": _text(m.get("content"))} for m in given]
@@ -43,7 +43,7 @@ def _messages(row: Row) -> list[dict[str, Any]]:
         messages = []
     if not messages:
         raise InputError(
-            f"{row.where}: the field 'messages' must list objects with role and content."
+            f"{row.where}: the field {field!r} must list objects with role and content."
         )
     return messages
 

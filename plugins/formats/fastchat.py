@@ -1,12 +1,12 @@
 """FastChat's answer files, and its single and pairwise judgment files."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from judgebench import Call, Format, InputError, Judgment, Recorded, Row, normal_id
-from judgebench_plugins.formats.shared import native_id, number_in, write_json_lines
+from judgebench import Call, Format, InputError, Item, Judgment, Recorded, Row, normal_id
+from judgebench_plugins.formats.shared import native_id, number_in, rater_of, write_json_lines
 
 # The judgment files name no category, but MT-Bench numbers its questions by category, in tens.
 _CATEGORIES = (
@@ -39,16 +39,16 @@ class FastChat(Format):
             yield row._replace(data={**row.data, "answer": row.data["choices"][0]["turns"]})
 
     def holds_judgments(self, row: Mapping[str, Any]) -> bool:
-        return "question_id" in row and ("g1_winner" in row or {"model", "score"} <= row.keys())
+        return "question_id" in row and (
+            "g1_winner" in row or {"model", "score", "judgment"} <= row.keys()
+        )
 
     def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
         judgments = [_pair(row) if "g1_winner" in row.data else _single(row) for row in rows]
         recorded = Recorded(judgments)
         if len(judges := {call.judge for j in judgments for call in j.calls}) > 1:
             recorded.warnings.append(f"{name} mixes the judges {', '.join(sorted(judges))}.")
-        if all(judgment.id in _MT_BENCH for judgment in judgments):
-            for judgment in judgments:
-                judgment.groups = {**judgment.groups, "category": _MT_BENCH[judgment.id]}
+        if add_categories(judgments):
             cases = {(" and ".join(sorted(j.models)), j.id, j.turn) for j in judgments}
             for models, number in sorted(Counter(case[0] for case in cases).items()):
                 if number < 160:
@@ -62,12 +62,37 @@ class FastChat(Format):
         write_json_lines(path, map(_exported, judgments))
 
 
+def add_categories(judgments: Sequence[Judgment]) -> bool:
+    """Returns whether the ids are MT-Bench's."""
+    if not all(judgment.id in _MT_BENCH for judgment in judgments):
+        return False
+    for judgment in judgments:
+        judgment.groups = {**judgment.groups, "category": _MT_BENCH[judgment.id]}
+    return True
+
+
+def _shown(row: Row, judgment: Judgment) -> Item | None:
+    """The answers, as far as the recorded prompt shows them, for measuring their length."""
+    prompt = str(row.data.get("user_prompt") or row.data.get("g1_user_prompt") or "")
+    texts = []
+    for who in ("Assistant A", "Assistant B") if len(judgment.models) == 2 else ("Assistant",):
+        start, end = f"[The Start of {who}'s Answer]\n", f"\n[The End of {who}'s Answer]"
+        if judgment.turn > 1:
+            who = "Assistant A" if who == "Assistant" else who
+            start, end = f"### {who}:\n", f"\n\n<|The End of {who}'s Conversation"
+        if start not in prompt or end not in prompt:
+            return None
+        texts.append(prompt.partition(end)[0].rpartition(start)[2])
+    turns = (("",) * (judgment.turn - 1) + (text,) for text in texts)
+    return Item(judgment.id, (), answers=dict(zip(judgment.models, turns, strict=True)))
+
+
 def _blank(row: Row, task: str, models: tuple[str, ...]) -> tuple[Judgment, str]:
     turn = int(number_in(row, "turn", row.data.get("turn", 1)))
     id_ = normal_id(row.require("question_id"))
-    judge = row.data.get("judge") or ""
     judgment = Judgment(task, id_, turn, models, "ok", groups={"turn": str(turn)})
-    return judgment, str(judge[0] if isinstance(judge, list) else judge)
+    judgment.item = _shown(row, judgment)
+    return judgment, rater_of(row)
 
 
 def _text(row: Row, field: str) -> str | None:

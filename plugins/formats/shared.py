@@ -27,3 +27,10 @@ def number_in(row: Row, field: str, value: Any) -> float:
 def write_json_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def rater_of(row: Row) -> str:
+    rater = next(
+        (row.data[name] for name in ("rater", "judge", "annotator") if row.data.get(name)), ""
+    )
+    return str(rater[0] if isinstance(rater, list) else rater)

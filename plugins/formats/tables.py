@@ -52,7 +52,7 @@ def _encodable(cell: object) -> object:
 
 def _rows(recorded: Recorded) -> Iterator[dict[str, Any]]:
     for judgment in recorded.judgments:
-        item = recorded.items.get((judgment.task, judgment.id))
+        item = judgment.item
         for model in judgment.models:
             row = {"task": judgment.task, "id": judgment.id, "turn": judgment.turn, "model": model}
             row |= {name: value for name, value in judgment.groups.items() if name not in row}
@@ -67,7 +67,7 @@ def _rows(recorded: Recorded) -> Iterator[dict[str, Any]]:
             row["error"] = judgment.error
             if item:
                 answers = item.answers.get(model, ())[judgment.turn - 1 :]
-                row["question"] = item.questions[judgment.turn - 1]
+                row["question"] = item.questions[judgment.turn - 1] if item.questions else None
                 row["answer"] = answers[0] if answers else None
             row["judge"] = ", ".join(dict.fromkeys(call.judge for call in judgment.calls))
             row["reply"] = "\n\n---\n\n".join(call.reply for call in judgment.calls if call.reply)

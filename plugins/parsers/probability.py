@@ -37,3 +37,19 @@ class ProbabilityParser(Parser):
         if not weight:
             raise Unreadable(f"its likeliest first tokens include none of {', '.join(self.labels)}")
         return total / weight
+
+
+class LikeliestParser(Parser):
+    """The one of `labels` that is most probable as the first token."""
+
+    def __init__(self, labels: list[str]) -> None:
+        self.labels = tuple(labels)
+
+    def request_params(self) -> Mapping[str, Any]:
+        return {"max_tokens": 1}
+
+    def read(self, reply: Reply) -> str:
+        found = {t: p for t, p in (reply.logprobs or {}).items() if t.strip() in self.labels}
+        if not found:
+            raise Unreadable(f"its likeliest first tokens include none of {', '.join(self.labels)}")
+        return max(found, key=found.__getitem__).strip()

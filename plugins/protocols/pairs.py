@@ -1,9 +1,9 @@
 """Judge two answers to one question."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from judgebench import Case, Judge, Protocol, Steps, Verdict, gather
+from judgebench import Call, Case, Judge, Protocol, Steps, Verdict, gather
 from judgebench_plugins.protocols.panels import averaged
 from judgebench_plugins.protocols.readings import number, two_numbers, winner
 
@@ -33,8 +33,7 @@ class Pairwise(Protocol):
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         calls = yield from gather(judge.ask(case, order) for order in _shown(case, self._orders))
-        winners = set(map(winner, calls))
-        return Verdict(winner=winners.pop() if len(winners) == 1 else "tie")
+        return _agreed(calls)
 
 
 class PairByScores(Protocol):
@@ -53,6 +52,26 @@ class PairByScores(Protocol):
         )
 
 
+class Probes(Protocol):
+    """As `pairwise`, and then again for each of `steps`, whose name the prompt gets as `probe`.
+
+    The prompt alters the answers to suit, and `swapped` tells it which order it is showing.
+    """
+
+    answers_per_case = 2
+
+    def __init__(self, steps: list[str]) -> None:
+        self._steps = ["", *steps]
+
+    def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
+        calls = yield from gather(
+            judge.ask(case, order, step=step, probe=step, swapped=order != case.models)
+            for step in self._steps
+            for order in _shown(case, "both")
+        )
+        return _agreed(calls[:2])
+
+
 def higher_scored(scores: Mapping[str, float], tie_margin: float) -> str:
     first, second = scores.values()
     return (
@@ -62,3 +81,8 @@ def higher_scored(scores: Mapping[str, float], tie_margin: float) -> str:
 
 def _shown(case: Case, orders: Orders) -> list[tuple[str, ...]]:
     return [case.models, case.models[::-1]] if orders == "both" else [case.models]
+
+
+def _agreed(calls: Sequence[Call]) -> Verdict:
+    winners = set(map(winner, calls))
+    return Verdict(winner=winners.pop() if len(winners) == 1 else "tie")

@@ -1,0 +1,128 @@
+"""The commands on stored judgments: `score`, `agree`, `audit`, `compare` and `rank`."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+
+
+class _Analysis(Command):
+    """Calls the function of its own name in `judgebench.runs.analyses`, with its flags."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "sources",
+            nargs="+",
+            metavar="SOURCE",
+            help="a run folder, or a judgment, vote or battle file",
+        )
+        self.add_own(parser)
+        add(
+            "--upstream-rules",
+            action="store_true",
+            help="count as the benchmark's scripts do, faults included",
+        )
+        add("--seed", type=int, metavar="N", help="the seed of the intervals")
+        shared.add_set(parser)
+        shared.add_output(parser)
+
+    def add_own(self, parser: ArgumentParser) -> None:
+        raise NotImplementedError
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.runs import analyses
+
+        ours = ("json", "markdown", "set", "metrics", "debug", "words", "_command")
+        options: dict[str, Any] = {k: v for k, v in vars(args).items() if k not in ours}
+        metrics = {"metrics": args.metrics.split(",")} if vars(args).get("metrics") else {}
+        function = getattr(analyses, type(self).__name__.lower())
+        results = function(**options, overrides=metrics | shared.overrides_from(args.set))
+        shared.print_results(results, args)
+        shared.print_reason(results)
+        return int(results.exit_code)
+
+
+def _add_labels(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--labels", metavar="SOURCE", help=purpose)
+    parser.add_argument(
+        "--raters", metavar="GLOB", help="keep only these raters' labels, such as 'expert_*'"
+    )
+
+
+class Score(_Analysis):
+    summary = "Compute figures from stored judgments, with no calls"
+
+    def add_own(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "--reparse",
+            action="store_true",
+            help="read the replies again, in place of the stored scores",
+        )
+        add(
+            "--metrics",
+            metavar="NAME,…",
+            help="other aggregators, such as win_rate for single scores",
+        )
+        add("--baseline", metavar="NAME", help="the model that win rates are against")
+        _add_labels(parser, "correct the figures with human labels on a random sample")
+
+
+class Agree(_Analysis):
+    summary = "Measure how well a judge agrees with people, or with another judge"
+
+    def add_own(self, parser: ArgumentParser) -> None:
+        _add_labels(parser, "people's votes or scores, or another judge's run")
+
+
+class Audit(_Analysis):
+    summary = "Measure a judge's position, length and self-preference bias"
+
+    def add_own(self, parser: ArgumentParser) -> None:
+        _add_labels(parser, "people's votes or another judge's run, to tell bias from merit")
+        parser.add_argument(
+            "--own", metavar="MODEL", help="the judge's own model, if its name does not show it"
+        )
+
+
+class Compare(_Analysis):
+    summary = "Test whether two models or runs really differ"
+
+    def add_own(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--baseline", metavar="NAME", help="compare each model only with this one")
+        add("--force", action="store_true", help="compare even if judges, prompts or data differ")
+        add(
+            "--fail-on-regression",
+            action="store_true",
+            help="exit 1 if the later one is clearly worse",
+        )
+
+
+class Rank(_Analysis):
+    summary = "Rate models from their battles"
+
+    def add_own(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--anchor", type=_anchor, metavar="MODEL=RATING", help="default: the mean is 1000")
+        add(
+            "--control",
+            choices=["length", "style"],
+            help="take out the effect of length, or of markdown too",
+        )
+        add(
+            "--rounds",
+            type=int,
+            metavar="N",
+            help="bootstrap rounds (default 1000; 100 past 50,000 rows)",
+        )
+
+
+def _anchor(text: str) -> dict[str, float]:
+    model, _, rating = text.rpartition("=")
+    try:
+        return {model: float(rating)}
+    except ValueError:
+        raise ArgumentTypeError(f"write MODEL=RATING, not {text!r}") from None

@@ -1,0 +1,44 @@
+"""Items from a file of votes, whose rows bring their own conversations and labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from judgebench.cases import Item, Label
+from judgebench.contracts import Format
+from judgebench.data.sources import Sources
+from judgebench.errors import InputError
+
+
+def voted_items(source: str, sources: Sources, formats: Sequence[Format]) -> dict[str, Item]:
+    """Each pair and turn is one case, however many people voted on it."""
+    rows = sources.rows(source, ("model_a", "model_b", "winner"))
+    first = next(rows)
+    known = next((f for f in formats if f.holds_judgments(first.data)), None)
+    votes = known.read_judgments(chain([first], rows), source, False).judgments if known else []
+    if not votes or not all(vote.item and vote.item.questions for vote in votes):
+        raise InputError(
+            f"{first.where}: each row needs question_id, model_a, model_b, winner, conversation_a "
+            f"and conversation_b. This one has: {', '.join(first.data)}."
+        )
+    items: dict[str, Item] = {}
+    for vote in votes:
+        assert vote.item
+        item = items.setdefault(
+            vote.id, replace(vote.item, fields=dict(vote.groups), answers={}, votes={})
+        )
+        item.questions = _longer(item.questions, vote.item.questions, vote.item, "question")
+        for model, turns in vote.item.answers.items():
+            item.answers[model] = _longer(
+                item.answers.get(model, ()), turns, vote.item, f"answer from {model}"
+            )
+        assert item.votes is not None
+        case = (vote.turn, tuple(sorted(vote.models)))
+        item.votes[case] = (*item.votes.get(case, ()), Label(vote.calls[0].judge, {}, vote.winner))
+    return items
+
+
+def _longer(known: tuple[str, ...], new: tuple[str, ...], item: Item, what: str) -> tuple[str, ...]:
+    if known[: len(new)] != new[: len(known)]:
+        raise InputError(f"{item.where}: id {item.id} has another {what} than in an earlier row.")
+    return max(known, new, key=len)

@@ -1,0 +1,173 @@
+"""`score`, `agree`, `audit`, `compare` and `rank`: each puts stored judgments to an aggregator.
+
+Their other options are the fields of `Stored`, which are the commands' flags.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+from judgebench.cases import Judgment
+from judgebench.errors import InputError, listed
+from judgebench.runs.comparability import differences
+from judgebench.runs.options import PathLike
+from judgebench.runs.results import Results
+from judgebench.runs.sources import in_order
+from judgebench.runs.stored import Part, Stored
+
+Sources = PathLike | Sequence[PathLike]
+
+
+def score(sources: Sources, **options: Any) -> Results:
+    """The figures of run folders or judgment files. With `labels`, also corrected by them."""
+    stored = Stored(sources, **options)
+    _warn_of_mixed_judges(stored)
+    for task, parts in stored.by_task().items():
+        judgments = in_order(_side_by_side(parts))
+        repeated = any(call.sample for judgment in judgments for call in judgment.calls)
+        aggregators = parts[0].method.aggregators(repeated)
+        aggregators += [stored.aggregator(parts[0], "corrected")] if stored.labels else []
+        stored.add(task, judgments, aggregators)
+    return stored.finished()
+
+
+def agree(sources: Sources, **options: Any) -> Results:
+    """How well each source's judge agrees with `labels`, or with the votes in its own data."""
+    stored = Stored(sources, **options)
+    if not any(judgment.labels for part in stored.parts for judgment in part.judgments):
+        raise InputError(
+            "name the labels with --labels: a file of votes or scores, or another run."
+        )
+    return _for_each_judge(stored, "agreement", raters=stored.raters)
+
+
+def audit(sources: Sources, *, own: str | None = None, **options: Any) -> Results:
+    """Each source's position, length and self-preference bias. `own` is the judge's own model."""
+    return _for_each_judge(Stored(sources, **options), "bias", own=own)
+
+
+def compare(
+    sources: Sources, *, force: bool = False, fail_on_regression: bool = False, **options: Any
+) -> Results:
+    """Paired differences: each later model or run minus each earlier one."""
+    stored = Stored(sources, **options)
+    by_task = stored.by_task()
+    if len(stored.opened) > 1 and any(
+        len(parts) < len(stored.opened) for parts in by_task.values()
+    ):
+        if not force or len(stored.parts) > len(stored.opened):
+            raise InputError(f"these sources are of different tasks: {listed(by_task)}.")
+        by_task = {stored.parts[0].task: stored.parts}
+    for task, parts in by_task.items():
+        for part in parts[1:]:
+            _check_comparable(stored, parts[0], part, force)
+        judgments, pairs = _contest(parts, stored.baseline)
+        stored.add(task, judgments, [stored.aggregator(parts[0], "difference", pairs=pairs)])
+    results = stored.finished()
+    if fail_on_regression:
+        rows = [row for row in results.metrics if row["headline"]]
+        worse = [
+            row["model"]
+            for row in rows
+            if row["value"] is None or (row["p"] < 0.05 and row["value"] < 0)
+        ]
+        detail = (
+            f"{listed(worse)} is clearly below zero, or has no figure" if worse else "no clear drop"
+        )
+        results.gates.append(
+            {"gate": "--fail-on-regression", "passed": not worse, "detail": detail}
+        )
+    return results
+
+
+def rank(
+    sources: Sources,
+    *,
+    anchor: Mapping[str, float] | None = None,
+    control: str | None = None,
+    rounds: int | None = None,
+    **options: Any,
+) -> Results:
+    """Bradley-Terry ratings from the battles of all the sources together."""
+    stored = Stored(sources, **options)
+    _warn_of_mixed_judges(stored)
+    judgments = [judgment for part in stored.parts for judgment in part.judgments]
+    rating = stored.aggregator(
+        stored.parts[0], "rating", anchor=anchor, control=control, rounds=rounds
+    )
+    stored.add("+".join(stored.by_task()), judgments, [rating])
+    return stored.finished()
+
+
+def _for_each_judge(stored: Stored, aggregator: str, **options: Any) -> Results:
+    for task, parts in stored.by_task().items():
+        names = ["+".join(part.source.judges) for part in parts]
+        for part, name in zip(parts, names, strict=True):
+            title = name if name and names.count(name) == 1 else str(part.source.path)
+            stored.add(
+                task, part.judgments, [stored.aggregator(part, aggregator, judge=title, **options)]
+            )
+    return stored.finished()
+
+
+def _warn_of_mixed_judges(stored: Stored) -> None:
+    if len({frozenset(source.judges) for source in stored.opened}) > 1:
+        stored.reporter.warn(
+            "These sources have different judges, so their figures are not comparable."
+        )
+
+
+def _side_by_side(parts: Sequence[Part]) -> list[Judgment]:
+    """Two sources that judge the same cases are two results, and are never pooled."""
+    judgments: list[Judgment] = []
+    for part in parts:
+        taken = {(j.id, j.turn, j.models) for j in judgments}
+        clashing = {j.models[-1] for j in part.judgments if (j.id, j.turn, j.models) in taken}
+        names = {model: f"{model} ({part.source.path})" for model in clashing}
+        judgments += [j.renamed(names) for j in part.judgments] if names else part.judgments
+    return judgments
+
+
+def _check_comparable(stored: Stored, first: Part, second: Part, force: bool) -> None:
+    if found := list(differences(first, second)):
+        problem = f"{first.source.path} and {second.source.path} differ in {'; '.join(found)}."
+        if not force:
+            raise InputError(
+                f"{problem} Their figures are not comparable; --force compares them anyway."
+            )
+        stored.reporter.warn(f"{problem} The difference may come from that.")
+
+
+def _contest(
+    parts: Sequence[Part], baseline: str | None
+) -> tuple[list[Judgment], list[list[str]] | None]:
+    """A model that is in several sources is compared with itself. Otherwise, all with all."""
+    if len(parts) == 1:
+        return parts[0].judgments, None
+    entrants = [_entrants(part) for part in parts]
+    shared = [model for model in entrants[0] if all(model in others for others in entrants)]
+    judgments, names = [], []
+    for part, models in zip(parts, entrants, strict=True):
+        repeated = [model for model in models if sum(model in others for others in entrants) > 1]
+        names.append({model: f"{model} ({part.source.path})" for model in repeated})
+        judgments += [j.renamed(names[-1]) for j in part.judgments] if repeated else part.judgments
+    if shared:
+        return judgments, [[a[m], b[m]] for m in shared for a, b in combinations(names, 2)]
+    everyone = [new.get(m, m) for new, models in zip(names, entrants, strict=True) for m in models]
+    if baseline in everyone:
+        return judgments, [[str(baseline), model] for model in everyone if model != baseline]
+    return judgments, [list(pair) for pair in combinations(everyone, 2)]
+
+
+def _entrants(part: Part) -> list[str]:
+    """The models under test: not a reference, nor the baseline of pairs."""
+    fixed = part.method.context["baseline"]
+    return list(
+        dict.fromkeys(
+            model
+            for j in part.judgments
+            if j.ok
+            for model in (j.models if j.winner else j.models[-1:])
+            if model != fixed or not j.winner
+        )
+    )

@@ -1,0 +1,91 @@
+"""Put the labels of one source onto the judgments of another."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from judgebench.cases import Judgment, Label
+from judgebench.errors import InputError, counted, listed
+from judgebench.terminal import Reporter
+
+
+def as_labels(judgments: Sequence[Judgment], raters: str | None, origin: str) -> list[Judgment]:
+    """The scored judgments, each with its own verdict as its one label."""
+    labelled = [
+        replace(
+            j,
+            labels=(Label("+".join(dict.fromkeys(c.judge for c in j.calls)), j.scores, j.winner),),
+        )
+        for j in judgments
+        if j.ok
+    ]
+    kept = [j for j in labelled if not raters or fnmatchcase(j.labels[0].rater, raters)]
+    if not kept:
+        names = listed(sorted({j.labels[0].rater or "(unnamed)" for j in labelled}))
+        problem = f"no rater matches {raters!r}. It has: {names}" if labelled else "it has no label"
+        raise InputError(f"{origin}: {problem}.")
+    return kept
+
+
+def with_labels(
+    judgments: Sequence[Judgment], labels: Sequence[Judgment], origin: str, reporter: Reporter
+) -> list[Judgment]:
+    """A judgment gets the labels on its own case, and those that are about any of its answers."""
+    labels = _aligned(labels, judgments, origin)
+    cases = {(j.id, j.turn) for j in judgments}
+    only_turn: dict[str, int] = {}
+    for id_, turn in cases:  # a chat file is judged at its last turn, which a label need not name
+        only_turn[id_] = 0 if id_ in only_turn else turn
+    by_case: defaultdict[tuple[str, int], list[Judgment]] = defaultdict(list)
+    for label in labels:
+        turn = label.turn or only_turn.get(label.id, 1)
+        if not turn:
+            raise InputError(f"{origin}: id {label.id} has several turns. Add a `turn` column.")
+        by_case[label.id, turn].append(label)
+    joined, used = [], set()
+    for judgment in judgments:
+        found = [x for x in by_case.get((judgment.id, judgment.turn), ()) if _concerns(x, judgment)]
+        used.update(map(id, found))
+        joined.append(replace(judgment, labels=tuple(_labels_of(found))))
+    if not used:
+        ours, theirs = (f"id {j.id} of {' and '.join(j.models)}" for j in (judgments[0], labels[0]))
+        raise InputError(
+            f"{origin}: no label is on a case that was judged. Ids, turns and model names must "
+            f"agree: the judgments have {ours}, and the labels {theirs}."
+        )
+    if unused := len(labels) - len(used):
+        reporter.warn(
+            f"{origin}: {unused:,} of {counted(len(labels), 'label')} are on other cases."
+        )
+    return joined
+
+
+def _concerns(label: Judgment, judgment: Judgment) -> bool:
+    ours, theirs = set(judgment.models), set(label.models)
+    return ours <= theirs or theirs <= ours
+
+
+def _labels_of(found: Sequence[Judgment]) -> list[Label]:
+    """A vote on a pair keeps both names, as null scores, since one answer may be in many pairs."""
+    return [
+        replace(label, scores=label.scores or dict.fromkeys(source.models))
+        for source in found
+        for label in source.labels
+    ]
+
+
+def _aligned(
+    labels: Sequence[Judgment], judgments: Sequence[Judgment], origin: str
+) -> Sequence[Judgment]:
+    """Where each side has one line-up and no name in common beyond the first, match by position."""
+    ours, theirs = ({j.models for j in side} for side in (judgments, labels))
+    if theirs == {("",)} and len({models[-1] for models in ours}) > 1:
+        names = listed(sorted({models[-1] for models in ours}))
+        raise InputError(f"{origin}: add a `model` column, since there are several: {names}.")
+    if len(ours) != 1 or len(theirs) != 1:
+        return labels
+    [mine], [other] = ours, theirs
+    by_position = other == ("",) or (len(mine) == len(other) and other[-1] not in mine)
+    names = dict(zip(other[::-1], mine[::-1], strict=False))
+    return [label.renamed(names) for label in labels] if by_position else labels

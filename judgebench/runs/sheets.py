@@ -1,0 +1,112 @@
+"""Arrange one task's figures into tables of text, for the terminal or for Markdown."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from judgebench.contracts import Table
+
+Row = Mapping[str, Any]
+Models = Mapping[str, Sequence[Row]]
+
+MARK = "*"
+_MOST_COLUMNS = 5
+_EXTRAS = ("rank", "p", "questions_needed")
+_PERCENTAGES = ("rate", "relative_score", "agreement", "consistency", "no_ties", "rating", "elo")
+
+
+def sheets(rows: Sequence[Row]) -> Iterator[Table]:
+    headlines = list(dict.fromkeys(row["metric"] for row in rows if row["headline"]))
+    headlines = headlines or [rows[0]["metric"]]
+    models = dict(sorted(by("model", rows).items(), key=lambda m: -_standing(m[1], headlines[0])))
+    metrics = list(dict.fromkeys([*headlines, *(row["metric"] for row in rows)]))
+    groups = [group for group in by("group", rows) if group != "all"]
+    if len(metrics) > _MOST_COLUMNS:
+        yield from (_tall(model, figures) for model, figures in models.items())
+    elif len(models) > 2 or not groups:
+        yield _wide(models, metrics, headlines, ["all"])
+    else:
+        yield _wide(models, metrics, headlines, ["all", *groups])
+        return
+    grouped = {row["metric"] for row in rows if row["group"] != "all"}
+    yield from (_breakdown(models, groups, metric) for metric in headlines if metric in grouped)
+
+
+def by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
+    grouped: dict[str, list[Row]] = {}
+    for row in rows:
+        grouped.setdefault(row[key], []).append(row)
+    return grouped
+
+
+def number(value: Any, metric: str = "") -> str:
+    if not isinstance(value, float) and not (metric and isinstance(value, int)):
+        return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:.1f}" if metric.endswith(_PERCENTAGES) or abs(value) > 20 else f"{value:.2f}"
+
+
+def _wide(models: Models, metrics: list[str], headlines: list[str], groups: list[str]) -> Table:
+    extras = [name for name in _EXTRAS if any(name in r for rows in models.values() for r in rows)]
+    columns = ["model", *(["group"] if len(groups) > 1 else [])]
+    for metric in metrics:
+        columns += [metric, "95% interval"] if metric in headlines else [metric]
+    lines = []
+    for model, rows in models.items():
+        for group, members in by("group", rows).items():
+            if group not in groups:
+                continue
+            figures = {row["metric"]: row for row in members}
+            line = [model if group == "all" else "", *([group] if len(groups) > 1 else [])]
+            for metric in metrics:
+                row = figures.get(metric)
+                line += [_value(row), _interval(row)] if metric in headlines else [_value(row)]
+            line += [_extra(name, members) for name in extras]
+            lines.append([*line, _scored(figures.get(headlines[0], members[0]))])
+    return Table("", [*columns, *extras, "scored /total"], lines)
+
+
+def _tall(model: str, rows: Sequence[Row]) -> Table:
+    lines = [
+        [r["metric"], _value(r), _interval(r), _scored(r)] for r in rows if r["group"] == "all"
+    ]
+    return Table(model, ["metric", "value", "95% interval", "scored /total"], lines)
+
+
+def _breakdown(models: Models, groups: list[str], metric: str) -> Table:
+    """Models are columns here. If their names do not fit, their places above stand in."""
+    fits = sum(map(len, models)) < 45
+    names = list(models) if fits else [f"#{place}" for place in range(1, len(models) + 1)]
+    columns = [{r["group"]: r for r in rows if r["metric"] == metric} for rows in models.values()]
+    lines = [[group, *(_value(column.get(group)) for column in columns)] for group in groups]
+    return Table(
+        metric if fits else f"{metric}, with the models in the order above",
+        ["group", *names],
+        lines,
+    )
+
+
+def _value(row: Row | None) -> str:
+    if row is None or row["value"] is None:
+        return "-"
+    return f"{MARK} " * row["headline"] + number(row["value"], row.get("of", row["metric"]))
+
+
+def _interval(row: Row | None) -> str:
+    if row is None or row["low"] is None:
+        return "-"
+    return " to ".join(number(row[end], row.get("of", row["metric"])) for end in ("low", "high"))
+
+
+def _extra(name: str, rows: Sequence[Row]) -> str:
+    value = next((row[name] for row in rows if name in row), None)
+    if name == "p" and value is not None:
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return number(value)
+
+
+def _scored(row: Row) -> str:
+    return f"{row['n']}/{row['n'] + row['failed'] + row['missing']}"
+
+
+def _standing(rows: Sequence[Row], metric: str) -> float:
+    value = next((r["value"] for r in rows if r["metric"] == metric and r["group"] == "all"), None)
+    return float("-inf") if value is None else float(value)

@@ -1,0 +1,78 @@
+"""Pearson, Spearman and Kendall, at the three levels that the literature reports."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from judgebench.stats.intervals import Estimate, Numbers, from_draws, mean, numbered
+
+NAMES = ("pearson", "spearman", "kendall")
+_DRAWS = 500
+_MOST_FOR_DRAWS = 20_000
+
+
+def correlations(
+    first: Numbers,
+    second: Numbers,
+    questions: Sequence[Hashable],
+    systems: Sequence[Hashable],
+    *,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """`NAME` pools all values. `NAME_per_question` is the mean over the questions where neither
+    side is constant. `NAME_per_system` correlates the systems' means, given three or more.
+    """
+    pairs = np.column_stack([first, second]).astype(float)
+    question, system = numbered(questions), numbered(systems)
+    order = np.lexsort((pairs[:, 1], pairs[:, 0], question))
+    members = np.split(order, np.flatnonzero(np.diff(question[order])) + 1)
+    members.sort(key=lambda rows: pairs[rows].tolist())  # so that the order of rows is irrelevant
+    rng, size = np.random.default_rng(seed), len(members)
+    draws = [
+        np.concatenate([members[index] for index in rng.integers(size, size=size)])
+        for _ in range(_DRAWS if len(pairs) <= _MOST_FOR_DRAWS else _DRAWS // 5)
+    ]
+
+    def system_means(rows: np.ndarray) -> np.ndarray:
+        counts = np.bincount(system[rows])
+        sums = np.column_stack([np.bincount(system[rows], side) for side in pairs[rows].T])
+        return np.asarray((sums[counts > 0] / counts[counts > 0, None]).round(10))
+
+    found = _named("", _three(pairs), [_three(pairs[rows]) for rows in draws], size)
+    if system.max() >= 1:
+        within = np.array([_three(pairs[rows]) for rows in members])
+        for name, values in zip(NAMES, within.T, strict=True):
+            found[f"{name}_per_question"] = mean(
+                values[np.isfinite(values)], scale=(-1, 1), seed=seed
+            )
+    if system.max() >= 2:
+        resampled = [_three(system_means(rows)) for rows in draws]
+        found |= _named("_per_system", _three(system_means(order)), resampled, size)
+    return found
+
+
+def _named(
+    suffix: str, values: list[float], draws: list[list[float]], size: int
+) -> dict[str, Estimate]:
+    columns = zip(NAMES, values, np.array(draws).T, strict=True)
+    return {name + suffix: from_draws(value, column, size) for name, value, column in columns}
+
+
+def _three(pairs: np.ndarray) -> list[float]:
+    from scipy.stats import kendalltau
+
+    if len(pairs) < 2 or not np.ptp(pairs, axis=0).all():
+        return [np.nan] * 3
+    x, y = pairs.T
+    pearson, spearman = np.corrcoef(x, y)[0, 1], np.corrcoef(_ranks(x), _ranks(y))[0, 1]
+    if len(pairs) > 100:
+        return [float(pearson), float(spearman), float(kendalltau(x, y).statistic)]
+    # For a few values this is tau-b at a tenth of SciPy's overhead.
+    across, down = np.sign(x[:, None] - x), np.sign(y[:, None] - y)
+    kendall = (across * down).sum() / np.sqrt(np.abs(across).sum() * np.abs(down).sum())
+    return [float(pearson), float(spearman), float(kendall)]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[index])

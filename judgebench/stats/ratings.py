@@ -1,0 +1,171 @@
+"""Ratings from battles. Models are numbers from 0, and `points` are the first model's, 0 to 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from judgebench.stats.intervals import (
+    FEWEST_QUESTIONS,
+    Estimate,
+    Numbers,
+    Questions,
+    numbered,
+    widened_tails,
+)
+
+_POINTS_PER_LOGIT = 400 / np.log(10)
+_RIDGE = 0.1  # on the features only: keeps the fit finite when one of them predicts every battle
+
+
+@dataclass(frozen=True)
+class Ratings:
+    ratings: list[Estimate]
+    """By model. The mean is 1000. One outside the largest comparable group has no value."""
+    effects: list[Estimate] = field(default_factory=list)
+    """By feature: the rating points that a lead of typical size in it is worth."""
+
+
+def bradley_terry(
+    first: Numbers,
+    second: Numbers,
+    points: Numbers,
+    *,
+    questions: Questions = None,
+    counts: Numbers | None = None,
+    features: np.ndarray | None = None,
+    rounds: int = 1_000,
+    seed: int = 0,
+) -> Ratings:
+    """The maximum-likelihood ratings, on a scale where 400 points mean odds of ten to one.
+
+    `counts` says how many independent battles a row stands for. `features` has a column for each
+    thing to control for, holding the first answer's lead in it.
+    """
+    one, two, won = np.asarray(first, int), np.asarray(second, int), np.asarray(points, float)
+    size = int(max(one.max(), two.max())) + 1
+    weights = np.ones(len(won)) if counts is None else np.asarray(counts, float)
+    group = _comparable(one, two, won, size)
+    ratings = [Estimate(None)] * size
+    if group.sum() < 2:
+        return Ratings(ratings)
+    kept = slice(None) if group.all() else group[one] & group[two]
+    place = group.cumsum() - 1
+    question = None if questions is None else numbered(questions)[kept]
+    leads = None if features is None else features[kept]
+    battles = _Battles(
+        place[one[kept]], place[two[kept]], won[kept], weights[kept], question, leads
+    )
+    estimates = battles.estimates(rounds, np.random.default_rng(seed))
+    for model, estimate in zip(np.flatnonzero(group), estimates, strict=False):
+        ratings[model] = estimate
+    return Ratings(ratings, estimates[battles.models :])
+
+
+def shared_ranks(ratings: Sequence[Estimate]) -> list[int | None]:
+    """1 + the number of models whose whole interval is above this one's."""
+    lows = [rating.low for rating in ratings if rating.low is not None]
+    return [None if r.high is None else 1 + sum(low > r.high for low in lows) for r in ratings]
+
+
+def online_elo(
+    first: Sequence[int], second: Sequence[int], points: Sequence[float], k: float = 4
+) -> list[float]:
+    """Ratings updated battle by battle from 1000. They depend on the order of the battles."""
+    ratings = [1000.0] * (max(max(first), max(second)) + 1)
+    for one, two, won in zip(first, second, points, strict=True):
+        change = k * (won - 1 / (1 + 10 ** ((ratings[two] - ratings[one]) / 400)))
+        ratings[one] += change
+        ratings[two] -= change
+    return ratings
+
+
+def _comparable(one: np.ndarray, two: np.ndarray, won: np.ndarray, size: int) -> np.ndarray:
+    """The largest group in which a chain of wins and ties leads from each model to each other.
+
+    Only within such a group are the ratings finite.
+    """
+    reaches = np.eye(size)
+    reaches[one[won > 0], two[won > 0]] = reaches[two[won < 1], one[won < 1]] = 1
+    for _ in range(size.bit_length()):
+        reaches = np.minimum(reaches @ reaches, 1)
+    together = (reaches * reaches.T).astype(bool)
+    return np.asarray(together[together.sum(axis=1).argmax()])
+
+
+class _Battles:
+    """Battles that are alike are merged, so a fit costs the same however many there are."""
+
+    def __init__(
+        self,
+        one: np.ndarray,
+        two: np.ndarray,
+        won: np.ndarray,
+        weights: np.ndarray,
+        question: np.ndarray | None,
+        leads: np.ndarray | None,
+    ) -> None:
+        self.models = size = int(max(one.max(), two.max())) + 1
+        flip = one > two
+        pair, won = np.where(flip, two * size + one, one * size + two), np.where(flip, 1 - won, won)
+        if question is None and leads is None and np.isin(won, (0, 0.5, 1)).all():
+            merged = np.bincount(pair * 3 + (2 * won).astype(int), weights)
+            cells = np.flatnonzero(merged)
+            pair, won, weights = cells // 3, cells % 3 / 2, merged[cells]
+        if leads is None:
+            pairs, self._cell = np.unique(pair, return_inverse=True)
+            self._leads = np.empty((len(pairs), 0))
+        else:
+            pairs, self._cell = pair, np.arange(len(pair))
+            typical = np.sqrt((leads**2).mean(axis=0))
+            self._leads = np.where(flip[:, None], -leads, leads) / np.where(typical, typical, 1)
+        self._pairs, self._one, self._two = pairs, pairs // size, pairs % size
+        self._won, self._weights, self._question = won, weights, question
+
+    def estimates(self, rounds: int, rng: np.random.Generator) -> list[Estimate]:
+        """Weights are drawn, not battles, so that no round leaves a model unbeaten."""
+        best = self._fit(self._weights, np.zeros(self.models + self._leads.shape[1]))
+        units = int(self._weights.sum()) if self._question is None else len(set(self._question))
+        offsets = np.where(np.arange(len(best)) < self.models, 1000, 0)
+        values = best * _POINTS_PER_LOGIT + offsets
+        if units < FEWEST_QUESTIONS or not rounds:
+            return [Estimate(float(value)) for value in values]
+        draws = np.array([self._fit(self._drawn(rng), best) for _ in range(rounds)])
+        ends = np.quantile(draws, widened_tails(units), axis=0) * _POINTS_PER_LOGIT + offsets
+        return [Estimate(*map(float, row)) for row in zip(values, *ends, strict=True)]
+
+    def _drawn(self, rng: np.random.Generator) -> np.ndarray:
+        if self._question is None:
+            return np.asarray(rng.standard_gamma(self._weights))
+        return np.asarray(
+            self._weights * rng.exponential(size=self._question.max() + 1)[self._question]
+        )
+
+    def _fit(self, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """Newton's method, with its steps limited so that it cannot overshoot far."""
+        played, won = np.bincount(self._cell, weights), np.bincount(self._cell, weights * self._won)
+        size, fit = self.models, start.copy()
+        for _ in range(200):
+            lead = fit[self._one] - fit[self._two] + self._leads @ fit[size:]
+            chance = 0.5 + 0.5 * np.tanh(lead / 2)
+            surprise, variance = won - played * chance, played * chance * (1 - chance)
+            slope = np.append(self._net(surprise), self._leads.T @ surprise - _RIDGE * fit[size:])
+            step = np.linalg.solve(self._curvature(variance), slope)
+            largest = np.abs(step).max()
+            fit += step / max(1, largest)
+            if largest < 1e-3:  # the error left is about the square of this
+                break
+        return fit
+
+    def _net(self, values: np.ndarray) -> np.ndarray:
+        size = self.models
+        return np.bincount(self._one, values, size) - np.bincount(self._two, values, size)
+
+    def _curvature(self, variance: np.ndarray) -> np.ndarray:
+        size, weighted = self.models, self._leads * variance[:, None]
+        met = np.bincount(self._pairs, variance, size * size).reshape(size, size)
+        met = met + met.T
+        among_models = np.diag(met.sum(axis=1)) - met + 1  # the 1 holds the mean at zero
+        across = np.array([self._net(column) for column in weighted.T]).reshape(-1, size)
+        among_features = self._leads.T @ weighted + _RIDGE * np.eye(len(across))
+        return np.block([[among_models, across.T], [across, among_features]])

@@ -1,0 +1,60 @@
+"""An interval that may be looked at after every question, and stays valid wherever one stops."""
+
+from dataclasses import astuple
+
+import numpy as np
+
+from judgebench.stats.intervals import Estimate
+
+_STAKE = 0.9  # the most of its capital that one bet may lose
+_LEVEL = 0.05
+
+
+class ConfidenceSequence:
+    """For the mean of values between `low` and `high`, taken in random order.
+
+    Against each possible mean, one gambler bets that the truth is higher and one that it is lower,
+    each sizing bets by the values so far. A mean is ruled out for good once either has multiplied
+    their capital by 40, which for the true mean happens in at most 5% of all runs, however long.
+    """
+
+    def __init__(self, low: float, high: float) -> None:
+        self.count = 0
+        self._low, self._span = low, high - low
+        self._means = np.linspace(0, 1, 2001)[1:-1]  # its middle is the middle of the scale
+        self._capital = np.zeros((2, len(self._means)))  # as logarithms
+        self._ruled_out = np.zeros_like(self._capital, dtype=bool)
+        self._sum = self._squares = 0.0
+
+    def add(self, value: float) -> None:
+        seen = min(1.0, max(0.0, (value - self._low) / self._span))
+        guess = (0.5 + self._sum) / (self.count + 1)
+        variance = (0.02 + self._squares) / (self.count + 1)
+        best = (guess - self._means) / (variance + (guess - self._means) ** 2)
+        bets = [
+            np.clip(best, 0, _STAKE / self._means),
+            np.clip(best, -_STAKE / (1 - self._means), 0),
+        ]
+        self._capital += np.log1p(np.array(bets) * (seen - self._means))
+        self._ruled_out |= self._capital >= np.log(2 / _LEVEL)
+        self.count, self._sum = self.count + 1, self._sum + seen
+        self._squares += (seen - guess) ** 2
+
+    @property
+    def estimate(self) -> Estimate:
+        if not self.count:
+            return Estimate(None)
+        value = self._sum / self.count
+        # Each end is the first mean from outside that still stands, or the step before it.
+        standing_below, standing_above = (self._means[~row] for row in self._ruled_out)
+        low = standing_below.min(initial=1) - 0.0005
+        high = standing_above.max(initial=0) + 0.0005
+        ends = (value, min(low, value), max(high, value))
+        return Estimate(*(round(self._low + self._span * float(end), 12) for end in ends))
+
+    @property
+    def side(self) -> int:
+        """1 or -1 once the mean is known to be above or below the middle of the scale, else 0."""
+        _, low, high = astuple(self.estimate)
+        middle = self._low + self._span / 2
+        return 0 if low is None else int(low > middle) - int(high < middle)

@@ -1,0 +1,180 @@
+"""How well a judge agrees with labels."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from judgebench import Aggregator, Figure, InputError, Judgment, Table, stats
+from judgebench_plugins.aggregators import labelled, standings
+from judgebench_plugins.aggregators.labelled import Labelled
+from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
+
+_TIE = 0.5
+_MOST_LEVELS = 21  # with more distinct scores than this, exact agreement means nothing
+_OUTCOMES = {1.0: "one wins", _TIE: "tie", 0.0: "the other wins"}
+
+
+class Agreement(Aggregator):
+    """The judge is set against each label in turn, so `n` counts labels."""
+
+    def __init__(self, raters: str | None = None, judge: str | None = None, seed: int = 0) -> None:
+        self._raters = raters
+        self._judge = judge
+        self._seed = seed
+
+    def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        for name, cases in self._cases(judgments).items():
+            if _levels(cases):
+                yield from self._rates(name, cases)
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        by_name = self._cases(judgments)
+        if not by_name and any(judgment.ok for judgment in judgments):
+            raise InputError(
+                "no scored case has a label to agree with. Check --raters and the labels."
+            )
+        for name, cases in by_name.items():
+            figures = (
+                [*self._rates(name, cases), *self._coefficients(name, cases)]
+                if _levels(cases)
+                else []
+            )
+            figures += self._correlations(name, cases)
+            headline = "agreement" if len(cases[0].models) == 2 else "spearman"
+            yield from (as_headline(f, judgments) if f.metric == headline else f for f in figures)
+
+    def findings(
+        self, judgments: Sequence[Judgment], figures: Sequence[Figure]
+    ) -> Iterator[str | Table]:
+        for name, cases in self._cases(judgments).items():
+            found = {figure.metric: figure for figure in figures if figure.model == name}
+            if levels := _levels(cases):
+                titles = [_OUTCOMES[x] if len(cases[0].models) == 2 else f"{x:g}" for x in levels]
+                counts = _tables(cases, levels).sum(axis=0)
+                rows = [
+                    [title, *map(_count, row)] for title, row in zip(titles, counts, strict=True)
+                ]
+                yield Table(f"{name} (rows) against the labels (columns)", ["", *titles], rows)
+            yield _conclusion(name, found)
+            yield from standings.findings(
+                name, labelled.system_values(cases), len(cases[0].models) == 2, self._seed
+            )
+
+    def _cases(self, judgments: Sequence[Judgment]) -> dict[str, list[Labelled]]:
+        judge, judgments = (
+            self._judge or judge_of(judgments),
+            labelled.by_raters(judgments, self._raters),
+        )
+        if labelled.is_about_winners(judgments):
+            found = {"": labelled.labelled_battles(judgments)}
+        else:
+            found = labelled.labelled_scores(judgments)
+        kept = {name: [case for case in cases if case.votes] for name, cases in found.items()}
+        return {
+            f"{judge} on {name}" if name else judge: cases for name, cases in kept.items() if cases
+        }
+
+    def _rates(self, name: str, cases: Sequence[Labelled]) -> Iterator[Figure]:
+        for suffix in ("", "_no_ties") if len(cases[0].models) == 2 else ("",):
+            kept = [(case, [v for v in case.votes if not suffix or v != _TIE]) for case in cases]
+            decided = [
+                (c, votes) for c, votes in kept if votes and (not suffix or c.judged != _TIE)
+            ]
+            observed = {
+                "agreement": [(c.id, float(c.judged == v)) for c, votes in decided for v in votes],
+                "majority_agreement": [
+                    (c.id, stats.majority_credit(c.judged, v)) for c, v in decided
+                ],
+                "human_agreement": [
+                    (c.id, float(a == b)) for c, v in kept for a, b in combinations(v, 2)
+                ],
+            }
+            yield from (
+                share(name, m + suffix, seen, self._seed) for m, seen in observed.items() if seen
+            )
+
+    def _coefficients(self, name: str, cases: Sequence[Labelled]) -> Iterator[Figure]:
+        levels, pairs = _levels(cases), len(cases[0].models) == 2
+        tables, labels = _tables(cases, levels), sum(len(case.votes) for case in cases)
+
+        def alpha(table: np.ndarray) -> np.ndarray:
+            return stats.krippendorff_alpha(table, "nominal" if pairs else "interval", levels)
+
+        def figure(metric: str, statistic: Any, totals: np.ndarray, n: int = labels) -> Figure:
+            return Figure(name, metric, stats.of_totals(statistic, totals, seed=self._seed), n)
+
+        yield figure("chance_agreement", lambda table: 100 * stats.chance_agreement(table), tables)
+        yield figure("cohen_kappa", stats.cohen_kappa, tables)
+        yield figure("fleiss_kappa", stats.fleiss_kappa, tables)
+        yield figure("krippendorff_alpha", alpha, tables + tables.swapaxes(1, 2))
+        if several := [case for case in cases if len(case.votes) > 1]:
+            among = [
+                stats.coincidences(list(map(levels.index, c.votes)), len(levels)) for c in several
+            ]
+            totals = _by_question(several, among)
+            yield figure("human_fleiss_kappa", stats.fleiss_kappa, totals, len(several))
+            yield figure("human_krippendorff_alpha", alpha, totals, len(several))
+
+    def _correlations(self, name: str, cases: Sequence[Labelled]) -> Iterator[Figure]:
+        ids, models, ours, theirs = zip(*labelled.system_values(cases), strict=True)
+        for metric, estimate in stats.correlations(
+            ours, theirs, ids, models, seed=self._seed
+        ).items():
+            yield Figure(name, metric, estimate, len(ids))
+        if len(cases[0].models) == 1:
+            shift = stats.mean(np.subtract(ours, theirs), ids, seed=self._seed)
+            yield Figure(name, "scale_shift", shift, len(ids))
+
+
+def _levels(cases: Sequence[Labelled]) -> list[float]:
+    if len(cases[0].models) == 2:
+        return list(_OUTCOMES)
+    values = {value for case in cases for value in (case.judged, *case.votes)}
+    is_stepped = len(values) <= _MOST_LEVELS and all(2 * value % 1 == 0 for value in values)
+    return sorted(values) if is_stepped else []
+
+
+def _tables(cases: Sequence[Labelled], levels: list[float]) -> np.ndarray:
+    tables = np.zeros((len(cases), len(levels), len(levels)))
+    for table, case in zip(tables, cases, strict=True):
+        for vote in case.votes:
+            table[levels.index(case.judged), levels.index(vote)] += 1
+    return _by_question(cases, tables)
+
+
+def _by_question(cases: Sequence[Labelled], tables: Any) -> np.ndarray:
+    """A battle counts half in each order, so that which model is called first changes nothing."""
+    sums: dict[str, np.ndarray] = {}
+    for case, table in zip(cases, tables, strict=True):
+        counted = (table + table[::-1, ::-1]) / 2 if len(case.models) == 2 else table
+        sums[case.id] = sums.get(case.id, 0) + counted
+    return np.array(list(sums.values()))
+
+
+def _count(value: float) -> int | float:
+    return int(value) if value == int(value) else float(value)
+
+
+def _conclusion(name: str, found: dict[str, Figure]) -> str:
+    if "scale_shift" in found:
+        following, shift = found["spearman"].estimate, found["scale_shift"].estimate
+        verb = "follows" if side(following) > 0 else "is not shown to follow"
+        return (
+            f"{name} {verb} the labels, with Spearman {worded(following, '', 2)}, and its scores are "
+            f"shifted by {worded(shift, '', 2)}."
+        )
+    agreement = found["agreement"]
+    people = (
+        f"labellers agree with each other {worded(found['human_agreement'].estimate)} of the time, and "
+        if "human_agreement" in found
+        else ""
+    )
+    verdict = (
+        "" if side(found["cohen_kappa"].estimate) > 0 else ", so it is not shown to beat chance"
+    )
+    return (
+        f"{name} agrees with {worded(agreement.estimate)} of {agreement.n:,} labels, where {people}"
+        f"chance gives {found['chance_agreement'].estimate.value:.0f}%{verdict}."
+    )

@@ -1,0 +1,70 @@
+"""See judgments as battles between two models, even where each answer was scored alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from judgebench import InputError, Judgment, Label
+from judgebench_plugins.protocols.pairs import higher_scored
+
+TIE_MARGIN = 0.1
+
+
+def battles(judgments: Sequence[Judgment], tie_margin: float = TIE_MARGIN) -> list[Judgment]:
+    """Each has a winner if it is scored, and its labels are those that give one."""
+    return [_decided(battle, tie_margin) for battle in _paired(judgments)]
+
+
+def label_points(labels: Sequence[Label], model: str) -> float:
+    """The model's mean points by the labels of one battle."""
+    return sum(0.5 if x.winner == "tie" else x.winner == model for x in labels) / len(labels)
+
+
+def has_numbers(judgments: Sequence[Judgment]) -> bool:
+    """Whether each case has a winner or plain scores, and not a rubric's."""
+    return not any(isinstance(score, Mapping) for j in judgments for score in j.scores.values())
+
+
+def _paired(judgments: Sequence[Judgment]) -> Iterator[Judgment]:
+    singles: dict[tuple[str, str, int], dict[str, Judgment]] = {}
+    for j in judgments:
+        if len(j.models) == 1:
+            singles.setdefault((j.task, j.id, j.turn), {})[j.models[0]] = j
+        else:
+            yield j
+    for same_question in singles.values():
+        for first, second in combinations(same_question.values(), 2):
+            item = first.item
+            if item and second.item and item is not second.item:
+                item = replace(item, answers={**second.item.answers, **item.answers})
+            yield replace(
+                first,
+                models=first.models + second.models,
+                status=second.status if first.ok else first.status,
+                scores={**first.scores, **second.scores},
+                labels=first.labels + tuple(x for x in second.labels if len(x.scores) == 1),
+                item=item,
+            )
+
+
+def _decided(battle: Judgment, margin: float) -> Judgment:
+    changes: dict[str, Any] = {"labels": tuple(_votes(battle, margin))} if battle.labels else {}
+    if battle.ok and not battle.winner:
+        if not all(isinstance(battle.scores.get(model), int | float) for model in battle.models):
+            raise InputError("this needs a winner, or one score for each answer, and not a rubric.")
+        changes["winner"] = higher_scored(battle.scores, margin)
+    return replace(battle, **changes) if changes else battle
+
+
+def _votes(battle: Judgment, margin: float) -> Iterator[Label]:
+    scores_by_rater: dict[str, dict[str, float]] = {}
+    for label in battle.labels:
+        if not label.winner:
+            numbers = {m: s for m, s in label.scores.items() if isinstance(s, int | float)}
+            scores_by_rater.setdefault(label.rater, {}).update(numbers)
+        elif label.scores.keys() <= set(battle.models):
+            yield label
+    for rater, scores in scores_by_rater.items():
+        if scores.keys() == set(battle.models):
+            yield Label(rater, scores, higher_scored(scores, margin))

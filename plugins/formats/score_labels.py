@@ -1,0 +1,72 @@
+"""People's scores: an id with a `score`, or with a column for each criterion."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from judgebench import Call, Format, Judgment, Recorded, Row, normal_id
+from judgebench_plugins.formats.shared import number_in, rater_of
+
+_SCORE = ("score", "label", "rating")
+_OTHER = {
+    *("id", "question_id", "turn", "model", "rater", "judge", "annotator", "task", "category"),
+    *("question", "answer", "reference", "reply", "status", "error", "note", "notes", "comment"),
+}
+_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]{1,2})?")
+
+
+class ScoreLabels(Format):
+    def holds_judgments(self, row: Mapping[str, Any]) -> bool:
+        is_theirs = "judgment" in row or "winner" in row or "g1_winner" in row or "tuple" in row
+        scores = [row[name] for name in _columns(row)]
+        plain = bool(scores) and all(isinstance(x, str | int | float | None) for x in scores)
+        return ("id" in row or "question_id" in row) and plain and not is_theirs
+
+    def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
+        rows = list(rows)
+        filled = {
+            c
+            for row in rows
+            for c in _columns(row.data)
+            if _NUMBER.fullmatch(str(row.data[c]).strip())
+        }
+        labels = []
+        for row in rows:
+            named = [c for c in _columns(row.data) if c in filled or c in _SCORE]
+            cells = {
+                c: row.data[c]
+                for c in named
+                if row.data[c] is not None and str(row.data[c]).strip()
+            }
+            scores = {
+                c.removeprefix("score_"): number_in(row, c, _with_point(v))
+                for c, v in cells.items()
+            }
+            if not scores:  # not labelled yet
+                continue
+            model, score = (
+                str(row.data.get("model", "")).strip(),
+                next((scores[c] for c in _SCORE if c in scores), scores),
+            )
+            turn = int(number_in(row, "turn", row.data.get("turn") or 0))
+            call = Call(rater_of(row), 0, (model,), None, score)
+            id_ = normal_id(row.require("id", "question_id"))
+            labels.append(
+                Judgment("single", id_, turn, (model,), "ok", {model: score}, calls=(call,))
+            )
+        return Recorded(labels, are_votes=True)
+
+
+def _columns(row: Mapping[str, Any]) -> list[str]:
+    return [name for name in _SCORE if name in row][:1] or [
+        name for name in row if name not in _OTHER
+    ]
+
+
+def _with_point(value: object) -> object:
+    """A decimal comma, as European spreadsheets write it."""
+    return (
+        value.replace(",", ".")
+        if isinstance(value, str) and _NUMBER.fullmatch(value.strip())
+        else value
+    )
