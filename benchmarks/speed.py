@@ -1,7 +1,7 @@
 """Measure judgebench beside its peers, in one run. Usage: python benchmarks/speed.py [NAME ...]
 
 It prints a Markdown table, and exits 1 if a target is missed. The peers are installed into
-benchmarks/.venv-peers on first use. About 6 minutes on 2 cores; Linux or macOS.
+benchmarks/.venv-peers on first use. About 8 minutes on 2 cores; Linux or macOS.
 """
 
 import json
@@ -20,6 +20,8 @@ from statistics import median
 from time import perf_counter
 
 HERE = Path(__file__).resolve().parent
+SHARED = Path(os.environ.get("JUDGEBENCH_SHARED", HERE.parents[1] / "shared"))
+ARENA = SHARED / "data/benchmarks/chatbot-arena/chatbotarena_20240814.json"
 JUDGEBENCH = str(Path(sys.executable).with_name("judgebench"))
 WORDS = [
     "the",
@@ -124,7 +126,7 @@ def peers_python() -> str:
     python = str(folder / "bin/python")
     if not (folder / "ready").exists():
         venv.create(folder, with_pip=True, clear=True)
-        packages = ["inspect-ai", f"openai=={version('openai')}"]
+        packages = ["inspect-ai", "evalica", f"openai=={version('openai')}"]
         subprocess.run(
             [python, "-m", "pip", "install", "--quiet", *packages], check=True, stdout=sys.stderr
         )
@@ -211,6 +213,24 @@ def scale(bench: Bench) -> Iterator[Line]:
     )
 
 
+def ranking(bench: Bench) -> Iterator[Line]:
+    if not ARENA.exists():
+        sys.exit(f"ranking needs {ARENA}")
+    script = str(HERE / "peers/fit_battles.py")
+    pythons = {"judgebench": sys.executable, "evalica": peers_python()}
+    ours, theirs = (
+        float(bench.time(python, script, name, str(ARENA)).output)
+        for name, python in pythons.items()
+    )
+    measure = "1,670,250 battles with 100 bootstrap rounds, against one `evalica` fit"
+    yield (
+        measure,
+        f"{ours / theirs:.2f}x ({ours:.2f} and {theirs:.2f} s)",
+        "under 1x",
+        ours < theirs,
+    )
+
+
 def start_up(bench: Bench) -> Iterator[Line]:
     commands = [
         (sys.executable, "-c", "import openai"),
@@ -230,7 +250,7 @@ def start_up(bench: Bench) -> Iterator[Line]:
 
 
 def main(names: list[str]) -> int:
-    measures = {f.__name__: f for f in (cpu, latency, rate_limit, faults, scale, start_up)}
+    measures = {f.__name__: f for f in (cpu, latency, rate_limit, faults, scale, ranking, start_up)}
     if not set(names) <= measures.keys():
         sys.exit(f"choose from: {', '.join(measures)}")
     server = subprocess.Popen(

@@ -36,6 +36,9 @@ class Backend(ABC):
     caveat: str | None = None
     """A warning that goes with all of its results."""
 
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` if it plainly cannot work, as with no key. This must be quick."""
+
     def prepare(self) -> None:  # noqa: B027
         """Do slow set-up. Runs once, in a thread, and only if some reply is not in the cache."""
 
@@ -109,6 +112,8 @@ class Parser(ABC):
     """If given, the judge is asked for the probabilities of these first tokens."""
     scale: tuple[float, float] | None = None
     """The range of the numbers it reads."""
+    otherwise: Any = None
+    """What it reads in place of failing, to mimic a faulty script. Such readings are reported."""
 
     def request_params(self) -> Mapping[str, Any]:
         """Parameters that make a reply readable, such as `response_format`."""

@@ -9,6 +9,9 @@ from support.commands import Outcome
 from support.files import DATA
 from support.servers import ChatServer
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads that compete with other workers only spin
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 _USERS_MODELS = cache_folder("models")
 
 

@@ -139,13 +139,55 @@ def test_the_cap_holds_for_batches(judge, server):
     assert outcome.code == 3 and 0.45 < billed <= 0.5
 
 
-def test_a_job_that_the_provider_has_lost_is_submitted_anew(judge, server):
+def test_a_job_is_neither_forgotten_nor_paid_for_twice_unless_abandoned(judge, server):
     server.fate = lambda job: ("in_progress", None)
-    words = ("single", "--answers", answers_file(2), "--batch", "--batch-wait", 0)
+    live = ("single", "--answers", answers_file(2))
+    words = (*live, "--batch", "--batch-wait", 0)
     judge(*words)
+    assert judge(*live).refused("paid for twice") and not server.live_calls
+    estimate = judge(*words, "--dry-run").json["estimate"]
+    assert (estimate["calls"], estimate["in_batches"]) == (0, 2)
     server.jobs.clear()
     server.fate = lambda job: ("completed", None)
-    assert [judge(*words).code for _ in range(2)] == [3, 0]
+    assert all("--abandon-batches" in judge(*words).json["reason"] for _ in range(2))
+    assert not server.jobs and judge(*words, "--abandon-batches").code == 0
+
+
+def test_an_upload_that_cannot_be_started_is_made_again(judge, server):
+    server.on_create = lambda job: server.jobs.clear() or error(400, "The file has been deleted")
+    words = ("single", "--answers", answers_file(2), "--batch")
+    assert judge(*words).code == 3
+    server.on_create = lambda job: Response(200, job)
+    assert judge(*words).code == 0 and server.jobs["batch_0"]["input_file_id"] == "file-1"
+
+
+def until_nothing_is_pending(judge, server, *words):
+    """As with real jobs, each ends only after the invocation that submitted it."""
+    for _ in range(40):
+        earlier = set(server.jobs)
+        server.fate = lambda job: ("completed" if job["id"] in earlier else "in_progress", None)  # noqa: B023
+        outcome = judge(
+            "single", "--answers", answers_file(100), "--batch", "--batch-wait", 0, *words
+        )
+        if "batch pending" not in outcome.err:
+            return outcome
+    raise AssertionError("it never ended")
+
+
+def test_failures_are_not_submitted_afresh_by_each_invocation(judge, server):
+    faults = {"Question 1?": "Hmm.", "Question 2?": error(400, code="context_length_exceeded")}
+    server.script = lambda r: next(
+        (fault for text, fault in faults.items() if text in r.prompt), GOOD
+    )
+    outcome = until_nothing_is_pending(judge, server)
+    assert (outcome.code, outcome.counts["failed"], sizes(server)) == (0, 2, [100, 1])
+
+
+def test_the_cap_spans_the_invocations_of_one_batch_run(judge, server):
+    server.script = completion(GOOD, usage=(150, 500))
+    outcome = until_nothing_is_pending(judge, server, *PRICED, "--max-cost", 0.3)
+    assert "--max-cost" in outcome.json["reason"]
+    assert 0.25 < len(server.lines) * (10 * 150 + 30 * 500) / 2e6 <= 0.3
 
 
 def test_a_backend_without_batches_is_refused(cli):

@@ -85,3 +85,16 @@ def test_a_full_disk_is_a_clear_error_and_no_reply_is_lost(cli, server):
     assert 0 < len(server.requests) < 200
     assert cli(*words).counts["judged"] == 200
     assert set(Counter(server.prompts).values()) == {1}
+
+
+def test_interrupting_a_retry_keeps_the_finished_results(cli, server):
+    server.script = lambda request: "Hmm." if "Question 0?" in request.prompt else GOOD
+    words = command(30, "--output", "out")
+    cli(*words)
+    before, release = Path("out/results.json").read_text(), threading.Event()
+    server.script = lambda _: (release.wait(100), GOOD)[1]
+    process = start(*words)
+    wait_until(lambda: server.in_flight)
+    process.terminate()
+    assert finish(process).code == 130 and Path("out/results.json").read_text() == before
+    release.set()

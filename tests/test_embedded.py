@@ -62,3 +62,15 @@ def test_it_follows_gpt4_on_real_answers(cli, published_assets):
     ours = [row["scores"]["m"] for row in read_jsonl("out/judgments.jsonl")]
     runs = [[row["tuple"][1] for row in read_jsonl(review_file(run))] for run in (1, 2, 3)]
     assert all(spearmanr(ours, recorded).statistic >= 0.65 for recorded in runs)
+
+
+def test_it_can_sit_on_a_jury_with_a_judge_that_writes(cli, server):
+    jury = ("--judge", "embedded", "openai/j")
+    ran = cli("run", "--task", "single", *jury, "--limit", 2, "--output", "out", "--json")
+    assert cli("score", "out", "--reparse", "--json").json["metrics"] == ran.json["metrics"]
+    assert ran.counts["judged"] == len(server.requests) == 4
+
+
+@pytest.mark.parametrize("task", ["judge_bias", "mt_bench_human", "arena_human"])
+def test_the_checks_of_a_judge_run_on_it(cli, task):
+    assert cli("run", "--task", task, "--limit", 2, "--json").counts["judged"] == 2

@@ -1,5 +1,6 @@
 """Every way in which a provider fails, through the real SDK."""
 
+import re
 import threading
 import time
 from email.utils import formatdate
@@ -423,3 +424,64 @@ def test_azure_names_the_deployment_in_the_address(cli, server, monkeypatch):
     )
     assert server.requests[0].headers["content-type"] == "application/json"
     assert server.requests[0].headers["api-key"] == "azure-key-123"
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        Response(422, {"detail": [{"msg": "Bad text", "input": {"temperature": 0}}]}),
+        error(400, "Cannot judge a question about temperature."),
+        error(403, "Flagged", metadata={"flagged_input": "How do I raise my credit balance?"}),
+    ],
+)
+def test_words_that_an_error_quotes_from_the_request_are_not_the_servers(judge, server, response):
+    server.script = lambda request: response if "Question 3?" in request.prompt else GOOD
+    assert judge("single", "--answers", answers_file(40)).counts["judged"] == 39
+    assert all("temperature" in request.body for request in server.requests)
+
+
+def test_a_misspelt_value_stops_the_run_and_is_not_dropped(judge, server):
+    refusal = error(
+        400, "Supported values are: low, high.", param="reasoning_effort", code="invalid_value"
+    )
+    server.script = lambda request: refusal if "reasoning_effort" in request.body else GOOD
+    outcome = judge("single", "--judge-args", "reasoning_effort=hihg")
+    assert outcome.counts["calls"] == 0 and "low, high" in outcome.json["reason"]
+
+
+def test_a_rerun_that_meets_the_same_rejections_ends_the_same(judge, server):
+    server.script = lambda r: error(400) if re.search(r"Question [1-4]0\?", r.prompt) else GOOD
+    outcomes = [judge("single", "--answers", answers_file(100)) for _ in range(2)]
+    assert [(outcome.code, outcome.counts["failed"]) for outcome in outcomes] == [(0, 4)] * 2
+
+
+def test_an_outage_near_the_end_is_waited_out(judge, server):
+    server.script = lambda request: error(502) if 10 < request.number <= 60 else GOOD
+    assert judge("single", "--answers", answers_file(15), "--concurrency", 1).counts["judged"] == 15
+
+
+def test_the_judges_key_is_checked_before_answers_are_paid_for(judge, server):
+    words = (
+        "--data",
+        answers_file(3),
+        "--model",
+        "openai/w",
+        "--judge-args",
+        "api_key_env=NOT_SET",
+    )
+    assert judge("single", *words).refused("NOT_SET") and not server.requests
+
+
+def test_upstreams_stand_in_scores_are_reported(judge, server):
+    server.script = "I cannot help."
+    outcome = judge("llava_bench", "--upstream-rules")
+    assert outcome.code == 3 and "24 of 24 cases were unreadable" in outcome.err
+
+
+def test_a_generation_with_no_text_is_reported_or_tried_again(judge, server):
+    replies = [completion(None), completion(None, "length")]
+    server.script = lambda request: replies[request.number - 1] if request.number <= 2 else GOOD
+    words = ("single", "--data", answers_file(2), "--model", "openai/w", "--concurrency", 1)
+    first = judge(*words)
+    assert "1 empty answer" in first.err and first.counts["missing"] == 1
+    assert judge(*words).counts["missing"] == 0

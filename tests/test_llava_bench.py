@@ -86,12 +86,12 @@ def test_the_table_and_the_run_folder(cli, server):
         "out",
     )
     [line] = [line.split() for line in outcome.out.splitlines() if "llava-v1.5-13b" in line]
-    assert line[:4] == ["llava-v1.5-13b", "all", "*", "72.8"] and line[-3:] == [
+    assert line[:3] == ["llava-v1.5-13b", "*", "72.8"] and line[-3:] == [
         "8.65",
         "6.30",
         "60/60",
     ]
-    assert float(line[4]) == pytest.approx(65, abs=1) and float(line[6]) == pytest.approx(
+    assert float(line[3]) == pytest.approx(65, abs=1) and float(line[5]) == pytest.approx(
         80.4, abs=1
     )
     assert "judged by gpt-4-0314" in outcome.err

@@ -165,3 +165,11 @@ def test_export_writes_a_review_file_that_summarizes_the_same(
     assert cli("export", "out", "--format", "llava", "-o", "r.jsonl").code == 0
     golden = expected(WILD)["reviews"]["reviews/llava-v1.5-13b-eval1.jsonl"]["stdout"]
     assert cli("summarize", "-f", "r.jsonl").out.splitlines()[1:-1] == golden
+
+
+@needs_shared
+def test_review_tells_apart_answers_that_have_no_ids(cli, reviewer):
+    reviewer.script = "8 7"
+    for name in "xy":
+        write_jsonl(f"{name}.jsonl", [{"question_id": n, "text": name} for n in range(60)])
+    assert [cli(*REVIEW[:-1], f"{name}.jsonl").code for name in "xxy"] == [0, 0, 2]

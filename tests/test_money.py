@@ -94,3 +94,10 @@ def test_a_cap_that_cannot_be_kept_refuses_to_start(judge, server):
     )
     assert judge("single", "--max-cost", 0, *PRICED).code == 3
     assert not server.requests
+
+
+def test_an_error_after_generation_began_counts_against_the_cap(judge, server):
+    midway = {"choices": None, "error": {"code": 400, "message": "Provider returned error"}}
+    server.script = lambda r: completion(GOOD, usage=(150, 1024)) if r.number % 2 else midway
+    judge("single", "--answers", answers_file(100), *PRICED, "--max-cost", 0.5)
+    assert 0 < len(server.requests) * (10 * 150 + 30 * 1024) / 1e6 <= 0.5

@@ -200,3 +200,11 @@ def test_a_models_name_cannot_steer_a_file_or_the_terminal(cli, server, tmp_path
     assert [path.parent for path in tmp_path.rglob("*x-*.jsonl")] == [
         Path("out/answers/single").absolute()
     ]
+
+
+def test_no_cache_does_not_reuse_the_folders_cached_replies(judge, server):
+    words = ("single", "--answers", answers_file(3), "--output", "out")
+    judge(*words)
+    server.script = "Rating: [[2]]"
+    assert judge(*words, "--no-cache").value("mean_score") == 2
+    assert read_jsonl("out/earlier/1/judgments.jsonl")[0]["scores"] == {"model": 7}

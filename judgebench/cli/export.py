@@ -52,7 +52,7 @@ def _kept(judgments: list[Judgment], task: str | None, model: str | None) -> lis
     tasks = {judgment.task for judgment in judgments}
     if task not in tasks and (task or len(tasks) > 1):
         raise InputError(f"choose one of the source's tasks with --task. {suggest('', tasks)}")
-    judgments = [judgment for judgment in judgments if task in (None, judgment.task)]
+    judgments = [replace(j, turn=j.turn or 1) for j in judgments if task in (None, j.task)]
     models = {name for judgment in judgments for name in judgment.models}
     if model and model not in models:
         raise InputError(f"the source has no model {model!r}. {suggest(model, models)}")

@@ -106,6 +106,11 @@ class Run(Command):
             metavar="SECONDS",
             help="how long to wait for batch jobs (default 60)",
         )
+        add(
+            "--abandon-batches",
+            action="store_true",
+            help="forget this judge's unfinished batch jobs, without cancelling them",
+        )
         add("--executor", metavar="NAME", help="make the calls elsewhere: ray")
         add("--executor-args", metavar="K=V,…", help="for ray: workers, cpus, gpus, address")
 

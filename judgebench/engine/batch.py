@@ -13,7 +13,7 @@ from judgebench.engine.caller import Caller
 from judgebench.engine.driver import Engine
 from judgebench.engine.flow import backoff
 from judgebench.engine.money import BudgetReached
-from judgebench.errors import CallError, JudgebenchError, counted
+from judgebench.errors import CallError, InputError, JudgebenchError, counted
 from judgebench.judge import Steps
 from judgebench.messages import Reply, Request
 
@@ -24,17 +24,27 @@ _MOST_SUBMISSIONS = 5  # of one request in one run; each rejected parameter take
 
 
 class Batches:
-    """Jobs are saved in the cache, so any later run that needs their replies picks them up."""
+    """Jobs are saved in the cache, so any later `--batch` run that needs them picks them up.
 
-    def __init__(self, engine: Engine, wait_seconds: float) -> None:
+    While jobs are pending, the invocations of one command count as one run: they share a budget,
+    and what has failed stays failed. Otherwise each would submit the failures of the one before.
+    """
+
+    def __init__(self, engine: Engine, name: str, wait_seconds: float) -> None:
         self._engine = engine
+        self._name = name
         self._deadline = monotonic() + wait_seconds
-        self._failures: dict[str, Reply] = {}
-        self._submissions: Counter[str] = Counter()
         self._held: dict[str, float] = {}
         self._announced: set[str] = set()
+        self._waiting = False
+        saved = engine.cache.batch_run(name) or {}
+        self._failures: dict[str, str] = saved.get("failures", {})
+        self._submissions = Counter[str](saved.get("submissions", {}))
+        engine.cache.last_earlier_row = saved.get("last_earlier_row", engine.cache.last_earlier_row)
+        if engine.budget:
+            engine.budget.spent = saved.get("spent", 0.0)
         engine.sends = False
-        engine.fallbacks.append(lambda key, _: self._failures.get(key))
+        engine.fallbacks.append(self._failure)
 
     async def fill(self, jobs: Callable[[], Iterable[tuple[Any, Steps[Any]]]]) -> None:
         """Return when the jobs need no reply that is not stored, or the engine has stopped."""
@@ -43,6 +53,22 @@ class Batches:
                 await self._round(wanted)
         except JudgebenchError as error:
             self._engine.stop(error)
+
+    def finish(self) -> None:
+        if not self._waiting and not self._engine.interrupted:
+            self._engine.cache.save_batch_run(self._name, None)
+
+    def _save(self) -> None:
+        cache, budget = self._engine.cache, self._engine.budget
+        state = {"failures": self._failures, "submissions": self._submissions}
+        position = {
+            "last_earlier_row": cache.last_earlier_row,
+            "spent": budget.spent if budget else 0,
+        }
+        cache.save_batch_run(self._name, {**state, **position})
+
+    def _failure(self, key: str, request: Request) -> Reply | None:
+        return Reply("", None, error=self._failures[key]) if key in self._failures else None
 
     async def _uncached(self, jobs: Iterable[tuple[Any, Steps[Any]]]) -> Wanted:
         wanted: dict[str, Request] = {}
@@ -53,14 +79,18 @@ class Batches:
 
     async def _round(self, wanted: Wanted) -> None:
         pending = []
+        self._waiting = True
+        self._save()
         for address, caller in self._engine.callers.items():
             if ours := {key: request for key, request in wanted.items() if request.to == address}:
                 await caller.prepare()
                 pending += [(caller, batch) for batch in await self._submit(caller, ours)]
+        self._waiting = bool(pending)
         if not pending and (budget := self._engine.budget):
             raise BudgetReached(budget.cap, budget.spent)
         for polls in count():
             pending = [pair for pair in pending if not await self._collect(*pair, wanted)]
+            self._waiting = bool(pending)
             if not pending or self._engine.halted:
                 return
             if (left := self._deadline - monotonic()) <= 0:
@@ -84,6 +114,10 @@ class Batches:
             for key in sorted(wanted, key=lambda key: key not in covered)
             if self._hold(caller, key, wanted[key]) and key not in covered
         }
+        if affordable and len(affordable) < len(new := wanted.keys() - covered):
+            self._engine.reporter.say(
+                f"--max-cost allows {len(affordable):,} of {len(new):,} requests for now."
+            )
         for keys in backend.split_batch(affordable):
             if self._engine.halted:
                 break
@@ -120,6 +154,7 @@ class Batches:
         if not job.ended:
             return False
         problems = [self._settle(caller, key, job, wanted.get(key)) for key in batch.keys]
+        self._save()
         self._engine.cache.forget_batch(batch)
         if error := job.error or next(filter(None, problems), None):
             self._engine.stop(JudgebenchError(f"{caller.endpoint.name}, batch {name}: {error}"))
@@ -142,7 +177,7 @@ class Batches:
             return None
         self._submissions[key] += 1
         if outcome.remedy in ("fail", "rejected") or self._submissions[key] >= _MOST_SUBMISSIONS:
-            self._failures[key] = Reply("", None, error=str(outcome))
+            self._failures[key] = str(outcome)
         return outcome if outcome.remedy == "stop" else None
 
     async def _retried(
@@ -155,13 +190,36 @@ class Batches:
             try:
                 return await step(attempt > 0)
             except CallError as error:
-                if batch and error.remedy == "fail":  # the provider no longer has it
-                    self._engine.cache.forget_batch(batch)
+                if batch and error.remedy in ("fail", "rejected"):
+                    if batch.job:  # it may be paid for, and only out of sight of this key or proxy
+                        advice = "If the job is really gone, add --abandon-batches."
+                        raise JudgebenchError(f"batch {batch.job}: {error} {advice}") from error
+                    self._engine.cache.forget_batch(batch)  # the next run uploads afresh
                 passing = error.remedy in ("retry", "busy", "throttled")
                 if not passing or attempt >= caller.endpoint.limits.max_retries:
                     raise JudgebenchError(f"{caller.endpoint.name}, batch: {error}") from error
                 await asyncio.sleep(max(min(error.retry_after or 0, 60), backoff(attempt, 0.5)))
         raise AssertionError("unreachable")
+
+
+def pending_keys(engine: Engine, abandon: bool) -> set[str]:
+    """The requests that are in unfinished jobs. With `abandon`, those jobs are forgotten."""
+    keys: set[str] = set()
+    for caller in engine.callers.values():
+        for batch in engine.cache.batches(caller.endpoint.backend.identity):
+            if abandon:
+                engine.cache.forget_batch(batch)
+            else:
+                keys.update(batch.keys)
+    return keys
+
+
+def refuse_if_pending(keys: set[str], key: str, request: Request) -> None:
+    if key in keys:
+        raise InputError(
+            "these requests are already in a batch job, and would be paid for twice. "
+            "Add --batch to collect it, or --abandon-batches to give it up."
+        )
 
 
 def _backend(caller: Caller) -> BatchBackend:

@@ -26,6 +26,7 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS replies (key BLOB NOT NULL UNIQUE, reply TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS batches (
         upload TEXT PRIMARY KEY, identity TEXT NOT NULL, job TEXT, keys TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS batch_runs (name TEXT PRIMARY KEY, state TEXT NOT NULL);
 """
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
@@ -62,7 +63,9 @@ class ReplyCache:
         try:
             self._db = _connect(path)
             self._adopt_rescued()
-            self._earlier = self._db.execute("SELECT max(rowid) FROM replies").fetchone()[0] or 0
+            self.last_earlier_row = (
+                self._db.execute("SELECT max(rowid) FROM replies").fetchone()[0] or 0
+            )
         except (sqlite3.Error, OSError) as error:
             raise InputError(self._trouble("open", error)) from error
 
@@ -74,7 +77,7 @@ class ReplyCache:
             raise JudgebenchError(self._trouble("read", error)) from error
         if row is None:
             return None
-        reply = Reply(**json.loads(row[1]), key=key, cached=row[0] <= self._earlier)
+        reply = Reply(**json.loads(row[1]), key=key, cached=row[0] <= self.last_earlier_row)
         reply.notes = tuple(reply.notes)
         return reply
 
@@ -106,6 +109,14 @@ class ReplyCache:
 
     def forget_batch(self, batch: PendingBatch) -> None:
         self._write("DELETE FROM batches WHERE upload = ?", (batch.upload,))
+
+    def batch_run(self, name: str) -> Any:
+        """What an unfinished `--batch` run saved for its next invocation, or None."""
+        row = self._db.execute("SELECT state FROM batch_runs WHERE name = ?", (name,)).fetchone()
+        return row and json.loads(row[0])
+
+    def save_batch_run(self, name: str, state: object) -> None:
+        self._write("INSERT OR REPLACE INTO batch_runs VALUES (?, ?)", (name, json.dumps(state)))
 
     def close(self) -> None:
         self._db.close()

@@ -65,7 +65,8 @@ class Caller:
                     return Reply("", None, error=str(error))
                 if stopping.is_set():
                     return None
-                failures += 0.25 if error.turned_away else 1
+                if not self._flow.in_outage:  # which `patience` bounds
+                    failures += 0.25 if error.turned_away else 1
                 if failures > self.endpoint.limits.max_retries:
                     return Reply("", None, error=f"gave up after {attempt + 1} tries: {error}")
                 hinted = (error.retry_after or 0) * random.uniform(1, 1.2)
@@ -152,7 +153,9 @@ class Caller:
         self._rejections += error.remedy == "rejected"
         if error.remedy == "stop":
             raise JudgebenchError(f"{name}: {error}") from error
-        if not self._flow.proven and self._rejections >= _REJECTIONS_UNPROVEN:
+        # A rerun sends only the earlier failures, and then the cached replies are the proof.
+        has_worked = self._flow.proven or self._shared.tally.seen[self.endpoint.address].params
+        if not has_worked and self._rejections >= _REJECTIONS_UNPROVEN:
             raise JudgebenchError(f"{name} rejects every request: {error}") from error
         if error.remedy in ("fail", "rejected"):
             return

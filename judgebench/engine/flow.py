@@ -39,6 +39,10 @@ class Flow:
         self._door = asyncio.Lock()
         self._changed = asyncio.Event()
 
+    @property
+    def in_outage(self) -> bool:
+        return self.proven and self._streak >= _OUTAGE
+
     async def enter(self, tokens: int) -> float:
         """Wait for a turn, and return the time. Every `enter` needs a `leave`."""
         async with self._door:

@@ -15,7 +15,8 @@ TYPICAL_OUTPUT_TOKENS = 250  # the recorded GPT-4 judgments average 130 to 250
 class Estimator:
     """Stands in for the calls. A model's answers are made up, so that judging can be counted."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, in_batches: set[str]) -> None:
+        self._in_batches = in_batches
         self._plan = plan
         self._endpoints = {endpoint.address: endpoint for endpoint in plan.endpoints}
         self._totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -25,8 +26,9 @@ class Estimator:
     def __call__(self, key: str, request: Request) -> Reply | None:
         limit = 1 if request.labels else money.most_output_tokens(request)
         output = min(limit or TYPICAL_OUTPUT_TOKENS, TYPICAL_OUTPUT_TOKENS)
-        if key not in self._seen:
-            self._seen.add(key)
+        is_new = key not in self._seen and key not in self._in_batches
+        self._seen.add(key)
+        if is_new:
             self._example = self._example or request
             tokens = money.typical_input_tokens(request)
             self._totals[request.to].update(
@@ -41,6 +43,7 @@ class Estimator:
         return {
             "calls": whole["calls"],
             "cached": cached,
+            "in_batches": len(self._seen & self._in_batches),
             "input_tokens": whole["input"],
             "output_tokens": whole["output"],
             "max_output_tokens": None if whole["unlimited"] else whole["most"],

@@ -103,9 +103,9 @@ class RunFolder:
         return moved
 
     def judged_before(self) -> int:
-        """How many cases the results already in the folder had scored."""
+        """How many cases the results already in the folder had scored, or -1 if there are none."""
         if not (self.path / RESULTS).exists() or not (self.path / JUDGMENTS).exists():
-            return 0
+            return -1
         return int(read_json(self.path / RESULTS)["counts"]["judged"])
 
     def write_items(self, tasks: Iterable[tuple[str, Iterable[Item]]]) -> None:

@@ -1,5 +1,7 @@
 """Have `--model` write its answers, on the same engine and cache as the judge's calls."""
 
+from itertools import count
+
 from judgebench.cases import Item
 from judgebench.engine.endpoint import Endpoint
 from judgebench.judge import ABNORMAL_ENDS, Steps
@@ -24,10 +26,13 @@ def answer(item: Item, model: Endpoint, settings: Generation) -> Steps[str]:
     for turn, question in enumerate(item.questions):
         images = (item.image,) if item.image and turn == 0 else ()
         messages.append(Message("user", question, images))
-        [reply] = yield [Request(tuple(messages), params, to=model.address)]
-        # A refusal is an answer, and so is a text cut short. Nothing at all is not.
-        if reply.error or (not reply.text and reply.finish_reason in ABNORMAL_ENDS):
-            return reply.error or ABNORMAL_ENDS[str(reply.finish_reason)]
+        for attempt in count():
+            [reply] = yield [Request(tuple(messages), params, attempt=attempt, to=model.address)]
+            # A refusal is an answer, and so is a text cut short. One cut before its start is not.
+            if not reply.error and (reply.text or reply.finish_reason not in ABNORMAL_ENDS):
+                break
+            if not reply.cached:  # a rerun tries again
+                return reply.error or ABNORMAL_ENDS[str(reply.finish_reason)]
         messages.append(Message("assistant", reply.text))
         item.answers[name] += (reply.text,)
     return ""

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from judgebench.cases import Case, Item, Judgment
-from judgebench.engine.batch import Batches
+from judgebench.engine.batch import Batches, pending_keys, refuse_if_pending
 from judgebench.engine.driver import Engine
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import JudgebenchError, counted
@@ -16,6 +17,7 @@ from judgebench.runs import generation
 from judgebench.runs.ledger import Ledger
 from judgebench.runs.planning import Plan
 from judgebench.runs.prepared import PreparedTask
+from judgebench.runs.provenance import command_of, fingerprint_of
 
 Tag = tuple[int, PreparedTask, Case]
 
@@ -31,11 +33,14 @@ class Judging:
 
     async def run(self) -> None:
         options = self.plan.options
-        batches = (
-            Batches(self.engine, options.batch_wait)
-            if options.batch and not options.dry_run
-            else None
-        )
+        batches = None
+        if not options.dry_run:
+            pending = pending_keys(self.engine, options.abandon_batches)
+            if options.batch:
+                name = f"{fingerprint_of(self.plan)} {command_of(self.plan, Path())}"
+                batches = Batches(self.engine, name, options.batch_wait)
+            elif pending:
+                self.engine.fallbacks.append(partial(refuse_if_pending, pending))
         try:
             if model := self.plan.model:
                 if batches:
@@ -43,6 +48,7 @@ class Judging:
                 await self._generate(model)
             if batches:
                 await batches.fill(self._case_jobs)
+                batches.finish()
             await self._judge()
         finally:
             await self.engine.close()
@@ -67,6 +73,14 @@ class Judging:
                 advance(problem is not None)
 
             await self.engine.drive(self._answer_jobs(model), done)
+        name = generation.model_name(model)
+        answers = (
+            text for task in self.plan.tasks for i in task.items for text in i.answers.get(name, ())
+        )
+        if empty := sum(not text.strip() for text in answers):
+            self.plan.reporter.warn(
+                f"{model.name} gave {counted(empty, 'empty answer')}, graded as empty."
+            )
         if problems:
             number = counted(len(problems), "question")
             self.plan.reporter.warn(f"{model.name} left {number} unanswered, such as {problems[0]}")

@@ -52,6 +52,7 @@ class Options:
     max_cost: float | None = None
     batch: bool = False
     batch_wait: float = 60.0
+    abandon_batches: bool = False
     executor: str | None = None
     executor_args: Arguments = ""
     quiet: bool = False

@@ -56,6 +56,8 @@ def make_plan(options: Options, reporter: Reporter, placeholders: bool = False) 
     store = AssetStore(folders, reporter)
     for document in sorted(documents, key=lambda document: document.data["name"]):
         plan.tasks.append(_prepare(plan, document, store, placeholders))
+    for judge in judges if plan.model and not options.dry_run else ():
+        judge.backend.check()  # before the answers are paid for
     plan.gates = [Gate.parse(text) for text in many(options.gate)]
     aggregators = [a for task in plan.tasks for a in task.method.aggregators(options.repeats > 1)]
     for gate in plan.gates if not options.stop_when_decided else ():
@@ -102,7 +104,9 @@ def _prepare(plan: Plan, document: Document, store: AssetStore, placeholders: bo
     protocol = whole_protocol(seats, options.repeats, plan.registry)
     writes = plan.judges[0].backend.writes
     upstream = method(*data_variant, "upstream") if writes else methods[0]
-    task = PreparedTask(methods[0], seats, protocol, sources, items, answers, is_sample, upstream)
+    task = PreparedTask(
+        methods[0], seats, protocol, sources, items, answers, is_sample, upstream, methods
+    )
     deque(task.first_requests(), maxlen=0)
     if plan.model:
         for item in items:

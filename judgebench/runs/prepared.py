@@ -28,6 +28,8 @@ class PreparedTask:
     is_sample: bool
     upstream: Method
     """The same task under `--upstream-rules`, kept so that `score` can apply them later."""
+    variants: Sequence[Method]
+    """The task as each judge has it."""
     lineups: list[tuple[str, ...]] = field(init=False)
     """The sets of models whose answers are judged together."""
 

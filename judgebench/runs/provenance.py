@@ -53,7 +53,7 @@ def fingerprint_of(plan: Plan) -> str:
     """Changes with anything that could change a judgment: data, prompts, judges and limits."""
     tasks = [[_spec(t.method), sorted(t.sources.checksums.values()), t.size] for t in plan.tasks]
     judges = [endpoint.backend.identity for endpoint in plan.endpoints]
-    whole = [tasks, judges, plan.options.ids]
+    whole = [tasks, judges, plan.options.ids, plan.options.cache]
     return sha256(json.dumps(whole, sort_keys=True, default=str).encode()).hexdigest()
 
 
@@ -91,6 +91,10 @@ def _task(task: PreparedTask) -> dict[str, Any]:
         "answers": dict(task.answers),
         "checksums": task.sources.checksums,
         "spec": spec,
+        "by_judge": {
+            seat.name: {key: value for key, value in _spec(variant).items() if value != spec[key]}
+            for seat, variant in zip(task.seats, task.variants, strict=True)
+        },
         "upstream": {key: value for key, value in upstream.items() if value != spec.get(key)},
     }
 

@@ -1,5 +1,6 @@
 """Read stored replies again, with no calls."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from judgebench.cases import Case, Item, Judgment
@@ -9,14 +10,22 @@ from judgebench.runs.method import Method, whole_protocol
 from judgebench.runs.prepared import judged
 
 
-def reparsed(judgment: Judgment, method: Method, repeats: int, ask_again: bool) -> Judgment:
+def reparsed(
+    judgment: Judgment,
+    method: Method,
+    by_judge: Mapping[str, Method],
+    repeats: int,
+    ask_again: bool,
+) -> Judgment:
     """Replay the task's protocol against the replies that the judgment holds."""
     if not judgment.calls:
         return judgment
     stored = {(c.judge, c.sample, c.attempt, c.order, c.step): c for c in judgment.calls}
-    protocol, parser = method.protocol(), method.parser()
-    names = dict.fromkeys(call.judge for call in judgment.calls)
-    seats = [Seat(name, protocol, parser, lambda *_: (), {}, ask_again) for name in names]
+    variants = {call.judge: by_judge.get(call.judge, method) for call in judgment.calls}
+    seats = [
+        Seat(name, v.protocol(), v.parser(), lambda *_: (), {}, ask_again)
+        for name, v in variants.items()
+    ]
     whole = whole_protocol(seats, repeats, method.registry)
     item = judgment.item or Item(judgment.id, ())
     blank = replace(judgment, status="ok", scores={}, winner=None, error=None, preference=None)

@@ -8,6 +8,7 @@ from typing import Any
 
 from judgebench.cases import Judgment
 from judgebench.engine.background import run_in_background
+from judgebench.engine.batch import pending_keys
 from judgebench.engine.cache import FILE_NAME, ReplyCache, shared_cache_path
 from judgebench.engine.driver import Engine
 from judgebench.engine.tally import Tally
@@ -19,6 +20,7 @@ from judgebench.runs.judging import Judging
 from judgebench.runs.ledger import FolderReplies, Ledger
 from judgebench.runs.options import Options, PathLike
 from judgebench.runs.planning import Plan, make_plan
+from judgebench.runs.prepared import PreparedTask
 from judgebench.runs.provenance import command_of, fingerprint_of, provenance_of
 from judgebench.runs.results import Results
 from judgebench.terminal import Reporter
@@ -105,7 +107,8 @@ def _dry_run(plan: Plan) -> Results:
     if folder and not (folder / FILE_NAME).exists() and not plan.options.cache:
         folder = None
     with closing(_cache(plan, folder)) as cache, closing(Ledger(None)) as ledger:
-        engine, estimator = _engine(plan, cache, folder), Estimator(plan)
+        engine = _engine(plan, cache, folder)
+        estimator = Estimator(plan, pending_keys(engine, abandon=False))
         engine.sends = False
         engine.fallbacks.append(estimator)
         if not run_in_background(Judging(plan, engine, ledger).run(), engine.interrupt):
@@ -142,6 +145,14 @@ def _results(
         figures.add_figures(results, name, members, aggregators)
         if failures := figures.failure_warning(name, members):
             plan.reporter.warn(failures)
+        if stand_ins := _scored_though_unreadable(tasks[name], members):
+            plan.reporter.warn(
+                f"{name}: {stand_ins:,} of {len(members):,} cases were unreadable, and "
+                "the parser's stand-in scores are averaged in."
+            )
+            results.reason = (
+                "no reply could be read." if stand_ins == len(members) else results.reason
+            )
         lacking = tasks[name].size - sum(judgment.ok for judgment in members)
         if lacking > plan.options.max_failures * tasks[name].size + 1e-9:
             results.reason = (
@@ -157,8 +168,20 @@ def _results(
     return results
 
 
+def _scored_though_unreadable(task: PreparedTask, judgments: Sequence[Judgment]) -> int:
+    stand_ins = [seat.parser.otherwise for seat in task.seats if seat.parser.otherwise is not None]
+    return (
+        sum(any(call.reading in stand_ins for call in j.calls) for j in judgments)
+        if stand_ins
+        else 0
+    )
+
+
 def _save(folder: RunFolder, plan: Plan, ledger: Ledger, results: Results) -> None:
-    if results.status != "complete" and results.counts["judged"] < folder.judged_before():
+    gained = results.counts["judged"] - folder.judged_before()
+    if (results.status == "incomplete" and gained < 0) or (
+        results.status == "interrupted" and gained <= 0
+    ):
         return  # a rerun that was cut short must not replace fuller results
     if plan.model:
         _write_items(folder, plan)

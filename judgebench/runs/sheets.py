@@ -9,6 +9,7 @@ Row = Mapping[str, Any]
 Models = Mapping[str, Sequence[Row]]
 
 MARK = "*"
+INDENT = "  "
 _MOST_COLUMNS = 5
 _EXTRAS = ("rank", "p", "questions_needed")
 _PERCENTAGES = ("rate", "relative_score", "agreement", "consistency", "no_ties", "rating", "elo")
@@ -20,13 +21,14 @@ def sheets(rows: Sequence[Row]) -> Iterator[Table]:
     models = dict(sorted(by("model", rows).items(), key=lambda m: -_standing(m[1], headlines[0])))
     metrics = list(dict.fromkeys([*headlines, *(row["metric"] for row in rows)]))
     groups = [group for group in by("group", rows) if group != "all"]
-    if len(metrics) > _MOST_COLUMNS:
+    # An analysis of a judge has many figures, each with a count of its own.
+    if len(metrics) - len(headlines) > _MOST_COLUMNS or any("count" in row for row in rows):
         yield from (_tall(model, figures) for model, figures in models.items())
-    elif len(models) > 2 or not groups:
-        yield _wide(models, metrics, headlines, ["all"])
     else:
-        yield _wide(models, metrics, headlines, ["all", *groups])
-        return
+        shown = ["all", *groups] if len(models) <= 2 else ["all"]
+        yield from (_wide(models, part, headlines, shown) for part in _fitting(metrics, headlines))
+        if len(shown) > 1:
+            return
     grouped = {row["metric"] for row in rows if row["group"] != "all"}
     yield from (_breakdown(models, groups, metric) for metric in headlines if metric in grouped)
 
@@ -44,9 +46,21 @@ def number(value: Any, metric: str = "") -> str:
     return f"{value:.1f}" if metric.endswith(_PERCENTAGES) or abs(value) > 20 else f"{value:.2f}"
 
 
+def _fitting(metrics: list[str], headlines: list[str]) -> list[list[str]]:
+    """Split the metrics over tables that fit in 80 columns. A headline takes two columns."""
+    parts: list[list[str]] = [[]]
+    for metric in metrics:
+        if sum(1 + (name in headlines) for name in (*parts[-1], metric)) > _MOST_COLUMNS:
+            parts.append([])
+        parts[-1].append(metric)
+    if len(parts) == 2 and len(headlines) <= 2 and len(metrics) - len(headlines) <= _MOST_COLUMNS:
+        return [headlines, metrics[len(headlines) :]]
+    return parts
+
+
 def _wide(models: Models, metrics: list[str], headlines: list[str], groups: list[str]) -> Table:
     extras = [name for name in _EXTRAS if any(name in r for rows in models.values() for r in rows)]
-    columns = ["model", *(["group"] if len(groups) > 1 else [])]
+    columns = ["model"]
     for metric in metrics:
         columns += [metric, "95% interval"] if metric in headlines else [metric]
     lines = []
@@ -55,7 +69,7 @@ def _wide(models: Models, metrics: list[str], headlines: list[str], groups: list
             if group not in groups:
                 continue
             figures = {row["metric"]: row for row in members}
-            line = [model if group == "all" else "", *([group] if len(groups) > 1 else [])]
+            line = [model if group == "all" else INDENT + group]
             for metric in metrics:
                 row = figures.get(metric)
                 line += [_value(row), _interval(row)] if metric in headlines else [_value(row)]

@@ -97,8 +97,10 @@ class Race:
         verdict = f"{leader} is better" if self.decided else "neither is shown to be better"
         when = f"Stopped early, after {self._asked:,} of" if early else "After all"
         text = (
-            f"{when} {self._total:,} questions, {verdict}: {second} minus {first} is {gap.value:.3g} "
-            f"in {self._of} ({gap.low:.3g} to {gap.high:.3g}, an interval that allows for stopping)."
+            f"{when} {self._total:,} questions, {verdict}: {second} minus {first} is "
+            f"{gap.value:.3g} "
+            f"in {self._of} ({gap.low:.3g} to {gap.high:.3g}, an interval that allows for "
+            "stopping)."
         )
         results.conclusions.append({"task": name, "text": text})
 

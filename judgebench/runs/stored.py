@@ -113,9 +113,17 @@ class Stored:
         seed = source.provenance.get("seed", 0) if self.seed is None else self.seed
         method = Method.of(document, self._registry, seed)
         judgments = [j for j in source.recorded.judgments if j.task == task]
+        for judgment in judgments:
+            judgment.turn = judgment.turn or 1  # only as labels may rows leave their turn open
         if self.reparse or (self.upstream_rules and saved and saved["upstream"]):
             repeats = source.provenance.get("repeats", 1)
-            judgments = [reparsed(j, method, repeats, not self.upstream_rules) for j in judgments]
+            by_judge = {
+                name: Method.of(Document({**document.data, **own}), self._registry, seed)
+                for name, own in (saved["by_judge"] if saved else {}).items()
+            }
+            judgments = [
+                reparsed(j, method, by_judge, repeats, not self.upstream_rules) for j in judgments
+            ]
         return Part(task, source, method, judgments)
 
     def _add_labels(self, path: Path) -> None:

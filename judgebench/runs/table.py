@@ -10,7 +10,7 @@ from rich.console import Console
 from judgebench.contracts import Table
 from judgebench.errors import counted
 from judgebench.layout import console, plain_table, text
-from judgebench.runs.sheets import MARK, by, number, sheets
+from judgebench.runs.sheets import INDENT, MARK, by, number, sheets
 from judgebench.terminal import dollars, printable
 
 if TYPE_CHECKING:
@@ -50,9 +50,7 @@ def as_markdown(results: "Results") -> str:
     parts = []
     for kind, content in _blocks(results):
         if kind == "table":
-            rows = [
-                [_escaped(number(cell)) for cell in row] for row in (content.columns, *content.rows)
-            ]
+            rows = [list(map(_escaped, row)) for row in (content.columns, *_cells(content))]
             rows.insert(1, ["---"] + ["---:"] * (len(content.columns) - 1))
             parts += [f"**{_escaped(content.title)}**"] if content.title else []
             parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
@@ -103,17 +101,28 @@ def _clipped(found: Mapping[str, Any]) -> Table:
 
 
 def _print_table(sheet: Table, out: Console) -> None:
-    labels = 2 if sheet.columns[1] == "group" else 1
+    has_groups = any(row[0].startswith(INDENT) for row in sheet.rows)
     headers = [re.sub("[_ ]", "\n", name) if _is_ours(name) else name for name in sheet.columns]
-    table = plain_table(*headers, numeric_from=labels)
-    for row in sheet.rows:
-        cells = [number(cell) for cell in row]
-        table.add_row(*map(text, cells), style="bold" if labels == 2 and row[1] == "all" else "")
+    table = plain_table(*headers, numeric_from=1)
+    if sheet.columns[-1] == "question":
+        table.columns[-1].justify = "left"
+    for cells in _cells(sheet):
+        is_overall = has_groups and not cells[0].startswith(INDENT)
+        table.add_row(*map(text, cells), style="bold" if is_overall else "")
     if sheet.title:
         out.print(text(sheet.title))
     # A figure folded over two lines is misread, so a table wider than the terminal stays whole.
     table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
     out.print(table, crop=False, width=table.width)
+
+
+def _cells(sheet: Table) -> list[list[str]]:
+    """All of a table's fractions get the same number of places."""
+    is_large = any(isinstance(cell, float) and abs(cell) > 20 for row in sheet.rows for cell in row)
+    return [
+        [f"{c:.1f}" if is_large and isinstance(c, float) else number(c) for c in row]
+        for row in sheet.rows
+    ]
 
 
 def _is_ours(header: str) -> bool:
@@ -131,6 +140,8 @@ def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:
         yield f"One request to {example['to']}, exactly as it would be sent:"
         yield from request_lines(example)
     yield f"\nDry run: {counted(estimate['calls'], 'call')} to make, {estimate['cached']:,} cached."
+    if estimate["in_batches"]:
+        yield f"  {estimate['in_batches']:,} more are in batch jobs that have been submitted."
     for name, part in estimate["by_endpoint"].items():
         yield f"  {name}: {counted(part['calls'], 'call')}; {part['price']}"
     if estimate["calls"]:

@@ -162,12 +162,14 @@ def _conclusion(name: str, found: dict[str, Figure]) -> str:
         following, shift = found["spearman"].estimate, found["scale_shift"].estimate
         verb = "follows" if side(following) > 0 else "is not shown to follow"
         return (
-            f"{name} {verb} the labels, with Spearman {worded(following, '', 2)}, and its scores are "
+            f"{name} {verb} the labels, with Spearman {worded(following, '', 2)}, and its "
+            "scores are "
             f"shifted by {worded(shift, '', 2)}."
         )
     agreement = found["agreement"]
     people = (
-        f"labellers agree with each other {worded(found['human_agreement'].estimate)} of the time, and "
+        f"labellers agree with each other {worded(found['human_agreement'].estimate)} of "
+        "the time, and "
         if "human_agreement" in found
         else ""
     )

@@ -172,4 +172,7 @@ def _on_itself(found: dict[str, stats.Estimate]) -> str | None:
     if not (gap := found.get("self_preference")):
         return None
     verb = "favours" if side(gap) > 0 else "is not shown to favour"
-    return f"{verb} its own answers, whose win rate is {worded(gap, ' points')} above that by the labels"
+    return (
+        f"{verb} its own answers, whose win rate is {worded(gap, ' points')} above that by "
+        "the labels"
+    )

@@ -82,15 +82,18 @@ class Differences(Aggregator):
         paired = list(zip(self._comparisons(judgments), figures, strict=True))
         top, figure = min(paired, key=lambda pair: pair[0].difference.p)
         if moved := _moved_most(top, judgments):
-            yield Table(
-                f"The questions that moved most: {top.name}", ["id", "change", "question"], moved
-            )
+            columns = ["id", "change", "question"][: 3 if any(row[2] for row in moved) else 2]
+            rows = [row[: len(columns)] for row in moved]
+            yield Table(f"The questions that moved most: {top.name}", columns, rows)
         if len(paired) == 1:
             yield _conclusion(top, figure)
             return
         real = sum(f.extra["p"] < LEVEL for f in figures)
         clearest = f" The clearest: {_conclusion(top, figure)}" if real else ""
-        yield f"{real} of the {len(figures)} differences {'is' if real == 1 else 'are'} real, allowing for that many tests.{clearest}"
+        yield (
+            f"{real} of the {len(figures)} differences {'is' if real == 1 else 'are'} real, "
+            f"allowing for that many tests.{clearest}"
+        )
 
     def _comparisons(self, judgments: Sequence[Judgment]) -> Iterator[_Comparison]:
         outcomes = _outcomes(judgments)
@@ -198,11 +201,15 @@ def _moved_most(comparison: _Comparison, judgments: Sequence[Judgment]) -> list[
 
 def _conclusion(comparison: _Comparison, figure: Figure) -> str:
     estimate, p, more = figure.estimate, figure.extra["p"], figure.extra["questions_needed"]
-    facts = f"{worded(estimate, '', 2)} in {comparison.metric}, p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}"
+    chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    facts = f"{worded(estimate, '', 2)} in {comparison.metric}, {chance}"
     if p < LEVEL:
         verb = "better" if (estimate.value or 0) > 0 else "worse"
         return f"{comparison.second} is {verb} than {comparison.first}, by {facts}."
     settle = (
         f"; if that is the true size, about {more:,} more questions would show it" if more else ""
     )
-    return f"{comparison.second} and {comparison.first} cannot be told apart: the difference is {facts}{settle}."
+    return (
+        f"{comparison.second} and {comparison.first} cannot be told apart: the difference is "
+        f"{facts}{settle}."
+    )

@@ -55,4 +55,5 @@ class Probes(Aggregator):
         }
         faults = [f"{fault} ({rate:.0f}%)" for fault, rate in rates.items() if rate > _TOLERATED]
         if rates:
-            yield f"{judge_of(judgments)} {'; '.join(faults) or f'fails no probe more than {_TOLERATED}% of the time'}."
+            clean = f"fails no probe more than {_TOLERATED}% of the time"
+            yield f"{judge_of(judgments)} {'; '.join(faults) or clean}."

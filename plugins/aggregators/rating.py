@@ -104,9 +104,15 @@ class Rating(Aggregator):
             control = (
                 ""
                 if effect is None
-                else f", once {self._control} is allowed for (a typical lead in length is worth {effect:.0f} points)"
+                else (
+                    f", once {self._control} is allowed for (a typical lead in length is "
+                    f"worth {effect:.0f} points)"
+                )
             )
-            yield f"{best.model} has the highest rating, {standing if leaders else 'on too few questions for an interval'}{control}."
+            yield (
+                f"{best.model} has the highest rating, "
+                f"{standing if leaders else 'on too few questions for an interval'}{control}."
+            )
 
     def _leads(self, decided: Sequence[Judgment]) -> np.ndarray | None:
         if not self._control:

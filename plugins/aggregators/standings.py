@@ -43,10 +43,14 @@ def findings(
     ]
     if clear := [pair for pair in swapped if is_clear(*pair)]:
         yield (
-            f"The ranking does not survive: {judge} reverses {len(clear)} of the pairs that the labels "
+            f"The ranking does not survive: {judge} reverses {len(clear)} of the pairs "
+            "that the labels "
             f"tell apart, such as {clear[0][0]} and {clear[0][1]}."
         )
     elif swapped:
-        yield f"The ranking survives, except in {len(swapped)} of the pairs that the labels cannot tell apart."
+        yield (
+            f"The ranking survives, except in {len(swapped)} of the pairs that the labels "
+            "cannot tell apart."
+        )
     else:
         yield f"The ranking of the {len(order)} models survives: no pair is reversed."

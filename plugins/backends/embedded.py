@@ -42,7 +42,8 @@ class EmbeddedBackend(Backend):
         folder = _converted_model(self._checkpoint)
         tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        threads = min(os.cpu_count() or 1, 8)
+        given = os.environ.get("OMP_NUM_THREADS", "")
+        threads = int(given) if given.isdigit() else min(os.cpu_count() or 1, 8)
         self._model = ctranslate2.Translator(
             str(folder), compute_type="float32", intra_threads=threads
         )

@@ -55,6 +55,9 @@ class ChatBackend(Backend):
         self._timeout = timeout
         self._key = ""
 
+    def check(self) -> None:
+        self._read_key()
+
     def prepare(self) -> None:
         self._key = self._read_key()
         import openai
@@ -78,6 +81,7 @@ class ChatBackend(Backend):
             if isinstance(outcome, Reply):
                 outcome.text, outcome.notes = self.scrubbed(outcome.text), notes
                 outcome.params = None if params == request.params else params
+                self.dialect.accepted = params
                 return outcome
             if not self.dialect.learn(outcome, params):
                 raise self.classified(outcome)

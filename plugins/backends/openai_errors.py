@@ -37,6 +37,8 @@ class Failure:
     """Its message, code, type, parameter and details together, in lower case."""
     param: str | None = None
     retry_after: float | None = None
+    began: bool = False
+    """Whether generation had begun, and so may be billed."""
 
     @classmethod
     def read(cls, status: int, body: Any, headers: Mapping[str, str]) -> "Failure":
@@ -45,15 +47,20 @@ class Failure:
                 body = json.loads(body)
         body = body[0] if isinstance(body, list) and body else body  # Gemini
         error = (body.get("error") or body) if isinstance(body, dict) else body
-        error = error if isinstance(error, dict) else {"message": error}
-        if status == 200:  # OpenRouter reports a failure inside a success
+        error = _without_echoes(error) if isinstance(error, dict) else {"message": error}
+        if began := status == 200:  # OpenRouter reports a failure inside a success
             status = int(error["code"]) if str(error.get("code")).isdigit() else 502
         message = str(error.get("message") or error.get("detail") or "no message")
         if message.lstrip().startswith("<"):
             message = re.sub(r"<[^<>]*>", " ", message[:2000])
         signs = json.dumps(error, ensure_ascii=False)[:4000].lower()
         return cls(
-            status, " ".join(message.split()), signs, error.get("param"), _hint(headers, signs)
+            status,
+            " ".join(message.split()),
+            signs,
+            error.get("param"),
+            _hint(headers, signs),
+            began,
         )
 
     @property
@@ -63,6 +70,12 @@ class Failure:
         )
 
     def classified(self, key_variable: str, url: str) -> CallError:
+        error = self._sorted(key_variable, url)
+        return CallError(
+            error.remedy, error.message, error.retry_after, error.maybe_billed or self.began
+        )
+
+    def _sorted(self, key_variable: str, url: str) -> CallError:
         said = f"HTTP {self.status}: {self.message[:400].rstrip('.')}"
         status, signs = self.status, self.signs
         if status == 402 or _NO_MONEY.search(signs):
@@ -90,6 +103,17 @@ class Failure:
         if status in (408, 409, 425) or status >= 500:
             return CallError("retry", said, self.retry_after, maybe_billed=status in (504, 524))
         return CallError("rejected", said)
+
+
+def _without_echoes(value: Any) -> Any:
+    """Some servers quote the request back, and its words must not be taken for theirs."""
+    if isinstance(value, dict):
+        return {
+            k: _without_echoes(v)
+            for k, v in value.items()
+            if k not in ("input", "flagged_input", "body")
+        }
+    return list(map(_without_echoes, value)) if isinstance(value, list) else value
 
 
 def _hint(headers: Mapping[str, str], signs: str) -> float | None:

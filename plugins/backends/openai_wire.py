@@ -25,6 +25,8 @@ class Dialect:
     """What one server has rejected so far. Abilities are never guessed from a model's name."""
 
     rejected: set[str] = field(default_factory=set)
+    accepted: dict[str, Any] = field(default_factory=dict)
+    """The parameters of the last call that worked, which cannot be what a later error is about."""
 
     def params(self, request: Request) -> tuple[dict[str, Any], tuple[str, ...]]:
         """The parameters to send, and a note on each that had to change."""
@@ -57,7 +59,11 @@ class Dialect:
             words.discard("max_tokens")  # the number is at fault, not the name
         if failure.status == 403:
             words.discard("top_logprobs")
-        named = next((name for name in _adaptable(sent) if name in words), None)
+        if '"invalid_value"' in failure.signs or "supported values" in failure.signs:
+            words &= {"json_schema", "response_format", "top_logprobs"}  # the user can mend a value
+        worked = {name for name, value in sent.items() if self.accepted.get(name) == value}
+        worked |= {"json_schema"} if "response_format" in worked else set()
+        named = next((name for name in _adaptable(sent) if name in words - worked), None)
         self.rejected.update([named] if named else [])
         return named is not None
 

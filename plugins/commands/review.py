@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,10 @@ class _ReviewFile:
     def __init__(self, args: Namespace) -> None:
         self._path = Path(args.output).expanduser()
         self.numbers = {id_: number for number, id_ in enumerate(_answer_ids(args.question), 1)}
-        self._answer_ids = [_answer_ids(path) for path in args.answer_list]
+        self._answer_ids = [
+            _answer_ids(args.answer_list[0]),
+            _answer_ids(args.answer_list[1], by_text=True),
+        ]
         self._rows: dict[str, dict[str, Any]] = {}
         self._appended = False
         for row in judgebench.read_rows(self._path) if self._path.exists() else ():
@@ -144,8 +148,16 @@ class _ReviewFile:
         self._rows[id_] = row.data
 
 
-def _answer_ids(path: str) -> dict[str, Any]:
-    """By question id. As upstream, the question's id stands in where an answer has none."""
-    rows = judgebench.read_rows(path, columns=["question_id", "text"])
-    pairs = ((row.require("question_id"), row.data.get("answer_id")) for row in rows)
-    return {judgebench.normal_id(id_): id_ if answer is None else answer for id_, answer in pairs}
+def _answer_ids(path: str, by_text: bool = False) -> dict[str, Any]:
+    """By question id. Where an answer has none, upstream puts the question's for the reference.
+
+    A candidate gets a digest of its text, so that resuming can tell it from another model's.
+    """
+    ids = {}
+    for row in judgebench.read_rows(path, columns=["question_id", "text"]):
+        question = row.require("question_id")
+        digest = sha256(ascii(row.data.get("text")).encode()).hexdigest()[:22]
+        ids[judgebench.normal_id(question)] = row.data.get(
+            "answer_id", digest if by_text else question
+        )
+    return ids

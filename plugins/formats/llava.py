@@ -37,7 +37,9 @@ class Llava(Format):
             judgment.calls = (Call("", 0, models, text, pair if judgment.ok else None),)
             judgment.groups = {"category": category.removeprefix(PREFIX)} if category else {}
             judgments.append(judgment)
-        return Recorded(judgments)
+        averaged = sum(list(judgment.scores.values()) == UNREADABLE for judgment in judgments)
+        warning = f"{name}: {averaged} of {len(rows)} rows hold [-1, -1] and are averaged in."
+        return Recorded(judgments, [warning] if averaged else [])
 
     def export(self, recorded: Recorded, path: Path) -> None:
         judgments = [judgment for judgment in recorded.judgments if judgment.status != "missing"]

@@ -28,7 +28,10 @@ class Votes(Format):
                 timed.append((number_in(row, "tstamp", row.data.get("tstamp") or 0), _vote(row)))
         votes = [vote for _, vote in sorted(timed, key=lambda pair: pair[0])]
         add_categories(votes)
-        warning = f"{name}: {skipped:,} rows have no winner, or set a model against itself, and are left out."
+        warning = (
+            f"{name}: {skipped:,} rows have no winner, or set a model against itself, and are "
+            "left out."
+        )
         return Recorded(votes, [warning] if skipped else [], are_votes=True)
 
 
@@ -52,7 +55,8 @@ def _vote(row: Row) -> Judgment:
     )
     if winner is None:
         raise InputError(
-            f"{row.where}: the field 'winner' must be model_a, model_b, tie or a model's name, not {said!r}."
+            f"{row.where}: the field 'winner' must be model_a, model_b, tie or a model's "
+            f"name, not {said!r}."
         )
     id_ = normal_id(data.get("question_id", data.get("id", row.where)))
     item = _item(row, id_, models)
@@ -60,7 +64,8 @@ def _vote(row: Row) -> Judgment:
     turn = int(number_in(row, "turn", data.get("turn") or (len(item.questions) if item else 0)))
     if item and item.questions and not 1 <= turn <= len(item.questions):
         raise InputError(
-            f"{row.where}: the field 'turn' is {turn}, but the conversations have {len(item.questions)}."
+            f"{row.where}: the field 'turn' is {turn}, but the conversations have "
+            f"{len(item.questions)}."
         )
     reading = (
         "inconsistent"

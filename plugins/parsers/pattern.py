@@ -25,7 +25,7 @@ class PatternParser(Parser):
 
     def __init__(self, rules: list[Rule], otherwise: Any = None) -> None:
         self._rules = [(_compiled(rule), rule.value) for rule in rules]
-        self._otherwise = otherwise
+        self.otherwise = otherwise
 
     def read(self, reply: Reply) -> Any:
         for pattern, value in self._rules:
@@ -34,9 +34,9 @@ class PatternParser(Parser):
                     return value
                 if numbers := _numbers(found.groups()):
                     return numbers if len(numbers) > 1 else numbers[0]
-        if self._otherwise is None:
+        if self.otherwise is None:
             raise Unreadable("it matches none of the patterns")
-        return self._otherwise
+        return self.otherwise
 
 
 def _compiled(rule: Rule) -> re.Pattern[str]:

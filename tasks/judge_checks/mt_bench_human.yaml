@@ -14,9 +14,10 @@ prompt:
 
 sample:
   votes: sample/votes.jsonl
-  questions: null
-  answers: {files: []}
+  references: null
   prompt:
+    let: null
+    system: null
     user: |
       Two assistants were asked the same things. Whose last answer is better?
 

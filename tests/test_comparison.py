@@ -1,0 +1,349 @@
+"""`compare`, gates, `score --labels` and `--stop-when-decided`."""
+
+import gzip
+import json
+import random
+import re
+from itertools import combinations
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pytest
+from ppi_py import ppi_mean_ci
+from scipy.stats import permutation_test, ttest_rel
+from statsmodels.stats.multitest import multipletests
+
+import judgebench
+from judgebench import stats
+from support.files import (
+    DATA,
+    MT_BENCH,
+    WILD,
+    answers_file,
+    expected,
+    needs_shared,
+    read_jsonl,
+    write_jsonl,
+)
+
+ALPACA = DATA / "benchmarks/alpaca-eval/results"
+MAMBA = MT_BENCH / "runs/mamba/model_judgment/gpt-4_single.jsonl.gz"
+
+
+@pytest.fixture
+def rater(server):
+    """Rates the answers of the model `mN` about N, with noise that depends only on the answer."""
+
+    def script(request):
+        found = re.findall(r"m(\d) answer \d+", request.prompt)
+        noise = random.Random(request.prompt).randint(-1, 1)
+        return (
+            f"[[{int(found[0]) + noise}]]"
+            if len(found) == 1
+            else "[[A]]"
+            if found[0] > found[1]
+            else "[[B]]"
+        )
+
+    server.script = script
+    return server
+
+
+def test_p_values_equal_the_libraries():
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(1, 10, (2, 12))
+    exact = permutation_test(
+        (first, second), lambda a, b: np.mean(b - a), permutation_type="samples"
+    )
+    assert stats.paired_difference(first, second).p == pytest.approx(exact.pvalue)
+    for size in (200, 2000):
+        first, second = rng.normal(size=(2, size))
+        assert stats.paired_difference(first, second).p == pytest.approx(
+            ttest_rel(first, second).pvalue, abs=0.015
+        )
+    p_values = [0.04, 0.001, 0.3, 0.02, 0.02]
+    assert stats.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+def turns(rng, size, shift=0.0):
+    """Two models' scores on two turns, which go together within a question."""
+    level = 7 + rng.normal(0, 1.5, (1, size, 1)) + rng.normal(0, 1.5, (2, size, 1))
+    scores = level + rng.normal(0, 1, (2, size, 2)) + np.array([0, shift])[:, None, None]
+    return np.clip(scores.round(), 1, 10).reshape(2, -1)
+
+
+def test_equal_models_are_rarely_called_different_and_the_interval_covers():
+    rng, ids = np.random.default_rng(0), np.repeat(range(60), 2).tolist()
+    found = [stats.paired_difference(*turns(rng, 60), ids, span=9, seed=n) for n in range(1000)]
+    assert np.mean([difference.p < 0.05 for difference in found]) <= 0.05
+    assert 0.93 <= np.mean([d.estimate.low <= 0 <= d.estimate.high for d in found]) <= 0.97
+
+
+def test_the_number_of_questions_needed_gives_four_chances_in_five():
+    rng = np.random.default_rng(0)
+    size = stats.paired_difference(
+        *turns(rng, 20_000, 0.8), np.repeat(range(20_000), 2).tolist()
+    ).questions_needed()
+    ids = np.repeat(range(size), 2).tolist()
+    assert np.mean(
+        [stats.paired_difference(*turns(rng, size, 0.8), ids).p < 0.05 for _ in range(200)]
+    ) == pytest.approx(0.8, abs=0.09)
+
+
+@needs_shared
+def test_recorded_models_and_runs_are_compared(cli):
+    outcome = cli("compare", MAMBA, "--json")
+    means = expected(MT_BENCH)["published"]["average"]
+    rows = outcome.json["metrics"]
+    for row in rows:
+        second, first = row["model"].split(" - ")
+        assert row["value"] == pytest.approx(means[second] - means[first])
+    assert len(rows) == 15
+    assert [row["p"] for row in rows] == pytest.approx(
+        multipletests([row["p_uncorrected"] for row in rows], method="holm")[1]
+    )
+
+    names = [f"reviews/llava-v1.5-13b-eval{run}.jsonl" for run in (1, 3)]
+    first, third = (expected(WILD)["reviews"][name]["all_relative_unrounded"] for name in names)
+    outcome = cli("compare", *(WILD / name for name in names), "--json")
+    assert outcome.value("difference") == pytest.approx(third - first)
+    assert "more questions" in outcome.json["conclusions"][0]["text"]
+
+
+@needs_shared
+def test_two_models_against_one_baseline(cli):
+    files = [
+        ALPACA / m / "weighted_alpaca_eval_gpt4_turbo/annotations.json.gz"
+        for m in ("gpt-3.5-turbo-1106", "claude-2.1")
+    ]
+    assert cli("compare", *files, "--json").value("difference") == pytest.approx(
+        15.734 - 9.178, abs=0.001
+    )
+
+
+def test_a_regression_fails_the_build_and_noise_does_not(cli, judge, rater):
+    for output, model in (("main", "m6"), ("worse", "m4"), ("again", "m6")):
+        judge("single", "--answers", f"ours={answers_file(40, model)}", "--output", output)
+    outcome = cli("compare", "main", "worse", "--fail-on-regression", "--markdown", "pr.md")
+    assert outcome.code == 1 and "ours (worse) is worse than ours (main)" in outcome.out
+    assert "Question" in outcome.out and "| model | difference |" in Path("pr.md").read_text()
+    assert cli("compare", "worse", "main", "--fail-on-regression").code == 0
+    assert (
+        cli("compare", "main", "again", "--fail-on-regression", "--json").row("difference")["p"]
+        == 1
+    )
+
+
+def test_two_runs_of_pairs_are_compared_model_by_model(cli, judge, rater):
+    for output, model in (("old", "m2"), ("new", "m8")):
+        judge(
+            "pairwise",
+            "--answers",
+            f"x={answers_file(12, model)}",
+            answers_file(12, "m5"),
+            "--output",
+            output,
+        )
+    assert cli("compare", "old", "new", "--json").value("difference", "x (new) - x (old)") == 100
+    assert cli("compare", "new", "--baseline", "m5", "--json").value("difference", "x - m5") == 100
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (("--judge-args", "temperature=1"), "the judge's parameters"),
+        (("--set", "reasoning_first=true"), "the reasoning_first"),
+        (("--set", "prompt.user={{ answer }}"), "the prompt"),
+        (("--limit", 5), "the questions (only one has id 5"),
+        (("--data", "other.jsonl"), "the text of the questions (id 0"),
+        ((), "the judge (judge, and other)"),
+    ],
+)
+def test_runs_that_differ_in_more_than_answers_are_refused_unless_forced(
+    cli, judge, rater, change, named
+):
+    write_jsonl("other.jsonl", [{"id": n, "question": f"So: Question {n}?"} for n in range(10)])
+    judge("single", "--answers", answers_file(10, "m4"), "--output", "a")
+    judge(
+        "single",
+        "--answers",
+        answers_file(10, "m6"),
+        "--output",
+        "b",
+        *change,
+        model="judge" if change else "other",
+    )
+    assert cli("compare", "a", "b").refused(named, "--force")
+    forced = cli("compare", "a", "b", "--force")
+    assert forced.code == 0 and named in forced.err
+
+
+@pytest.mark.parametrize(
+    ("gate", "code"),
+    [
+        ("accuracy>=2.5", 0),
+        ("accuracy>2.5", 1),
+        ("accuracy.low>=2.5", 1),
+        ("accuracy.high > 2.5", 0),
+        ("model:style[category=a]<=1", 0),
+        ("style[category=b]<=3", 1),
+    ],
+)
+def test_gates(cli, judge, server, gate, code):
+    server.script = lambda request: json.dumps({"accuracy": 2 + request.number % 2, "style": 1})
+    outcome = judge(
+        "rubric", "--answers", answers_file(20, category="a"), "--gate", gate, "--output", "out"
+    )
+    assert outcome.code == cli("score", "out", "--gate", gate).code == code
+    assert ("FAILED" in outcome.err) == bool(code) and outcome.json["gates"][0]["passed"] != bool(
+        code
+    )
+
+
+def test_a_gate_that_cannot_hold_costs_nothing_and_no_score_never_passes(judge, server):
+    assert judge("rubric", "--gate", "acuracy>=2").refused("Did you mean accuracy?")
+    assert judge("rubric", "--gate", "accuracy=2").refused("cannot read")
+    assert not server.requests
+    assert judge("rubric", "--gate", "accuracy<=3", "--max-failures", 1).code == 1
+
+
+def test_markdown_keeps_names_as_text(judge):
+    judge("single", "--answers", f"<b>|@all [x](y)={answers_file(1)}", "--markdown", "pr.md")
+    assert "| \\<b\\>\\|@\u200ball \\[x\\](y) |" in Path("pr.md").read_text()
+
+
+def prd_battles(model):
+    """(question, opponent, judge's points, people's points) where `model` is shown first."""
+    folder, people = DATA / "judges/prd", {}
+    for path in folder.glob("ratings-human/*"):
+        first, second = re.match("answer_(.+)-vs-answer_(.+)-human", path.name).groups()
+        for row in read_jsonl(path):
+            lean = {1: 1, 2: -1, 3: 0}[int(row["score"])]
+            people.setdefault((row["question_id"], first, second), []).append(lean)
+            people.setdefault((row["question_id"], second, first), []).append(-lean)
+    for path in sorted(folder.glob(f"ratings-gpt4/answer_{model}-vs-*")):
+        other = re.match(".+-vs-answer_(.+)-gpt4-reviewer", path.name)[1]
+        for row in read_jsonl(path):
+            truth = (np.sign(sum(people[row["question_id"], model, other])) + 1) / 2
+            yield row["question_id"], other, {1: 1, 2: 0}.get(row["score"], 0.5), truth
+
+
+@needs_shared
+@pytest.mark.parametrize("index", range(3))
+def test_ppi_plus_plus_equals_the_golden_figures(cli, index):
+    case = expected(DATA / "judges/correction")["cases"][index]
+    model, names = case["model"], {1: "model_a", 0.5: "tie", 0: "model_b"}
+    battles = [
+        (q, {"question_id": f"{q}-{other}", "model_a": model, "model_b": other}, j, h)
+        for q, other, j, h in prd_battles(model)
+    ]
+    write_jsonl("judge.jsonl", [row | {"winner": names[j]} for _, row, j, _ in battles])
+    write_jsonl(
+        "people.jsonl", [row | {"winner": names[h]} for q, row, _, h in battles if q % 4 == 0]
+    )
+    outcome = cli("score", "judge.jsonl", "--labels", "people.jsonl", "--json")
+    row, golden = outcome.row("corrected_win_rate", model), case["ppi_plus_plus"]
+    assert [row[key] / 100 for key in ("value", "low", "high")] == pytest.approx(
+        [golden["estimate"], *golden["ci95"]]
+    )
+    assert "random sample" in outcome.json["conclusions"][-1]["text"]
+
+
+def test_ppi_plus_plus_equals_the_library():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=500)
+    judged = truth + rng.normal(1, 0.7, 500)
+    ours = stats.corrected_mean(judged, np.where(np.arange(500) < 100, truth, np.nan))
+    assert [ours.low, ours.high] == pytest.approx(
+        np.ravel(ppi_mean_ci(truth[:100], judged[:100], judged[100:], alpha=0.05))
+    )
+
+
+@pytest.mark.parametrize(("labelled", "highest"), [(20, 1), (70, 0.97)])
+def test_the_corrected_interval_covers_what_the_people_would_say(labelled, highest):
+    rng, ids = np.random.default_rng(0), np.repeat(range(300), 2)
+    truth, covered = turns(rng, 200_000)[0].mean(), []
+    for _ in range(600):
+        people = turns(rng, 300)[0]
+        judged = np.clip(people + rng.integers(0, 4, 600), 1, 10)
+        found = stats.corrected_mean(
+            judged, np.where(ids < labelled, people, np.nan), ids.tolist(), scale=(1, 10)
+        )
+        covered.append(found.low <= truth <= found.high)
+    assert 0.93 <= np.mean(covered) <= highest
+
+
+def questions_to_decide(gaps):
+    sequence = stats.ConfidenceSequence(-1, 1)
+    for gap in gaps:
+        sequence.add(gap)
+        if sequence.side:
+            return sequence.count
+    return None
+
+
+@needs_shared
+def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
+    preferences = []
+    for path in sorted(ALPACA.glob("*/weighted_alpaca_eval_gpt4_turbo/annotations.json.gz")):
+        rows = sorted(
+            json.loads(gzip.decompress(path.read_bytes())), key=lambda row: row["instruction"]
+        )
+        preferences.append(np.array([row["preference"] for row in rows]))
+    assert len(preferences) == 3
+    for first, second in combinations(preferences, 2):
+        orders = (np.random.default_rng(seed).permutation(second - first) for seed in range(41))
+        assert median(questions_to_decide(gaps) or 805 for gaps in orders) <= 805 / 4
+
+
+def test_looking_after_every_question_rarely_separates_equal_models():
+    rng = np.random.default_rng(0)
+    runs = [
+        questions_to_decide(rng.choice([-1, 0, 0.25], 250, p=[0.1, 0.5, 0.4])) for _ in range(200)
+    ]
+    assert np.mean([count is not None for count in runs]) <= 0.05
+
+
+@pytest.mark.parametrize(("task", "calls_each"), [("single", 2), ("pairwise", 2)])
+def test_a_run_stops_when_decided_and_the_saving_is_real(cli, judge, rater, task, calls_each):
+    words = (
+        task,
+        "--answers",
+        answers_file(400, "m4"),
+        answers_file(400, "m7"),
+        "--stop-when-decided",
+    )
+    outcome = judge(*words, "--output", "out")
+    gap = outcome.row("difference", "m7 - m4")
+    assert (outcome.code, outcome.counts["missing"], outcome.json["stopped_early"]) == (0, 0, True)
+    assert len(rater.requests) == calls_each * gap["n"] <= 80
+    assert 0 < gap["low"] <= (3 if task == "single" else 100) <= gap["high"]
+    assert "m7 is better" in outcome.json["conclusions"][0]["text"]
+    ids = [int(row["id"]) for row in read_jsonl("out/judgments.jsonl")]
+    assert ids == sorted(ids) and max(ids) > 200
+    assert judge(*words, "--concurrency", 1).json["metrics"] == outcome.json["metrics"]
+    assert len(rater.requests) == calls_each * gap["n"]
+    assert "stopped early" in cli("score", "out").err
+
+
+def test_a_run_that_is_never_decided_judges_everything(judge, rater):
+    file = answers_file(30, "m5")
+    outcome = judge("single", "--answers", f"a={file}", f"b={file}", "--stop-when-decided")
+    assert (outcome.counts["judged"], outcome.json["stopped_early"]) == (60, False)
+    assert judge("single", "--answers", file, "--stop-when-decided").refused("two models")
+
+
+def test_each_analysis_can_be_named_in_a_task(judge, rater):
+    metrics = "metrics=[win_rate, difference, rating, bias]"
+    outcome = judge(
+        "pairwise", "--answers", answers_file(10, "m3"), answers_file(10, "m6"), "--set", metrics
+    )
+    assert {"win_rate", "difference", "rating", "position_consistency"} <= {
+        row["metric"] for row in outcome.json["metrics"]
+    }
+    assert (
+        judgebench.compare(next(Path("runs").iterdir())).value("difference")
+        == outcome.value("difference")
+        == 100
+    )
