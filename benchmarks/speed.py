@@ -218,10 +218,14 @@ def ranking(bench: Bench) -> Iterator[Line]:
         sys.exit(f"ranking needs {ARENA}")
     script = str(HERE / "peers/fit_battles.py")
     pythons = {"judgebench": sys.executable, "evalica": peers_python()}
-    ours, theirs = (
-        float(bench.time(python, script, name, str(ARENA)).output)
-        for name, python in pythons.items()
-    )
+    rounds = [
+        [
+            float(bench.time(python, script, name, str(ARENA)).output)
+            for name, python in pythons.items()
+        ]
+        for _ in range(3)
+    ]
+    ours, theirs = map(median, zip(*rounds, strict=True))
     measure = "1,670,250 battles with 100 bootstrap rounds, against one `evalica` fit"
     yield (
         measure,

@@ -156,10 +156,10 @@ class Judgment:
             self,
             models=each(self.models),
             scores=keyed(self.scores),
-            winner=names.get(self.winner or "", self.winner),
+            winner=self.winner and names.get(self.winner, self.winner),
             calls=tuple(replace(call, order=each(call.order)) for call in self.calls),
             labels=tuple(
-                Label(x.rater, keyed(x.scores), names.get(x.winner or "", x.winner))
+                Label(x.rater, keyed(x.scores), x.winner and names.get(x.winner, x.winner))
                 for x in self.labels
             ),
             item=self.item and replace(self.item, answers=keyed(self.item.answers)),

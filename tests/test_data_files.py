@@ -159,6 +159,20 @@ def test_a_broken_file_gets_a_message_that_names_the_cause(variant):
         texts_of(name, content)
 
 
+def test_a_table_typed_with_spaces_after_its_commas():
+    assert texts_of("m.csv", 'id, question, answer\n1, Q?, "Yes, it is"\n') == {
+        "1": (["Q?"], ["Yes, it is"])
+    }
+
+
+def test_two_encodings_of_an_accent_are_one_category():
+    rows = [
+        {"question": name, "answer": "A.", "category": name} for name in ("caf\xe9", "cafe\u0301")
+    ]
+    results, _ = loaded(write_jsonl("m.jsonl", rows))
+    assert [row["group"] for row in results.metrics] == ["all", "category=caf\xe9"]
+
+
 def chat(*texts):
     return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
 

@@ -3,6 +3,8 @@
 import json
 import random
 import sys
+from collections import defaultdict
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 
@@ -24,9 +26,12 @@ if sys.argv[1] == "evalica":
     began = perf_counter()
     bradley_terry(first, second, winners)
 else:
+    import numpy as np
+
     from judgebench import stats
 
     began = perf_counter()
-    number = {name: index for index, name in enumerate({*first, *second})}
-    stats.bradley_terry([number[m] for m in first], [number[m] for m in second], points, rounds=100)
+    number = defaultdict(count().__next__)
+    sides = (np.fromiter(map(number.__getitem__, side), int, len(side)) for side in (first, second))
+    stats.bradley_terry(*sides, points, rounds=100)
 print(perf_counter() - began)

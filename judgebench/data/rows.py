@@ -1,6 +1,7 @@
 """Read the rows of a file of any supported kind, which is recognised by its content."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -83,6 +84,7 @@ def _records(
 def normal_id(value: object) -> str:
     """An id as text, so that `7`, `"7"` and `7.0` are one id. `007` stays as it is."""
     text = str(value).strip()
+    text = text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 

@@ -29,11 +29,15 @@ def csv_records(file: IO[str], path: Path, known: Collection[str]) -> Records:
     csv.field_size_limit(MAX_RECORD_CHARACTERS)
     start = file.read(2**16)
     delimiter = max(_DELIMITERS, key=lambda mark: _best_header(_preview(start, mark), known)[0])
-    quoting = csv.QUOTE_MINIMAL
+    preview = _preview(start, delimiter)
+    header = preview[_best_header(preview, known)[1]] if preview else []
+    # Typed by hand as "a, b, c": the space then belongs to the separator, and not to the text.
+    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
     if delimiter == "\t" and not _quotes_are_balanced(file):
-        quoting = csv.QUOTE_NONE  # many programs write TSV with no quoting at all
+        dialect["quoting"] = csv.QUOTE_NONE  # many programs write TSV with no quoting at all
     file.seek(0)
-    return _records(_csv_lines(file, path, delimiter, quoting), path, known, ragged=False)
+    return _records(_csv_lines(file, path, dialect), path, known, ragged=False)
 
 
 def excel_records(path: Path, known: Collection[str]) -> Records:
@@ -100,8 +104,8 @@ def _quotes_are_balanced(file: IO[str]) -> bool:
     return True
 
 
-def _csv_lines(file: IO[str], path: Path, delimiter: str, quoting: Any) -> Lines:
-    reader = csv.reader(file, delimiter=delimiter, quoting=quoting, strict=True)
+def _csv_lines(file: IO[str], path: Path, dialect: dict[str, Any]) -> Lines:
+    reader = csv.reader(file, strict=True, **dialect)
     line = 1
     try:
         for cells in reader:

@@ -43,7 +43,7 @@ def with_labels(
         if not turn:
             raise InputError(f"{origin}: id {label.id} has several turns. Add a `turn` column.")
         by_case[label.id, turn].append(label)
-    joined, used = [], set()
+    joined, used = [], set[int]()
     for judgment in judgments:
         found = [x for x in by_case.get((judgment.id, judgment.turn), ()) if _concerns(x, judgment)]
         used.update(map(id, found))
@@ -87,5 +87,5 @@ def _aligned(
         return labels
     [mine], [other] = ours, theirs
     by_position = other == ("",) or (len(mine) == len(other) and other[-1] not in mine)
-    names = dict(zip(other[::-1], mine[::-1], strict=False))
-    return [label.renamed(names) for label in labels] if by_position else labels
+    renames = dict(zip(other[::-1], mine[::-1], strict=False))
+    return [label.renamed(renames) for label in labels] if by_position else labels

@@ -101,7 +101,7 @@ def _breakdown(models: Models, groups: list[str], metric: str) -> Table:
 def _value(row: Row | None) -> str:
     if row is None or row["value"] is None:
         return "-"
-    return f"{MARK} " * row["headline"] + number(row["value"], row.get("of", row["metric"]))
+    return f"{MARK} " * bool(row["headline"]) + number(row["value"], row.get("of", row["metric"]))
 
 
 def _interval(row: Row | None) -> str:

@@ -61,7 +61,7 @@ class Stored:
             for task in dict.fromkeys(judgment.task for judgment in source.recorded.judgments)
         ]
         if not self.parts:
-            raise InputError("these sources hold no judgment.")
+            raise InputError("these sources hold no judgment: every row is empty or was left out.")
         if self.labels:
             self._add_labels(Path(self.labels).expanduser())
         self.results = self._blank_results()

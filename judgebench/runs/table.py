@@ -32,7 +32,7 @@ def show(results: "Results", out: Console | None = None) -> None:
     out = out or console()
     if results.estimate:
         out.print(text("\n".join(_estimate_lines(results.estimate))), soft_wrap=True)
-    previous = None
+    previous = ""
     for kind, content in _blocks(results):
         if kind != "note" and (kind, previous) not in (
             ("table", "title"),

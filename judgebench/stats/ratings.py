@@ -44,7 +44,13 @@ def bradley_terry(
     """
     one, two, won = np.asarray(first, int), np.asarray(second, int), np.asarray(points, float)
     size = int(max(one.max(), two.max())) + 1
-    weights = np.ones(len(won)) if counts is None else np.asarray(counts, float)
+    weights = None if counts is None else np.asarray(counts, float)
+    halves = (2 * won).astype(int)
+    if questions is None and features is None and np.array_equal(halves, 2 * won):
+        merged = np.bincount((one * size + two) * 3 + halves, weights)  # alike battles as one row
+        cells = np.flatnonzero(merged)
+        one, two, won, weights = cells // 3 // size, cells // 3 % size, cells % 3 / 2, merged[cells]
+    weights = np.ones(len(won)) if weights is None else weights
     group = _comparable(one, two, won, size)
     ratings = [Estimate(None)] * size
     if group.sum() < 2:
@@ -94,7 +100,7 @@ def _comparable(one: np.ndarray, two: np.ndarray, won: np.ndarray, size: int) ->
 
 
 class _Battles:
-    """Battles that are alike are merged, so a fit costs the same however many there are."""
+    """Without features, a fit needs only each pair's totals, however many battles there are."""
 
     def __init__(
         self,
@@ -108,10 +114,6 @@ class _Battles:
         self.models = size = int(max(one.max(), two.max())) + 1
         flip = one > two
         pair, won = np.where(flip, two * size + one, one * size + two), np.where(flip, 1 - won, won)
-        if question is None and leads is None and np.isin(won, (0, 0.5, 1)).all():
-            merged = np.bincount(pair * 3 + (2 * won).astype(int), weights)
-            cells = np.flatnonzero(merged)
-            pair, won, weights = cells // 3, cells % 3 / 2, merged[cells]
         if leads is None:
             pairs, self._cell = np.unique(pair, return_inverse=True)
             self._leads = np.empty((len(pairs), 0))
@@ -168,4 +170,4 @@ class _Battles:
         among_models = np.diag(met.sum(axis=1)) - met + 1  # the 1 holds the mean at zero
         across = np.array([self._net(column) for column in weighted.T]).reshape(-1, size)
         among_features = self._leads.T @ weighted + _RIDGE * np.eye(len(across))
-        return np.block([[among_models, across.T], [across, among_features]])
+        return np.vstack([np.hstack([among_models, across.T]), np.hstack([across, among_features])])

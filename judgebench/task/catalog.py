@@ -74,6 +74,8 @@ class Catalog:
         document = read_yaml(path)
         data = document.data
         data["name"] = str(data.get("name") or path.stem)
+        if data.get("description", "") is None:
+            del data["description"]
         expand_shorthands(data)
         for field, holder, key in _path_fields(data):
             holder[key] = str(self._confined(holder[key], path, document.where(*field)))

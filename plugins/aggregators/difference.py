@@ -132,11 +132,11 @@ class Differences(Aggregator):
     def _default_pairs(
         self, outcomes: Mapping[str, Mapping[str, Outcomes]]
     ) -> list[tuple[str, str]]:
-        others = [model for model in outcomes if model != self._baseline]
-        if self._baseline in outcomes and (
-            len(others) == 1 or "win_rate" not in outcomes[self._baseline]
-        ):
-            return [(self._baseline, model) for model in others]
+        baseline = self._baseline or ""
+        others = [model for model in outcomes if model != baseline]
+        # A baseline of battles is everybody's opponent, so the others are compared through it.
+        if baseline in outcomes and (len(others) == 1 or "win_rate" not in outcomes[baseline]):
+            return [(baseline, model) for model in others]
         if len(others) == 1:
             raise InputError(
                 f"there is only {others[0]} here. Name two sources, or one with several models."

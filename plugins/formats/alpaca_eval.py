@@ -25,7 +25,7 @@ def _annotation(row: Row) -> Judgment:
     models = (str(row.require("generator_1")), str(row.require("generator_2")))
     # The id that a run gives to a row that has none, so that the two can be joined.
     id_ = "q" + sha256(" ".join(question.split()).encode("utf-8", "replace")).hexdigest()[:12]
-    answers = {
+    answers: dict[str, tuple[str, ...]] = {
         model: (str(row.data.get(f"output_{n}") or ""),) for n, model in enumerate(models, 1)
     }
     judgment = Judgment(

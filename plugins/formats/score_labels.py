@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from judgebench import Call, Format, Judgment, Recorded, Row, normal_id
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row, normal_id
 from judgebench_plugins.formats.shared import number_in, rater_of
 
 _SCORE = ("score", "label", "rating")
@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]{1,2})?")
 
 class ScoreLabels(Format):
     def holds_judgments(self, row: Mapping[str, Any]) -> bool:
-        is_theirs = "judgment" in row or "winner" in row or "g1_winner" in row or "tuple" in row
+        is_theirs = bool(row.keys() & {"judgment", "winner", "model_a", "g1_winner", "tuple"})
         scores = [row[name] for name in _columns(row)]
         plain = bool(scores) and all(isinstance(x, str | int | float | None) for x in scores)
         return ("id" in row or "question_id" in row) and plain and not is_theirs
@@ -53,6 +53,11 @@ class ScoreLabels(Format):
             id_ = normal_id(row.require("id", "question_id"))
             labels.append(
                 Judgment("single", id_, turn, (model,), "ok", {model: score}, calls=(call,))
+            )
+        if not labels:
+            columns = ", ".join(rows[0].data)
+            raise InputError(
+                f"{rows[0].origin} holds no score. Its columns are {columns}; add `score`."
             )
         return Recorded(labels, are_votes=True)
 
