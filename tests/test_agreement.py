@@ -239,6 +239,8 @@ def test_single_scores_are_set_against_votes_on_pairs(cli):
     ("labels", "flags", "message"),
     [
         ([vote(99, "tie")], (), "no label is on a case"),
+        ([vote(1, "tie", models="AB")], (), "model names must agree"),
+        ([{"id": 1, "model": "a", "score": -1}], (), "id 1 has -1 for score"),
         ([vote(1, "both")], (), "l.jsonl:1: the field 'winner'"),
         ([vote(1, "tie")], ("--raters", "x*"), "It has: person"),
         ([{"id": 1, "score": 3}], (), "add a `model` column"),
@@ -369,3 +371,37 @@ def test_a_judge_is_scored_against_the_votes_in_its_data(cli, judge, server, tas
     assert (row["count"], row["n"], len(server.requests)) == (8, 9, 16)
     assert not outcome.json["provenance"]["tasks"][task]["sample"]
     assert cli("agree", "out", "--raters", "model_*", "--json").value("agreement") == 100
+
+
+def test_conclusions_follow_the_evidence_at_the_extremes(cli):
+    truth = scripted_run("truth", lambda model, n: f"[[{'abc'.index(model) * 3 + n % 3 + 1}]]")
+    flat = scripted_run("flat", lambda *_: "[[7]]")
+    assert "does not survive" in cli("agree", flat, "--labels", truth).out
+    votes = write_jsonl("v.jsonl", [vote(n, "b") for n in range(25)])
+    for labels in (truth, votes):
+        said = cli("agree", truth, "--labels", labels).out
+        assert "not show" not in said and "survives" in said
+
+
+def test_slips_in_a_sheet_of_labels_are_pointed_out(cli):
+    run = scripted_run(
+        "r", lambda _, n: json.dumps({"accuracy": n % 3 + 1, "style": 1}), "rubric", "a"
+    )
+    rows = [{"id": n, "rater": "x", "accuracy": n % 3 + 1, "styl": 1} for n in range(10)]
+    outcome = cli("agree", run, "--labels", write_jsonl("l.jsonl", rows * 2), "--json")
+    assert "no column for style" in outcome.err and "10 rows repeat" in outcome.err
+    assert outcome.row("agreement")["n"] == 10
+
+
+def test_unnamed_raters_scores_are_averaged_before_they_pick_a_winner(cli):
+    write_jsonl("judge.jsonl", [vote(1, "model_a", "judge")])
+    rows = [
+        {"id": 1, "model": model, "score": score}
+        for model, score in zip("aaabbb", (9, 9, 3, 4, 4, 4), strict=True)
+    ]
+    assert (
+        cli("agree", "judge.jsonl", "--labels", write_jsonl("l.jsonl", rows), "--json").value(
+            "agreement"
+        )
+        == 100
+    )

@@ -324,7 +324,8 @@ def test_a_run_stops_when_decided_and_the_saving_is_real(cli, judge, rater, task
     assert ids == sorted(ids) and max(ids) > 200
     assert judge(*words, "--concurrency", 1).json["metrics"] == outcome.json["metrics"]
     assert len(rater.requests) == calls_each * gap["n"]
-    assert "stopped early" in cli("score", "out").err
+    assert {row["low"] for row in cli("score", "out", "--json").json["metrics"]} == {None}
+    assert cli("compare", "out").refused("stopped early")
 
 
 def test_a_run_that_is_never_decided_judges_everything(judge, rater):
@@ -347,3 +348,50 @@ def test_each_analysis_can_be_named_in_a_task(judge, rater):
         == outcome.value("difference")
         == 100
     )
+
+
+def test_within_a_run_the_later_answers_are_the_new_ones(cli, judge, rater):
+    files = (f"old={answers_file(40, 'm7')}", f"new={answers_file(40, 'm4')}")
+    judge("single", "--answers", *files, "--output", "out")
+    assert cli("compare", "out", "--fail-on-regression").code == 1
+    assert (
+        judge("single", "--answers", *files, "--stop-when-decided").value("difference", "new - old")
+        < 0
+    )
+
+
+def test_a_gain_in_battles_is_not_a_regression_of_the_opponent(cli, judge, rater):
+    for output, model in (("old", "m2"), ("new", "m8")):
+        files = (f"x={answers_file(12, model)}", answers_file(12, "m5"))
+        judge("pairwise", "--answers", *files, "--output", output)
+    assert [
+        cli("compare", *runs, "--fail-on-regression").code
+        for runs in (("old", "new"), ("new", "old"))
+    ] == [0, 1]
+
+
+def test_no_gate_passes_on_a_run_that_mostly_failed(cli, judge, server):
+    judge("single", "--answers", answers_file(30, "a"), "--output", "whole")
+    server.script = lambda request: "[[9]]" if "Question 1" in request.prompt else "Hmm."
+    judge("single", "--answers", answers_file(30, "b"), "--output", "broken")
+    assert cli("score", "broken").code == 0
+    assert cli("score", "broken", "--gate", "mean_score>5").code == 3
+    assert cli("compare", "whole", "broken", "--fail-on-regression").code == 3
+
+
+def test_a_name_in_two_runs_hides_nothing(cli, judge, rater):
+    for output, shared, other in (("one", "m2", "m4"), ("two", "m8", "m6")):
+        files = (f"x={answers_file(12, shared)}", answers_file(12, other))
+        judge("single", "--answers", *files, "--output", output)
+    assert "not compared: m4, m6" in cli("compare", "one", "two").err
+    rated = {row["model"] for row in cli("rank", "one", "two", "--json").json["metrics"]}
+    assert rated == {"x", "x (two)", "m4", "m6"}
+
+
+def test_a_handful_of_labels_corrects_nothing(cli, judge):
+    judge("single", "--answers", answers_file(30), "--output", "out")
+    outcome = cli(
+        "score", "out", "--labels", write_jsonl("l.jsonl", [{"id": 0, "score": 1}]), "--json"
+    )
+    assert outcome.value("corrected_mean_score") is None
+    assert "at least 8" in outcome.json["conclusions"][0]["text"]

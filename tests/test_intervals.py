@@ -5,6 +5,8 @@ import pytest
 from scipy import stats as scipy_stats
 
 from judgebench import stats
+from support.files import needs_shared, read_jsonl
+from support.replay import review_file
 
 
 def test_wins_and_losses_give_about_the_jeffreys_interval():
@@ -56,6 +58,25 @@ def coverage(questions, trials):
 
 def test_coverage_with_correlated_turns():
     assert 0.93 <= coverage(60, 1000) <= 0.97
+
+
+@needs_shared
+def test_coverage_of_a_relative_score_on_real_reviews():
+    pairs = np.array([row["tuple"] for row in read_jsonl(review_file(1))])
+    samples = np.random.default_rng(0).choice(pairs, (1000, 60))
+    found = [stats.ratio(sample[:, 1], sample[:, 0], seed=n) for n, sample in enumerate(samples)]
+    assert (
+        0.93
+        <= np.mean([e.low <= pairs[:, 1].sum() / pairs[:, 0].sum() <= e.high for e in found])
+        <= 0.97
+    )
+
+
+@pytest.mark.parametrize("chances", [[0.35, 0.3, 0.35], [0.85, 0.1, 0.05]])
+def test_coverage_of_a_win_rate(chances):
+    samples = np.random.default_rng(0).choice([0, 0.5, 1], (1000, 60), p=chances)
+    found = [stats.mean(sample, scale=(0, 1), seed=n) for n, sample in enumerate(samples)]
+    assert 0.93 <= np.mean([e.low <= np.dot(chances, [0, 0.5, 1]) <= e.high for e in found]) <= 0.97
 
 
 def test_small_groups_are_covered_at_least_as_well():

@@ -177,3 +177,14 @@ def test_answers_are_generated_turn_by_turn_at_each_categorys_temperature(judge,
             assert body["temperature"] == protocol["answer_temperature"][question["category"]]
             assert body["max_tokens"] == protocol["answer_max_tokens"]
     assert judge("mt_bench", "--answers", "out/answers/mt_bench/writer.jsonl").counts["calls"] == 0
+
+
+def test_examples_go_through_the_published_prompt(judge, server):
+    example = "examples=[{question: 'One and one?', answers: [Three.], reply: 'Rating: [[1]]'}]"
+    assert (
+        judge("mt_bench", "--answers", ANSWERS / "gpt-4.jsonl", "--limit", 1, "--set", example).code
+        == 0
+    )
+    _, shown, said, asked = messages(server.requests[0])
+    assert shown.partition("[Question]")[0] == asked.partition("[Question]")[0]
+    assert "Three." in shown and said == "Rating: [[1]]"

@@ -97,7 +97,10 @@ def test_a_crash_in_a_plugin_shows_no_traceback_and_loses_no_reply(cli, judge, s
 def test_a_scaffolded_task_runs(cli, judge, server):
     assert "my_bench/my_bench.yaml" in cli("init", "task", "my_bench").out
     assert cli("validate", "my_bench").out == "ok  my_bench\n"
-    assert judge("my_bench/my_bench.yaml").counts["judged"] == 3
+    outcome = judge("my_bench/my_bench.yaml")
+    assert (
+        outcome.counts["judged"] == 3 and "--task my_bench/my_bench.yaml --answers" in outcome.err
+    )
     assert cli("init", "task", "my_bench").refused("not empty")
 
 

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -80,6 +82,15 @@ def test_each_worker_can_hold_a_model_of_its_own(cli):
     assert in_subprocess(*words, *ON_RAY).value("mean_score", "careful") == pytest.approx(
         cli(*words).value("mean_score", "careful")
     )
+
+
+def test_one_program_can_run_twice_and_with_a_jury(server):
+    run = (
+        "judgebench.run('single', judge=judges, executor='ray', executor_args='workers=1,cpus=0.5')"
+    )
+    program = f"import judgebench\nfor judges in (['openai/a', 'openai/b'], 'openai/c'): {run}"
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=200)
+    assert len(server.requests) == 3 * 16
 
 
 def test_a_cluster_without_the_gpus_is_refused():

@@ -25,6 +25,13 @@ class _Analysis(Command):
             help="count as the benchmark's scripts do, faults included",
         )
         add("--seed", type=int, metavar="N", help="the seed of the intervals")
+        add(
+            "--max-failures",
+            type=shared.share,
+            default=0.05,
+            metavar="SHARE",
+            help="with a gate, exit 3 past this share of failed or missing cases (default 5%%)",
+        )
         shared.add_set(parser)
         shared.add_output(parser)
 

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
@@ -124,7 +124,7 @@ class Run(Command):
         )
         add(
             "--max-failures",
-            type=_share,
+            type=shared.share,
             metavar="SHARE",
             help="exit 3 past this share of failed or missing cases (default 5%%)",
         )
@@ -150,19 +150,9 @@ class Run(Command):
             return results.exit_code
         shared.print_results(results, args)
         if not args.dry_run and not args.quiet:
-            say(_closing_lines(results))
+            say(_closing_lines(args, results))
         shared.print_reason(results, _resuming(args, results))
         return results.exit_code
-
-
-def _share(text: str) -> float:
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = -1
-    if not 0 <= share <= 1:
-        raise ArgumentTypeError(f"write a share such as 5% or 0.05, not {text!r}")
-    return share
 
 
 def _resuming(args: Namespace, results: "Results") -> str:
@@ -171,7 +161,7 @@ def _resuming(args: Namespace, results: "Results") -> str:
     return f"{kept}To resume, run the same command again:\n  {command}"
 
 
-def _closing_lines(results: "Results") -> str:
+def _closing_lines(args: Namespace, results: "Results") -> str:
     counts, usage = results.counts, results.usage
     parts = [f"{counted(counts['calls'], 'call')}, {counts['cached']:,} from the cache"]
     if counts["calls"]:
@@ -179,13 +169,17 @@ def _closing_lines(results: "Results") -> str:
         parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
         parts.append("price unknown" if cost is None else dollars(cost))
     lines = [f"\n{'; '.join(parts)}. Saved in {results.folder}"]
-    for name, task in results.provenance["tasks"].items():
+    tasks = results.provenance["tasks"]
+    folders = [word for folder in args.include_path for word in ("--include-path", folder)]
+    for name, task in tasks.items():
+        # The task may have been given by its path, and then its name alone would not find it.
+        chosen = shlex.join([args.task[0] if len(tasks) == 1 else name, *folders])
         if task["sample"]:
             spec = task["spec"]
             pairs = task["answers_per_case"] != 1 and not spec["baseline"]
             files = "--answers A.jsonl B.jsonl" if pairs else "--answers ANSWERS.jsonl"
             files = "--set sample=null" if spec["votes"] else files
             lines.append(
-                f"For a real run:\n  judgebench run --task {name} {files} --judge openai/MODEL"
+                f"For a real run:\n  judgebench run --task {chosen} {files} --judge openai/MODEL"
             )
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 """Flags and output that several commands have in common."""
 
 import json
-from argparse import ArgumentParser, Namespace, _ActionsContainer
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,16 @@ def add_output(parser: _ActionsContainer) -> None:
     )
     add("--markdown", metavar="FILE", help="also write a summary for a pull request")
     add_json(parser)
+
+
+def share(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = -1
+    if not 0 <= value <= 1:
+        raise ArgumentTypeError(f"write a share such as 5% or 0.05, not {text!r}")
+    return value
 
 
 def catalog_for(args: Namespace, registry: Registry) -> "Catalog":

@@ -25,9 +25,13 @@ def score(sources: Sources, **options: Any) -> Results:
     for task, parts in stored.by_task().items():
         judgments = in_order(_side_by_side(parts))
         repeated = any(call.sample for judgment in judgments for call in judgment.calls)
-        aggregators = parts[0].method.aggregators(repeated)
+        aggregators = parts[0].method.aggregators(repeated, parts[0].recorded_as.get("answers", ()))
         aggregators += [stored.aggregator(parts[0], "corrected")] if stored.labels else []
         stored.add(task, judgments, aggregators)
+    for row in stored.results.metrics if stored.stopped_early else ():
+        row["low"] = row["high"] = (
+            None  # ordinary intervals do not hold after stopping on the result
+        )
     return stored.finished()
 
 
@@ -51,6 +55,12 @@ def compare(
 ) -> Results:
     """Paired differences: each later model or run minus each earlier one."""
     stored = Stored(sources, **options)
+    if stored.stopped_early and not force:
+        raise InputError(
+            f"{listed(stored.stopped_early)} stopped early on its result, so an ordinary "
+            "test would "
+            "overstate it. Its results.json has the valid one; --force compares it anyway."
+        )
     by_task = stored.by_task()
     if len(stored.opened) > 1 and any(
         len(parts) < len(stored.opened) for parts in by_task.values()
@@ -61,18 +71,20 @@ def compare(
     for task, parts in by_task.items():
         for part in parts[1:]:
             _check_comparable(stored, parts[0], part, force)
-        judgments, pairs = _contest(parts, stored.baseline)
+        judgments, pairs = _contest(parts, stored)
         stored.add(task, judgments, [stored.aggregator(parts[0], "difference", pairs=pairs)])
-    results = stored.finished()
+    results = stored.finished(gated=fail_on_regression)
     if fail_on_regression:
         rows = [row for row in results.metrics if row["headline"]]
         worse = [
             row["model"]
             for row in rows
-            if row["value"] is None or (row["p"] < 0.05 and row["value"] < 0)
+            if row["low"] is None or (row["p"] < 0.05 and row["value"] < 0)
         ]
         detail = (
-            f"{listed(worse)} is clearly below zero, or has no figure" if worse else "no clear drop"
+            f"{listed(worse)} is clearly below zero, or has too few questions to tell"
+            if worse
+            else "no clear drop"
         )
         results.gates.append(
             {"gate": "--fail-on-regression", "passed": not worse, "detail": detail}
@@ -91,7 +103,12 @@ def rank(
     """Bradley-Terry ratings from the battles of all the sources together."""
     stored = Stored(sources, **options)
     _warn_of_mixed_judges(stored)
-    judgments = [judgment for part in stored.parts for judgment in part.judgments]
+    # Battles from several sources add up, but one answer cannot have two scores.
+    singles = [part for part in stored.parts if len(part.judgments[0].models) == 1]
+    judgments = [
+        j for part in stored.parts if len(part.judgments[0].models) > 1 for j in part.judgments
+    ]
+    judgments += _side_by_side(singles)
     rating = stored.aggregator(
         stored.parts[0], "rating", anchor=anchor, control=control, rounds=rounds
     )
@@ -121,8 +138,10 @@ def _side_by_side(parts: Sequence[Part]) -> list[Judgment]:
     """Two sources that judge the same cases are two results, and are never pooled."""
     judgments: list[Judgment] = []
     for part in parts:
-        taken = {(j.id, j.turn, j.models) for j in judgments}
-        clashing = {j.models[-1] for j in part.judgments if (j.id, j.turn, j.models) in taken}
+        taken = {(j.task, j.id, j.turn, j.models) for j in judgments}
+        clashing = {
+            j.models[-1] for j in part.judgments if (j.task, j.id, j.turn, j.models) in taken
+        }
         names = {model: f"{model} ({part.source.path})" for model in clashing}
         judgments += [j.renamed(names) for j in part.judgments] if names else part.judgments
     return judgments
@@ -139,12 +158,13 @@ def _check_comparable(stored: Stored, first: Part, second: Part, force: bool) ->
 
 
 def _contest(
-    parts: Sequence[Part], baseline: str | None
+    parts: Sequence[Part], stored: Stored
 ) -> tuple[list[Judgment], list[list[str]] | None]:
     """A model that is in several sources is compared with itself. Otherwise, all with all."""
     if len(parts) == 1:
         return parts[0].judgments, None
-    entrants = [_entrants(part) for part in parts]
+    opponents, baseline = _unchanged_opponents(parts), stored.baseline
+    entrants = [[model for model in _entrants(part) if model not in opponents] for part in parts]
     shared = [model for model in entrants[0] if all(model in others for others in entrants)]
     judgments, names = [], []
     for part, models in zip(parts, entrants, strict=True):
@@ -152,11 +172,29 @@ def _contest(
         names.append({model: f"{model} ({part.source.path})" for model in repeated})
         judgments += [j.renamed(names[-1]) for j in part.judgments] if repeated else part.judgments
     if shared:
+        if alone := sorted({model for models in entrants for model in models} - set(shared)):
+            stored.reporter.warn(f"Not in every source, and so not compared: {listed(alone)}.")
         return judgments, [[a[m], b[m]] for m in shared for a, b in combinations(names, 2)]
     everyone = [new.get(m, m) for new, models in zip(names, entrants, strict=True) for m in models]
     if baseline in everyone:
         return judgments, [[str(baseline), model] for model in everyone if model != baseline]
     return judgments, [list(pair) for pair in combinations(everyone, 2)]
+
+
+def _unchanged_opponents(parts: Sequence[Part]) -> set[str]:
+    """One model's gain in battles is another's loss, which is no change in the other."""
+    answers: list[dict[str, dict[str, object]]] = []
+    for part in parts:
+        answers.append({})
+        for j in part.judgments if any(j.winner for j in part.judgments) else ():
+            for model, turns in j.item.answers.items() if j.item else ():
+                answers[-1].setdefault(model, {})[j.id] = turns
+    same = {
+        model
+        for model in answers[0]
+        if all(other.get(model) == answers[0][model] for other in answers)
+    }
+    return same if all(side.keys() - same for side in answers) else set()
 
 
 def _entrants(part: Part) -> list[str]:

@@ -9,7 +9,7 @@ from judgebench.engine.endpoint import Endpoint
 from judgebench.messages import Reply, Request
 from judgebench.runs.planning import Plan
 
-TYPICAL_OUTPUT_TOKENS = 250  # the recorded GPT-4 judgments average 130 to 250
+TYPICAL_OUTPUT_TOKENS = 250  # the recorded GPT-4 judgments average 150 to 290, by task
 
 
 class Estimator:

@@ -1,11 +1,12 @@
 """Put the labels of one source onto the judgments of another."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from judgebench.cases import Judgment, Label
+from judgebench.data.tables import column_name
 from judgebench.errors import InputError, counted, listed
 from judgebench.terminal import Reporter
 
@@ -32,7 +33,7 @@ def with_labels(
     judgments: Sequence[Judgment], labels: Sequence[Judgment], origin: str, reporter: Reporter
 ) -> list[Judgment]:
     """A judgment gets the labels on its own case, and those that are about any of its answers."""
-    labels = _aligned(labels, judgments, origin)
+    labels = _aligned(labels, judgments, origin, reporter)
     cases = {(j.id, j.turn) for j in judgments}
     only_turn: dict[str, int] = {}
     for id_, turn in cases:  # a chat file is judged at its last turn, which a label need not name
@@ -76,16 +77,50 @@ def _labels_of(found: Sequence[Judgment]) -> list[Label]:
 
 
 def _aligned(
-    labels: Sequence[Judgment], judgments: Sequence[Judgment], origin: str
+    labels: Sequence[Judgment], judgments: Sequence[Judgment], origin: str, reporter: Reporter
 ) -> Sequence[Judgment]:
-    """Where each side has one line-up and no name in common beyond the first, match by position."""
+    """Names must agree, unless the labels name no model or come from a file of scored pairs."""
     ours, theirs = ({j.models for j in side} for side in (judgments, labels))
-    if theirs == {("",)} and len({models[-1] for models in ours}) > 1:
-        names = listed(sorted({models[-1] for models in ours}))
-        raise InputError(f"{origin}: add a `model` column, since there are several: {names}.")
-    if len(ours) != 1 or len(theirs) != 1:
+    if theirs == {("",)}:
+        return [label.renamed({"": judgments[0].models[-1]}) for label in labels]
+    if len(ours) != 1 or len(theirs) != 1 or any(j.winner for j in (*judgments, *labels)):
         return labels
     [mine], [other] = ours, theirs
-    by_position = other == ("",) or (len(mine) == len(other) and other[-1] not in mine)
-    renames = dict(zip(other[::-1], mine[::-1], strict=False))
-    return [label.renamed(renames) for label in labels] if by_position else labels
+    if len(mine) != 2 or len(other) != 2:
+        return labels
+    if mine[1] != other[1]:  # such a file has no model's name but its own
+        reporter.warn(f"{origin}: its scores are taken to be of the answers of {mine[1]}.")
+    return [label.renamed(dict(zip(other, mine, strict=True))) for label in labels]
+
+
+def checked_scores(
+    labels: Sequence[Judgment],
+    scales: Mapping[str, tuple[float, float]],
+    origin: str,
+    reporter: Reporter,
+) -> list[Judgment]:
+    """People's scores, on the scales of the criteria (or of "", for plain scores), once each."""
+    kept: dict[object, Judgment] = {}
+    columns: set[str] = set()
+    for index, label in enumerate(labels):
+        for score in label.scores.values():
+            for name, value in score.items() if isinstance(score, Mapping) else [("", score)]:
+                columns.add(column_name(name))
+                low, high = scales.get(column_name(name), (value, value))
+                if not low <= value <= high:
+                    raise InputError(
+                        f"{origin}: id {label.id} has {value:g} for {name or 'score'}, "
+                        "which is not "
+                        f"from {low:g} to {high:g}. Leave the cell empty to skip it."
+                    )
+        rater = label.labels[0].rater if label.scores else ""
+        kept[(rater, label.id, label.turn, label.models) if rater else index] = label
+    if repeated := len(labels) - len(kept):
+        reporter.warn(
+            f"{origin}: {counted(repeated, 'row')} repeat a rater's score. The last one counts."
+        )
+    if columns - {""} and (absent := sorted(scales.keys() - columns - {""})):
+        reporter.warn(
+            f"{origin} has no column for {listed(absent)}. It has: {listed(sorted(columns))}."
+        )
+    return list(kept.values())

@@ -1,6 +1,6 @@
 """Build the parts that a task names: how each judge is used, and how figures are made."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,14 +53,14 @@ class Method:
             parser: Parser = self.registry.build("parser", self.spec.parser, self.context)
         return parser
 
-    def aggregators(self, repeated: bool = False) -> list[Aggregator]:
+    def aggregators(self, repeated: bool = False, models: Iterable[str] = ()) -> list[Aggregator]:
         metrics = list(self.spec.metrics)
         if repeated and "stability" not in metrics:
             metrics.append("stability")
-        built = []
+        built, context = [], {**self.context, "models": list(models)}
         for index, component in enumerate(metrics):
             with blamed_on(self.document, "metrics", index):
-                built.append(self.registry.build("aggregator", component, self.context))
+                built.append(self.registry.build("aggregator", component, context))
         return built
 
     def prompts(self, asset: Callable[[str], Any]) -> Prompts:

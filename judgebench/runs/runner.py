@@ -141,7 +141,7 @@ def _results(
     tasks = {task.spec.name: task for task in plan.tasks}
     for name, group in groupby(judgments, lambda judgment: judgment.task):
         members = list(group)
-        aggregators = tasks[name].method.aggregators(repeated=plan.options.repeats > 1)
+        aggregators = tasks[name].method.aggregators(plan.options.repeats > 1, tasks[name].answers)
         figures.add_figures(results, name, members, aggregators)
         if failures := figures.failure_warning(name, members):
             plan.reporter.warn(failures)

@@ -30,6 +30,9 @@ class Race:
                 "--stop-when-decided separates two models, or one model from its baseline. "
                 f"{task.spec.name} has {len(task.answers)} here."
             )
+        baseline = task.method.context["baseline"]
+        order = [baseline, *task.answers]
+        self._models.sort(key=order.index)
         self.task = task
         self._total = len(task.items)
         self._order = random.Random(seed).sample(task.items, self._total)

@@ -7,7 +7,8 @@ from typing import Any
 
 from judgebench.cases import Judgment
 from judgebench.contracts import Aggregator
-from judgebench.errors import InputError, suggest
+from judgebench.data.tables import column_name
+from judgebench.errors import InputError, listed, suggest
 from judgebench.registry import Registry
 from judgebench.runs import figures, labels
 from judgebench.runs.gates import Gate
@@ -32,6 +33,12 @@ class Part:
     method: Method
     judgments: list[Judgment]
 
+    @property
+    def recorded_as(self) -> Mapping[str, Any]:
+        """What a run folder says about the task. Empty for a file."""
+        facts: Mapping[str, Any] = self.source.provenance.get("tasks", {}).get(self.task, {})
+        return facts
+
 
 @dataclass
 class Stored:
@@ -45,6 +52,8 @@ class Stored:
     upstream_rules: bool = False
     reparse: bool = False
     gate: str | Sequence[str] = ()
+    max_failures: float = 0.05
+    """Applies only where there is a gate."""
     seed: int | None = None
     quiet: bool = False
     plugins: Sequence[object] = ()
@@ -75,7 +84,9 @@ class Stored:
     def aggregator(self, part: Part, name: str, **options: Any) -> Aggregator:
         given = {key: value for key, value in options.items() if value is not None}
         built: Aggregator = self._registry.build(
-            "aggregator", {"name": name, **given}, part.method.context
+            "aggregator",
+            {"name": name, **given},
+            part.method.context | {"models": list(part.recorded_as.get("answers", ()))},
         )
         return built
 
@@ -90,11 +101,28 @@ class Stored:
         if warning := figures.failure_warning(task, judgments):
             self.reporter.warn(warning)
 
-    def finished(self) -> Results:
-        if not self.results.counts["judged"]:
-            self.results.status, self.results.reason = "incomplete", "no case has a score."
-        self.results.gates += [gate.outcome(self.results.metrics) for gate in self._gates]
-        return self.results
+    def finished(self, gated: bool = False) -> Results:
+        results = self.results
+        for part in self.parts if gated or self._gates else ():
+            if (lacking := sum(not j.ok for j in part.judgments)) > self.max_failures * len(
+                part.judgments
+            ) + 1e-9:
+                results.reason = (
+                    f"{lacking:,} of the {len(part.judgments):,} cases of "
+                    f"{part.source.path} failed or are "
+                    "missing, too many for a gate. --max-failures sets the limit."
+                )
+        if not results.counts["judged"]:
+            results.reason = "no case has a score."
+        results.status = "incomplete" if results.reason else "complete"
+        results.gates += [gate.outcome(results.metrics) for gate in self._gates]
+        return results
+
+    @property
+    def stopped_early(self) -> list[str]:
+        return [
+            str(part.source.path) for part in self.parts if part.recorded_as.get("stopped_early")
+        ]
 
     def _open(self, path: Path) -> Source:
         return open_source(path, self._registry, self.reporter, self.upstream_rules)
@@ -127,7 +155,19 @@ class Stored:
         return Part(task, source, method, judgments)
 
     def _add_labels(self, path: Path) -> None:
-        given = labels.as_labels(self._open(path).recorded.judgments, self.raters, str(path))
+        recorded = self._open(path).recorded
+        given = labels.as_labels(recorded.judgments, self.raters, str(path))
+        models = {judgment.models[-1] for part in self.parts for judgment in part.judgments}
+        if given[0].models == ("",) and len(models) > 1:
+            raise InputError(
+                f"{path}: add a `model` column, since there are several: {listed(sorted(models))}."
+            )
+        if recorded.are_votes:
+            context = self.parts[0].method.context
+            scales = {column_name(c.name): c.scale for c in context["criteria"]} or {
+                "": context["scale"]
+            }
+            given = labels.checked_scores(given, scales, str(path), self.reporter)
         for part in self.parts:
             same_task = [label for label in given if label.task == part.task]
             part.judgments = labels.with_labels(

@@ -160,11 +160,17 @@ def _count(value: float) -> int | float:
 def _conclusion(name: str, found: dict[str, Figure]) -> str:
     if "scale_shift" in found:
         following, shift = found["spearman"].estimate, found["scale_shift"].estimate
-        verb = "follows" if side(following) > 0 else "is not shown to follow"
+        spearman = worded(following, "", 2)
+        doubt = "" if side(following) > 0 else ", which does not show that it follows them"
+        if following.low is None:
+            doubt = (
+                ", with no interval"
+                if following.value is not None
+                else ", since one side never varies"
+            )
         return (
-            f"{name} {verb} the labels, with Spearman {worded(following, '', 2)}, and its "
-            "scores are "
-            f"shifted by {worded(shift, '', 2)}."
+            f"The Spearman correlation of {name} with the labels is {spearman}{doubt}; its scores "
+            f"are shifted by {worded(shift, '', 2)}."
         )
     agreement = found["agreement"]
     people = (
@@ -173,10 +179,10 @@ def _conclusion(name: str, found: dict[str, Figure]) -> str:
         if "human_agreement" in found
         else ""
     )
-    verdict = (
-        "" if side(found["cohen_kappa"].estimate) > 0 else ", so it is not shown to beat chance"
-    )
+    kappa, chance = found["cohen_kappa"].estimate, found["chance_agreement"].estimate.value or 0
+    beats_chance = side(agreement.estimate, chance) > 0 if kappa.low is None else side(kappa) > 0
+    verdict = "" if beats_chance else ", so it is not shown to beat chance"
     return (
         f"{name} agrees with {worded(agreement.estimate)} of {agreement.n:,} labels, where {people}"
-        f"chance gives {found['chance_agreement'].estimate.value:.0f}%{verdict}."
+        f"chance gives {chance:.0f}%{verdict}."
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from statistics import fmean
 from typing import Any
 
 from judgebench import InputError, Judgment, Label
@@ -58,13 +59,14 @@ def _decided(battle: Judgment, margin: float) -> Judgment:
 
 
 def _votes(battle: Judgment, margin: float) -> Iterator[Label]:
-    scores_by_rater: dict[str, dict[str, float]] = {}
+    by_rater: dict[str, dict[str, list[float]]] = {}
     for label in battle.labels:
-        if not label.winner:
-            numbers = {m: s for m, s in label.scores.items() if isinstance(s, int | float)}
-            scores_by_rater.setdefault(label.rater, {}).update(numbers)
-        elif label.scores.keys() <= set(battle.models):
+        if label.winner and label.scores.keys() <= set(battle.models):
             yield label
-    for rater, scores in scores_by_rater.items():
-        if scores.keys() == set(battle.models):
+        for model, score in label.scores.items() if not label.winner else ():
+            if isinstance(score, int | float):
+                by_rater.setdefault(label.rater, {}).setdefault(model, []).append(score)
+    for rater, given in by_rater.items():  # scores that name no rater are those of one panel
+        if given.keys() == set(battle.models):
+            scores = {model: fmean(values) for model, values in given.items()}
             yield Label(rater, scores, higher_scored(scores, margin))

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import nan
 from statistics import fmean
 
-from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, stats
+from judgebench import Aggregator, Criterion, Figure, Judgment, stats
 from judgebench_plugins.aggregators import labelled
 from judgebench_plugins.aggregators.battles import battles, label_points
 from judgebench_plugins.aggregators.grouping import by_model
 from judgebench_plugins.aggregators.shares import worded
+
+_FEWEST = 8
 
 Rows = list[tuple[str, float, float]]
 """The id, the judge's value, and the labels' mean or NaN."""
@@ -38,11 +40,9 @@ class Corrected(Aggregator):
             ids, judged, labels = zip(*rows, strict=True)
             scale = self._scales.get(metric)
             known = [label for label in labels if label == label]
-            if scale and not all(scale[0] <= label <= scale[1] for label in known):
-                raise InputError(
-                    f"the labels for {metric} must be on its scale, {scale[0]} to {scale[1]}."
-                )
-            estimate = stats.corrected_mean(judged, labels, ids, scale=scale, seed=self._seed)
+            estimate = stats.Estimate(None)
+            if len({id_ for id_, _, label in rows if label == label}) >= _FEWEST:
+                estimate = stats.corrected_mean(judged, labels, ids, scale=scale, seed=self._seed)
             extra = {"labelled": len(known), "judged": fmean(judged)}
             yield Figure(
                 model, f"corrected_{metric}", estimate, len(rows), headline=True, extra=extra
@@ -51,7 +51,12 @@ class Corrected(Aggregator):
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
         for figure in figures:
             metric, count = figure.metric.removeprefix("corrected_"), figure.extra["labelled"]
-            if count:
+            if figure.estimate.value is None:
+                yield (
+                    f"Correcting the {metric} of {figure.model} takes labels on at least "
+                    f"{_FEWEST} questions."
+                )
+            else:
                 yield (
                     f"With {count:,} labelled cases, the {metric} of {figure.model} moves from "
                     f"{figure.extra['judged']:.2f} to {worded(figure.estimate, '', 2)}."

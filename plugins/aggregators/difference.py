@@ -37,11 +37,13 @@ class Differences(Aggregator):
         self,
         pairs: list[tuple[str, str]] | None = None,
         baseline: str | None = None,
+        models: Sequence[str] = (),
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
         seed: int = 0,
     ) -> None:
         self._pairs = pairs
+        self._places = {model: place for place, model in enumerate(models)}
         self._baseline = baseline
         self._spans = {c.name: c.scale[1] - c.scale[0] for c in criteria} | {
             "mean_score": scale[1] - scale[0],
@@ -134,6 +136,7 @@ class Differences(Aggregator):
     ) -> list[tuple[str, str]]:
         baseline = self._baseline or ""
         others = [model for model in outcomes if model != baseline]
+        others.sort(key=lambda model: self._places.get(model, 0))
         # A baseline of battles is everybody's opponent, so the others are compared through it.
         if baseline in outcomes and (len(others) == 1 or "win_rate" not in outcomes[baseline]):
             return [(baseline, model) for model in others]

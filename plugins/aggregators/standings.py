@@ -39,11 +39,11 @@ def findings(
     swapped = [
         (a, b)
         for a, b in combinations(order, 2)
-        if means[a][0] < means[b][0] and means[a][1] > means[b][1]
+        if means[a][0] <= means[b][0] + 1e-9 and means[a][1] > means[b][1]
     ]
     if clear := [pair for pair in swapped if is_clear(*pair)]:
         yield (
-            f"The ranking does not survive: {judge} reverses {len(clear)} of the pairs "
+            f"The ranking does not survive: {judge} reverses or ties {len(clear)} of the pairs "
             "that the labels "
             f"tell apart, such as {clear[0][0]} and {clear[0][1]}."
         )

@@ -3,12 +3,15 @@
 import asyncio
 import logging
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from judgebench import Backend, CallError, Executor, InputError, Reply, Request
+
+_CONNECTING = threading.Lock()
 
 
 @dataclass
@@ -63,10 +66,13 @@ class _OnActors(Backend):
         self._rebuild = rebuild
         self._settings = settings
         self._load: dict[Any, int] = {}
+        self._workers: list[Any] = []
+        self._connected = False
 
     def prepare(self) -> None:
         settings = self._settings
-        _connect(settings.address or os.environ.get("RAY_ADDRESS"))
+        with _CONNECTING:  # the judges of a jury get ready side by side
+            self._connected = _connect(settings.address or os.environ.get("RAY_ADDRESS"))
         import ray
 
         for resource, each in (("CPU", settings.cpus), ("GPU", settings.gpus)):
@@ -104,10 +110,14 @@ class _OnActors(Backend):
         return reply
 
     async def close(self) -> None:
-        for worker in getattr(self, "_workers", ()):
-            import ray
+        if not self._workers and not self._connected:
+            return
+        import ray
 
+        for worker in self._workers if ray.is_initialized() else ():
             ray.kill(worker)
+        if self._connected:  # a local cluster would die with this run's threads anyway
+            ray.shutdown()
 
     def _admit(self, wait: bool) -> None:
         """A worker gets calls once it is ready. One that the cluster has no room for never does."""
@@ -132,7 +142,8 @@ class _OnActors(Backend):
                 await asyncio.sleep(0.5)
 
 
-def _connect(address: str | None) -> None:
+def _connect(address: str | None) -> bool:
+    """Returns False if the program was connected already."""
     if not address:
         # Despite its name, this keeps Ray on loopback on Linux too. It is read at import.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
@@ -142,7 +153,7 @@ def _connect(address: str | None) -> None:
     import ray
 
     if ray.is_initialized():
-        return
+        return False
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
         if address:
@@ -154,3 +165,4 @@ def _connect(address: str | None) -> None:
                 ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)
     except ConnectionError as error:
         raise InputError(f"cannot connect to Ray at {address}: {error}") from error
+    return True

@@ -10,7 +10,7 @@ _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf'{_STRING}|[{{}}"]', re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s{{0,200}}[}}\]])", re.S)
 _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
-_PASSES = 20  # a false start is rescanned from its next brace; this keeps that linear
+_PASSES = 2  # a false start is rescanned from its next brace; this keeps that linear
 
 
 class Pairs(list[tuple[str, Any]]):
@@ -22,7 +22,7 @@ _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=Pairs)
 
 def json_objects(text: str) -> Iterator[tuple[range, Pairs]]:
     """Each complete, outermost object, and the stretch of text that it covers."""
-    position, allowance = 0, _PASSES * len(text)
+    position, allowance = 0, _PASSES * len(text) + 200_000
     while allowance > 0 and (start := _START.search(text, position)):
         end = _closing(text, start.start())
         found = _parsed(text[start.start() : end]) if end else None

@@ -28,7 +28,8 @@ class RubricParser(Parser):
 
     def read(self, reply: Reply) -> dict[str, int]:
         objects = list(json_objects(text := reply.text))
-        objects = objects or list(json_objects(text := text.translate(FULL_WIDTH)))
+        if not objects and not text.isascii():
+            objects = list(json_objects(text := text.translate(FULL_WIDTH)))
         start = thinking_ends(text, [stretch for stretch, _ in objects])
         answers = (pairs for stretch, pairs in objects if stretch.start >= start)
         stated = [scores for pairs in answers for scores in self._scores_in(pairs)]
