@@ -1,7 +1,7 @@
 """Measure judgebench beside its peers, in one run. Usage: python benchmarks/speed.py [NAME ...]
 
 It prints a Markdown table, and exits 1 if a target is missed. The peers are installed into
-benchmarks/.venv-peers on first use. About 8 minutes on 2 cores; Linux or macOS.
+benchmarks/.venv-peers on first use. About 9 minutes on 2 cores; Linux or macOS.
 """
 
 import json
@@ -142,9 +142,9 @@ def cpu(bench: Bench) -> Iterator[Line]:
             sys.exit(f"{script} did not make one call to a row")
         return 1000 * (costs[1].cpu - costs[0].cpu) / (many - few)
 
-    rounds = [(marginal(None, 500, 5500), marginal("plain_sdk.py", 500, 5500)) for _ in range(3)]
-    ours, plain = map(median, zip(*rounds, strict=True))
-    inspect = marginal("with_inspect.py", 100, 1100)
+    sizes = ((None, 500, 5500), ("plain_sdk.py", 500, 5500), ("with_inspect.py", 100, 1100))
+    rounds = [[marginal(*size) for size in sizes] for _ in range(3)]
+    ours, plain, inspect = map(median, zip(*rounds, strict=True))
     yield (
         "CPU per judgment, against 32 threads on the SDK",
         f"{ours / plain:.2f}x ({ours:.2f} and {plain:.2f} ms)",
@@ -153,7 +153,7 @@ def cpu(bench: Bench) -> Iterator[Line]:
     )
     yield (
         "CPU per judgment, against Inspect",
-        f"1/{inspect / ours:.0f} ({inspect:.1f} ms)",
+        f"1/{inspect / ours:.1f} ({inspect:.1f} ms)",
         "at most 1/15",
         15 * ours <= inspect,
     )

@@ -14,6 +14,21 @@ from judgebench_plugins.backends.openai_wire import Dialect, holds_error, read_r
 
 _OPENAI = "https://api.openai.com/v1"
 _SECONDS_LEFT_OUT = 5.0
+# These describe the user's machine to the provider, and take a twelfth of the SDK's time.
+_TELEMETRY_HEADERS = [
+    f"X-Stainless-{name}"
+    for name in (
+        "Lang",
+        "Package-Version",
+        "OS",
+        "Arch",
+        "Runtime",
+        "Runtime-Version",
+        "Async",
+        "Retry-Count",
+        "Read-Timeout",
+    )
+]
 
 
 @dataclass
@@ -67,6 +82,7 @@ class ChatBackend(Backend):
             timeout = openai.Timeout(self._timeout, connect=min(self._timeout, 10))
             # The SDK's own retries would multiply the engine's, and resend out-of-money errors.
             settings = {"max_retries": 0, "timeout": timeout, "http_client": transport}
+            settings["default_headers"] = dict.fromkeys(_TELEMETRY_HEADERS, openai.omit)
             server.client = self.make_client(server.url, self._key or "none", settings)
 
     def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:

@@ -15,7 +15,7 @@ LABEL = r"(?:[^:\[\]]{1,40}: ?)?"
 
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
 _THINK_TAG = re.compile(r"<(/?)think>", re.I)
-_MARKDOWN = re.compile(r"[*`]|__|\\(?=[\[\]])")
+_MARKDOWN = {"*": "", "`": "", "__": "", "\\[": "[", "\\]": "]"}
 
 
 def thinking_ends(text: str, quoted: Sequence[range] = ()) -> int:
@@ -37,7 +37,9 @@ def clean_lines(reply: Reply) -> list[str]:
     text = reply.text if reply.text.isascii() else reply.text.translate(FULL_WIDTH)
     if "<" in text:
         text = text[thinking_ends(text) :]
-    lines = _MARKDOWN.sub("", text).lower().splitlines()
+    for mark, plain in _MARKDOWN.items():
+        text = text.replace(mark, plain)
+    lines = text.lower().splitlines()
     if reply.finish_reason == "length" and lines and not re.search(r"(\]\]|\n)\s?$", text[-4:]):
         # "Rating: 1" may be the start of "Rating: 10".
         lines[-1] += " …"
