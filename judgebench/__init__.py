@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         Recorded,
         Table,
     )
-    from judgebench.data.rows import Row, normal_id, read_rows
+    from judgebench.data.rows import Row, normal_id, read_rows, text_id
     from judgebench.errors import CallError, CaseFailed, InputError, JudgebenchError, Unreadable
     from judgebench.hookspecs import hookimpl
     from judgebench.judge import Judge, Steps, gather
@@ -80,6 +80,7 @@ __all__ = [
     "run",
     "same_model",
     "score",
+    "text_id",
     "warn",
 ]
 

@@ -373,6 +373,14 @@ def test_a_judge_is_scored_against_the_votes_in_its_data(cli, judge, server, tas
     assert cli("agree", "out", "--raters", "model_*", "--json").value("agreement") == 100
 
 
+def test_annotations_without_ids_join_a_run_without_ids(cli):
+    files = [write_jsonl(f"{m}.jsonl", [{"instruction": "Why  so?", "output": m}]) for m in "ab"]
+    judgebench.run("pairwise", answers=files, judge=ScriptedJudge("[[C]]"), output="out")
+    row = {"instruction": "Why so?", "generator_1": "a", "generator_2": "b", "preference": 1.5}
+    labels = write_jsonl("annotations.jsonl", [row])
+    assert cli("agree", "out", "--labels", labels, "--json").value("agreement") == 100
+
+
 def test_conclusions_follow_the_evidence_at_the_extremes(cli):
     truth = scripted_run("truth", lambda model, n: f"[[{'abc'.index(model) * 3 + n % 3 + 1}]]")
     flat = scripted_run("flat", lambda *_: "[[7]]")

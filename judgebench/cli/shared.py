@@ -1,7 +1,7 @@
 """Flags and output that several commands have in common."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from argparse import ArgumentTypeError, Namespace, _ActionsContainer
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +35,7 @@ def add_set(parser: _ActionsContainer) -> None:
     )
 
 
-def add_json(parser: ArgumentParser | _ActionsContainer) -> None:
+def add_json(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print JSON, and nothing else, on stdout"
     )

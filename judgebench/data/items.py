@@ -4,14 +4,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import chain
 
 from judgebench.cases import Item
 from judgebench.contracts import Format
 from judgebench.data import columns
 from judgebench.data.columns import Columns
-from judgebench.data.rows import Row, normal_id
+from judgebench.data.rows import Row, normal_id, text_id
 from judgebench.data.sources import Sources
 from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
@@ -165,8 +164,8 @@ def _identified(
             if by_text is None:
                 by_text = {}
                 for item in known.values():
-                    by_text.setdefault(_text_id(item.questions), []).append(item.id)
-            text = _text_id(columns.turns_of(row, "question"))
+                    by_text.setdefault(text_id(item.questions), []).append(item.id)
+            text = text_id(columns.turns_of(row, "question"))
             times_asked[text] += 1
             nth, candidates = times_asked[text], by_text.get(text, [])
             id_ = (
@@ -181,11 +180,6 @@ def _identified(
             yield id_, row
     if duplicates:
         _refuse(duplicates, "Keep one row for each id, and one model in each file.")
-
-
-def _text_id(questions: Sequence[str]) -> str:
-    words = "\0".join(" ".join(question.split()) for question in questions)
-    return "q" + sha256(words.encode("utf-8", "replace")).hexdigest()[:12]
 
 
 def _item(id_: str, row: Row, names: Columns) -> Item:

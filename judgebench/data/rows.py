@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,6 +88,12 @@ def normal_id(value: object) -> str:
     text = text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
+
+
+def text_id(questions: Sequence[str]) -> str:
+    """The id of a question that has none, from the text of its turns."""
+    words = "\0".join(" ".join(question.split()) for question in questions)
+    return "q" + sha256(words.encode("utf-8", "replace")).hexdigest()[:12]
 
 
 def stem(path: str | Path) -> str:

@@ -17,9 +17,13 @@ def battles(judgments: Sequence[Judgment], tie_margin: float = TIE_MARGIN) -> li
     return [_decided(battle, tie_margin) for battle in _paired(judgments)]
 
 
+def points_for(model: str, winner: str | None) -> float:
+    return 0.5 if winner == "tie" else float(winner == model)
+
+
 def label_points(labels: Sequence[Label], model: str) -> float:
     """The model's mean points by the labels of one battle."""
-    return sum(0.5 if x.winner == "tie" else x.winner == model for x in labels) / len(labels)
+    return fmean(points_for(model, label.winner) for label in labels)
 
 
 def has_numbers(judgments: Sequence[Judgment]) -> bool:

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from judgebench import InputError, Judgment
-from judgebench_plugins.aggregators.battles import battles, label_points
+from judgebench_plugins.aggregators.battles import battles, points_for
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ def labelled_battles(judgments: Sequence[Judgment]) -> list[Labelled]:
             b.id,
             b.turn,
             b.models,
-            _points(b.winner, b),
-            [label_points([x], b.models[0]) for x in b.labels],
+            points_for(b.models[0], b.winner),
+            [points_for(b.models[0], label.winner) for label in b.labels],
         )
         for b in battles(judgments)
         if b.ok and b.labels
@@ -76,10 +76,6 @@ def system_values(cases: Sequence[Labelled]) -> list[tuple[str, str, float, floa
         (*key, fmean(p[0] for p in pairs), fmean(p[1] for p in pairs))
         for key, pairs in values.items()
     ]
-
-
-def _points(winner: str | None, battle: Judgment) -> float:
-    return 0.5 if winner == "tie" else float(winner == battle.models[0])
 
 
 def _by_criterion(score: Any) -> list[tuple[str, float]]:

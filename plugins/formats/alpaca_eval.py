@@ -1,10 +1,9 @@
 """AlpacaEval's annotations. Its answer files need no help: their columns have usual names."""
 
 from collections.abc import Iterable, Mapping
-from hashlib import sha256
 from typing import Any
 
-from judgebench import Call, Format, Item, Judgment, Recorded, Row
+from judgebench import Call, Format, Item, Judgment, Recorded, Row, text_id
 from judgebench_plugins.formats.shared import number_in
 
 
@@ -23,8 +22,7 @@ class AlpacaEval(Format):
 def _annotation(row: Row) -> Judgment:
     question = str(row.require("instruction"))
     models = (str(row.require("generator_1")), str(row.require("generator_2")))
-    # The id that a run gives to a row that has none, so that the two can be joined.
-    id_ = "q" + sha256(" ".join(question.split()).encode("utf-8", "replace")).hexdigest()[:12]
+    id_ = text_id([question])
     answers: dict[str, tuple[str, ...]] = {
         model: (str(row.data.get(f"output_{n}") or ""),) for n, model in enumerate(models, 1)
     }
