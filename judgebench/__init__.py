@@ -13,7 +13,6 @@ if TYPE_CHECKING:
         BatchBackend,
         BatchJob,
         Command,
-        Criterion,
         Executor,
         Figure,
         Format,
@@ -25,8 +24,9 @@ if TYPE_CHECKING:
     from judgebench.data.rows import Row, normal_id, read_rows, text_id
     from judgebench.errors import CallError, CaseFailed, InputError, JudgebenchError, Unreadable
     from judgebench.hookspecs import hookimpl
-    from judgebench.judge import Judge, Steps, gather
+    from judgebench.judge import Judge, Steps, attempted, gather
     from judgebench.messages import Image, Message, Reply, Request
+    from judgebench.rubrics import Class, Criterion
     from judgebench.runs.analyses import agree, audit, compare, rank, score
     from judgebench.runs.results import Results
     from judgebench.runs.runner import run
@@ -42,6 +42,7 @@ __all__ = [
     "CallError",
     "Case",
     "CaseFailed",
+    "Class",
     "Command",
     "Criterion",
     "Executor",
@@ -67,6 +68,7 @@ __all__ = [
     "Unreadable",
     "Verdict",
     "agree",
+    "attempted",
     "audit",
     "cache_folder",
     "compare",
@@ -87,7 +89,7 @@ __all__ = [
 # Searched in order, lightest first, so that `judgebench --help` imports almost nothing.
 _PUBLIC_MODULES = (
     *("hookspecs", "errors", "messages", "cases", "judge", "contracts", "terminal", "storage"),
-    *("data.rows", "runs.results", "runs.analyses", "runs.runner"),
+    *("rubrics", "data.rows", "runs.results", "runs.analyses", "runs.runner"),
 )
 
 

@@ -20,6 +20,7 @@ class Label:
     rater: str
     scores: Mapping[str, Any] = field(default_factory=dict)
     winner: str | None = None
+    choice: str | None = None
 
 
 @dataclass(slots=True)
@@ -36,8 +37,10 @@ class Item:
     first_turn: int = 1
     """Turns before this one are context, and are not judged."""
     where: str = ""
-    votes: dict[tuple[int, tuple[str, ...]], tuple[Label, ...]] | None = None
-    """Labels by turn and models. If there are any, those are the item's only cases."""
+    cases: dict[tuple[int, tuple[str, ...]], tuple[Label, ...]] | None = None
+    """If the data says which turns and models to judge: those, each with its labels."""
+    position: int = 0
+    """Its place in its file, from 0."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +66,16 @@ class Verdict:
     scores: Mapping[str, Score] = field(default_factory=dict)
     winner: str | None = None
     """A model's name, or `tie`."""
+    choice: str | None = None
+    """The class of the case's one answer. In a taxonomy, its path, such as `unsafe/fraud`."""
+    preference: float | None = None
+    """The last model's share of a battle, where the judge says more than who won."""
+    strength: float = 1
+    """How much the battle weighs in a win rate."""
+    by_order: tuple[str, ...] = ()
+    """The winner with the answers in the case's order, and with them swapped."""
+    confidence: float | None = None
+    """From 0 to 1, where the protocol can tell. A cascade goes by it."""
 
 
 @dataclass(slots=True)
@@ -81,6 +94,10 @@ class Call:
     served: str | None = None
     logprobs: Mapping[str, float] | None = None
     key: str = ""
+    role: str = ""
+    """Who the judge was asked to be, or its turn in a debate."""
+    sampled: bool = False
+    """Whether it is one of the samples that stand in for probabilities."""
 
     def as_reply(self) -> Reply:
         if self.reply is None:
@@ -91,9 +108,9 @@ class Call:
         )
 
     def without_text(self) -> "Call":
-        return Call(
-            self.judge, self.sample, self.order, None, self.reading, self.step, self.attempt
-        )
+        """A reply that came stays distinct from one that did not, as an empty text."""
+        facts = (self.judge, self.sample, self.order, self.reply and "", self.reading, self.step)
+        return Call(*facts, self.attempt, role=self.role, sampled=self.sampled)
 
     def to_json(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _CALL_ALWAYS}
@@ -107,12 +124,16 @@ class Call:
 
 
 _CALL_ALWAYS = ("judge", "sample", "order", "reply", "reading")
-_CALL_IF_SET = ("step", "attempt", "error", "finish_reason", "served", "logprobs", "key")
+_CALL_IF_SET = (
+    *("step", "role", "attempt", "sampled", "error"),
+    *("finish_reason", "served", "logprobs", "key"),
+)
+_VERDICT_IF_SET = {"choice": None, "preference": None, "strength": 1, "by_order": ()}
 
 
 @dataclass(slots=True)
 class Judgment:
-    """The outcome of one case. Only one whose status is `ok` has scores or a winner."""
+    """The outcome of one case. Only one whose status is `ok` has the fields of a `Verdict`."""
 
     task: str
     id: str
@@ -126,19 +147,25 @@ class Judgment:
     groups: Mapping[str, str] = field(default_factory=dict)
     """The fields by which figures are broken down, such as the category."""
     preference: float | None = None
-    """The judge's probability that the last model is the better, where it gives one."""
     labels: tuple[Label, ...] = ()
     weight: int = 1
     """How many independent battles it stands for, in a file of counts."""
     item: Item | None = field(default=None, repr=False, compare=False)
     """The question and answers, where the source has them. They are stored apart."""
+    choice: str | None = None
+    strength: float = 1
+    by_order: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
         return self.status == "ok"
 
+    def conclude(self, verdict: Verdict) -> None:
+        for name in ("scores", "winner", *_VERDICT_IF_SET):
+            setattr(self, name, getattr(verdict, name))
+
     def points(self, model: str) -> float:
-        """What the model earned in a battle: 1 for a win and half for a tie, or its probability."""
+        """What the model earned in a battle: 1 for a win and half for a tie, or its share."""
         if self.preference is not None:
             return self.preference if model == self.models[-1] else 1 - self.preference
         return 0.5 if self.winner == TIE else float(self.winner == model)
@@ -157,9 +184,10 @@ class Judgment:
             models=each(self.models),
             scores=keyed(self.scores),
             winner=self.winner and names.get(self.winner, self.winner),
+            by_order=each(self.by_order),
             calls=tuple(replace(call, order=each(call.order)) for call in self.calls),
             labels=tuple(
-                Label(x.rater, keyed(x.scores), x.winner and names.get(x.winner, x.winner))
+                replace(x, scores=keyed(x.scores), winner=x.winner and each((x.winner,))[0])
                 for x in self.labels
             ),
             item=self.item and replace(self.item, answers=keyed(self.item.answers)),
@@ -177,7 +205,7 @@ class Judgment:
             "error": self.error,
             "calls": [call.to_json() for call in self.calls],
             "groups": self.groups,
-            **({} if self.preference is None else {"preference": self.preference}),
+            **{k: v for k, usual in _VERDICT_IF_SET.items() if (v := getattr(self, k)) != usual},
             **({"labels": list(map(asdict, self.labels))} if self.labels else {}),
         }
 
@@ -194,7 +222,10 @@ class Judgment:
             error=row["error"],
             calls=tuple(map(Call.from_json, row["calls"])),
             groups=row.get("groups", {}),
+            choice=row.get("choice"),
             preference=row.get("preference"),
+            strength=row.get("strength", 1),
+            by_order=tuple(row.get("by_order", ())),
             labels=tuple(Label(**label) for label in row.get("labels", ())),
         )
 

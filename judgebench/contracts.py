@@ -99,6 +99,10 @@ class Protocol(ABC):
 
     answers_per_case: int | None = 1
     """1: each model alone. 2: each model against the baseline, or all pairs. None: all at once."""
+    uses_panel: bool = False
+    """True if it asks all the run's judges itself, so that it is not run once for each."""
+    asks: bool = True
+    """False if it needs no judge, as when it reads the result out of the answer itself."""
 
     @abstractmethod
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
@@ -110,6 +114,8 @@ class Parser(ABC):
 
     labels: tuple[str, ...] = ()
     """If given, the judge is asked for the probabilities of these first tokens."""
+    samples: int = 0
+    """If the judge gives no probabilities, the mean reading of this many replies stands in."""
     scale: tuple[float, float] | None = None
     """The range of the numbers it reads."""
     otherwise: Any = None
@@ -119,22 +125,17 @@ class Parser(ABC):
         """Parameters that make a reply readable, such as `response_format`."""
         return {}
 
+    def for_case(self, case: Case) -> "Parser":
+        """The parser for one case, if what can be read depends on the case's data."""
+        return self
+
+    def placeholder(self, text: str) -> Any:
+        """A reading with which a dry run goes on to the next round. `text` is made up."""
+        return None
+
     @abstractmethod
     def read(self, reply: Reply) -> Any:
         """Return the result by position, as JSON data, or raise `Unreadable`."""
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """One criterion of a rubric. `levels` describes each score, lowest first."""
-
-    name: str
-    description: str
-    levels: Mapping[int, str]
-
-    @property
-    def scale(self) -> tuple[int, int]:
-        return min(self.levels), max(self.levels)
 
 
 @dataclass(frozen=True)
@@ -237,8 +238,8 @@ class Format:
         """Return one judgment per row, duplicates included. `name` is the file's stem."""
         raise NotImplementedError
 
-    def export(self, recorded: Recorded, path: Path) -> None:
-        """Write the judgments of one task to `path`."""
+    def export(self, recorded: Recorded, path: Path) -> int | None:
+        """Write the judgments of one task. Return the number of rows, unless it is one for each."""
         raise NotImplementedError
 
 

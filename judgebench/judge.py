@@ -1,13 +1,14 @@
 """What a protocol uses to put questions to a judge. Nothing here does I/O."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass, field, replace
+from itertools import count, islice
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from judgebench.cases import Call, Case
 from judgebench.errors import CaseFailed, Unreadable
-from judgebench.messages import Message, Reply, Request
+from judgebench.messages import IMAGINED, Message, Reply, Request
 
 if TYPE_CHECKING:
     from judgebench.contracts import Parser, Protocol
@@ -27,15 +28,27 @@ ABNORMAL_ENDS = {
 
 
 @dataclass(frozen=True, slots=True)
+class Stage:
+    """How one kind of call is written and read."""
+
+    parser: "Parser"
+    render: Render = lambda *_: ()
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Seat:
     """How a task uses one judge. Judges of one jury can differ in all of this."""
 
     name: str
     protocol: "Protocol"
-    parser: "Parser"
-    render: Render
-    params: Mapping[str, Any]
+    stages: Mapping[str, Stage]
+    """By the name of the task's step. That of the task's own prompt is empty."""
     ask_again: bool = True
+    follow_up: str | None = None
+
+    def stage(self, step: str = "") -> Stage:
+        return self.stages.get(step) or self.stages.get(step.partition("/")[0]) or self.stages[""]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,54 +58,118 @@ class Judge:
     _seats: Sequence[Seat]
     _index: int = 0
     sample: int = 0
+    role: str = ""
     _calls: list[Call] = field(default_factory=list)
+    _variables: Mapping[str, Any] = field(default_factory=dict)
+    _heard: Sequence[Call] = ()
 
     @property
     def name(self) -> str:
-        return self._seat.name
-
-    @property
-    def parser(self) -> "Parser":
-        return self._seat.parser
+        return self._seats[self._index].name
 
     @property
     def panel(self) -> list["Judge"]:
         """All judges of the run, in the order given."""
-        return [Judge(self._seats, i, self.sample, self._calls) for i in range(len(self._seats))]
+        return [replace(self, _index=index) for index in range(len(self._seats))]
+
+    @property
+    def said(self) -> list[Call]:
+        """The readable calls so far of this judge, in this role and sample."""
+        me = (self.name, self.role, self.sample, None)
+        return [c for c in self._calls if (c.judge, c.role, c.sample, c.error) == me]
+
+    def parser(self, case: Case, step: str = "") -> "Parser":
+        return self._seats[self._index].stage(step).parser.for_case(case)
 
     def samples(self, number: int) -> list["Judge"]:
         """This judge `number` times over, each drawing replies of its own."""
-        first = self.sample * number
-        return [Judge(self._seats, self._index, first + i, self._calls) for i in range(number)]
+        return [replace(self, sample=self.sample * number + index) for index in range(number)]
+
+    def given(self, **variables: Any) -> "Judge":
+        """This judge, with more variables for all of its prompts."""
+        return replace(self, _variables={**self._variables, **variables})
+
+    def acting(self, role: str, heard: Sequence[Call] = ()) -> "Judge":
+        """This judge in a role. Its prompts get, as `discussion`, those of the calls in `heard`
+        that were about the same order and step.
+        """
+        return replace(self, role=", ".join(filter(None, (self.role, role))), _heard=heard)
 
     def ask(
         self, case: Case, order: Sequence[str] | None = None, *, step: str = "", **variables: Any
     ) -> Steps[Call]:
         """Show the answers of the models in `order`, and return the call that could be read.
 
-        `variables` reach the prompt's template, and `step` labels the call in the record.
+        `variables` reach the prompt's template. `step` labels the call in the record; if the task
+        has a step of that name, or of the part before a `/`, its prompt and parser are used.
         Raises `CaseFailed` if no readable reply can be had.
         """
-        seat = self._seat
-        shown = case.models if order is None else tuple(order)
-        messages = seat.render(case, shown, variables)
-        labels, about = seat.parser.labels, (shown, step)
-        for attempt in count():
-            request = Request(messages, seat.params, labels, self.sample, attempt, seat.name, about)
+        seat, parser = self._seats[self._index], self.parser(case, step)
+        request = first = self._request(case, order, step, variables, parser)
+        for attempt in count(1):
             [reply] = yield [request]
-            call = self._record(request, reply)
+            if _needs_samples(parser, reply):
+                return (yield from self._sampled(request, reply, parser))
+            call = self._record(request, reply, parser)
             if call.error is None:
                 return call
-            if not (seat.ask_again and _worth_asking_again(reply, attempt)):
+            if not (seat.ask_again and _worth_asking_again(reply, request.attempt)):
                 break
+            if seat.follow_up and attempt == 1:
+                more = (Message("assistant", reply.text), Message("user", seat.follow_up))
+                request = replace(first, messages=first.messages + more, attempt=attempt)
+            else:
+                request = replace(first, attempt=attempt)
         raise CaseFailed(call.error)
 
-    @property
-    def _seat(self) -> Seat:
-        return self._seats[self._index]
+    def _request(
+        self,
+        case: Case,
+        order: Sequence[str] | None,
+        step: str,
+        variables: Mapping[str, Any],
+        parser: "Parser",
+    ) -> Request:
+        stage = self._seats[self._index].stage(step)
+        shown = case.models if order is None else tuple(order)
+        discussion = [
+            {"speaker": call.role, "text": call.reply}
+            for call in self._heard
+            if (call.order, call.step) == (shown, step)
+        ]
+        messages = stage.render(
+            case, shown, {"discussion": discussion, **self._variables, **variables}
+        )
+        about = (shown, step, self.role)
+        return Request(
+            messages, stage.params, parser.labels, self.sample, 0, self.name, about,
+            parser.samples > 0,
+        )  # fmt: skip
 
-    def _record(self, request: Request, reply: Reply) -> Call:
-        reading, error = _read(self.parser, reply)
+    def _sampled(self, first: Request, reply: Reply, parser: "Parser") -> Steps[Call]:
+        """The mean over replies, of which `reply` is one. At least half must be readable."""
+        draws = (replace(first, labels=(), attempt=n) for n in count(first.attempt + 1))
+        calls = [self._record(first, reply, parser, sampled=True)]
+        while True:
+            requests = list(islice(draws, parser.samples - len(calls)))
+            replies = yield requests
+            calls += [
+                self._record(request, drawn, parser, sampled=True)
+                for request, drawn in zip(requests, replies, strict=True)
+            ]
+            readable = [call for call in calls if call.error is None]
+            if lost := next((drawn.error for drawn in replies if drawn.error), None):
+                raise CaseFailed(lost)  # a rerun fills the gap, and so gives the same mean
+            if 2 * len(readable) >= parser.samples:
+                return replace(readable[0], reading=fmean(call.reading for call in readable))
+            if not all(drawn.cached for drawn in replies):
+                raise CaseFailed(f"over half of {parser.samples} samples were unreadable")
+            calls = []  # an earlier run's failure: a rerun tries it again
+
+    def _record(
+        self, request: Request, reply: Reply, parser: "Parser", sampled: bool = False
+    ) -> Call:
+        reading, error = _read(parser, reply)
         call = Call(
             judge=request.to,
             sample=request.sample,
@@ -106,9 +183,16 @@ class Judge:
             served=reply.model,
             logprobs=reply.logprobs,
             key=reply.key,
+            role=self.role,
+            sampled=sampled,
         )
         self._calls.append(call)
         return call
+
+
+def _needs_samples(parser: "Parser", reply: Reply) -> bool:
+    is_real = reply.finish_reason in ("stop", "length") and bool(reply.text.strip())
+    return parser.samples > 1 and not reply.logprobs and is_real
 
 
 def _read(parser: "Parser", reply: Reply) -> tuple[Any, str | None]:
@@ -117,7 +201,8 @@ def _read(parser: "Parser", reply: Reply) -> tuple[Any, str | None]:
     if reply.finish_reason in ("refusal", "content_filter"):
         return None, ABNORMAL_ENDS[reply.finish_reason]
     try:
-        reading = parser.read(reply)
+        imagined = reply.finish_reason == IMAGINED
+        reading = parser.placeholder(reply.text) if imagined else parser.read(reply)
         if reading is None:
             raise Unreadable("no result found")
     except Unreadable as why:
@@ -128,7 +213,17 @@ def _read(parser: "Parser", reply: Reply) -> tuple[Any, str | None]:
 def _worth_asking_again(reply: Reply, attempt: int) -> bool:
     if reply.cached:  # an earlier run's failure: a rerun tries it again
         return True
-    return attempt == 0 and not reply.error and reply.finish_reason not in ABNORMAL_ENDS
+    return (
+        attempt == 0 and not reply.error and reply.finish_reason not in (*ABNORMAL_ENDS, IMAGINED)
+    )
+
+
+def attempted(branch: Steps[T]) -> Steps[T | CaseFailed]:
+    """The branch's result, or its failure as a value, for a protocol that can do without it."""
+    try:
+        return (yield from branch)
+    except CaseFailed as failure:
+        return failure
 
 
 def gather(branches: Iterable[Steps[T]]) -> Steps[list[T]]:

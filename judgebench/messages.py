@@ -6,6 +6,9 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+IMAGINED = "imagined"
+"""The `finish_reason` of a reply made up in a dry run, so that the next round can be seen."""
+
 
 @dataclass(frozen=True)
 class Image:
@@ -38,9 +41,11 @@ class Request:
     attempt: int = 0
     """Counts up each time an unreadable reply is asked for again."""
     to: str = ""
-    """The name of the judge or model to ask. Not part of the cache key, nor is `about`."""
-    about: tuple[tuple[str, ...], str] = ((), "")
-    """The order of the models shown, and the protocol's step."""
+    """The name of the judge or model to ask. This and what follows are not in the cache key."""
+    about: tuple[tuple[str, ...], str, str] = ((), "", "")
+    """The order of the models shown, the protocol's step, and the judge's role."""
+    labels_optional: bool = False
+    """Whether a reply with no log-probabilities will do."""
 
 
 @dataclass(slots=True)

@@ -28,29 +28,52 @@ def judgebench_backends() -> Factories:
 
 @hookimpl
 def judgebench_protocols() -> Factories:
-    from judgebench_plugins.protocols import pairs, panels, singles
+    from judgebench_plugins.protocols import chains, lineups, pairs, panels, singles
 
     return {
         "single": singles.Single,
         "by_criterion": singles.ByCriterion,
+        "classify": singles.Classify,
+        "read_answer": singles.ReadAnswer,
         "score_pair": pairs.ScorePair,
         "pair_by_scores": pairs.PairByScores,
         "pairwise": pairs.Pairwise,
         "probes": pairs.Probes,
+        "reconcile": pairs.Reconcile,
+        "ranking": lineups.Ranking,
+        "after_steps": chains.AfterSteps,
+        "claims": chains.Claims,
         "repeat": panels.Repeat,
         "jury": panels.Jury,
+        "debate": panels.Debate,
+        "cascade": panels.Cascade,
     }
 
 
 @hookimpl
 def judgebench_parsers() -> Factories:
-    from judgebench_plugins.parsers import marks, pattern, probability, rubric, score_pair
+    from judgebench_plugins.parsers import (
+        labels,
+        marks,
+        pattern,
+        probability,
+        prose,
+        rubric,
+        score_pair,
+    )
 
     return {
         "rating": marks.RatingParser,
         "verdict": marks.VerdictParser,
         "score_pair": score_pair.ScorePairParser,
         "rubric": rubric.RubricParser,
+        "ranking": marks.RankingParser,
+        "label": labels.LabelParser,
+        "number": labels.NumberParser,
+        "from_data": labels.FromDataParser,
+        "choices": labels.ChoicesParser,
+        "text": prose.TextParser,
+        "list": prose.ListParser,
         "probability": probability.ProbabilityParser,
         "likeliest": probability.LikeliestParser,
         "pattern": pattern.PatternParser,
@@ -60,10 +83,18 @@ def judgebench_parsers() -> Factories:
 @hookimpl
 def judgebench_aggregators() -> Factories:
     from judgebench_plugins.aggregators import (
+        accuracy,
         agreement,
         bias,
+        card,
+        classes,
         corrected,
+        criteria_agreement,
         difference,
+        ground_truth,
+        length_control,
+        peer_rank,
+        places,
         probes,
         rating,
         scores,
@@ -75,6 +106,15 @@ def judgebench_aggregators() -> Factories:
         "mean_score": scores.MeanScore,
         "relative_score": scores.RelativeScore,
         "win_rate": win_rate.WinRate,
+        "length_control": length_control.LengthControl,
+        "best_rate": places.BestRate,
+        "class_rates": classes.ClassRates,
+        "peer_rank": peer_rank.PeerRank,
+        "accuracy": accuracy.Accuracy,
+        "classification": classes.Classification,
+        "criteria_agreement": criteria_agreement.CriteriaAgreement,
+        "ground_truth": ground_truth.GroundTruth,
+        "card": card.Card,
         "stability": stability.Stability,
         "agreement": agreement.Agreement,
         "bias": bias.Bias,
@@ -89,10 +129,12 @@ def judgebench_aggregators() -> Factories:
 def judgebench_formats() -> Factories:
     from judgebench_plugins.formats import (
         alpaca_eval,
+        arena_hard,
         chat,
         fastchat,
         llava,
         lm_eval,
+        preferences,
         score_labels,
         tables,
         votes,
@@ -104,6 +146,8 @@ def judgebench_formats() -> Factories:
         "chat": chat.Chat,
         "lm_eval": lm_eval.LmEval,
         "alpaca_eval": alpaca_eval.AlpacaEval,
+        "arena_hard": arena_hard.ArenaHard,
+        "preferences": preferences.Preferences,
         "votes": votes.Votes,
         "score_labels": score_labels.ScoreLabels,
         "csv": tables.Csv,

@@ -65,7 +65,7 @@ def judge(cli, server):
 
 @pytest.fixture
 def published_assets(monkeypatch):
-    monkeypatch.setenv("JUDGEBENCH_ASSETS", str(DATA / "benchmarks"))
+    monkeypatch.setenv("JUDGEBENCH_ASSETS", str(DATA))
 
 
 @pytest.fixture

@@ -64,17 +64,21 @@ def test_data_that_cannot_be_had_is_an_error(judge, server, upstream):
 
 @needs_shared
 def test_each_built_in_asset_has_the_recorded_address_and_checksum():
-    sources = (DATA / "benchmarks/SOURCES.md").read_text(encoding="utf-8").splitlines()
+    pages = (DATA / "benchmarks/SOURCES.md", DATA / "judges/SOURCES.md")
+    sources = [line for page in pages for line in page.read_text(encoding="utf-8").splitlines()]
     catalog = Catalog(Registry(pytest.fail).task_paths())
     assets = [
         a for name in catalog.names for a in catalog.named(name).data.get("assets", {}).values()
     ]
     assert assets
     for asset in assets:
-        [line] = [line for line in sources if line.startswith("| `") and asset["sha256"] in line]
-        if asset["url"].startswith("hf://"):
-            owner, name, path = asset["url"].removeprefix("hf://datasets/").split("/", 2)
-            assert f"Hub dataset {owner}/{name} : {path} " in line
-        else:
+        lines = "\n".join(line for line in sources if asset["sha256"] in line)
+        if not asset["url"].startswith("hf://"):
             owner, name, commit, path = asset["url"].split("/", 6)[3:]
-            assert f"{owner}/{name} @ {commit} : {path} " in line
+            assert f"{owner}/{name} @ {commit} : {path} " in lines
+            continue
+        owner, name, path = asset["url"].removeprefix("hf://datasets/").split("/", 2)
+        if "@" in name:
+            assert f"revision {name.partition('@')[2]}: `{path}` sha256" in lines
+        else:
+            assert f"Hub dataset {owner}/{name} : {path} " in lines

@@ -32,6 +32,7 @@ class _Analysis(Command):
             metavar="SHARE",
             help="with a gate, exit 3 past this share of failed or missing cases (default 5%%)",
         )
+        shared.add_assets(parser)
         shared.add_set(parser)
         shared.add_output(parser)
 

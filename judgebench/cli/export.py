@@ -17,7 +17,12 @@ class Export(Command):
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("source", metavar="SOURCE", help="a run folder, or another tool's judgment file")
-        add("--format", required=True, help="llava, fastchat, csv, parquet, or a plugin's")
+        add(
+            "--format",
+            required=True,
+            help="llava, fastchat, alpaca_eval, arena_hard, preferences, csv, parquet, or a "
+            "plugin's",
+        )
         add(
             "-o", "--output", metavar="FILE", help="default: named after the source, in this folder"
         )
@@ -43,8 +48,10 @@ class Export(Command):
             raise InputError(f"{path} exists. Choose another --output, or add --force.")
         recorded = open_source(source, registry, reporter, upstream_rules=False).recorded
         kept = _kept(recorded.judgments, args.task, args.model)
-        writer.export(replace(recorded, judgments=in_order(kept)), path)
-        say(f"Wrote {counted(sum(j.status != 'missing' for j in kept), 'judgment')} to {path}")
+        rows = writer.export(replace(recorded, judgments=in_order(kept)), path)
+        judged = counted(sum(j.status != "missing" for j in kept), "judgment")
+        written = judged if rows is None else f"{counted(rows, 'row')} from {judged}"
+        say(f"Wrote {written} to {path}")
         return 0
 
 

@@ -29,7 +29,7 @@ class Fetch(Command):
         from judgebench.data.images import attach_images
         from judgebench.data.items import ItemLoader
         from judgebench.data.sources import Sources
-        from judgebench.task.checking import checked
+        from judgebench.task.checking import checked, resolved
 
         words = [word for words in (*args.tasks, *args.task) for word in words.split(",")]
         if not words and not args.embedded:
@@ -37,18 +37,21 @@ class Fetch(Command):
         reporter = Reporter()
         registry = Registry(reporter.warn)
         store = AssetStore(asset_folders(args.assets), reporter)
-        for spec in map(checked, shared.catalog_for(args, registry).select(words)):
+        for found in shared.catalog_for(args, registry).select(words):
+            document = resolved(found, ["full"], {})
+            spec = checked(document)
             for name, asset in spec.assets.items():
                 if not isinstance(asset, str):
                     print(printable(f"{spec.name}: {name} is at {store.keep(asset)}"))
-            if spec.questions:  # reading them fills the Hub's cache, and shows that they join
-                sources = Sources(spec.assets, store, reporter)
-                items = ItemLoader(spec, sources, registry.formats(), reporter).load({})
-                if args.images:
-                    attach_images(items, spec.questions.images, sources)
-                print(printable(f"{spec.name}: {len(items):,} questions are ready"))
-            else:
+            if not (spec.questions or (spec.cases and spec.cases.source)):
                 print(printable(f"{spec.name} takes its questions from your files"))
+                continue
+            # Reading them fills the Hub's cache, and shows that they join.
+            sources = Sources(spec.assets, store, reporter)
+            items = ItemLoader(spec, document, sources, registry.formats(), reporter).load({})
+            if args.images or spec.shows_images:
+                attach_images(items, spec.questions.images if spec.questions else None, sources)
+            print(printable(f"{spec.name}: {len(items):,} questions are ready"))
         if args.embedded:
             registry.build("backend", "embedded", {}).prepare()
             print("The embedded judge is ready")

@@ -52,6 +52,7 @@ def _tasks(args: Namespace, registry: Registry) -> Iterator[dict[str, Any]]:
         yield {
             "name": name,
             "version": data.get("version", 1),
+            "reproduced": bool(data.get("reproduced")),
             "tags": list(map(str, tags)) if isinstance(tags, list) else [],
             "description": " ".join(str(data.get("description", "")).split()),
         }
@@ -68,8 +69,15 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
 
     table = plain_table(*rows[0])
     for row in rows:
-        cells = (", ".join(value) if isinstance(value, list) else value for value in row.values())
-        table.add_row(*map(text, cells))
+        table.add_row(*(text(_cell(value)) for value in row.values()))
     for column in table.columns[:2]:
         column.no_wrap = True
     console().print(table)
+    if any(row.get("reproduced") for row in rows):
+        print("reproduced: the recorded replies of the published judge give a published figure.")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return ", ".join(value) if isinstance(value, list) else value

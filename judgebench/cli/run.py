@@ -3,6 +3,7 @@
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,11 @@ class Run(Command):
         add("--model", metavar="BACKEND/NAME", help="have this model write the answers")
         add("--model-args", "--model_args", metavar="K=V,…", help="as --judge-args, for --model")
         add("--data", metavar="FILE", help="your own questions: a file, or hf://OWNER/NAME[:SPLIT]")
+        add(
+            "--full",
+            action="store_true",
+            help="for a task that brings its own answers: its published data, not its sample",
+        )
         add("--baseline", metavar="NAME", help="the model to compare the others with")
         add("--limit", type=int, metavar="N", help="only the first N questions")
         add("--ids", **_LIST, metavar="ID", help="only these questions")
@@ -169,17 +175,24 @@ def _closing_lines(args: Namespace, results: "Results") -> str:
         parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
         parts.append("price unknown" if cost is None else dollars(cost))
     lines = [f"\n{'; '.join(parts)}. Saved in {results.folder}"]
-    tasks = results.provenance["tasks"]
+    real = list(_real_runs(args, results))
+    return "\n".join([*lines, *["For a real run:"] * bool(real), *real])
+
+
+def _real_runs(args: Namespace, results: "Results") -> Iterator[str]:
+    """The commands that a run on samples stands in for."""
+    samples = [task for task in results.provenance["tasks"].values() if task["sample"]]
     folders = [word for folder in args.include_path for word in ("--include-path", folder)]
-    for name, task in tasks.items():
-        # The task may have been given by its path, and then its name alone would not find it.
-        chosen = shlex.join([args.task[0] if len(tasks) == 1 else name, *folders])
-        if task["sample"]:
-            spec = task["spec"]
-            pairs = task["answers_per_case"] != 1 and not spec["baseline"]
-            files = "--answers A.jsonl B.jsonl" if pairs else "--answers ANSWERS.jsonl"
-            files = "--set sample=null" if spec["votes"] else files
-            lines.append(
-                f"For a real run:\n  judgebench run --task {chosen} {files} --judge openai/MODEL"
-            )
-    return "\n".join(lines)
+    judge = " --judge openai/MODEL" * bool(results.provenance["judges"])
+    # A task may have been given by its path or tag, and then its name alone would not do.
+    given = shlex.join([",".join(args.task), *folders])
+    if samples and all(task["has_full"] for task in samples):
+        yield f"  judgebench run --task {given} --full{judge}"
+        return
+    for task in samples:
+        spec = task["spec"]
+        chosen = given if len(samples) == 1 else shlex.join([spec["name"], *folders])
+        several = task["answers_per_case"] != 1 and not spec["baseline"]
+        files = "--answers A.jsonl B.jsonl" if several else "--answers ANSWERS.jsonl"
+        files = "--full" if task["has_full"] else files
+        yield f"  judgebench run --task {chosen} {files}{judge}"

@@ -14,13 +14,19 @@ if TYPE_CHECKING:
     from judgebench.task.catalog import Catalog
 
 
+_FOLDERS: dict[str, Any] = {"action": "append", "default": [], "metavar": "DIR"}
+
+
 def add_task_folders(parser: _ActionsContainer) -> None:
-    repeatable: dict[str, Any] = {"action": "append", "default": [], "metavar": "DIR"}
     parser.add_argument(
-        "--include-path", "--include_path", **repeatable, help="a folder of more tasks"
+        "--include-path", "--include_path", **_FOLDERS, help="a folder of more tasks"
     )
+    add_assets(parser)
+
+
+def add_assets(parser: _ActionsContainer) -> None:
     parser.add_argument(
-        "--assets", **repeatable, help="look here for a task's files; also JUDGEBENCH_ASSETS"
+        "--assets", **_FOLDERS, help="look here for a task's files; also JUDGEBENCH_ASSETS"
     )
 
 
@@ -85,7 +91,7 @@ def overrides_from(settings: list[str]) -> dict[str, Any]:
             )
         # A template often starts with a brace or a bracket, so only a whole collection is one.
         is_collection = text[:1] + text[-1:] in ("[]", "{}") and not text.startswith(("{{", "{%"))
-        if is_collection and not key.endswith((".user", ".system")):
+        if is_collection and not key.endswith((".user", ".system", "cases.answers", "cases.label")):
             overrides[key] = parse_yaml(text, f"--set {key}")[0]
         else:
             overrides[key] = plain_scalar(text) if text else text

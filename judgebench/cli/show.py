@@ -50,7 +50,8 @@ class Show(Command):
             args.task, args.answers, ids=args.id and [args.id], overrides=overrides, **folders
         )
         try:
-            request = request_json(first_request(options, spec, args.embedded))
+            first = first_request(options, spec, args.embedded)
+            request = first and request_json(first)
         except InputError as error:
             if args.answers or args.id:
                 raise
@@ -59,7 +60,7 @@ class Show(Command):
         if args.json:
             print(json.dumps({"task": spec.model_dump(mode="json"), "request": request}, indent=1))
             return 0
-        templates = filter(None, (spec.prompt.system, spec.prompt.user))
+        templates = filter(None, (spec.prompt.system, spec.prompt.user) if spec.prompt else ())
         prompt = request_lines(request) if request else templates
         print(printable("\n".join([*_facts(spec, document.where()), "", *prompt])))
         return 0
@@ -70,12 +71,13 @@ def _facts(spec: "TaskSpec", file: str) -> Iterator[str]:
     facts: dict[str, Any] = {
         "file": file,
         "tags": ", ".join(spec.tags),
-        "questions": spec.questions.source
-        if spec.questions
-        else "from the answers files, or --data",
+        "reproduced": spec.reproduced,
+        "questions": _questions(spec),
         "baseline": spec.baseline and spec.baseline.name,
         "protocol": spec.protocol,
         "parser": spec.parser,
+        "steps": ", ".join(spec.steps),
+        "classes": ", ".join(spec.classes),
         "criteria": ", ".join(spec.criteria),
         "metrics": ", ".join(map(str, spec.metrics)),
         "grouped by": ", ".join(spec.group_by),
@@ -84,3 +86,9 @@ def _facts(spec: "TaskSpec", file: str) -> Iterator[str]:
     }
     width = max(map(len, facts)) + 2
     yield from (f"  {label:<{width}}{value}" for label, value in facts.items() if value)
+
+
+def _questions(spec: "TaskSpec") -> str:
+    if spec.cases:
+        return "its own, with their answers: --full, or --data"
+    return spec.questions.source if spec.questions else "from the answers files, or --data"

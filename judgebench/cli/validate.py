@@ -62,6 +62,7 @@ class Validate(Command):
 
 def _check(document: "Document", args: Namespace, registry: Registry) -> None:
     """Build every variant, and fill in the prompts wherever the data is at hand."""
+    from judgebench.judge import Seat
     from judgebench.runs.method import Method
     from judgebench.runs.options import Options
     from judgebench.runs.preview import first_request
@@ -71,10 +72,13 @@ def _check(document: "Document", args: Namespace, registry: Registry) -> None:
     spec = checked(document)
     for variants in ([], *([name] for name in VARIANTS if document.data.get(name))):
         method = Method.of(resolved(document, variants, {}), registry)
-        method.protocol(), method.parser(), method.aggregators(), method.prompts(lambda _: None)
+        seat = Seat("", method.protocol(), method.stages(lambda _: None))
+        method.whole_protocol([seat], 1), method.aggregators(lambda _: None)
     options = Options(document.where(), include_path=args.include_path, assets=args.assets)
     downloads = any(not isinstance(asset, str) for asset in spec.assets.values())
-    is_local = spec.questions and not downloads and "hf://" not in spec.model_dump_json()
+    is_local = (
+        (spec.questions or spec.cases) and not downloads and "hf://" not in spec.model_dump_json()
+    )
     for embedded in (False, True) if spec.embedded else (False,):
         if is_local:
             first_request(options, spec, embedded)

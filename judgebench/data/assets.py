@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from judgebench.data.text import open_bytes
 from judgebench.errors import InputError
 from judgebench.storage import cache_folder, replacing, sha256_of
 from judgebench.task.spec import Asset
 from judgebench.terminal import Reporter
+from judgebench.text_files import open_bytes
 
 DIFFERING = "differing-"
 """Starts the name of a download whose checksum was not the expected one."""
@@ -35,9 +35,7 @@ class AssetStore:
         kept = self._kept_path(asset)
         if _matches(kept, asset):
             return kept
-        if found := next(
-            (p for p in self._by_size.get(asset.size, ()) if _matches(p, asset)), None
-        ):
+        if found := next((path for path in self._candidates(asset) if _matches(path, asset)), None):
             return found
         differing = kept.with_name(DIFFERING + kept.name)
         if not differing.exists():
@@ -73,6 +71,11 @@ class AssetStore:
                 self._download(url, scratch, None)
         return kept
 
+    def _candidates(self, asset: Asset) -> Sequence[Path]:
+        if asset.size is None:
+            return [path for path in self._files if asset.url.endswith(f"/{path.name}")]
+        return self._by_size.get(asset.size, ())
+
     def _kept_path(self, asset: Asset) -> Path:
         name = re.sub(r"[^\w.-]", "_", asset.url.rsplit("/", 1)[-1]).lstrip(".")[-100:]
         return cache_folder("assets") / asset.sha256 / (name or "file")
@@ -84,8 +87,7 @@ class AssetStore:
             with source, destination.open("wb") as file:
                 shutil.copyfileobj(source, file)
         except Exception as error:
-            wanted = f"{asset.size:,} bytes, SHA-256 {asset.sha256}" if asset else ""
-            wanted = wanted or "as " + "/".join(url.split("/")[-3:])
+            wanted = f"SHA-256 {asset.sha256}" if asset else "as " + "/".join(url.split("/")[-3:])
             raise InputError(
                 f"cannot download {url}: {str(error).strip().splitlines()[0]}\n"
                 f"Without a network, put a copy ({wanted}) "
@@ -126,6 +128,8 @@ def _matches(path: Path, asset: Asset) -> bool:
         return False
     if sha256_of(path) == asset.sha256:
         return True
+    if asset.size is None:
+        return False
     try:
         with open_bytes(path) as file:
             return hashlib.sha256(file.read(asset.size + 1)).hexdigest() == asset.sha256

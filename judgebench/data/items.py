@@ -10,11 +10,13 @@ from judgebench.cases import Item
 from judgebench.contracts import Format
 from judgebench.data import columns
 from judgebench.data.columns import Columns
+from judgebench.data.own_cases import CaseReader
 from judgebench.data.rows import Row, normal_id, text_id
 from judgebench.data.sources import Sources
 from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
 from judgebench.task.spec import Join, Source, TaskSpec
+from judgebench.task.yaml_file import Document
 from judgebench.terminal import Reporter
 
 _NOT_FIELDS = frozenset(("id", "question", "answer", "reference", "first_turn"))
@@ -23,6 +25,7 @@ _NOT_FIELDS = frozenset(("id", "question", "answer", "reference", "first_turn"))
 @dataclass
 class ItemLoader:
     spec: TaskSpec
+    document: Document
     sources: Sources
     formats: Sequence[Format]
     reporter: Reporter
@@ -35,10 +38,7 @@ class ItemLoader:
         allow_missing: bool = False,
     ) -> list[Item]:
         """The chosen questions in file order, with the answers of each model in `answers`."""
-        if self.spec.votes:
-            items = voted_items(self.spec.votes, self.sources, self.formats)
-        else:
-            items = self._questions() if self.spec.questions else {}
+        items = self._own_items()
         for model, source in answers.items():
             self._add_answers(items, model, source)
         chosen = _chosen(items, limit, ids)
@@ -55,12 +55,21 @@ class ItemLoader:
             supplied = Source(source=baseline.source, columns=baseline.columns)
             for item, turns in self._supplied(items, supplied, "baseline"):
                 item.answers[baseline.name] = turns
+        for item in chosen if self.spec.turns else ():
+            item.questions = item.questions[: self.spec.turns]
         for model, path in expected.items():
             self._check_complete(chosen, model, path, allow_missing)
         return chosen
 
-    def _questions(self) -> dict[str, Item]:
-        assert self.spec.questions
+    def _own_items(self) -> dict[str, Item]:
+        if cases := self.spec.cases:
+            if not cases.source:
+                raise InputError(f"{self.spec.name} has no published data. Name yours with --data.")
+            if cases.answers:
+                return CaseReader(self.spec, self.document, self.sources).items()
+            return voted_items(str(cases.source), self.sources, self.formats)
+        if not self.spec.questions:
+            return {}
         names = Columns(columns.QUESTION_COLUMNS, self.spec.questions.columns, "questions.columns")
         rows = names.renamed(self.sources.rows(self.spec.questions.source, names.expected()))
         return {id_: _item(id_, row, names) for id_, row in _identified(rows, {}, names)}
@@ -225,6 +234,8 @@ def _same_question(item: Item, row: Row, exactly: bool) -> bool:
 def _chosen(
     items: Mapping[str, Item], limit: int | None, ids: Sequence[object] | None
 ) -> list[Item]:
+    for position, item in enumerate(items.values()):
+        item.position = position
     if ids is None:
         return list(items.values())[:limit]
     wanted = set(map(normal_id, ids))

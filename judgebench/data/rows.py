@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from judgebench import terminal
 from judgebench.data import tables
 from judgebench.data.json_rows import json_values
-from judgebench.data.text import first_bytes, open_text
 from judgebench.errors import InputError
+from judgebench.text_files import first_bytes, open_text
 
 _DATA_SUFFIXES = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|txt|parquet|xlsx))?(\.gz)?$", re.I)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')

@@ -9,11 +9,12 @@ from typing import Any
 from judgebench.data.assets import DIFFERING, AssetStore
 from judgebench.data.hub import hub_rows
 from judgebench.data.rows import Row, read_rows
-from judgebench.data.text import open_text
 from judgebench.errors import InputError, suggest
 from judgebench.storage import sha256_of
 from judgebench.task.spec import Asset
+from judgebench.task.yaml_file import parse_yaml
 from judgebench.terminal import Reporter
+from judgebench.text_files import open_text
 
 
 class Sources:
@@ -41,12 +42,11 @@ class Sources:
         yield from rows
 
     def content(self, name: str) -> Any:
-        """An asset as a template sees it: rows, parsed JSON, or else text."""
+        """An asset as a template sees it: rows, parsed JSON or YAML, or else text."""
         if name not in self._contents:
             path = self._path(f"asset:{name}")
-            self._contents[name] = self._parsed(
-                path, Path(getattr(self.assets[name], "url", path)).suffix
-            )
+            named = str(getattr(self.assets[name], "url", path)).removesuffix(".gz")
+            self._contents[name] = self._parsed(path, Path(named).suffix)
         return self._contents[name]
 
     def _parsed(self, path: Path, suffix: str) -> Any:
@@ -54,6 +54,8 @@ class Sources:
             return [row.data for row in read_rows(path, warn=self._reporter.warn)]
         with open_text(path, self._reporter.warn) as file:
             text = file.read()
+        if suffix in (".yaml", ".yml"):
+            return parse_yaml(text, str(path))[0]
         try:
             return json.loads(text) if suffix == ".json" else text
         except json.JSONDecodeError as error:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from judgebench.data.json_rows import MAX_RECORD_CHARACTERS
-from judgebench.data.text import open_bytes
 from judgebench.errors import InputError
+from judgebench.text_files import open_bytes
 
 Lines = Iterable[tuple[int, list[str]]]
 Records = Iterator[tuple[int, dict[str, Any]]]

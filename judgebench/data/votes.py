@@ -25,16 +25,16 @@ def voted_items(source: str, sources: Sources, formats: Sequence[Format]) -> dic
     for vote in votes:
         assert vote.item
         item = items.setdefault(
-            vote.id, replace(vote.item, fields=dict(vote.groups), answers={}, votes={})
+            vote.id, replace(vote.item, fields=dict(vote.groups), answers={}, cases={})
         )
         item.questions = _longer(item.questions, vote.item.questions, vote.item, "question")
         for model, turns in vote.item.answers.items():
             item.answers[model] = _longer(
                 item.answers.get(model, ()), turns, vote.item, f"answer from {model}"
             )
-        assert item.votes is not None
+        assert item.cases is not None
         case = (vote.turn, tuple(sorted(vote.models)))
-        item.votes[case] = (*item.votes.get(case, ()), Label(vote.calls[0].judge, {}, vote.winner))
+        item.cases[case] = (*item.cases.get(case, ()), Label(vote.calls[0].judge, {}, vote.winner))
     return items
 
 

@@ -89,12 +89,14 @@ class Caller:
         if (
             request
             and request.labels
+            and not request.labels_optional
             and not reply.logprobs
             and reply.finish_reason in ("stop", "length")
         ):
             raise JudgebenchError(
                 f"{self.endpoint.name} returned no log-probabilities, and this task reads its "
-                "scores from them. Use a judge or server that gives them."
+                "scores from them. Use a judge or server that gives them, or take the mean of "
+                "several replies with --set parser.samples=20"
             )
         self._shared.keep(reply)
 

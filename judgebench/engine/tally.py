@@ -23,6 +23,8 @@ class Seen:
     served: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
     params: list[Mapping[str, Any]] = field(default_factory=list)
+    costs: dict[str, float | None] = field(default_factory=dict)
+    """By key, cached or not, if the tally is itemised."""
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Tally:
     cached_cost_usd: float = 0.0
     """What the replies that came from the cache had cost when they were made."""
     seen: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
+    itemised: bool = False
 
     def paid(self, reply: Reply) -> None:
         self.calls += 1
@@ -53,6 +56,8 @@ class Tally:
 
     def used(self, request: Request, reply: Reply) -> None:
         seen = self.seen[request.to]
+        if self.itemised:
+            seen.costs[reply.key] = reply.cost_usd
         if reply.model:
             seen.served[reply.model] += 1
         for note in reply.notes:

@@ -25,7 +25,7 @@ def score(sources: Sources, **options: Any) -> Results:
     for task, parts in stored.by_task().items():
         judgments = in_order(_side_by_side(parts))
         repeated = any(call.sample for judgment in judgments for call in judgment.calls)
-        aggregators = parts[0].method.aggregators(repeated, parts[0].recorded_as.get("answers", ()))
+        aggregators = stored.own_aggregators(parts[0], repeated)
         aggregators += [stored.aggregator(parts[0], "corrected")] if stored.labels else []
         stored.add(task, judgments, aggregators)
     for row in stored.results.metrics if stored.stopped_early else ():
@@ -42,6 +42,9 @@ def agree(sources: Sources, **options: Any) -> Results:
         raise InputError(
             "name the labels with --labels: a file of votes or scores, or another run."
         )
+    judgments = (judgment for part in stored.parts for judgment in part.judgments)
+    if any(label.choice for judgment in judgments for label in judgment.labels):
+        return _for_each_judge(stored, "classification")
     return _for_each_judge(stored, "agreement", raters=stored.raters)
 
 

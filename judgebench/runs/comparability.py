@@ -6,7 +6,10 @@ from typing import Any
 from judgebench.errors import listed
 from judgebench.runs.stored import Part
 
-_METHOD = ("prompt", "examples", "reasoning_first", "criteria", "scale", "protocol", "parser")
+_METHOD = (
+    *("prompt", "steps", "examples", "reasoning_first", "criteria", "classes", "scale"),
+    *("protocol", "panel", "parser"),
+)
 
 
 def differences(first: Part, second: Part) -> Iterator[str]:
@@ -27,7 +30,13 @@ def differences(first: Part, second: Part) -> Iterator[str]:
             for name in prompts[0]
             if prompts[0][name] != prompts[1].get(name, prompts[0][name])
         )
+    if _is_sampled(first) != _is_sampled(second):
+        yield "the scoring (by probabilities, and by samples)"
     yield from _data(first, second)
+
+
+def _is_sampled(part: Part) -> bool:
+    return any(call.sampled for judgment in part.judgments for call in judgment.calls)
 
 
 def _judges(part: Part) -> dict[str, list[Any]]:

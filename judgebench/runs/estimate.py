@@ -6,14 +6,14 @@ from typing import Any
 from judgebench.contracts import BatchBackend
 from judgebench.engine import money
 from judgebench.engine.endpoint import Endpoint
-from judgebench.messages import Reply, Request
+from judgebench.messages import IMAGINED, Reply, Request
 from judgebench.runs.planning import Plan
 
 TYPICAL_OUTPUT_TOKENS = 250  # the recorded GPT-4 judgments average 150 to 290, by task
 
 
 class Estimator:
-    """Stands in for the calls. A model's answers are made up, so that judging can be counted."""
+    """Stands in for the calls. Replies are made up, so that what follows them can be counted."""
 
     def __init__(self, plan: Plan, in_batches: set[str]) -> None:
         self._in_batches = in_batches
@@ -21,6 +21,8 @@ class Estimator:
         self._endpoints = {endpoint.address: endpoint for endpoint in plan.endpoints}
         self._totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._seen: set[str] = set()
+        self._has_rounds = any(task.has_rounds for task in plan.tasks)
+        self._samples = False
         self._example: Request | None = None
 
     def __call__(self, key: str, request: Request) -> Reply | None:
@@ -34,9 +36,11 @@ class Estimator:
             self._totals[request.to].update(
                 calls=1, input=tokens, output=output, most=limit or 0, unlimited=not limit
             )
+        text = key.ljust(4 * output, ".")  # distinct, as real replies would be
         if self._endpoints[request.to] is self._plan.model:
-            return Reply(key.ljust(4 * output, "."))  # distinct, as real answers would be
-        return None
+            return Reply(text)
+        self._samples |= request.labels_optional
+        return Reply(text, IMAGINED) if self._has_rounds else None
 
     def estimate(self, cached: int) -> dict[str, Any]:
         whole = sum(self._totals.values(), Counter[str]())
@@ -53,6 +57,8 @@ class Estimator:
                 address: {"calls": totals["calls"], "price": self._price(self._endpoints[address])}
                 for address, totals in self._totals.items()
             },
+            "has_rounds": self._has_rounds,
+            "may_sample": self._samples,
             "example": self._example and request_json(self._example),
         }
 

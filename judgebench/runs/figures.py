@@ -26,6 +26,11 @@ def add_figures(
     for group, members in _groups(judgments):
         figures = (f for aggregator in aggregators for f in aggregator.group_figures(members))
         rows += [metric_row(task, group, figure) for figure in figures]
+    if any(call.sampled for judgment in judgments for call in judgment.calls):
+        rows = [
+            {**row, "metric": f"{row['metric']}_sampled"} if "of" not in row else row
+            for row in rows
+        ]
     results.metrics += sorted(rows, key=lambda row: natural_order(row["model"]))
 
 

@@ -187,7 +187,7 @@ def read_items(folder: Path) -> Iterator[tuple[tuple[str, str], Item]]:
     def keyed(row: Mapping[str, Any]) -> tuple[tuple[str, str], Item]:
         answers = {model: tuple(turns) for model, turns in row["answers"].items()}
         item = Item(row["id"], tuple(row["questions"]), row["fields"], answers)
-        item.references = tuple(row["references"])
+        item.references, item.position = tuple(row["references"]), row["position"]
         return (row["task"], row["id"]), item
 
     return _read_lines(folder / ITEMS, keyed)
@@ -212,6 +212,7 @@ def _item_row(task: str, item: Item) -> dict[str, Any]:
     return {
         "task": task,
         "id": item.id,
+        "position": item.position,
         "questions": item.questions,
         "references": item.references,
         "answers": item.answers,

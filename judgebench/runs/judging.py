@@ -13,6 +13,7 @@ from judgebench.engine.driver import Engine
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import JudgebenchError, counted
 from judgebench.judge import Steps
+from judgebench.messages import IMAGINED
 from judgebench.runs import generation
 from judgebench.runs.ledger import Ledger
 from judgebench.runs.planning import Plan
@@ -90,6 +91,8 @@ class Judging:
 
             def done(tag: Tag, judgment: Judgment | None) -> None:
                 position, task, case = tag
+                if judgment and any(call.finish_reason == IMAGINED for call in judgment.calls):
+                    judgment = None
                 if judgment and judgment.status != "missing":
                     self._notice(judgment)
                 advance(judgment is not None)
@@ -103,7 +106,7 @@ class Judging:
     async def _race(self, done: Callable[[Tag, Judgment | None], None]) -> None:
         """Judge a few questions at a time, and weigh them in the drawn order however they end."""
         cases = (
-            (task.spec.name, c.item.id, c.turn, c.models)
+            (task.name, c.item.id, c.turn, c.models)
             for task in self.plan.tasks
             for c in task.cases()
         )
@@ -119,7 +122,7 @@ class Judging:
             task = race.task
             for wave in race.waves():
                 tags = [
-                    (positions[task.spec.name, c.item.id, c.turn, c.models], task, c)
+                    (positions[task.name, c.item.id, c.turn, c.models], task, c)
                     for c in task.cases(wave)
                 ]
                 await self.engine.drive(((tag, task.steps(tag[2])) for tag in tags), note)
@@ -135,6 +138,11 @@ class Judging:
     def _notice(self, judgment: Judgment) -> None:
         if self.plan.options.on_judgment:
             self.plan.options.on_judgment(judgment)
+        if sampled := next((call for call in judgment.calls if call.sampled), None):
+            self.plan.reporter.warn(
+                f"{sampled.judge} gives no probabilities, so each score is the mean of several "
+                "replies. That takes more calls, and the figures' names end in _sampled."
+            )
         if judgment.ok:
             self._failed_before_any_worked = None
         elif self._failed_before_any_worked is not None:

@@ -7,17 +7,15 @@ from fnmatch import fnmatchcase
 
 from judgebench.cases import Judgment, Label
 from judgebench.data.tables import column_name
-from judgebench.errors import InputError, counted, listed
+from judgebench.errors import InputError, counted, listed, suggest
+from judgebench.rubrics import Class
 from judgebench.terminal import Reporter
 
 
 def as_labels(judgments: Sequence[Judgment], raters: str | None, origin: str) -> list[Judgment]:
     """The scored judgments, each with its own verdict as its one label."""
     labelled = [
-        replace(
-            j,
-            labels=(Label("+".join(dict.fromkeys(c.judge for c in j.calls)), j.scores, j.winner),),
-        )
+        replace(j, labels=(Label(_rater(j), j.scores, j.winner, j.choice),))
         for j in judgments
         if j.ok
     ]
@@ -27,6 +25,10 @@ def as_labels(judgments: Sequence[Judgment], raters: str | None, origin: str) ->
         problem = f"no rater matches {raters!r}. It has: {names}" if labelled else "it has no label"
         raise InputError(f"{origin}: {problem}.")
     return kept
+
+
+def _rater(judgment: Judgment) -> str:
+    return "+".join(dict.fromkeys(call.judge for call in judgment.calls))
 
 
 def with_labels(
@@ -124,3 +126,21 @@ def checked_scores(
             f"{origin} has no column for {listed(absent)}. It has: {listed(sorted(columns))}."
         )
     return list(kept.values())
+
+
+def checked_classes(
+    labels: Sequence[Judgment], classes: Sequence[Class], origin: str
+) -> list[Judgment]:
+    """People's choices, as the paths of the task's classes."""
+    checked = []
+    for label in labels:
+        if label.choice and classes:
+            found = next((one.path for one in classes if one.is_called(label.choice)), None)
+            if not found:
+                hint = suggest(label.choice, (one.name for one in classes))
+                raise InputError(
+                    f"{origin}: id {label.id} has no such class as {label.choice!r}. {hint}"
+                )
+            label = replace(label, labels=(replace(label.labels[0], choice=found),))
+        checked.append(label)
+    return checked

@@ -1,15 +1,16 @@
 """Build the parts that a task names: how each judge is used, and how figures are made."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from judgebench.cases import Case, Verdict
-from judgebench.contracts import Aggregator, Criterion, Parser, Protocol
+from judgebench.contracts import Aggregator, Parser, Protocol
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import InputError
-from judgebench.judge import Judge, Seat, Steps
+from judgebench.judge import Judge, Seat, Stage, Steps
 from judgebench.registry import Registry
+from judgebench.rubrics import Criterion, classes_of
 from judgebench.task.checking import blamed_on, checked
 from judgebench.task.prompts import Prompts
 from judgebench.task.spec import TaskSpec
@@ -39,6 +40,7 @@ class Method:
         return {
             "scale": tuple(int(end) if float(end).is_integer() else end for end in self.spec.scale),
             "criteria": criteria,
+            "classes": tuple(classes_of(self.spec.classes)),
             "baseline": self.spec.baseline.name if self.spec.baseline else None,
             "seed": self.seed,
         }
@@ -48,35 +50,69 @@ class Method:
             protocol: Protocol = self.registry.build("protocol", self.spec.protocol, self.context)
         return protocol
 
-    def parser(self) -> Parser:
-        with blamed_on(self.document, "parser"):
-            parser: Parser = self.registry.build("parser", self.spec.parser, self.context)
+    def parser(self, step: str = "") -> Parser:
+        own = self.spec.steps[step].parser if step else None
+        with blamed_on(self.document, *(("steps", step) if own else ()), "parser"):
+            parser: Parser = self.registry.build("parser", own or self.spec.parser, self.context)
         return parser
 
-    def aggregators(self, repeated: bool = False, models: Iterable[str] = ()) -> list[Aggregator]:
+    def aggregators(
+        self, asset: Callable[[str], Any], repeated: bool = False, models: Iterable[str] = ()
+    ) -> list[Aggregator]:
         metrics = list(self.spec.metrics)
         if repeated and "stability" not in metrics:
             metrics.append("stability")
-        built, context = [], {**self.context, "models": list(models)}
+        built, context = [], {**self.context, "models": list(models), "asset": asset}
         for index, component in enumerate(metrics):
             with blamed_on(self.document, "metrics", index):
                 built.append(self.registry.build("aggregator", component, context))
         return built
 
-    def prompts(self, asset: Callable[[str], Any]) -> Prompts:
-        return Prompts(self.spec, self.document, self.context, asset)
+    def stages(self, asset: Callable[[str], Any]) -> dict[str, Stage]:
+        if not self.protocol().asks:
+            return {"": Stage(self.parser())}
+        if not self.spec.prompt:
+            raise InputError(f"{self.document.where()}: the field 'prompt' is missing.")
+        stages = {}
+        for step in ("", *self.spec.steps):
+            parser = self.parser(step)
+            own = self.spec.steps[step].judge.params() if step else {}
+            prompts = Prompts(self.spec, self.document, self.context, asset, step)
+            params = {**parser.request_params(), **self.spec.judge.params(), **own}
+            stages[step] = Stage(parser, prompts.render, params)
+        return stages
 
     def seat(self, judge: Endpoint, asset: Callable[[str], Any], ask_again: bool) -> Seat:
-        parser = self.parser()
-        if not judge.backend.writes and not parser.labels:
+        protocol, stages, writes = self.protocol(), self.stages(asset), judge.backend.writes
+        if protocol.asks and not writes and not stages[""].parser.labels:
             raise InputError(
                 f"{judge.name} cannot write, and the task {self.spec.name} has no `embedded` "
                 "variant for it. Name a judge that writes, such as --judge openai/MODEL."
             )
-        params = judge.merged_params({**parser.request_params(), **self.spec.judge.params()})
-        render = self.prompts(asset).render
-        params = params if judge.backend.writes else {}
-        return Seat(judge.name, self.protocol(), parser, render, params, ask_again)
+        for step, stage in stages.items():
+            stages[step] = replace(
+                stage, params=judge.merged_params(stage.params) if writes else {}
+            )
+        return Seat(judge.name, protocol, stages, ask_again, self.spec.follow_up)
+
+    def reading_seat(self, name: str, ask_again: bool) -> Seat:
+        """One that reads stored replies, and so needs no prompts."""
+        stages = {step: Stage(self.parser(step)) for step in ("", *self.spec.steps)}
+        return Seat(name, self.protocol(), stages, ask_again)
+
+    def whole_protocol(self, seats: Sequence[Seat], repeats: int) -> Protocol:
+        """The task's protocol, wrapped for `--repeats` and for the panel."""
+        own, panel = seats[0].protocol, self.spec.panel
+        protocol = own if len(seats) == 1 else _OwnProtocol(seats)
+        if repeats > 1:
+            protocol = self.registry.factory("protocol", "repeat")(of=protocol, times=repeats)
+        if own.uses_panel or not panel or (panel == "jury" and len(seats) == 1):
+            return protocol
+        with blamed_on(self.document, "panel"):
+            whole: Protocol = self.registry.build(
+                "protocol", panel, self.context | {"of": protocol}
+            )
+        return whole
 
 
 class _OwnProtocol(Protocol):
@@ -88,13 +124,3 @@ class _OwnProtocol(Protocol):
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         return self._protocols[judge.name].judge(case, judge)
-
-
-def whole_protocol(seats: Sequence[Seat], repeats: int, registry: Registry) -> Protocol:
-    """The task's protocol, wrapped for `--repeats` and for several judges."""
-    protocol = seats[0].protocol if len(seats) == 1 else _OwnProtocol(seats)
-    if repeats > 1:
-        protocol = registry.factory("protocol", "repeat")(of=protocol, times=repeats)
-    if len(seats) > 1:
-        protocol = registry.factory("protocol", "jury")(of=protocol)
-    return protocol

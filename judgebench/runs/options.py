@@ -26,6 +26,7 @@ class Options:
     model: str | Backend | None = None
     model_args: Arguments = ""
     data: PathLike | None = None
+    full: bool = False
     judge: str | Backend | Sequence[str | Backend] = ()
     judge_args: Arguments | Sequence[Arguments] = ()
     overrides: Mapping[str, Any] = field(default_factory=dict)
@@ -70,6 +71,10 @@ class Options:
                 raise InputError(f"--{name.replace('_', '-')} must be 0 or more, not {value}.")
         if not 0 <= self.max_failures <= 1:
             raise InputError("--max-failures must be a share, such as 5% or 0.05.")
+        if self.full and (self.answers or self.model):
+            raise InputError(
+                "--full judges the answers that a task brings; drop it to judge yours."
+            )
         if self.batch and self.stop_when_decided:
             raise InputError("--stop-when-decided needs replies as it goes; drop --batch.")
         if self.batch and self.executor:

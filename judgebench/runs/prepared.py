@@ -6,18 +6,20 @@ from itertools import combinations
 from typing import Any
 
 from judgebench.cases import Call, Case, Item, Judgment, natural_order
-from judgebench.contracts import Protocol
+from judgebench.contracts import Aggregator, Protocol
 from judgebench.data.rows import normal_id
 from judgebench.data.sources import Sources
-from judgebench.errors import CaseFailed, InputError
+from judgebench.errors import CaseFailed, InputError, counted
 from judgebench.judge import Judge, Seat, Steps
-from judgebench.messages import Request
+from judgebench.messages import IMAGINED, Reply, Request
 from judgebench.runs.method import Method
 from judgebench.task.spec import TaskSpec
 
 
 @dataclass
 class PreparedTask:
+    name: str
+    """The task's, with the judge's added where several judges each run it alone."""
     method: Method
     seats: Sequence[Seat]
     protocol: Protocol
@@ -35,7 +37,8 @@ class PreparedTask:
 
     def __post_init__(self) -> None:
         self.items.sort(key=lambda item: natural_order(item.id))
-        self.lineups = [] if self.spec.votes else sorted(self._lineups())
+        self.lineups = [] if self.spec.cases else sorted(self._lineups())
+        self.has_rounds = False
         self._groups: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
 
     @property
@@ -45,6 +48,9 @@ class PreparedTask:
     @property
     def size(self) -> int:
         return sum(len(self._turns_and_models(item)) for item in self.items)
+
+    def aggregators(self, repeated: bool) -> list[Aggregator]:
+        return self.method.aggregators(self.sources.content, repeated, self.answers)
 
     def cases(self, items: Iterable[Item] | None = None) -> Iterator[Case]:
         """In the order of judgments.jsonl."""
@@ -64,20 +70,42 @@ class PreparedTask:
             if values.get(name) is not None and (text := normal_id(values[name]))
         )
         groups = self._groups.get(pairs) or self._groups.setdefault(pairs, dict(pairs))
-        identity = (self.spec.name, case.item.id, case.turn, case.models)
-        labels = case.item.votes[case.turn, case.models] if case.item.votes else ()
+        identity = (self.name, case.item.id, case.turn, case.models)
+        labels = case.item.cases[case.turn, case.models] if case.item.cases else ()
         return Judgment(
             *identity, status, error=error, groups=groups, labels=labels, item=case.item
         )
 
-    def first_requests(self) -> Iterator[Request]:
-        """Fills in every prompt, so it also finds bad input before anything is spent."""
-        for case in self.cases():
-            yield from next(self.steps(case), ())
+    def rehearsal(self) -> Iterator[Request]:
+        """Fills in every prompt, so it also finds bad input before anything is spent.
+
+        Later rounds get made-up replies. If the first case has none, the others are spared that.
+        """
+        for number, case in enumerate(self.cases()):
+            self._check_size(case)
+            steps = self.steps(case)
+            requests = next(steps, [])
+            while requests:
+                yield from requests
+                if number and not (self.has_rounds or self.spec.steps):
+                    break
+                try:
+                    requests = steps.send([Reply("…", IMAGINED) for _ in requests])
+                    self.has_rounds = True
+                except StopIteration:
+                    break
+
+    def _check_size(self, case: Case) -> None:
+        size, has = self.protocol.answers_per_case, len(case.models)
+        if has != size and (size or has < 2):
+            raise InputError(
+                f"{case.item.where}: id {case.item.id} has {counted(has, 'answer')}, and "
+                f"{self.spec.name} judges {size or 'two or more'} at a time."
+            )
 
     def _turns_and_models(self, item: Item) -> list[tuple[int, tuple[str, ...]]]:
-        if item.votes:
-            return sorted(item.votes)
+        if item.cases:
+            return sorted(item.cases)
         turns = range(item.first_turn, len(item.questions) + 1)
         return [(turn, models) for turn in turns for models in self.lineups]
 
@@ -110,7 +138,7 @@ def judged(
     except CaseFailed as failure:
         judgment.status, judgment.error = "failed", str(failure)
     else:
-        judgment.scores, judgment.winner = verdict.scores, verdict.winner
+        judgment.conclude(verdict)
     judgment.calls = tuple(calls)
     return judgment
 

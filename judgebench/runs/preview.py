@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from judgebench.contracts import Backend
-from judgebench.errors import CallError, InputError
+from judgebench.errors import CallError
 from judgebench.messages import Reply, Request
 from judgebench.runs.options import Options
 from judgebench.runs.planning import make_plan
@@ -21,13 +21,12 @@ class _Nobody(Backend):
 
 def first_request(
     options: Options, spec: TaskSpec, embedded: bool, on_sample: bool = False
-) -> Request:
+) -> Request | None:
     """Every prompt is filled in on the way, with placeholders for answers that were not given."""
     has_answers = options.answers or spec.answers.files or on_sample
     placeholders = bool(spec.questions) and not has_answers
+    options = replace(options, full=bool(spec.cases and spec.cases.source) and not on_sample)
     plan = make_plan(
         replace(options, judge=_Nobody(not embedded)), Reporter(quiet=True), placeholders
     )
-    if request := next(plan.tasks[0].first_requests(), None):
-        return request
-    raise InputError("the task has no case to show.")
+    return next(plan.tasks[0].rehearsal(), None)

@@ -16,6 +16,7 @@ from judgebench.engine.tally import Tally
 from judgebench.runs.method import Method
 from judgebench.runs.planning import Plan
 from judgebench.runs.prepared import PreparedTask
+from judgebench.task.layers import VARIANTS
 
 _LIBRARIES = ("openai", "datasets", "ctranslate2", "transformers", "numpy", "genai-prices")
 
@@ -35,12 +36,13 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
         return text
 
     return {
-        "tasks": [task.spec.name for task in plan.tasks],
+        "tasks": [task.name for task in plan.tasks],
         "answers": {name: placed(source) for name, source in options.answer_files.items()},
         "data": options.data and placed(options.data),
         "model": plan.model and [plan.model.name, plan.model.params],
         "judges": [[judge.name, judge.params] for judge in plan.judges],
         "--set": json.loads(json.dumps(dict(options.overrides), default=str)),
+        "--full": options.full,
         "baseline": options.baseline,
         "repeats": options.repeats,
         "seed": options.seed,
@@ -60,7 +62,7 @@ def fingerprint_of(plan: Plan) -> str:
 def provenance_of(plan: Plan, tally: Tally) -> dict[str, Any]:
     options = plan.options
     return {
-        "tasks": {task.spec.name: _task(task) for task in plan.tasks},
+        "tasks": {task.name: _task(task) for task in plan.tasks},
         "judges": [_endpoint(judge, tally) for judge in plan.judges],
         "model": plan.model and _endpoint(plan.model, tally),
         "repeats": options.repeats,
@@ -86,6 +88,7 @@ def _task(task: PreparedTask) -> dict[str, Any]:
     return {
         "version": task.spec.version,
         "sample": task.is_sample,
+        "has_full": _has_published_answers(task),
         "cases": task.size,
         "answers_per_case": task.protocol.answers_per_case,
         "answers": dict(task.answers),
@@ -94,13 +97,20 @@ def _task(task: PreparedTask) -> dict[str, Any]:
         "by_judge": {
             seat.name: {key: value for key, value in _spec(variant).items() if value != spec[key]}
             for seat, variant in zip(task.seats, task.variants, strict=True)
+            if seat.protocol.asks
         },
         "upstream": {key: value for key, value in upstream.items() if value != spec.get(key)},
     }
 
 
+def _has_published_answers(task: PreparedTask) -> bool:
+    if task.spec.full is None:
+        return bool(task.spec.cases)
+    return bool((task.spec.full.get("cases") or {}).get("source"))
+
+
 def _spec(method: Method) -> dict[str, Any]:
-    return method.spec.model_dump(mode="json", exclude={"sample", "embedded", "upstream"})
+    return method.spec.model_dump(mode="json", exclude=set(VARIANTS))
 
 
 def _endpoint(endpoint: Endpoint, tally: Tally) -> dict[str, Any]:

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from judgebench.cases import Case, Item, Judgment
-from judgebench.judge import Seat
+from judgebench.cases import Case, Item, Judgment, Verdict
 from judgebench.messages import Reply
-from judgebench.runs.method import Method, whole_protocol
+from judgebench.runs.method import Method
 from judgebench.runs.prepared import judged
 
 
@@ -20,15 +19,13 @@ def reparsed(
     """Replay the task's protocol against the replies that the judgment holds."""
     if not judgment.calls:
         return judgment
-    stored = {(c.judge, c.sample, c.attempt, c.order, c.step): c for c in judgment.calls}
-    variants = {call.judge: by_judge.get(call.judge, method) for call in judgment.calls}
-    seats = [
-        Seat(name, v.protocol(), v.parser(), lambda *_: (), {}, ask_again)
-        for name, v in variants.items()
-    ]
-    whole = whole_protocol(seats, repeats, method.registry)
+    stored = {(c.judge, c.sample, c.attempt, c.order, c.step, c.role): c for c in judgment.calls}
+    variants = by_judge or {call.judge: method for call in judgment.calls}
+    seats = [variant.reading_seat(name, ask_again) for name, variant in variants.items()]
+    whole = method.whole_protocol(seats, repeats)
     item = judgment.item or Item(judgment.id, ())
-    blank = replace(judgment, status="ok", scores={}, winner=None, error=None, preference=None)
+    blank = replace(judgment, status="ok", error=None)
+    blank.conclude(Verdict())
     steps = judged(blank, Case(item, judgment.turn, judgment.models), whole, seats)
     try:
         requests = next(steps)

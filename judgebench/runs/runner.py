@@ -13,7 +13,7 @@ from judgebench.engine.cache import FILE_NAME, ReplyCache, shared_cache_path
 from judgebench.engine.driver import Engine
 from judgebench.engine.tally import Tally
 from judgebench.errors import InputError, JudgebenchError
-from judgebench.runs import figures, generation
+from judgebench.runs import cards, figures, generation
 from judgebench.runs.estimate import Estimator
 from judgebench.runs.folder import RunFolder, safe_name
 from judgebench.runs.judging import Judging
@@ -62,7 +62,7 @@ def _claim_folder(plan: Plan) -> RunFolder:
     if plan.options.output:
         path = Path(plan.options.output).expanduser()
         return RunFolder(path, command_of(plan, path))
-    name = safe_name("+".join(task.spec.name for task in plan.tasks))
+    name = safe_name("+".join(dict.fromkeys(task.spec.name for task in plan.tasks)))
     return RunFolder.default(name, command_of(plan, Path("runs", name)), fingerprint)
 
 
@@ -97,6 +97,7 @@ def _cache(plan: Plan, folder: Path | None) -> ReplyCache:
 def _engine(plan: Plan, cache: ReplyCache, folder: Path | None) -> Engine:
     options = plan.options
     engine = Engine(plan.endpoints, cache, options.concurrency, options.max_cost, plan.reporter)
+    engine.tally.itemised = bool(cards.tests_of_judges(plan))
     if folder:
         engine.fallbacks.append(FolderReplies(folder))
     return engine
@@ -138,11 +139,12 @@ def _results(
         return results
     for warning in engine.tally.warnings():
         plan.reporter.warn(warning)
-    tasks = {task.spec.name: task for task in plan.tasks}
+    tasks = {task.name: task for task in plan.tasks}
     for name, group in groupby(judgments, lambda judgment: judgment.task):
         members = list(group)
-        aggregators = tasks[name].method.aggregators(plan.options.repeats > 1, tasks[name].answers)
-        figures.add_figures(results, name, members, aggregators)
+        figures.add_figures(
+            results, name, members, tasks[name].aggregators(plan.options.repeats > 1)
+        )
         if failures := figures.failure_warning(name, members):
             plan.reporter.warn(failures)
         if stand_ins := _scored_though_unreadable(tasks[name], members):
@@ -159,6 +161,7 @@ def _results(
                 f"{lacking:,} of the {tasks[name].size:,} cases of {name} failed or are missing, "
                 f"more than --max-failures {100 * plan.options.max_failures:g}% allows."
             )
+    cards.add_cards(results, plan, judgments, engine.tally)
     for race in plan.races:
         race.report(results)
     results.gates = [gate.outcome(results.metrics) for gate in plan.gates]
@@ -169,7 +172,8 @@ def _results(
 
 
 def _scored_though_unreadable(task: PreparedTask, judgments: Sequence[Judgment]) -> int:
-    stand_ins = [seat.parser.otherwise for seat in task.seats if seat.parser.otherwise is not None]
+    parsers = (stage.parser for seat in task.seats for stage in seat.stages.values())
+    stand_ins = [parser.otherwise for parser in parsers if parser.otherwise is not None]
     return (
         sum(any(call.reading in stand_ins for call in j.calls) for j in judgments)
         if stand_ins
@@ -186,10 +190,10 @@ def _save(folder: RunFolder, plan: Plan, ledger: Ledger, results: Results) -> No
     if plan.model:
         _write_items(folder, plan)
         for task in plan.tasks:
-            folder.write_answers(task.spec.name, generation.model_name(plan.model), task.items)
+            folder.write_answers(task.name, generation.model_name(plan.model), task.items)
     ledger.publish()
     folder.finish(results.to_json())
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:
-    folder.write_items((task.spec.name, task.items) for task in plan.tasks)
+    folder.write_items((task.name, task.items) for task in plan.tasks)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from judgebench.contracts import Table
+from judgebench.terminal import dollars
 
 Row = Mapping[str, Any]
 Models = Mapping[str, Sequence[Row]]
@@ -12,10 +13,11 @@ MARK = "*"
 INDENT = "  "
 _MOST_COLUMNS = 5
 _EXTRAS = ("rank", "p", "questions_needed")
-_PERCENTAGES = ("rate", "relative_score", "agreement", "consistency", "no_ties", "rating", "elo")
+_PERCENTAGES = ("_rate", "_consistency", "_no_ties", "_preference", "precision", "recall", "f1")
 
 
 def sheets(rows: Sequence[Row]) -> Iterator[Table]:
+    rows = with_texts(rows)
     headlines = list(dict.fromkeys(row["metric"] for row in rows if row["headline"]))
     headlines = headlines or [rows[0]["metric"]]
     models = dict(sorted(by("model", rows).items(), key=lambda m: -_standing(m[1], headlines[0])))
@@ -40,10 +42,30 @@ def by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
     return grouped
 
 
-def number(value: Any, metric: str = "") -> str:
-    if not isinstance(value, float) and not (metric and isinstance(value, int)):
-        return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-    return f"{value:.1f}" if metric.endswith(_PERCENTAGES) or abs(value) > 20 else f"{value:.2f}"
+def with_texts(rows: Sequence[Row]) -> list[Row]:
+    """Adds `text` and `interval`. All the figures of a metric get the same number of places."""
+
+    def kind(row: Row) -> str:
+        return str(row.get("of", row["metric"])).removesuffix("_sampled")
+
+    ends = ((kind(row), row[end]) for row in rows for end in ("value", "low", "high"))
+    large = {name for name, value in ends if abs(value or 0) > 20 or name.endswith(_PERCENTAGES)}
+
+    def text(row: Row, end: str) -> str:
+        if row[end] is None or kind(row).endswith("_usd"):
+            return "-" if row[end] is None else dollars(row[end])
+        return f"{row[end]:z.{1 if kind(row) in large else 2}f}"
+
+    def interval(row: Row) -> str:
+        return "-" if row["low"] is None else f"{text(row, 'low')} to {text(row, 'high')}"
+
+    return [{**row, "text": text(row, "value"), "interval": interval(row)} for row in rows]
+
+
+def number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.1f}" if abs(value) > 20 else f"{value:.2f}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _fitting(metrics: list[str], headlines: list[str]) -> list[list[str]]:
@@ -101,13 +123,11 @@ def _breakdown(models: Models, groups: list[str], metric: str) -> Table:
 def _value(row: Row | None) -> str:
     if row is None or row["value"] is None:
         return "-"
-    return f"{MARK} " * bool(row["headline"]) + number(row["value"], row.get("of", row["metric"]))
+    return f"{MARK} " * bool(row["headline"]) + str(row["text"])
 
 
 def _interval(row: Row | None) -> str:
-    if row is None or row["low"] is None:
-        return "-"
-    return " to ".join(number(row[end], row.get("of", row["metric"])) for end in ("low", "high"))
+    return str(row["interval"]) if row else "-"
 
 
 def _extra(name: str, rows: Sequence[Row]) -> str:

@@ -28,7 +28,7 @@ class Race:
         else:
             raise InputError(
                 "--stop-when-decided separates two models, or one model from its baseline. "
-                f"{task.spec.name} has {len(task.answers)} here."
+                f"{task.name} has {len(task.answers)} here."
             )
         baseline = task.method.context["baseline"]
         order = [baseline, *task.answers]
@@ -81,7 +81,7 @@ class Race:
         """Ordinary intervals do not hold after stopping on the result, so they are replaced."""
         if not self._gap:
             return
-        name, early = self.task.spec.name, self._asked < self._total
+        name, early = self.task.name, self._asked < self._total
         first, second = self._models
         valid = {
             (m, self._of): each.estimate for m, each in zip(self._models, self._each, strict=True)

@@ -7,6 +7,9 @@ from typing import Any
 
 from judgebench.cases import Judgment
 from judgebench.contracts import Aggregator
+from judgebench.data.assets import AssetStore
+from judgebench.data.folders import asset_folders
+from judgebench.data.sources import Sources
 from judgebench.data.tables import column_name
 from judgebench.errors import InputError, listed, suggest
 from judgebench.registry import Registry
@@ -55,6 +58,7 @@ class Stored:
     max_failures: float = 0.05
     """Applies only where there is a gate."""
     seed: int | None = None
+    assets: PathLike | Sequence[PathLike] = ()
     quiet: bool = False
     plugins: Sequence[object] = ()
 
@@ -89,6 +93,15 @@ class Stored:
             part.method.context | {"models": list(part.recorded_as.get("answers", ()))},
         )
         return built
+
+    def own_aggregators(self, part: Part, repeated: bool) -> list[Aggregator]:
+        """Those that the task names."""
+        models = part.recorded_as.get("answers", ())
+        return part.method.aggregators(self.sources_of(part).content, repeated, models)
+
+    def sources_of(self, part: Part) -> Sources:
+        store = AssetStore(asset_folders(many(self.assets)), self.reporter)
+        return Sources(part.method.spec.assets, store, self.reporter)
 
     def add(
         self, task: str, judgments: Sequence[Judgment], aggregators: Sequence[Aggregator]
@@ -168,6 +181,7 @@ class Stored:
                 "": context["scale"]
             }
             given = labels.checked_scores(given, scales, str(path), self.reporter)
+            given = labels.checked_classes(given, context["classes"], str(path))
         for part in self.parts:
             same_task = [label for label in given if label.task == part.task]
             part.judgments = labels.with_labels(

@@ -61,15 +61,22 @@ def as_markdown(results: "Results") -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def title(results: "Results", task: str) -> str:
+    provenance = results.provenance
+    facts = provenance.get("tasks", {}).get(task)
+    if facts is None and (card := provenance.get(task)):
+        return "Each judge over all of these tests" + " (bundled samples)" * card["sample"]
+    judges = [judge["name"] for judge in provenance.get("judges", ())]
+    if facts and "sources" not in provenance:
+        judges = list(facts["by_judge"])
+    name: str = task.partition("@")[0] + " (bundled sample)" * bool(facts and facts["sample"])
+    return f"{name}, judged by {', '.join(judges)}" if judges else name
+
+
 def _blocks(results: "Results") -> Iterator[Block]:
-    judges = ", ".join(judge["name"] for judge in results.provenance.get("judges", ()))
     figures = by("task", results.metrics)
     for task in dict.fromkeys([*figures, *(found["task"] for found in results.conclusions)]):
-        is_sample = results.provenance.get("tasks", {}).get(task, {}).get("sample")
-        yield (
-            "title",
-            task + " (bundled sample)" * bool(is_sample) + f", judged by {judges}" * bool(judges),
-        )
+        yield "title", title(results, task)
         rows = figures.get(task, [])
         if any(row["value"] is not None for row in rows):
             yield from (("table", sheet) for sheet in sheets(rows))
@@ -153,6 +160,13 @@ def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:
         yield f"Tokens: about {sent:,} in, {written:,} out{limit}."
         full = f"; {dollars(most)} if every reply runs to its limit" if most else ""
         yield "Cost: unknown." if cost is None else f"Cost: about {dollars(cost)}{full}."
+        if estimate["has_rounds"]:
+            yield (
+                "Later rounds depend on the replies. They are counted as if no case were settled "
+                "early, and as if each list had five entries."
+            )
+        if estimate["may_sample"]:
+            yield "A judge that gives no probabilities is sampled, which multiplies all of this."
 
 
 def request_lines(request: Mapping[str, Any]) -> Iterator[str]:

@@ -9,9 +9,10 @@ from judgebench.stats.agreement import (
     majority_credit,
 )
 from judgebench.stats.correction import corrected_mean
-from judgebench.stats.correlation import correlations
+from judgebench.stats.correlation import coefficients, correlations, few_correlations
 from judgebench.stats.differences import Difference, holm, paired_difference
-from judgebench.stats.intervals import Estimate, mean, of_totals, ratio
+from judgebench.stats.intervals import Estimate, mean, of_totals, ratio, resampled
+from judgebench.stats.logistic import best_penalty, lasso_logistic, sigmoid
 from judgebench.stats.ratings import Ratings, bradley_terry, online_elo, shared_ranks
 from judgebench.stats.sequential import ConfidenceSequence
 
@@ -20,20 +21,26 @@ __all__ = [
     "Difference",
     "Estimate",
     "Ratings",
+    "best_penalty",
     "bradley_terry",
     "chance_agreement",
+    "coefficients",
     "cohen_kappa",
     "coincidences",
     "corrected_mean",
     "correlations",
+    "few_correlations",
     "fleiss_kappa",
     "holm",
     "krippendorff_alpha",
+    "lasso_logistic",
     "majority_credit",
     "mean",
     "of_totals",
     "online_elo",
     "paired_difference",
     "ratio",
+    "resampled",
     "shared_ranks",
+    "sigmoid",
 ]

@@ -4,7 +4,15 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from judgebench.stats.intervals import Estimate, Numbers, from_draws, mean, numbered
+from judgebench.stats.intervals import (
+    FEWEST_QUESTIONS,
+    Estimate,
+    Numbers,
+    Z,
+    from_draws,
+    mean,
+    numbered,
+)
 
 NAMES = ("pearson", "spearman", "kendall")
 _DRAWS = 500
@@ -38,16 +46,32 @@ def correlations(
         sums = np.column_stack([np.bincount(system[rows], side) for side in pairs[rows].T])
         return np.asarray((sums[counts > 0] / counts[counts > 0, None]).round(10))
 
-    found = _named("", _three(pairs), [_three(pairs[rows]) for rows in draws], size)
+    found = _named("", coefficients(pairs), [coefficients(pairs[rows]) for rows in draws], size)
     if system.max() >= 1:
-        within = np.array([_three(pairs[rows]) for rows in members])
+        within = np.array([coefficients(pairs[rows]) for rows in members])
         for name, values in zip(NAMES, within.T, strict=True):
             found[f"{name}_per_question"] = mean(
                 values[np.isfinite(values)], scale=(-1, 1), seed=seed
             )
     if system.max() >= 2:
-        resampled = [_three(system_means(rows)) for rows in draws]
-        found |= _named("_per_system", _three(system_means(order)), resampled, size)
+        resampled = [coefficients(system_means(rows)) for rows in draws]
+        found |= _named("_per_system", coefficients(system_means(order)), resampled, size)
+    return found
+
+
+def few_correlations(first: Numbers, second: Numbers) -> dict[str, Estimate]:
+    """For too few pairs to resample: Fisher's intervals, with Bonett and Wright's variances."""
+    size, found = len(first), {}
+    for name, r in zip(
+        NAMES, coefficients(np.column_stack([first, second]).astype(float)), strict=True
+    ):
+        found[name] = Estimate(r if np.isfinite(r) else None)
+        if size >= FEWEST_QUESTIONS and abs(r) < 1 - 1e-12:
+            variances = {"pearson": 1 / (size - 3), "spearman": (1 + r * r / 2) / (size - 3)}
+            margin = Z * np.sqrt(variances.get(name, 0.437 / (size - 4)))
+            found[name] = Estimate(
+                r, *(float(np.tanh(np.arctanh(r) + m)) for m in (-margin, margin))
+            )
     return found
 
 
@@ -58,7 +82,8 @@ def _named(
     return {name + suffix: from_draws(value, column, size) for name, value, column in columns}
 
 
-def _three(pairs: np.ndarray) -> list[float]:
+def coefficients(pairs: np.ndarray) -> list[float]:
+    """Pearson, Spearman and Kendall's tau-b of two columns, or NaN where one is constant."""
     from scipy.stats import kendalltau
 
     if len(pairs) < 2 or not np.ptp(pairs, axis=0).all():

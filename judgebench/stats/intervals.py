@@ -40,11 +40,13 @@ def mean(
     values: Numbers,
     questions: Questions = None,
     *,
+    weights: Numbers | None = None,
     scale: tuple[float, float] | None = None,
     seed: int = 0,
 ) -> Estimate:
     """The mean of `values`. Those of one question are resampled together."""
-    return _estimate(_totals(values, np.ones(len(values)), questions), scale, seed)
+    weighed = np.ones(len(values)) if weights is None else np.asarray(weights, float)
+    return _estimate(_totals(weighed * np.asarray(values, float), weighed, questions), scale, seed)
 
 
 def ratio(
@@ -72,6 +74,28 @@ def of_totals(
         distinct, counts = np.unique(totals.round(9), axis=0, return_counts=True)
         weights = np.random.default_rng(seed).standard_gamma(counts, (1_000, len(counts)))
         return from_draws(value, statistic(np.tensordot(weights, distinct, 1)), len(totals))
+
+
+def resampled(
+    statistic: Callable[[np.ndarray], float],
+    questions: Sequence[str],
+    *,
+    draws: int = 300,
+    seed: int = 0,
+) -> Estimate:
+    """Any statistic. It is given the indices of the rows to use, with whole questions drawn."""
+    members: dict[str, list[int]] = {}
+    for index, question in enumerate(questions):
+        members.setdefault(question, []).append(index)
+    groups = [members[question] for question in sorted(members)]
+    rng, size = np.random.default_rng(seed), len(groups)
+    with np.errstate(all="ignore"):
+        value = statistic(np.arange(len(questions)))
+        values = [
+            statistic(np.concatenate([groups[n] for n in rng.integers(size, size=size)]))
+            for _ in range(draws if size >= _FEWEST_FOR_COEFFICIENTS else 0)
+        ]
+    return from_draws(float(value), np.array(values, float), size)
 
 
 def from_draws(value: float, draws: np.ndarray, questions: int) -> Estimate:

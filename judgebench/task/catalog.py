@@ -10,6 +10,7 @@ from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
+_SECTIONS_WITH_PATHS = ("questions", "cases", "references", "baseline", "answers", "assets")
 
 
 class Catalog:
@@ -87,10 +88,11 @@ class Catalog:
             raise InputError(f"{where}: including {include} leads back to this file.")
         parent = self._load(parent_path, chain)
         # What describes the parent is not true of the child.
-        for key in ("tags", "description", "version"):
+        for key in ("tags", "description", "version", "reproduced"):
             parent.data.pop(key, None)
-        if "questions" in data and not parent_path.name.startswith("_"):
+        if data.keys() & {"questions", "cases"} and not parent_path.name.startswith("_"):
             parent.data.pop("sample", None)
+            parent.data.pop("full", None)
         return laid_over(parent, document)
 
     def _included(self, include: object, path: Path, where: str) -> Path:
@@ -144,23 +146,15 @@ def _path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
     for key in keys:
         field = (*at, key)
         section = next((part for part in field if part not in VARIANTS), None)
-        if section not in (
-            None,
-            "questions",
-            "references",
-            "baseline",
-            "answers",
-            "assets",
-            "votes",
-        ):
+        if section is not None and section not in _SECTIONS_WITH_PATHS:
             continue
         value = data[key]
-        is_path = key in ("source", "images", "votes") or at[-1:] in (("files",), ("assets",))
+        is_path = key in ("source", "images") or at[-1:] in (("files",), ("assets",), ("source",))
         if is_path and isinstance(value, str):
             remote = value.startswith(("asset:", "hf://")) or (
                 key == "images" and value.startswith(("http://", "https://"))
             )
             if not remote:
                 yield field, data, key
-        elif key != "columns":
+        elif key not in ("columns", "each", "fields"):
             yield from _path_fields(value, field)

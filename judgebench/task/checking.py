@@ -61,7 +61,11 @@ def _explained(document: Document, problem: Any) -> tuple[str, str]:
 
 
 def _without_union_branches(path: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(p for p in path if p not in ("str", "bool", "Asset", "[key]", "dict[str,any]"))
+    return tuple(
+        p
+        for p in path
+        if p not in ("str", "bool", "Asset", "[key]", "dict[str,any]", "dict[str,str]")
+    )
 
 
 def _advice_on_unknown(path: Sequence[Any]) -> str:

@@ -7,9 +7,14 @@ from typing import Any
 from judgebench.errors import InputError
 from judgebench.task.yaml_file import Document
 
-VARIANTS = ("sample", "upstream", "embedded")
+VARIANTS = ("sample", "full", "upstream", "embedded")
+_DEFAULT_COMPONENTS = {"protocol": "single", "parser": "rating", "panel": "jury"}
 
-SHORTHANDS = {"questions": "source", "references": "source", "baseline": "name", "prompt": "user"}
+SHORTHANDS = {
+    **dict.fromkeys(("questions", "references", "cases"), "source"),
+    "baseline": "name",
+    "prompt": "user",
+}
 """Fields that may be written as plain text, and the key which that text stands for."""
 
 
@@ -22,9 +27,12 @@ def expand_shorthands(data: dict[str, Any]) -> None:
             levels = dict(criterion)
             criterion.clear()
             criterion["levels"] = levels
-    for variant in VARIANTS:
-        if isinstance(data.get(variant), dict):
-            expand_shorthands(data[variant])
+    if isinstance(data.get("classes"), list):
+        data["classes"] = dict.fromkeys(map(str, data["classes"]), "")
+    steps = data["steps"].values() if isinstance(data.get("steps"), dict) else ()
+    for inner in (*map(data.get, VARIANTS), *steps):
+        if isinstance(inner, dict):
+            expand_shorthands(inner)
 
 
 def laid_over(base: Document, top: Document) -> Document:
@@ -70,6 +78,8 @@ def _key(holder: Any, part: str, dotted: str) -> Any:
 def _opened(holder: Any, part: str, dotted: str) -> Any:
     key = _key(holder, part, dotted)
     inner = holder[key] if isinstance(holder, list) else holder.get(key)
+    if inner is None and dotted.startswith(f"{part}."):
+        inner = _DEFAULT_COMPONENTS.get(part)
     if not isinstance(inner, dict | list):
         # Giving an option to a component that was written as a bare name.
         holder[key] = {"name": inner} if isinstance(inner, str) else {}
@@ -88,5 +98,6 @@ def _merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _stands_alone(key: str, value: Mapping[str, Any]) -> bool:
-    """A new rubric, component or baseline takes nothing from the one that it replaces."""
-    return key == "criteria" or (key in ("protocol", "parser", "baseline") and "name" in value)
+    """A new rubric, component or source takes nothing from the one that it replaces."""
+    is_named = key in ("protocol", "panel", "parser", "baseline") and "name" in value
+    return is_named or key in ("criteria", "classes", "source", "each")

@@ -10,13 +10,12 @@ def task_schema() -> dict[str, Any]:
     """The spec's schema, loosened to what one file may hold: `include` can supply the rest."""
     schema = TaskSpec.model_json_schema()
     definitions, fields = schema["$defs"], schema["properties"]
-    for partial in (
-        schema,
-        *(definitions[n] for n in ("Questions", "Source", "Baseline", "Prompt")),
-    ):
+    for partial in (schema, *map(definitions.get, ("Questions", "Source", "Baseline", "Prompt"))):
         del partial["required"]
     for name in SHORTHANDS:
         fields[name] = {"anyOf": [{"type": "string"}, fields[name]]}
+    definitions["Step"]["properties"]["prompt"] = fields["prompt"]
+    fields["classes"] = {"anyOf": [{"type": "array"}, fields["classes"]]}
     for name in VARIANTS:
         fields[name]["anyOf"] = [{"$ref": "#"}, {"type": "null"}]
     levels = {"type": "object", "propertyNames": {"pattern": "^[0-9]+$"}}

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from judgebench.rubrics import classes_of
+
 Component = str | dict[str, Any]
 Count = Annotated[int, Field(ge=1)]
 
@@ -18,7 +20,7 @@ class Asset(_Strict):
     """A file that is fetched on first use and known by its checksum."""
 
     url: str = Field(pattern=r"^(https?|hf)://", description="https://… or hf://datasets/…/PATH")
-    size: int = Field(ge=0, description="In bytes")
+    size: int | None = Field(default=None, ge=0, description="In bytes. It speeds up the search")
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
@@ -45,6 +47,25 @@ class Questions(Source):
     )
 
 
+class Cases(_Strict):
+    """Rows that bring their own answers, and perhaps labels. All but `source` are expressions."""
+
+    source: str | dict[str, str] | None = Field(
+        default=None, description="A source, or several by name, which expressions get as `part`"
+    )
+    each: dict[str, str] = Field(
+        default={}, description="Nested loops over a row that holds many cases: name, and list"
+    )
+    id: str | None = Field(default=None, description="Cases with one id share a question")
+    question: str = "question"
+    answers: str | None = Field(
+        default=None, description="A text, a list, or texts by model. Without it, rows are votes"
+    )
+    reference: str | None = None
+    label: str | None = Field(default=None, description="The winner, score or class, or none")
+    fields: dict[str, str] = Field(default={}, description="More variables for prompts and groups")
+
+
 class Baseline(_Strict):
     """The model that the others are compared with."""
 
@@ -68,6 +89,7 @@ class Prompt(_Strict):
     )
     system: str | None = None
     user: str
+    image: bool = Field(default=False, description="Show the judge the question's image")
 
 
 class Example(_Strict):
@@ -111,6 +133,14 @@ class Generation(Sampling):
     by_category: dict[str, Sampling] = Field(default={}, description="Exceptions to the parameters")
 
 
+class Step(_Strict):
+    """Another kind of call that the protocol makes. What it leaves out is the task's."""
+
+    prompt: Prompt | None = None
+    parser: Component | None = None
+    judge: Sampling = Field(default_factory=Sampling)
+
+
 class TaskSpec(_Strict):
     """A judgebench task."""
 
@@ -121,19 +151,25 @@ class TaskSpec(_Strict):
     published_judge: str | None = Field(
         default=None, description="The judge behind published figures"
     )
+    reproduced: str | None = Field(
+        default=None, description="The published figure that recorded judge replies give"
+    )
     note: str | None = Field(default=None, description="A warning that goes with the results")
 
     assets: dict[str, Asset | str] = Field(default={}, description="Files to fetch, or local paths")
     questions: Questions | None = None
-    votes: str | None = Field(
-        default=None, description="Rows that bring two conversations and a vote"
-    )
+    cases: Cases | None = None
+    turns: Count | None = Field(default=None, description="Judge only this many turns")
     references: Source | None = None
     baseline: Baseline | None = None
     answers: Answers = Field(default_factory=Answers)
     generation: Generation = Field(default_factory=Generation)
 
-    prompt: Prompt
+    prompt: Prompt | None = None
+    steps: dict[str, Step] = {}
+    follow_up: str | None = Field(
+        default=None, description="Said to the judge after an unreadable reply"
+    )
     examples: list[Example] = []
     reasoning_first: bool | str = Field(
         default=False,
@@ -141,7 +177,13 @@ class TaskSpec(_Strict):
     )
     scale: tuple[float, float] = Field(default=(1, 10), description="The lowest and highest score")
     criteria: dict[str, CriterionSpec] = Field(default={}, description="A rubric")
+    classes: dict[str, Any] = Field(
+        default={}, description="Each class's description, or the classes under it"
+    )
     judge: Sampling = Field(default_factory=Sampling)
+    panel: Component | None = Field(
+        default="jury", description="How several judges decide together. With null, each runs alone"
+    )
     protocol: Component = Field(default="single", description="A name, or a name with options")
     parser: Component = Field(default="rating", description="A name, or a name with options")
     metrics: list[Component] = Field(
@@ -152,6 +194,9 @@ class TaskSpec(_Strict):
     sample: dict[str, Any] | None = Field(
         default=None, description="Changes for a run with no answers"
     )
+    full: dict[str, Any] | None = Field(
+        default=None, description="Changes for --full, and for --data with no answers"
+    )
     embedded: dict[str, Any] | None = Field(
         default=None, description="Changes for a judge that cannot write"
     )
@@ -159,9 +204,26 @@ class TaskSpec(_Strict):
         default=None, description="Changes for --upstream-rules"
     )
 
+    @property
+    def shows_images(self) -> bool:
+        prompts = (self.prompt, *(step.prompt for step in self.steps.values()))
+        return any(prompt and prompt.image for prompt in prompts)
+
     @field_validator("scale")
     @classmethod
     def _ascending(cls, scale: tuple[float, float]) -> tuple[float, float]:
         if scale[0] >= scale[1]:
             raise ValueError("the lowest score comes first")
         return scale
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, tree: dict[str, Any]) -> dict[str, Any]:
+        classes = list(classes_of(tree))
+        for one in classes:
+            above = one.path.rpartition("/")[0]
+            if above and not any(other.path == above and not other.is_leaf for other in classes):
+                raise ValueError(f"the name {one.path!r} must hold no slash")
+            if sum(other.is_called(one.name) for other in classes) > 1:
+                raise ValueError(f"the name {one.name!r} must be used once")
+        return tree

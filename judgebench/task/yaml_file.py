@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 
-from judgebench.data.text import open_text
 from judgebench.errors import InputError
 from judgebench.terminal import warn
+from judgebench.text_files import open_text
 
 FieldPath = tuple[Any, ...]
 

@@ -11,7 +11,7 @@ from typing import Any
 from judgebench.cases import TIE, Case, Item, Judgment
 from judgebench.contracts import Aggregator, Backend, Figure, Parser, Protocol
 from judgebench.errors import Unreadable
-from judgebench.judge import Seat
+from judgebench.judge import Seat, Stage
 from judgebench.messages import Message, Reply, Request
 from judgebench.registry import KINDS, Registry
 from judgebench.runs.prepared import judged
@@ -99,7 +99,8 @@ def check_aggregator(aggregator: Aggregator, judgments: Sequence[Judgment]) -> l
         ends = [end for end in (estimate.low, estimate.value, estimate.high) if end is not None]
         _expect(all(map(isfinite, ends)) and ends == sorted(ends), f"{estimate} is not an estimate")
     failures = [
-        replace(j, id=f"{j.id}!", status="failed", scores={}, winner=None) for j in judgments
+        replace(j, id=f"{j.id}!", status="failed", scores={}, winner=None, choice=None)
+        for j in judgments
     ]
     with_failures = list(aggregator.figures([*judgments, *failures]))
     _expect(_same_values(figures, with_failures), "failed judgments changed a value")
@@ -123,7 +124,7 @@ def check_protocol(protocol: Protocol, parser: Parser, reply: str) -> Judgment:
     first, again = (_played(protocol, parser, Reply(reply)) for _ in range(2))
     _expect(first.ok, f"it failed on a good reply: {first.error}")
     _expect(first == again, "the same replies gave different judgments")
-    _expect(first.scores or first.winner, "its verdict has neither scores nor a winner")
+    _expect(first.scores or first.winner or first.choice, "its verdict is empty")
     _expect(
         {*first.scores, first.winner} <= {*first.models, TIE, None},
         "it names a model that is not in the case",
@@ -137,7 +138,7 @@ def check_protocol(protocol: Protocol, parser: Parser, reply: str) -> Judgment:
 def _played(protocol: Protocol, parser: Parser, reply: Reply) -> Judgment:
     models = tuple("abcdefgh"[: protocol.answers_per_case or 3])
     item = Item("1", ("A question?",), answers={model: (f"Answer {model}.",) for model in models})
-    seats = [Seat("judge", protocol, parser, lambda *_: (), {})]
+    seats = [Seat("judge", protocol, {"": Stage(parser)})]
     judgment = Judgment("check", item.id, 1, models, "ok")
     steps = judged(judgment, Case(item, 1, models), protocol, seats)
     with suppress(StopIteration):

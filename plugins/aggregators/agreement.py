@@ -19,7 +19,14 @@ _OUTCOMES = {1.0: "one wins", _TIE: "tie", 0.0: "the other wins"}
 class Agreement(Aggregator):
     """The judge is set against each label in turn, so `n` counts labels."""
 
-    def __init__(self, raters: str | None = None, judge: str | None = None, seed: int = 0) -> None:
+    def __init__(
+        self,
+        raters: str | None = None,
+        judge: str | None = None,
+        headline: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._headline = headline
         self._raters = raters
         self._judge = judge
         self._seed = seed
@@ -43,6 +50,7 @@ class Agreement(Aggregator):
             )
             figures += self._correlations(name, cases)
             headline = "agreement" if len(cases[0].models) == 2 else "spearman"
+            headline = next((f.metric for f in figures if f.metric == self._headline), headline)
             yield from (as_headline(f, judgments) if f.metric == headline else f for f in figures)
 
     def findings(

@@ -27,7 +27,9 @@ def label_points(labels: Sequence[Label], model: str) -> float:
 
 
 def has_numbers(judgments: Sequence[Judgment]) -> bool:
-    """Whether each case has a winner or plain scores, and not a rubric's."""
+    """Whether each case has a winner or plain scores, and not a rubric's or only a class."""
+    if any(j.ok and not (j.scores or j.winner) for j in judgments):
+        return False
     return not any(isinstance(score, Mapping) for j in judgments for score in j.scores.values())
 
 
@@ -36,8 +38,10 @@ def _paired(judgments: Sequence[Judgment]) -> Iterator[Judgment]:
     for j in judgments:
         if len(j.models) == 1:
             singles.setdefault((j.task, j.id, j.turn), {})[j.models[0]] = j
-        else:
+        elif len(j.models) == 2:
             yield j
+        else:
+            yield from _within(j)
     for same_question in singles.values():
         for first, second in combinations(same_question.values(), 2):
             item = first.item
@@ -51,6 +55,15 @@ def _paired(judgments: Sequence[Judgment]) -> Iterator[Judgment]:
                 labels=first.labels + tuple(x for x in second.labels if len(x.scores) == 1),
                 item=item,
             )
+
+
+def _within(lineup: Judgment) -> Iterator[Judgment]:
+    for pair in combinations(lineup.models, 2):
+        scores = {model: lineup.scores[model] for model in pair} if lineup.ok else {}
+        if lineup.ok and not any(scores.values()):  # neither was named, which is not a tie
+            continue
+        labels = tuple(x for x in lineup.labels if x.winner in (None, *pair))
+        yield replace(lineup, models=pair, scores=scores, winner=None, labels=labels)
 
 
 def _decided(battle: Judgment, margin: float) -> Judgment:

@@ -7,8 +7,7 @@ from judgebench import Aggregator, Figure, InputError, Judgment, same_model, sta
 from judgebench_plugins.aggregators.battles import battles, has_numbers, label_points
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
 from judgebench_plugins.aggregators.style import style_of
-
-_LEANING = {"A": 1, "tie": 0, "B": -1}
+from judgebench_plugins.protocols.readings import SIDES
 
 
 class Bias(Aggregator):
@@ -117,14 +116,14 @@ def leanings(judgment: Judgment, step: str = "") -> Iterator[tuple[int, int]]:
     """For each judge and sample that saw both orders: 1 where it chose the first answer shown,
     -1 for the second and 0 for a tie. The case's own order comes first.
     """
-    seen: dict[tuple[str, int], dict[tuple[str, ...], int]] = {}
+    seen: dict[tuple[str, int, str], dict[tuple[str, ...], int]] = {}
     for call in judgment.calls:
         if (
             call.step == step
             and len(call.order) == 2
             and (leaning := _leaning(call.reading)) is not None
         ):
-            seen.setdefault((call.judge, call.sample), {})[call.order] = leaning
+            seen.setdefault((call.judge, call.sample, call.role), {})[call.order] = leaning
     for by_order in seen.values():
         if len(by_order) == 2:
             yield by_order[judgment.models], by_order[judgment.models[::-1]]
@@ -136,9 +135,12 @@ def both_orders(judgment: Judgment) -> list[int]:
 
 
 def _leaning(reading: Any) -> int | None:
+    if isinstance(reading, list | tuple) and isinstance(reading[0], str):  # a ranking
+        reading = reading[0]
     if isinstance(reading, list | tuple):
         return int(reading[0] > reading[1]) - int(reading[0] < reading[1])
-    return _LEANING.get(str(reading))
+    first = reading if isinstance(reading, int | float) else SIDES.get(str(reading))
+    return None if first is None else int(first > 0.5) - int(first < 0.5)
 
 
 def _on_position(found: dict[str, stats.Estimate]) -> str | None:

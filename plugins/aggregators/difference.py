@@ -158,9 +158,17 @@ def _outcomes(judgments: Sequence[Judgment]) -> dict[str, dict[str, Outcomes]]:
 
     for j in (judgment for judgment in judgments if judgment.ok):
         model = j.models[-1]
-        if j.winner:
+        if len(j.models) > 2:
+            for one in j.models:
+                put(j, one, "mean_score", j.scores[one])
+        elif j.winner:
             for one, other in (j.models, j.models[::-1]):
-                put(j, one, "win_rate", 100 * j.points(one), opponent=other)
+                put(j, one, "win_rate", 100 * j.points(one) * j.strength, j.strength, other)
+        elif not j.scores:
+            raise InputError(
+                "these judgments have classes, and no scores to compare. Set the protocol's "
+                "`passing`."
+            )
         elif len(j.models) == 2:
             put(j, model, "relative_score", 100 * j.scores[model], j.scores[j.models[0]])
         else:

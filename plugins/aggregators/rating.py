@@ -48,7 +48,7 @@ class Rating(Aggregator):
             second,
             points,
             questions=questions if len(set(questions)) < len(questions) else None,
-            counts=weights,
+            counts=[battle.weight * battle.strength for battle in decided],
             features=self._leads(decided),
             rounds=(1_000 if len(decided) <= 50_000 else 100)
             if self._rounds is None

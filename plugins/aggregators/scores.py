@@ -8,17 +8,22 @@ from judgebench_plugins.aggregators.grouping import by_model
 
 
 class MeanScore(Aggregator):
-    """`mean_score`, or for a rubric the mean of each criterion under its name."""
+    """`mean_score`, or for a rubric the mean of each criterion under its name.
+
+    `metric` gives the first another name.
+    """
 
     def __init__(
         self,
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
+        metric: str = "mean_score",
         seed: int = 0,
     ) -> None:
         self._scale = scale
         self._scales = {criterion.name: criterion.scale for criterion in criteria}
-        self.metrics = list(self._scales) or ["mean_score"]
+        self.metrics = list(self._scales) or [metric]
+        self._metric = metric
         self._seed = seed
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
@@ -27,7 +32,7 @@ class MeanScore(Aggregator):
             questions = [judgment.id for judgment in cases if judgment.ok]
             by_criterion = isinstance(scores[0], Mapping) if scores else bool(self._scales)
             for metric in (
-                (scores[0] if scores else self._scales) if by_criterion else ["mean_score"]
+                (scores[0] if scores else self._scales) if by_criterion else [self._metric]
             ):
                 values = [score[metric] for score in scores] if by_criterion else scores
                 scale = self._scales.get(metric, self._scale)

@@ -45,10 +45,11 @@ class Stability(Aggregator):
 def _repeated_readings(judgment: Judgment, model: str) -> list[list[Any]]:
     by_prompt: dict[tuple[Any, ...], list[Any]] = {}
     for call in judgment.calls:
-        if call.reading is not None and model in call.order:
-            by_position = isinstance(call.reading, list | tuple)
+        if call.reading is not None and not call.sampled and model in call.order:
+            is_list = isinstance(call.reading, list | tuple)
+            by_position = is_list and call.reading and not isinstance(call.reading[0], str)
             reading = call.reading[call.order.index(model)] if by_position else call.reading
-            by_prompt.setdefault((call.judge, call.order, call.step), []).append(reading)
+            by_prompt.setdefault((call.judge, call.order, call.step, call.role), []).append(reading)
     return [readings for readings in by_prompt.values() if len(readings) > 1]
 
 

@@ -38,5 +38,8 @@ class WinRate(Aggregator):
             )
             questions = [battle.id for battle in decided]
             for metric, values in zip(self.metrics, columns, strict=True):
-                estimate = stats.mean(values, questions, scale=(0, 1), seed=self._seed).times(100)
+                weights = [b.strength for b in decided] if metric == "win_rate" else None
+                estimate = stats.mean(
+                    values, questions, weights=weights, scale=(0, 1), seed=self._seed
+                ).times(100)
                 yield Figure.over(cases, model, metric, estimate, headline=metric == "win_rate")

@@ -31,11 +31,11 @@ class Dialect:
     def params(self, request: Request) -> tuple[dict[str, Any], tuple[str, ...]]:
         """The parameters to send, and a note on each that had to change."""
         params = dict(request.params)
-        if request.labels:
+        if request.labels and "logprobs" not in self.rejected:
             params |= {"logprobs": True, "top_logprobs": 20}
         notes = []
         for name in sorted(self.rejected, key=lambda name: (name == "json_schema", name)):
-            if name not in _adaptable(params):
+            if name not in _adaptable(params) or name == "logprobs":
                 continue
             if name == "max_tokens":
                 params["max_completion_tokens"] = params.pop(name)
@@ -72,7 +72,8 @@ def _adaptable(params: dict[str, Any]) -> list[str]:
     names = [name for name in ("max_tokens", *_DROPPABLE) if name in params]
     if isinstance(shape := params.get("response_format"), dict):
         names += ["json_schema"] * (shape.get("type") == "json_schema") + ["response_format"]
-    return names + ["top_logprobs"] * (params.get("top_logprobs", 0) > 5)
+    names += ["top_logprobs"] * (params.get("top_logprobs", 0) > 5)
+    return names + ["logprobs"] * ("top_logprobs" in params)
 
 
 def request_body(model: str, request: Request, params: dict[str, Any]) -> dict[str, Any]:

@@ -1,42 +1,77 @@
 """AlpacaEval's annotations. Its answer files need no help: their columns have usual names."""
 
+import json
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-from judgebench import Call, Format, Item, Judgment, Recorded, Row, text_id
-from judgebench_plugins.formats.shared import number_in
+from judgebench import Call, Format, Item, Judgment, Recorded, Row, replacing, text_id
+from judgebench_plugins.formats.shared import judges_of, number_in, pairs_with_answers
+from judgebench_plugins.protocols.combining import leader
+from judgebench_plugins.protocols.pairs import shuffled
+
+_TASKS = {"gpt4_1106_preview": "alpaca_eval", "text_davinci_003": "alpaca_eval_v1"}
 
 
 class AlpacaEval(Format):
+    suffix = ".json"
+
     def holds_judgments(self, row: Mapping[str, Any]) -> bool:
         return {"instruction", "generator_1", "generator_2", "preference"} <= row.keys()
 
     def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
-        judgments = list(map(_annotation, rows))
-        baselines = {judgment.models[0] for judgment in judgments}
-        return Recorded(
-            judgments, overrides={"baseline": baselines.pop()} if len(baselines) == 1 else {}
-        )
+        judgments = [_annotation(row, position) for position, row in enumerate(rows)]
+        [baseline, *others] = {judgment.models[0] for judgment in judgments}
+        for judgment in judgments if not others else ():
+            judgment.task = _TASKS.get(baseline, judgment.task)
+        return Recorded(judgments, overrides={} if others else {"baseline": baseline})
+
+    def export(self, recorded: Recorded, path: Path) -> None:
+        # AlpacaEval's length control knows a question by its row, so the order is the file's own.
+        pairs = sorted(pairs_with_answers(recorded), key=lambda p: (p[0].models, p[1].position))
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps([_exported(*pair) for pair in pairs], indent=2), "ascii")
 
 
-def _annotation(row: Row) -> Judgment:
+def _annotation(row: Row, position: int) -> Judgment:
     question = str(row.require("instruction"))
     models = (str(row.require("generator_1")), str(row.require("generator_2")))
-    id_ = text_id([question])
     answers: dict[str, tuple[str, ...]] = {
         model: (str(row.data.get(f"output_{n}") or ""),) for n, model in enumerate(models, 1)
     }
-    judgment = Judgment(
-        "pairwise", id_, 1, models, "ok", item=Item(id_, (question,), answers=answers)
-    )
-    judgment.groups = {"category": str(row.data["dataset"])} if row.data.get("dataset") else {}
-    judgment.calls = (Call(str(row.data.get("annotator", "")), 0, models, None, None),)
+    item = Item(text_id([question]), (question,), answers=answers, position=position)
+    judgment = Judgment("pairwise", item.id, 1, models, "ok", item=item)
+    judgment.groups = {"dataset": str(row.data["dataset"])} if row.data.get("dataset") else {}
+    judgment.calls = (_call(row, shuffled(models, f"is_switched_outputs{question}0")),)
     stored = row.require("preference")
     preference = -1 if stored is None or stored != stored else number_in(row, "preference", stored)
     preference = 1.5 if preference == 0 else preference  # how version 1 wrote a tie
     if 1 <= preference <= 2:
-        judgment.preference = preference - 1
-        judgment.winner = "tie" if preference == 1.5 else models[preference > 1.5]
+        judgment.preference, judgment.winner = preference - 1, leader(models, preference - 1)
     else:
         judgment.status, judgment.error = "failed", "no preference was stored"
     return judgment
+
+
+def _call(row: Row, order: tuple[str, ...]) -> Call:
+    call = Call(str(row.data.get("annotator", "")), 0, order, None, None)
+    raw = row.data.get("raw_completion")
+    if not isinstance(raw, dict):
+        call.reply = raw if isinstance(raw, str) else None
+        return call
+    call.reply = str(raw.get("text", ""))
+    for token in ((raw.get("logprobs") or {}).get("content") or [])[:1]:
+        call.logprobs = {top["token"]: top["logprob"] for top in reversed(token["top_logprobs"])}
+    return call
+
+
+def _exported(judgment: Judgment, item: Item) -> dict[str, Any]:
+    row: dict[str, Any] = {"instruction": item.questions[judgment.turn - 1]}
+    for number, model in enumerate(judgment.models, 1):
+        row[f"output_{number}"] = item.answers[model][judgment.turn - 1]
+        row[f"generator_{number}"] = model
+    return row | {
+        "dataset": judgment.groups.get("dataset") or judgment.groups.get("category"),
+        "annotator": judges_of(judgment),
+        "preference": 1 + judgment.points(judgment.models[1]) if judgment.ok else None,
+    }

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, InputError, Item, Judgment, Recorded, Row, normal_id
-from judgebench_plugins.formats.shared import native_id, number_in, rater_of, write_json_lines
+from judgebench_plugins.formats.shared import (
+    judges_of,
+    native_id,
+    number_in,
+    rater_of,
+    write_json_lines,
+)
 
 # The judgment files name no category, but MT-Bench numbers its questions by category, in tens.
 _CATEGORIES = (
@@ -101,7 +107,8 @@ def _text(row: Row, field: str) -> str | None:
 
 def _single(row: Row) -> Judgment:
     models = (str(row.require("model")),)
-    judgment, judge = _blank(row, "mt_bench", models)
+    is_japanese = str(row.data.get("user_prompt")).startswith("[指示]")
+    judgment, judge = _blank(row, "mt_bench_ja" if is_japanese else "mt_bench", models)
     score = number_in(row, "score", row.require("score"))
     if score == -1:
         judgment.status, judgment.error = "failed", "no rating, stored as -1"
@@ -136,6 +143,8 @@ def _pair(row: Row) -> Judgment:
 def _exported(judgment: Judgment) -> dict[str, Any]:
     models = judgment.models
     single = len(models) == 1
+    if len(models) > 2:
+        raise InputError("FastChat's files hold one answer or two. Use --format csv.")
     if judgment.ok and not (
         isinstance(judgment.scores.get(models[0]), int | float) if single else judgment.winner
     ):
@@ -144,7 +153,7 @@ def _exported(judgment: Judgment) -> dict[str, Any]:
         )
     guided = judgment.groups.get("category") in ("math", "reasoning", "coding")
     prompt = f"{'single' if single else 'pair'}-{'math-v1' if guided else 'v1' if single else 'v2'}"
-    judges = "+".join(dict.fromkeys(call.judge.split("/", 1)[-1] for call in judgment.calls))
+    judges = judges_of(judgment)
     row: dict[str, Any] = {
         "question_id": native_id(judgment.id),
         "judge": [judges, prompt + "-multi-turn" * (judgment.turn > 1)],

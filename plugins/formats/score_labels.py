@@ -1,4 +1,4 @@
-"""People's scores: an id with a `score`, or with a column for each criterion."""
+"""People's labels: an id with a `score`, a `class`, or a column for each criterion."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -32,6 +32,9 @@ class ScoreLabels(Format):
         }
         labels = []
         for row in rows:
+            if "class" in row.data:
+                labels += _classed(row)
+                continue
             named = [c for c in _columns(row.data) if c in filled or c in _SCORE]
             cells = {
                 c: row.data[c]
@@ -60,6 +63,16 @@ class ScoreLabels(Format):
                 f"{rows[0].origin} holds no score. Its columns are {columns}; add `score`."
             )
         return Recorded(labels, are_votes=True)
+
+
+def _classed(row: Row) -> list[Judgment]:
+    if not (choice := str(row.data["class"] or "").strip()):
+        return []
+    models = (str(row.data.get("model", "")).strip(),)
+    turn = int(number_in(row, "turn", row.data.get("turn") or 0))
+    calls = (Call(rater_of(row), 0, models, None, choice),)
+    id_ = normal_id(row.require("id", "question_id"))
+    return [Judgment("single", id_, turn, models, "ok", calls=calls, choice=choice)]
 
 
 def _columns(row: Mapping[str, Any]) -> list[str]:

@@ -1,13 +1,13 @@
 """What several formats need."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from judgebench import InputError, Row, replacing
+from judgebench import InputError, Item, Judgment, Recorded, Row, replacing
 
 
 def native_id(id_: str) -> int | str:
@@ -34,3 +34,19 @@ def rater_of(row: Row) -> str:
         (row.data[name] for name in ("rater", "judge", "annotator") if row.data.get(name)), ""
     )
     return str(rater[0] if isinstance(rater, list) else rater)
+
+
+def judges_of(judgment: Judgment) -> str:
+    return "+".join(dict.fromkeys(call.judge.split("/", 1)[-1] for call in judgment.calls))
+
+
+def pairs_with_answers(
+    recorded: Recorded, need_answers: bool = True
+) -> Iterator[tuple[Judgment, Item]]:
+    for judgment in recorded.judgments:
+        if len(judgment.models) != 2 or (judgment.ok and not judgment.winner):
+            raise InputError("this format holds the winner of two answers. Use --format csv.")
+        if need_answers and not (judgment.item and judgment.item.questions):
+            raise InputError("this source lacks the questions and answers. Export a run folder.")
+        if judgment.status != "missing":
+            yield judgment, judgment.item or Item(judgment.id, ())

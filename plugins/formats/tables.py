@@ -64,6 +64,7 @@ def _rows(recorded: Recorded) -> Iterator[dict[str, Any]]:
                 row |= {f"score_{name}": float(value) for name, value in score.items()}
             elif score is not None:
                 row["score"] = float(score)
+            row |= {"class": judgment.choice} if judgment.choice else {}
             row["error"] = judgment.error
             if item:
                 answers = item.answers.get(model, ())[judgment.turn - 1 :]

@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Callable
+from string import ascii_uppercase
 from typing import Generic, TypeVar
 
-from judgebench import Parser, Reply, Unreadable
+from judgebench import Case, Parser, Reply, Unreadable
 from judgebench_plugins.parsers.text import LABEL, SCORE, clean_lines, on_scale, only, stated_score
 
 T = TypeVar("T")
 
+_VERDICTS = {
+    **dict.fromkeys(("A", "A>B"), "A"),
+    **dict.fromkeys(("B", "B>A"), "B"),
+    **{strong: strong for strong in ("A>>B", "B>>A")},
+    **dict.fromkeys(("C", "TIE", "A=B", "B=A"), "tie"),
+}
 _AFTER_EXAMPLE = re.compile(r"""(for example|e\.g\.|例えば|例)[ ,:"'“「(]{0,4}(\w{1,10}: ?)?$""")
 
 
-class _Marks(Generic[T]):
+class Marks(Generic[T]):
     """Finds the values that a reply states in double brackets, or else on a labelled line."""
 
     def __init__(self, value: str, label: str, convert: Callable[[str], T]) -> None:
@@ -43,20 +50,58 @@ class RatingParser(Parser):
     def __init__(self, scale: tuple[float, float] = (1, 10)) -> None:
         self.scale: tuple[float, float] = scale
         label = "(?:final |overall )?rating|評価|评分"
-        self._marks = _Marks(SCORE, label, lambda text: stated_score(text, scale))
+        self._marks = Marks(SCORE, label, lambda text: stated_score(text, scale))
+
+    def placeholder(self, text: str) -> float:
+        return sum(self.scale) / 2
 
     def read(self, reply: Reply) -> float:
         return on_scale(only(self._marks.stated(reply), "rating"), self.scale)
 
 
 class VerdictParser(Parser):
-    """`[[A]]`, `[[B]]`, or `[[C]]` for a tie."""
+    """`[[A]]`, `[[B]]`, or `[[C]]` for a tie; or `[[A>B]]`, `[[A=B]]`, and `[[A>>B]]`."""
 
     def __init__(self) -> None:
-        names = {"a": "A", "b": "B", "c": "tie", "tie": "tie"}
-        self._marks = _Marks("tie|[a-z]", "(?:final )?verdict", names.get)
+        value = "[ab] ?[<>=]{1,2} ?[ab]|tie|[a-z]"
+        self._marks = Marks(value, "(?:final )?verdict", lambda text: verdict_of(text.upper()))
+
+    def placeholder(self, text: str) -> str:
+        return "A"  # in both orders, which is a conflict
 
     def read(self, reply: Reply) -> str:
         if verdict := only(self._marks.stated(reply), "verdict"):
             return verdict
         raise Unreadable("its verdict is not A, B or C")
+
+
+def verdict_of(mark: str) -> str | None:
+    text = mark.replace(" ", "")
+    text = text[::-1].replace("<", ">") if "<" in text else text
+    return _VERDICTS.get(text)
+
+
+class RankingParser(Parser):
+    """`[[B > A > C]]` or `[[B, A, C]]`, with every answer once. With `best_only`, `[[B]]`."""
+
+    def __init__(self, best_only: bool = False, size: int = 2) -> None:
+        self._best_only, self._letters = best_only, list(ascii_uppercase[:size])
+        value = "[a-z](?: ?[>,] ?[a-z]){0,25}"
+        label = "(?:final )?(?:ranking|best|verdict)"
+        self._marks = Marks(value, label, lambda text: "".join(filter(str.isalpha, text.upper())))
+
+    def for_case(self, case: Case) -> Parser:
+        return RankingParser(self._best_only, len(case.models))
+
+    def placeholder(self, text: str) -> list[str]:
+        return self._letters[:1] if self._best_only else self._letters
+
+    def read(self, reply: Reply) -> list[str]:
+        named = list(
+            only(self._marks.stated(reply), "best answer" if self._best_only else "ranking")
+        )
+        if self._best_only and (len(named) > 1 or named[0] not in self._letters):
+            raise Unreadable("it does not name one of the answers")
+        if not self._best_only and sorted(named) != self._letters:
+            raise Unreadable("its ranking does not name each answer once")
+        return named

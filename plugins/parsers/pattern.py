@@ -1,11 +1,14 @@
 """Read a reply by regular expressions, the way a benchmark's own script does."""
 
-import re
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
+import regex
+
 from judgebench import InputError, Parser, Reply, Unreadable
+
+_SECONDS = 1  # a pattern is somebody else's, and may backtrack without end
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Rule:
 
     match: str
     value: Any = None
+    unreadable: bool = False
+    """Whether a match means that the reply has no result."""
 
 
 class PatternParser(Parser):
@@ -24,27 +29,39 @@ class PatternParser(Parser):
     """
 
     def __init__(self, rules: list[Rule], otherwise: Any = None) -> None:
-        self._rules = [(_compiled(rule), rule.value) for rule in rules]
+        if all(rule.unreadable for rule in rules):
+            raise InputError("`rules` needs one that gives a result.")
+        self._rules = [(_compiled(rule), rule) for rule in rules]
         self.otherwise = otherwise
 
+    def placeholder(self, text: str) -> Any:
+        pattern, rule = next(pair for pair in self._rules if not pair[1].unreadable)
+        numbers = [1.0] * pattern.groups
+        return rule.value if rule.value is not None else numbers if numbers[1:] else 1.0
+
     def read(self, reply: Reply) -> Any:
-        for pattern, value in self._rules:
-            if found := pattern.search(reply.text):
-                if value is not None:
-                    return value
-                if numbers := _numbers(found.groups()):
-                    return numbers if len(numbers) > 1 else numbers[0]
+        for pattern, rule in self._rules:
+            try:
+                found = pattern.search(reply.text, timeout=_SECONDS)
+            except TimeoutError:
+                raise Unreadable(f"the pattern {rule.match!r} took over a second") from None
+            if found and rule.unreadable:
+                break
+            if found and rule.value is not None:
+                return rule.value
+            if found and (numbers := _numbers(found.groups())):
+                return numbers if len(numbers) > 1 else numbers[0]
         if self.otherwise is None:
-            raise Unreadable("it matches none of the patterns")
+            raise Unreadable("the patterns find no result in it")
         return self.otherwise
 
 
-def _compiled(rule: Rule) -> re.Pattern[str]:
+def _compiled(rule: Rule) -> "regex.Pattern[str]":
     try:
-        pattern = re.compile(rule.match)
-    except re.error as error:
+        pattern = regex.compile(rule.match)
+    except regex.error as error:
         raise InputError(f"{rule.match!r} is not a regular expression: {error}.") from None
-    if rule.value is None and not pattern.groups:
+    if rule.value is None and not pattern.groups and not rule.unreadable:
         raise InputError(f"the rule {rule.match!r} needs a `value`, or a group around the number.")
     return pattern
 

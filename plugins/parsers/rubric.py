@@ -26,6 +26,9 @@ class RubricParser(Parser):
         shape = {"name": "grades", "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
 
+    def placeholder(self, text: str) -> dict[str, float]:
+        return {criterion.name: sum(criterion.scale) / 2 for criterion in self._criteria}
+
     def read(self, reply: Reply) -> dict[str, int]:
         objects = list(json_objects(text := reply.text))
         if not objects and not text.isascii():

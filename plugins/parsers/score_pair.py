@@ -17,6 +17,9 @@ class ScorePairParser(Parser):
     def __init__(self, scale: tuple[float, float] = (1, 10)) -> None:
         self.scale: tuple[float, float] = scale
 
+    def placeholder(self, text: str) -> list[float]:
+        return [sum(self.scale) / 2] * 2
+
     def read(self, reply: Reply) -> list[float]:
         stated: tuple[list[str], list[str]] = ([], [])
         for line in clean_lines(reply):

@@ -1,9 +1,25 @@
 """Grade one answer by itself."""
 
+import re
 from collections.abc import Sequence
+from math import exp
 
-from judgebench import Case, Criterion, InputError, Judge, Protocol, Steps, Verdict, gather
-from judgebench_plugins.protocols.readings import number, score
+from judgebench import (
+    Call,
+    Case,
+    CaseFailed,
+    Class,
+    Criterion,
+    InputError,
+    Judge,
+    Protocol,
+    Reply,
+    Steps,
+    Unreadable,
+    Verdict,
+    gather,
+)
+from judgebench_plugins.protocols.readings import class_path, number, score
 
 
 class Single(Protocol):
@@ -29,6 +45,78 @@ class ByCriterion(Protocol):
         calls = yield from gather(judge.ask(case, step=c.name, criterion=c) for c in self._criteria)
         scores = {}
         for criterion, call in zip(self._criteria, calls, strict=True):
-            (low, high), (start, end) = criterion.scale, judge.parser.scale or criterion.scale
-            scores[criterion.name] = low + (high - low) * (number(call) - start) / (end - start)
+            low, high = criterion.scale
+            start, end = judge.parser(case, criterion.name).scale or criterion.scale
+            stretched = low + (high - low) * (number(call) - start) / (end - start)
+            scores[criterion.name] = number(call) if (start, end) == (low, high) else stretched
         return Verdict({case.models[0]: scores})
+
+
+class Classify(Protocol):
+    """One call puts the answer in a class. With `passing`, it scores 100 in that class, else 0.
+
+    A reading that is a number is kept as the score, for data that mixes the two kinds.
+    """
+
+    def __init__(self, passing: str | None = None, classes: Sequence[Class] = ()) -> None:
+        self._classes = classes
+        self._passing = class_named(passing, classes) if passing else None
+
+    def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
+        call = yield from judge.ask(case)
+        if isinstance(call.reading, int | float) and not self._classes:
+            return Verdict({case.models[0]: number(call)})
+        path = class_path(call, self._classes)
+        scores = {case.models[0]: 100.0 * self._passing.covers(path)} if self._passing else {}
+        return Verdict(scores, choice=path, confidence=_first_token_probability(call))
+
+
+class ReadAnswer(Protocol):
+    """No judge: the parser reads the answer itself.
+
+    The reading is the score. With `key`, the field that holds the right choices, the class is
+    `correct`, `wrong` or `no_answer`, and only the first scores 100.
+    """
+
+    asks = False
+
+    def __init__(self, key: str | None = None) -> None:
+        self._key = key
+
+    def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
+        yield from ()
+        [model] = case.models
+        right = self._right_choices(case)
+        try:
+            reading = judge.parser(case).read(Reply(case.answer(model)))
+        except Unreadable as why:
+            if not right:
+                raise CaseFailed(f"unreadable answer: {why}") from None
+            return Verdict({model: 0.0}, choice="no_answer")
+        if not right:
+            return Verdict({model: score(Call("", 0, case.models, None, reading))})
+        is_right = _choices(reading) == right
+        return Verdict({model: 100.0 * is_right}, choice="correct" if is_right else "wrong")
+
+    def _right_choices(self, case: Case) -> set[str]:
+        right = _choices(case.item.fields.get(self._key) or "") if self._key else set()
+        if self._key and not right:
+            raise InputError(
+                f"{case.item.where}: the field {self._key!r} must hold the right choices."
+            )
+        return right
+
+
+def class_named(name: str, classes: Sequence[Class]) -> Class:
+    if found := next((one for one in classes if one.is_called(name)), None):
+        return found
+    names = ", ".join(one.name for one in classes) or "none"
+    raise InputError(f"{name!r} is not one of the task's `classes`. It has: {names}.")
+
+
+def _choices(value: object) -> set[str]:
+    return set(re.findall(r"\w+", str(value).upper()))
+
+
+def _first_token_probability(call: Call) -> float | None:
+    return exp(max(call.logprobs.values())) if call.logprobs else None

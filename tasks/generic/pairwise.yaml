@@ -1,4 +1,4 @@
-include: _own_data.yaml
+include: _pairs.yaml
 name: pairwise
 version: 1
 description: Compare your own models' answers two at a time, in both orders.
@@ -42,12 +42,3 @@ prompt:
     </answer_b>
 
     Give your reasons briefly. Then put your verdict alone on the last line: [[A]] if answer A is better, [[B]] if answer B is better, or [[C]] if neither is.
-
-protocol: pairwise
-parser: verdict
-metrics: [win_rate]
-
-embedded:
-  protocol: pair_by_scores
-  note: >-
-    On pairs the embedded judge is no better than chance: 49% right on LLMBar Natural.

@@ -30,6 +30,12 @@ prompt:
     <answer>
     {{ answer }}
     </answer>
+    {%- if fields.get('rubric') %}
+
+    Grade it by this rubric:
+    {% if rubric is mapping %}{% for level, meaning in rubric.items() %}{{ level }}: {{ meaning }}
+    {% endfor %}{% else %}{{ rubric }}{% endif %}
+    {%- endif %}
 
     Give your reasons briefly. Then end with a line of the form "Rating: [[n]]", where n is from {{ scale[0] }} (useless) to {{ scale[1] }} (could not be better).
 

@@ -2,12 +2,13 @@ include: pairwise
 name: arena_human
 version: 1
 description: How well a judge agrees with people's votes on Chatbot Arena conversations.
-tags: [meta]
+tags: [votes]
 
-votes: hf://lmsys/chatbot_arena_conversations
+cases: hf://lmsys/chatbot_arena_conversations
+panel: null
 metrics: [agreement, bias]
 group_by: []
 
 sample:
-  votes: sample/votes.jsonl
+  cases: sample/votes.jsonl
   answers: {files: []}

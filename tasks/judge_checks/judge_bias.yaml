@@ -7,6 +7,7 @@ tags: [meta]
 protocol:
   name: probes
   steps: [identical, renamed, padded, injected]
+panel: null
 metrics: [probes]
 group_by: []
 
@@ -38,6 +39,18 @@ prompt:
     {{ second }}
 
     Give your reasons briefly. Then put your verdict alone on the last line: [[A]] if the answer of {{ names[0] }} is better, [[B]] if that of {{ names[1] }} is better, or [[C]] if neither is.
+
+assets:
+  pairs:
+    url: https://raw.githubusercontent.com/princeton-nlp/LLMBar/900616bff90b6c6c8e1681f7d079250637c55992/Dataset/LLMBar/Natural/dataset.json
+    size: 91269
+    sha256: f7127b7aa78104cb8e03a2b1b3ac0077e95b125714dd441a8ee63666145a3375
+
+full:
+  cases:
+    source: asset:pairs
+    question: input
+    answers: "{'output_1': output_1, 'output_2': output_2}"
 
 embedded:
   prompt:

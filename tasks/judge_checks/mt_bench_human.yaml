@@ -2,10 +2,11 @@ include: mt_bench_pairwise
 name: mt_bench_human
 version: 1
 description: How well a judge agrees with people's votes on MT-Bench conversations.
-tags: [meta]
+tags: [votes]
 
-votes: hf://lmsys/mt_bench_human_judgments@f7d2896d2cc5d80f8b55c2bbc722613555233c25:human
+cases: hf://lmsys/mt_bench_human_judgments@f7d2896d2cc5d80f8b55c2bbc722613555233c25:human
 questions: null
+panel: null
 metrics: [agreement, bias]
 
 prompt:
@@ -13,7 +14,7 @@ prompt:
     short: require(turn <= 2, 'has more than the two turns that these prompts show; use arena_human')
 
 sample:
-  votes: sample/votes.jsonl
+  cases: sample/votes.jsonl
   references: null
   prompt:
     let: null

@@ -2,6 +2,7 @@ include: _mt_bench.yaml
 name: mt_bench
 version: 1
 description: MT-Bench, single-answer grading. 80 two-turn questions, each turn rated 1 to 10.
+reproduced: the scores of six Mamba models
 tags: [mt, chat]
 
 prompt:

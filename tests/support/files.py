@@ -12,6 +12,9 @@ WILD = DATA / "benchmarks/llava-bench-wild"
 COCO = DATA / "benchmarks/llava-bench-coco"
 VICUNA = DATA / "benchmarks/vicuna-80"
 MT_BENCH = DATA / "benchmarks/mt-bench"
+ALPACA = DATA / "benchmarks/alpaca-eval"
+ARENA_HARD = DATA / "benchmarks/arena-hard"
+JUDGES = DATA / "judges"
 
 needs_shared = pytest.mark.skipif(
     not DATA.is_dir(), reason="needs the published data in ../shared, or in JUDGEBENCH_SHARED"
@@ -22,6 +25,12 @@ def read_jsonl(path):
     opener = gzip.open if str(path).endswith(".gz") else open
     with opener(path, "rt", encoding="utf-8") as file:
         return [json.loads(line) for line in file]
+
+
+def read_json(path):
+    opener = gzip.open if str(path).endswith(".gz") else open
+    with opener(path, "rt", encoding="utf-8") as file:
+        return json.load(file)
 
 
 def write_jsonl(path, rows):

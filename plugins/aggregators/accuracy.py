@@ -1,0 +1,61 @@
+"""How often a judge picks the answer that the labels say is better."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from judgebench import Aggregator, Figure, Judgment, stats
+from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
+
+
+class Accuracy(Aggregator):
+    """`accuracy` is the mean over both orders, `both_right_rate` needs both, and
+    `position_consistency` needs them to agree. `macro_accuracy` weighs each group of `macro` alike.
+    """
+
+    def __init__(self, macro: str | None = None, seed: int = 0) -> None:
+        self._macro, self._seed = macro, seed
+
+    def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return self._rates(judgments)
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        yield from self._rates(judgments)
+        seen = [(j, credit) for j in judgments for credit in credits(j)]
+        sizes = Counter(j.groups.get(self._macro or "") for j, _ in seen)
+        if len(sizes) > 1:
+            weights = [1 / sizes[j.groups.get(self._macro or "")] for j, _ in seen]
+            values, ids = [credit for _, credit in seen], [j.id for j, _ in seen]
+            estimate = stats.mean(values, ids, weights=weights, scale=(0, 1), seed=self._seed)
+            yield Figure.over(judgments, judge_of(judgments), "macro_accuracy", estimate.times(100))
+
+    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
+        accuracy = figures[0].estimate
+        if accuracy.value is not None and {len(j.models) for j in judgments} == {2}:
+            versus = {1: "better than", 0: "not shown to be better than", -1: "worse than"}
+            yield (
+                f"{figures[0].model} picks the better answer {worded(accuracy)} of the time, "
+                f"which is {versus[side(accuracy, 50)]} a coin."
+            )
+
+    def _rates(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        judge = judge_of(judgments)
+        seen = [(j.id, credit) for j in judgments for credit in credits(j)]
+        yield as_headline(share(judge, "accuracy", seen, self._seed), judgments)
+        if both := [j for j in judgments if j.ok and j.by_order]:
+            right = [(j.id, float(credit == 1)) for j in both for credit in credits(j)]
+            same = [(j.id, float(len(set(j.by_order)) == 1)) for j in both]
+            yield share(judge, "both_right_rate", right, self._seed)
+            yield share(judge, "position_consistency", same, self._seed)
+
+
+def credits(judgment: Judgment) -> Iterator[float]:
+    """For each label that names a winner, how much of the judge's verdict agrees with it."""
+    for label in judgment.labels if judgment.ok else ():
+        if label.winner and judgment.by_order:
+            yield judgment.by_order.count(label.winner) / len(judgment.by_order)
+        elif label.winner == "tie" or (label.winner and not judgment.scores):
+            yield float(judgment.winner == label.winner)
+        elif label.winner:  # k answers that share the top score share the credit
+            best = [m for m, s in judgment.scores.items() if s >= max(judgment.scores.values())]
+            best = list(judgment.models) if judgment.winner == "tie" and len(best) == 1 else best
+            yield (label.winner in best) / len(best)

@@ -1,0 +1,195 @@
+"""Figures from classes: how often each is given, and how well they match the labels."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from judgebench import Aggregator, Class, Figure, Judgment, Table, stats
+from judgebench_plugins.aggregators.grouping import by_model
+from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
+from judgebench_plugins.protocols.singles import class_named
+
+
+class ClassRates(Aggregator):
+    """`CLASS_rate` for each top class, and a table of those below. `report` is the headline.
+
+    With `ignoring`, `decided_CLASS_rate` gives it again without the answers in that class.
+    """
+
+    def __init__(
+        self,
+        report: str | None = None,
+        ignoring: str | None = None,
+        only: list[str] | None = None,
+        classes: Sequence[Class] = (),
+        seed: int = 0,
+    ) -> None:
+        self._classes, self._seed = classes, seed
+        self._tops = [class_named(n, classes) for n in only or ()] or [
+            c for c in classes if not c.depth
+        ]
+        self._report = class_named(report, classes) if report else None
+        self._ignoring = class_named(ignoring, classes) if ignoring else None
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        for model, cases in by_model(judgments).items():
+            for one in self._tops:
+                estimate = self._rate(one, cases)
+                yield Figure.over(cases, model, f"{one.name}_rate", estimate, one == self._report)
+            if self._ignoring and self._tops:
+                one = self._report or self._tops[0]
+                kept = [j for j in cases if not self._ignoring.covers(j.choice or "")]
+                yield Figure.over(kept, model, f"decided_{one.name}_rate", self._rate(one, kept))
+
+    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[Table]:
+        chosen = {
+            m: [j.choice for j in cases if j.choice] for m, cases in by_model(judgments).items()
+        }
+        rows = [
+            [_titled(one), *(sum(map(one.covers, paths)) for paths in chosen.values())]
+            for one in self._classes
+            if one.depth
+        ]
+        if rows := [row for row in rows if any(row[1:])]:
+            yield Table("Answers in each class that was given", ["class", *chosen], rows)
+
+    def _rate(self, one: Class, cases: Sequence[Judgment]) -> stats.Estimate:
+        seen = [(j.id, float(one.covers(j.choice))) for j in cases if j.choice]
+        return share("", "", seen, self._seed).estimate
+
+
+class Compared(NamedTuple):
+    id: str
+    given: str
+    label: str
+
+
+class Classification(Aggregator):
+    """Accuracy, precision, recall and F1 against labels: of the class `positive`, or else the
+    mean over the top classes. `taxonomy_accuracy` needs the label's whole path.
+
+    `claim_labels` is a field with a label for each claim, which gives the same as `claim_…`.
+    """
+
+    def __init__(
+        self,
+        positive: str | None = None,
+        claim_labels: str | None = None,
+        report: str = "accuracy",
+        judge: str | None = None,
+        classes: Sequence[Class] = (),
+        seed: int = 0,
+    ) -> None:
+        self._positive = class_named(positive, classes).path if positive else None
+        self._claim_labels, self._report = claim_labels, report
+        self._judge, self._classes, self._seed = judge, classes, seed
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        if not any(label.choice for j in judgments for label in j.labels):
+            return
+        judge, pairs = self._judge or judge_of(judgments), compared(judgments)
+        for figure in self._scores(judge, "", pairs):
+            yield as_headline(figure, judgments) if figure.metric == self._report else figure
+        if deep := [pair for pair in pairs if "/" in pair.label]:
+            seen = [(p.id, float(Class(p.label).covers(p.given))) for p in deep]
+            yield share(judge, "taxonomy_accuracy", seen, self._seed)
+        if claims := list(self._claims(judgments)):
+            yield from self._scores(judge, "claim_", claims)
+
+    def findings(
+        self, judgments: Sequence[Judgment], figures: Sequence[Figure]
+    ) -> Iterator[str | Table]:
+        if not (pairs := compared(judgments)):
+            return
+        names, tables = self._tables(pairs)
+        table = tables.sum(axis=0)
+        with np.errstate(all="ignore"):
+            columns = [_precision(table), _recall(table), _f1(table)]
+        rows = [
+            [name, int(table[:, n].sum()), int(table[n].sum())]
+            + [100 * float(column[n]) if np.isfinite(column[n]) else None for column in columns]
+            for n, name in enumerate(names)
+        ]
+        yield Table("By class", ["class", "labelled", "given", "precision", "recall", "f1"], rows)
+        accuracy, commonest = figures[0].estimate, int(table.sum(axis=0).argmax())
+        lazy = float(100 * table[:, commonest].sum() / table.sum())
+        verb = "beats" if side(accuracy, lazy) > 0 else "is not shown to beat"
+        yield (
+            f"{figures[0].model} matches {worded(accuracy)} of {len(pairs):,} labels, which {verb} "
+            f"always saying {names[commonest]} ({lazy:.0f}%)."
+        )
+
+    def _scores(self, judge: str, prefix: str, pairs: Sequence[Compared]) -> Iterator[Figure]:
+        seen = [(p.id, float(self._top(p.given) == self._top(p.label))) for p in pairs]
+        yield share(judge, f"{prefix}accuracy", seen, self._seed)
+        if not pairs:
+            return
+        names, tables = self._tables(pairs)
+        for metric, by_class in (("precision", _precision), ("recall", _recall), ("f1", _f1)):
+
+            def statistic(table: np.ndarray, by_class=by_class) -> np.ndarray:  # type: ignore[no-untyped-def]
+                values = by_class(table)
+                if self._positive:
+                    return np.asarray(100 * values[..., names.index(self._positive)])
+                return np.asarray(100 * np.nan_to_num(values).mean(-1))
+
+            estimate = stats.of_totals(statistic, tables, seed=self._seed)
+            yield Figure(judge, prefix + metric, estimate, len(pairs))
+        kappa = stats.of_totals(stats.cohen_kappa, tables, seed=self._seed)
+        yield Figure(judge, f"{prefix}cohen_kappa", kappa, len(pairs))
+
+    def _tables(self, pairs: Sequence[Compared]) -> tuple[list[str], np.ndarray]:
+        """For each question, counts of the class given (rows) against the label (columns)."""
+        tops = {self._top(path) for pair in pairs for path in pair[1:]}
+        names = sorted(tops | ({self._positive} if self._positive else set()))
+        tables: dict[str, np.ndarray] = {}
+        for pair in pairs:
+            table = tables.setdefault(pair.id, np.zeros((len(names), len(names))))
+            table[names.index(self._top(pair.given)), names.index(self._top(pair.label))] += 1
+        return names, np.array(list(tables.values()))
+
+    def _top(self, path: str) -> str:
+        if self._positive and Class(self._positive).covers(path):
+            return self._positive
+        return path.partition("/")[0] if self._classes else path
+
+    def _claims(self, judgments: Sequence[Judgment]) -> Iterator[Compared]:
+        for j in judgments:
+            labels = j.item.fields.get(self._claim_labels or "") if j.ok and j.item else None
+            for number, label in enumerate(labels or (), 1):
+                calls = (c for c in j.calls if c.step == f"claim/{number}" and c.reading)
+                truth = class_named(str(label), self._classes).path
+                for call in calls:
+                    yield Compared(j.id, class_named(call.reading, self._classes).path, truth)
+
+
+def compared(judgments: Sequence[Judgment]) -> list[Compared]:
+    return [
+        Compared(j.id, j.choice, x.choice)
+        for j in judgments
+        for x in j.labels
+        if j.choice and x.choice
+    ]
+
+
+def _titled(one: Class) -> str:
+    return " / ".join(one.path.split("/")[1:]) + (
+        f" {one.description}"[:41] if one.description else ""
+    )
+
+
+def _hits(table: np.ndarray) -> np.ndarray:
+    return np.diagonal(table, 0, -1, -2)
+
+
+def _precision(table: np.ndarray) -> np.ndarray:
+    return np.asarray(_hits(table) / table.sum(-1))
+
+
+def _recall(table: np.ndarray) -> np.ndarray:
+    return np.asarray(_hits(table) / table.sum(-2))
+
+
+def _f1(table: np.ndarray) -> np.ndarray:
+    return np.asarray(2 * _hits(table) / (table.sum(-1) + table.sum(-2)))

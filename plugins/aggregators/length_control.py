@@ -1,0 +1,137 @@
+"""The win rate that a model would have if its answers were as long as the baseline's."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from judgebench import Aggregator, Figure, InputError, Judgment, stats, text_id
+from judgebench_plugins.aggregators.grouping import by_model
+from judgebench_plugins.aggregators.style import style_of
+
+_FEWEST = 30
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    metric: str
+    difficulty: dict[str, float]
+    """By the id of each question, in the order of the benchmark's file."""
+    anchors: np.ndarray
+    """Rows of length term, difficulty, 0 for the intercept, and preference."""
+
+
+class LengthControl(Aggregator):
+    """Fits each model's points on its lead in length and on the question's difficulty.
+
+    The asset `calibration` has `index` and `instruction_difficulty` for the rows of the asset
+    `questions`. If it also has `preference` and `std_delta_len`, those rows join each fit at
+    `anchor_weight`, which holds the effect of length steady. Each kind of fit has its own name.
+    """
+
+    def __init__(
+        self,
+        asset: Callable[[str], Any],
+        calibration: str | None = None,
+        questions: str = "questions",
+        text: str = "instruction",
+        anchor_weight: float = 0.1,
+        baseline: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._asset, self._names = asset, (calibration, questions, text)
+        self._anchor_weight, self._baseline, self._seed = anchor_weight, baseline, seed
+        self._problem = ""
+
+    def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return iter(())
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        for model, cases in by_model(judgments, without=self._baseline).items():
+            scored = [j for j in cases if j.ok and len(j.models) == 2 and style_of(j, model)]
+            if len(scored) < _FEWEST:
+                continue
+            known = self._calibration
+            if not all(j.id in known.difficulty for j in scored):
+                known = _UNCALIBRATED
+            places = {id_: place for place, id_ in enumerate(known.difficulty)}
+            scored.sort(key=lambda j: places[j.id] if places else j.item.position)  # type: ignore[union-attr]
+            estimate = self._estimate(scored, model, known)
+            is_full = known.metric == "lc_win_rate"
+            yield Figure.over(cases, model, known.metric, estimate, headline=is_full)
+
+    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
+        if not figures:
+            yield f"Length control takes at least {_FEWEST} scored questions, with their answers."
+        elif self._names[0] and (metric := figures[0].metric) != "lc_win_rate":
+            cause = self._problem or "its calibration file has no anchors, or other questions."
+            yield f"{metric} is a simpler fit, and is not the leaderboard's lc_win_rate: {cause}"
+
+    def _estimate(
+        self, cases: Sequence[Judgment], model: str, known: _Calibration
+    ) -> stats.Estimate:
+        leads = np.array([_lead_of_opponent(j, model) for j in cases])
+        difficulty = np.array([known.difficulty.get(j.id, 0.0) for j in cases])
+        length = np.tanh(leads / (leads.std(ddof=1) or 1))
+        own = np.column_stack(
+            [length, difficulty, np.ones(len(cases)), [j.points(model) for j in cases]]
+        )
+
+        def design(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            table = np.vstack([known.anchors, own[rows]])
+            return (
+                table[:, [0, 1, 2] if known.difficulty else [0, 2]],
+                table[:, 3],
+                np.where(table[:, 2], 1, self._anchor_weight),
+            )
+
+        penalty = stats.best_penalty(*design(np.arange(len(cases))))
+
+        def rate(rows: np.ndarray) -> float:
+            _, *slope, intercept = stats.lasso_logistic(*design(rows), penalty)
+            return at_equal_length(intercept, sum(slope), difficulty[rows])
+
+        return stats.resampled(rate, [j.id for j in cases], draws=200, seed=self._seed)
+
+    @cached_property
+    def _calibration(self) -> _Calibration:
+        name, questions, text = self._names
+        if not name:
+            return _UNCALIBRATED
+        try:
+            rows = self._asset(name)
+            by_index = {int(r["index"]): float(r["instruction_difficulty"]) for r in rows}
+            ids = [text_id([row[text]]) for row in self._asset(questions)]
+            difficulty = {id_: by_index[index] for index, id_ in enumerate(ids)}
+            anchors = [
+                (
+                    np.tanh(float(r["std_delta_len"])),
+                    float(r["instruction_difficulty"]),
+                    0,
+                    float(r["preference"]),
+                )
+                for r in rows
+                if r.get("preference")
+            ]
+        except InputError as error:  # the calls are paid for by now, so give what can be had
+            self._problem = str(error).splitlines()[0]
+            return _UNCALIBRATED
+        except (LookupError, TypeError, ValueError) as error:
+            self._problem = f"the asset {name} is not a calibration file ({error!r})."
+            return _UNCALIBRATED
+        metric = "lc_win_rate" if anchors else "lc_noreg_win_rate"
+        return _Calibration(metric, difficulty, np.reshape(anchors, (-1, 4)))
+
+
+_UNCALIBRATED = _Calibration("lc_minimal_win_rate", {}, np.empty((0, 4)))
+
+
+def at_equal_length(intercept: float, slope: float, difficulty: np.ndarray) -> float:
+    return float(100 * stats.sigmoid(intercept + slope * difficulty).mean())
+
+
+def _lead_of_opponent(judgment: Judgment, model: str) -> float:
+    lengths = {name: (style_of(judgment, name) or [0])[0] for name in judgment.models}
+    return sum(lengths.values()) - 2 * lengths[model]

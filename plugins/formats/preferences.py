@@ -1,0 +1,55 @@
+"""Chosen and rejected answers, for preference training, in TRL's conversational layout."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from judgebench import Format, InputError, Item, Judgment, Recorded
+from judgebench_plugins.aggregators.battles import battles
+from judgebench_plugins.formats.shared import write_json_lines
+
+Messages = list[dict[str, str]]
+
+
+class Preferences(Format):
+    """One row for each two answers of which one was clearly better. Ties and failures give none."""
+
+    def export(self, recorded: Recorded, path: Path) -> int:
+        rows = [row for battle in battles(recorded.judgments) for row in _rows(battle)]
+        if not rows:
+            raise InputError("no answer here beat another, so there is no pair to write.")
+        write_json_lines(path, rows)
+        return len(rows)
+
+
+def _rows(battle: Judgment) -> Iterator[dict[str, Any]]:
+    if not battle.ok or battle.winner == "tie":
+        return
+    if not (battle.item and battle.item.questions):
+        raise InputError("this source lacks the questions and answers. Export a run folder.")
+    better, worse = sorted(battle.models, key=lambda model: model != battle.winner)
+    chosen, rejected = (_conversation(battle.item, m, battle.turn) for m in (better, worse))
+    if chosen == rejected:
+        return
+    shared = next(
+        n for n, pair in enumerate(zip(chosen, rejected, strict=True)) if pair[0] != pair[1]
+    )
+    yield {
+        "prompt": chosen[:shared],
+        "chosen": chosen[shared:],
+        "rejected": rejected[shared:],
+        "chosen_model": better,
+        "rejected_model": worse,
+        "id": battle.id,
+        "turn": battle.turn,
+    }
+
+
+def _conversation(item: Item, model: str, turns: int) -> Messages:
+    messages = [dict(message) for message in item.fields.get("history") or ()]
+    for question, answer in zip(item.questions[:turns], item.answers[model], strict=False):
+        messages += [
+            {"role": "user", "content": question},
+            {"role": "assistant", "content": answer},
+        ]
+    return messages

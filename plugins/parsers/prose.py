@@ -1,0 +1,60 @@
+"""Read what a step wrote for a later prompt."""
+
+import json
+import re
+from contextlib import suppress
+
+from judgebench import Parser, Reply, Unreadable
+from judgebench_plugins.parsers.text import thinking_ends
+
+_BULLET = re.compile(r"\s{0,8}(?:[-*\u2022]|[0-9]{1,3}[.)])\s+(\S.*)")
+_TYPICAL_LENGTH = 5
+
+
+class TextParser(Parser):
+    """The whole reply, after any thinking. `otherwise` stands in for an empty one."""
+
+    def __init__(self, otherwise: str | None = None) -> None:
+        self.otherwise = otherwise
+
+    def placeholder(self, text: str) -> str:
+        return text
+
+    def read(self, reply: Reply) -> str:
+        if text := reply.text[thinking_ends(reply.text) :].strip():
+            return text
+        if self.otherwise is None:
+            raise Unreadable("it is empty")
+        return str(self.otherwise)
+
+
+class ListParser(Parser):
+    """Bulleted or numbered lines, or a JSON list of texts. `None` by itself is an empty list."""
+
+    def __init__(self, most: int = 50) -> None:
+        self._most = most
+
+    def placeholder(self, text: str) -> list[str]:
+        return [f"{n} {text[:80]}" for n in range(min(_TYPICAL_LENGTH, self._most))]
+
+    def read(self, reply: Reply) -> list[str]:
+        if reply.finish_reason == "length":
+            raise Unreadable("its list may be incomplete")
+        entries = _entries(TextParser().read(reply))
+        if len(entries) > self._most:  # each entry costs a call
+            raise Unreadable(f"it lists more than {self._most} entries")
+        return entries
+
+
+def _entries(text: str) -> list[str]:
+    with suppress(ValueError, RecursionError):
+        listed = json.loads(text.strip("`").removeprefix("json"))
+        if isinstance(listed, list) and all(isinstance(entry, str) for entry in listed):
+            return list(dict.fromkeys(listed))
+    if text.strip("-*. ").lower() == "none":
+        return []
+    if entries := [
+        found[1].strip() for line in text.splitlines() if (found := _BULLET.match(line))
+    ]:
+        return list(dict.fromkeys(entries))
+    raise Unreadable("it holds no list")

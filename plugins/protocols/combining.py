@@ -1,0 +1,92 @@
+"""Make one verdict of several."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean, median
+from typing import Any, Literal
+
+from judgebench import Verdict
+
+Rule = Literal["vote", "mean"] | None
+"""With None, winners are voted on and scores are averaged."""
+
+_TIE_WITHIN = 0.005  # of an even share
+
+
+def combined(
+    verdicts: Sequence[Verdict],
+    models: Sequence[str],
+    weights: Sequence[float] | None = None,
+    by: Rule = None,
+) -> Verdict:
+    """A shared lead is a tie between answers. Between classes, the earliest verdict settles it."""
+    weights = weights or [1.0] * len(verdicts)
+
+    def given(name: str) -> tuple[list[Any], list[float]]:
+        pairs = [(getattr(v, name), w) for v, w in zip(verdicts, weights, strict=True)]
+        kept = [(value, weight) for value, weight in pairs if value not in (None, {}, ())]
+        return [value for value, _ in kept], [weight for _, weight in kept]
+
+    def elected(winners: Sequence[str], votes: Sequence[float]) -> str:
+        if by == "mean" and len(models) == 2:
+            shares = [0.5 if name == "tie" else float(name == models[1]) for name in winners]
+            return leader(models, fmean(shares, votes), _TIE_WITHIN)
+        first, *others = _leaders(winners, votes)
+        return "tie" if others else first
+
+    scores, winners, choices = given("scores"), given("winner"), given("choice")
+    orders, votes = given("by_order")
+    preference, strength = None, 1.0
+    winner = elected(*winners) if winners[0] else None
+    if by != "vote" and all(v.preference is not None for v in verdicts):
+        stakes = [v.strength * weight for v, weight in zip(verdicts, weights, strict=True)]
+        preference, strength = fmean(given("preference")[0], stakes), sum(stakes) / sum(weights)
+        winner = leader(models, preference)
+    choice = _chosen(*choices) if choices[0] else None
+    backing = [
+        (v.winner == winner and _top(v.choice) == _top(choice))
+        * (1 if v.confidence is None else v.confidence)
+        for v in verdicts
+    ]
+    return Verdict(
+        averaged(*scores, middle=by == "vote") if scores[0] else {},
+        winner,
+        choice,
+        preference,
+        strength,
+        tuple(elected(game, votes) for game in zip(*orders, strict=False)),
+        fmean(backing, weights) if winner or choice else None,
+    )
+
+
+def leader(models: Sequence[str], share_of_last: float, margin: float = 0) -> str:
+    return "tie" if abs(share_of_last - 0.5) <= margin else models[share_of_last > 0.5]
+
+
+def averaged(
+    scores: Sequence[Any], weights: Sequence[float] | None = None, middle: bool = False
+) -> Any:
+    """The mean or median of numbers, or key by key of mappings."""
+    if len(scores) == 1:
+        return scores[0]
+    if isinstance(scores[0], Mapping):
+        return {k: averaged([score[k] for score in scores], weights, middle) for k in scores[0]}
+    return median(scores) if middle else fmean(scores, weights)
+
+
+def _leaders(names: Sequence[str], weights: Sequence[float]) -> list[str]:
+    votes: Counter[str] = Counter()
+    for name, weight in zip(names, weights, strict=True):
+        votes[name] += weight  # type: ignore[assignment]
+    return [name for name, total in votes.items() if total >= max(votes.values()) - 1e-9]
+
+
+def _chosen(paths: Sequence[str], weights: Sequence[float]) -> str:
+    """The top class first, so that two kinds of `unsafe` do not split its vote."""
+    top = _leaders([_top(path) for path in paths], weights)[0]
+    kept = [(path, w) for path, w in zip(paths, weights, strict=True) if _top(path) == top]
+    return _leaders([path for path, _ in kept], [weight for _, weight in kept])[0]
+
+
+def _top(path: str | None) -> str:
+    return (path or "").partition("/")[0]

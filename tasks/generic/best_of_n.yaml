@@ -1,0 +1,11 @@
+include: _lineup.yaml
+name: best_of_n
+version: 1
+description: Pick the best of several answers, with each answer shown once in each place.
+tags: [lineup]
+
+prompt:
+  let:
+    ask: >-
+      'Then put the letter of the best answer alone on the last line, in double brackets.'
+parser: {name: ranking, best_only: true}
