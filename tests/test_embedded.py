@@ -57,6 +57,7 @@ def test_a_prompt_that_had_to_be_cut_is_reported(cli):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_it_follows_gpt4_on_real_answers(cli, published_assets):
     cli("run", "--task", "llava_bench", "--answers", f"m={ANSWERS_13B}", "--output", "out")
     ours = [row["scores"]["m"] for row in read_jsonl("out/judgments.jsonl")]

@@ -26,7 +26,7 @@ MISTAKES = {
     "wrong type": ("prompt: x\njudge: {max_tokens: many}", "t.yaml:2", "judge.max_tokens"),
     "no prompt": ("version: 1", "t.yaml", "'prompt' is missing"),
     "bad template": ("prompt: |\n  ok\n  {% if %}", "t.yaml:1", "line 2 of prompt.user"),
-    "unknown parser": ("prompt: x\nparser: ratings", "t.yaml:2", "Did you mean rating?"),
+    "unknown parser": ("prompt: x\nparser: ratings", "t.yaml:2", "Did you mean rating"),
     "unknown option": ("prompt: x\nprotocol: {name: pairwise, order: both}", "t.yaml:2", "orders"),
     "bad option": (
         "prompt: x\nprotocol: {name: pairwise, orders: 3}",

@@ -38,7 +38,7 @@ class Validate(Command):
             print(json.dumps(task_schema(), indent=1))
             return 0
         given = [*args.tasks, *(word for words in args.task for word in words.split(","))]
-        args.include_path += [word for word in given if Path(word).is_dir()]
+        args.include_path = [*args.include_path, *(word for word in given if Path(word).is_dir())]
         words = [
             n
             for word in given

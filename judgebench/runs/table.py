@@ -65,11 +65,11 @@ def title(results: "Results", task: str) -> str:
     provenance = results.provenance
     facts = provenance.get("tasks", {}).get(task)
     if facts is None and (card := provenance.get(task)):
-        return "Each judge over all of these tests" + " (bundled samples)" * card["sample"]
+        return "Each judge over all of these tests" + " (bundled samples)" * bool(card["sample"])
     judges = [judge["name"] for judge in provenance.get("judges", ())]
     if facts and "sources" not in provenance:
         judges = list(facts["by_judge"])
-    name: str = task.partition("@")[0] + " (bundled sample)" * bool(facts and facts["sample"])
+    name = task.partition("@")[0] + (" (bundled sample)" if facts and facts["sample"] else "")
     return f"{name}, judged by {', '.join(judges)}" if judges else name
 
 
