@@ -26,10 +26,11 @@ if TYPE_CHECKING:
     from judgebench.hookspecs import hookimpl
     from judgebench.judge import Judge, Steps, attempted, gather
     from judgebench.messages import Image, Message, Reply, Request
+    from judgebench.pages.report import report
     from judgebench.rubrics import Class, Criterion
+    from judgebench.running import run
     from judgebench.runs.analyses import agree, audit, compare, rank, score
     from judgebench.runs.results import Results
-    from judgebench.runs.runner import run
     from judgebench.storage import cache_folder, replacing
     from judgebench.terminal import printable, warn
 
@@ -79,6 +80,7 @@ __all__ = [
     "rank",
     "read_rows",
     "replacing",
+    "report",
     "run",
     "same_model",
     "score",
@@ -89,7 +91,7 @@ __all__ = [
 # Searched in order, lightest first, so that `judgebench --help` imports almost nothing.
 _PUBLIC_MODULES = (
     *("hookspecs", "errors", "messages", "cases", "judge", "contracts", "terminal", "storage"),
-    *("rubrics", "data.rows", "runs.results", "runs.analyses", "runs.runner"),
+    *("rubrics", "data.rows", "runs.results", "runs.analyses", "running", "pages.report"),
 )
 
 

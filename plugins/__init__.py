@@ -106,6 +106,7 @@ def judgebench_aggregators() -> Factories:
         "mean_score": scores.MeanScore,
         "relative_score": scores.RelativeScore,
         "win_rate": win_rate.WinRate,
+        "win_matrix": win_rate.WinMatrix,
         "length_control": length_control.LengthControl,
         "best_rate": places.BestRate,
         "class_rates": classes.ClassRates,

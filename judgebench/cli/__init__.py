@@ -8,7 +8,18 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from judgebench import __version__
-from judgebench.cli import analyses, export, fetch, init, listing, run, show, validate
+from judgebench.cli import (
+    analyses,
+    export,
+    fetch,
+    init,
+    label,
+    listing,
+    report,
+    run,
+    show,
+    validate,
+)
 from judgebench.contracts import Command
 from judgebench.errors import InputError, JudgebenchError, suggest
 from judgebench.registry import Registry
@@ -26,6 +37,8 @@ _COMMANDS: dict[str, type[Command]] = {
     "agree": analyses.Agree,
     "audit": analyses.Audit,
     "rank": analyses.Rank,
+    "report": report.Report,
+    "label": label.Label,
     "export": export.Export,
 }
 

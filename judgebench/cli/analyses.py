@@ -12,18 +12,9 @@ class _Analysis(Command):
 
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add(
-            "sources",
-            nargs="+",
-            metavar="SOURCE",
-            help="a run folder, or a judgment, vote or battle file",
-        )
+        shared.add_sources(parser)
         self.add_own(parser)
-        add(
-            "--upstream-rules",
-            action="store_true",
-            help="count as the benchmark's scripts do, faults included",
-        )
+        shared.add_upstream_rules(parser)
         add("--seed", type=int, metavar="N", help="the seed of the intervals")
         add(
             "--max-failures",
@@ -52,13 +43,6 @@ class _Analysis(Command):
         return int(results.exit_code)
 
 
-def _add_labels(parser: ArgumentParser, purpose: str) -> None:
-    parser.add_argument("--labels", metavar="SOURCE", help=purpose)
-    parser.add_argument(
-        "--raters", metavar="GLOB", help="keep only these raters' labels, such as 'expert_*'"
-    )
-
-
 class Score(_Analysis):
     summary = "Compute figures from stored judgments, with no calls"
 
@@ -75,21 +59,21 @@ class Score(_Analysis):
             help="other aggregators, such as win_rate for single scores",
         )
         add("--baseline", metavar="NAME", help="the model that win rates are against")
-        _add_labels(parser, "correct the figures with human labels on a random sample")
+        shared.add_labels(parser, "correct the figures with human labels on a random sample")
 
 
 class Agree(_Analysis):
     summary = "Measure how well a judge agrees with people, or with another judge"
 
     def add_own(self, parser: ArgumentParser) -> None:
-        _add_labels(parser, "people's votes or scores, or another judge's run")
+        shared.add_labels(parser, "people's votes or scores, or another judge's run")
 
 
 class Audit(_Analysis):
     summary = "Measure a judge's position, length and self-preference bias"
 
     def add_own(self, parser: ArgumentParser) -> None:
-        _add_labels(parser, "people's votes or another judge's run, to tell bias from merit")
+        shared.add_labels(parser, "people's votes or another judge's run, to tell bias from merit")
         parser.add_argument(
             "--own", metavar="MODEL", help="the judge's own model, if its name does not show it"
         )

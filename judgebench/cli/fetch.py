@@ -50,7 +50,7 @@ class Fetch(Command):
             sources = Sources(spec.assets, store, reporter)
             items = ItemLoader(spec, document, sources, registry.formats(), reporter).load({})
             if args.images or spec.shows_images:
-                attach_images(items, spec.questions.images if spec.questions else None, sources)
+                attach_images(items, spec.images, sources)
             print(printable(f"{spec.name}: {len(items):,} questions are ready"))
         if args.embedded:
             registry.build("backend", "embedded", {}).prepare()

@@ -59,7 +59,8 @@ class Run(Command):
         shared.add_set(what)
         shared.add_task_folders(what)
 
-        add = parser.add_argument_group("how to judge").add_argument
+        how = parser.add_argument_group("how to judge")
+        add = how.add_argument
         add(
             "--judge",
             **_LIST,
@@ -75,11 +76,7 @@ class Run(Command):
         )
         add("--repeats", type=int, metavar="N", help="judge samples per case, averaged")
         add("--seed", type=int, metavar="N", help="the seed of all randomness (default 0)")
-        add(
-            "--upstream-rules",
-            action="store_true",
-            help="parse and count as the benchmark's scripts do, faults included",
-        )
+        shared.add_upstream_rules(how)
 
         add = parser.add_argument_group("calls and cost").add_argument
         add(
@@ -134,7 +131,7 @@ class Run(Command):
             metavar="SHARE",
             help="exit 3 past this share of failed or missing cases (default 5%%)",
         )
-        add("--no-report", action="store_true", help="write no HTML page (none is written yet)")
+        add("--no-report", dest="report", action="store_false", help="write no report.html")
         add(
             "--quiet",
             action="store_true",
@@ -143,14 +140,14 @@ class Run(Command):
         shared.add_output(output)
 
     def run(self, args: Namespace) -> int:
+        from judgebench.running import run_with
         from judgebench.runs.options import Options
-        from judgebench.runs.runner import execute
 
         given = {
             k: v for k, v in vars(args).items() if k in Options.__annotations__ and v is not None
         }
         with redirect_stdout(sys.stderr):  # whatever a library prints must stay out of the results
-            results = execute(Options(**given, overrides=shared.overrides_from(args.set)))
+            results = run_with(Options(**given, overrides=shared.overrides_from(args.set)))
         if results.status == "interrupted":
             say(f"\nInterrupted. {_resuming(args, results)}")
             return results.exit_code
@@ -175,6 +172,8 @@ def _closing_lines(args: Namespace, results: "Results") -> str:
         parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
         parts.append("price unknown" if cost is None else dollars(cost))
     lines = [f"\n{'; '.join(parts)}. Saved in {results.folder}"]
+    if results.folder and (page := results.folder / "report.html").exists():
+        lines.append(f"Every judgment is in {page}")
     real = list(_real_runs(args, results))
     return "\n".join([*lines, *["For a real run:"] * bool(real), *real])
 

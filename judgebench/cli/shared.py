@@ -30,6 +30,30 @@ def add_assets(parser: _ActionsContainer) -> None:
     )
 
 
+def add_sources(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a run folder, or a judgment, vote or battle file",
+    )
+
+
+def add_labels(parser: _ActionsContainer, purpose: str) -> None:
+    parser.add_argument("--labels", metavar="SOURCE", help=purpose)
+    parser.add_argument(
+        "--raters", metavar="GLOB", help="keep only these raters' labels, such as 'expert_*'"
+    )
+
+
+def add_upstream_rules(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "--upstream-rules",
+        action="store_true",
+        help="parse and count as the benchmark's scripts do, faults included",
+    )
+
+
 def add_set(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--set",

@@ -26,9 +26,12 @@ _COMMIT = re.compile(r"[/@][0-9a-f]{40}/")
 
 
 class AssetStore:
-    def __init__(self, folders: Sequence[Path], reporter: Reporter) -> None:
-        self._folders = folders
-        self._reporter = reporter
+    def __init__(self, folders: Sequence[Path], reporter: Reporter, downloads: bool = True) -> None:
+        self._folders, self._reporter, self._downloads = folders, reporter, downloads
+
+    @cached_property
+    def offline(self) -> "AssetStore":
+        return AssetStore(self._folders, self._reporter, downloads=False)
 
     def pinned(self, asset: Asset) -> Path:
         """A file with the asset's bytes, perhaps gzipped."""
@@ -81,6 +84,8 @@ class AssetStore:
         return cache_folder("assets") / asset.sha256 / (name or "file")
 
     def _download(self, url: str, destination: Path, asset: Asset | None) -> None:
+        if not self._downloads:
+            raise InputError(f"{url} has not been downloaded.")
         self._reporter.say(f"Downloading {url}")
         try:
             source = _hub_file(url).open("rb") if url.startswith("hf://") else _web_file(url)

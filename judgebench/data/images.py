@@ -18,30 +18,51 @@ _SIGNATURES = {
 
 
 def attach_images(items: Iterable[Item], pattern: str | None, sources: Sources) -> None:
-    """Set `image` on each item with an `image` field: bytes, or a name to put into `pattern`.
+    loader = ImageLoader(pattern, sources)
+    for item in items:
+        item.image = loader.load(item)
+
+
+class ImageLoader:
+    """Reads an item's field `image`: bytes, or a name to put into `pattern`.
 
     Without a pattern, a name is a path beside the file of questions.
     """
-    loaded: dict[str, Image] = {}
-    for item in items:
+
+    def __init__(self, pattern: str | None, sources: Sources) -> None:
+        self._pattern, self._sources = pattern, sources
+        self._named: dict[str, Image] = {}
+
+    def load(self, item: Item, download: bool = True) -> Image | None:
         value = item.fields.get("image")
         if isinstance(value, dict):  # an image column of `datasets`
             value = value.get("bytes") or value.get("path")
-        if isinstance(value, bytes):
-            item.image = _recognised(value, item)
-        elif value:
-            name = str(value)
-            if name not in loaded:
-                loaded[name] = _recognised(_read(name, item, pattern, sources), item)
-            item.image = loaded[name]
+        if isinstance(value, bytes) or not value:
+            return _recognised(value, item) if value else None
+        if (name := str(value)) not in self._named:
+            data = _read(name, item, self._pattern, self._sources, download)
+            if not download:  # nothing else holds on to these, so they need not pile up
+                self._named.clear()
+            self._named[name] = _recognised(data, item)
+        return self._named[name]
+
+    def at_hand(self, item: Item) -> Image | None:
+        """The image, if it can be had with no download."""
+        try:
+            return item.image or self.load(item, download=False)
+        except (InputError, OSError, ValueError):
+            return None
 
 
-def _read(name: str, item: Item, pattern: str | None, sources: Sources) -> bytes:
+def _read(name: str, item: Item, pattern: str | None, sources: Sources, download: bool) -> bytes:
     if pattern and "://" in pattern:
         url = pattern.replace("{}", quote(name))
-        assets = sources.assets.values()
+        assets, store = (
+            sources.assets.values(),
+            sources.store if download else sources.store.offline,
+        )
         pinned = next((a for a in assets if not isinstance(a, str) and a.url == url), None)
-        path = sources.store.pinned(pinned) if pinned else sources.store.unpinned(url)
+        path = store.pinned(pinned) if pinned else store.unpinned(url)
     elif pattern:
         path = Path(pattern.replace("{}", name)) if "{}" in pattern else Path(pattern, name)
     else:

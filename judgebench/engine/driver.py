@@ -139,7 +139,8 @@ class Engine:
             return task
         for fallback in self.fallbacks:
             if reply := fallback(key, request):
-                self.tally.cached += counting and reply.cached
+                if counting and reply.cached:
+                    self.tally.reused(reply)
                 return reply
         if self.halted or not self.sends:
             return None

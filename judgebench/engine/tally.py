@@ -38,7 +38,7 @@ class Tally:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     """None once a call had no known price."""
-    cached_cost_usd: float = 0.0
+    cached_cost_usd: float | None = 0.0
     """What the replies that came from the cache had cost when they were made."""
     seen: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
     itemised: bool = False
@@ -47,12 +47,11 @@ class Tally:
         self.calls += 1
         self.input_tokens += reply.input_tokens or 0
         self.output_tokens += reply.output_tokens or 0
-        if self.cost_usd is not None:
-            self.cost_usd = None if reply.cost_usd is None else self.cost_usd + reply.cost_usd
+        self.cost_usd = _added(self.cost_usd, reply.cost_usd)
 
     def reused(self, reply: Reply) -> None:
         self.cached += 1
-        self.cached_cost_usd += reply.cost_usd or 0
+        self.cached_cost_usd = _added(self.cached_cost_usd, reply.cost_usd)
 
     def used(self, request: Request, reply: Reply) -> None:
         seen = self.seen[request.to]
@@ -85,6 +84,10 @@ class Tally:
                 )
             for note, times in seen.notes.items():
                 yield f"{name}, {counted(times, 'call')}: {note}."
+
+
+def _added(total: float | None, cost: float | None) -> float | None:
+    return None if total is None or cost is None else total + cost
 
 
 def note_cut_prompt(request: Request, reply: Reply) -> None:

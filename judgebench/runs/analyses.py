@@ -20,10 +20,13 @@ Sources = PathLike | Sequence[PathLike]
 
 def score(sources: Sources, **options: Any) -> Results:
     """The figures of run folders or judgment files. With `labels`, also corrected by them."""
-    stored = Stored(sources, **options)
+    return scored(Stored(sources, **options))
+
+
+def scored(stored: Stored) -> Results:
     _warn_of_mixed_judges(stored)
     for task, parts in stored.by_task().items():
-        judgments = in_order(_side_by_side(parts))
+        judgments = in_order(side_by_side(parts))
         repeated = any(call.sample for judgment in judgments for call in judgment.calls)
         aggregators = stored.own_aggregators(parts[0], repeated)
         aggregators += [stored.aggregator(parts[0], "corrected")] if stored.labels else []
@@ -111,7 +114,7 @@ def rank(
     judgments = [
         j for part in stored.parts if len(part.judgments[0].models) > 1 for j in part.judgments
     ]
-    judgments += _side_by_side(singles)
+    judgments += side_by_side(singles)
     rating = stored.aggregator(
         stored.parts[0], "rating", anchor=anchor, control=control, rounds=rounds
     )
@@ -137,7 +140,7 @@ def _warn_of_mixed_judges(stored: Stored) -> None:
         )
 
 
-def _side_by_side(parts: Sequence[Part]) -> list[Judgment]:
+def side_by_side(parts: Sequence[Part]) -> list[Judgment]:
     """Two sources that judge the same cases are two results, and are never pooled."""
     judgments: list[Judgment] = []
     for part in parts:

@@ -12,7 +12,11 @@ from judgebench.runs.results import Results
 
 
 def add_figures(
-    results: Results, task: str, judgments: Sequence[Judgment], aggregators: Sequence[Aggregator]
+    results: Results,
+    task: str,
+    judgments: Sequence[Judgment],
+    aggregators: Sequence[Aggregator],
+    by_group: bool = True,
 ) -> None:
     rows = []
     for aggregator in aggregators:
@@ -23,7 +27,7 @@ def add_figures(
                 results.conclusions.append({"task": task, "text": finding})
             else:
                 results.tables.append({"task": task, **asdict(finding)})
-    for group, members in _groups(judgments):
+    for group, members in _groups(judgments) if by_group else ():
         figures = (f for aggregator in aggregators for f in aggregator.group_figures(members))
         rows += [metric_row(task, group, figure) for figure in figures]
     if any(call.sampled for judgment in judgments for call in judgment.calls):

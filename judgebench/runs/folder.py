@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import cache
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 from judgebench.cases import Item, Judgment
 from judgebench.data.rows import read_rows
 from judgebench.errors import InputError, listed
+from judgebench.messages import Image
 from judgebench.runs.results import FORMAT
 from judgebench.storage import cannot_write, json_line, replacing, write_json
 
@@ -26,6 +28,11 @@ JUDGMENTS = "judgments.jsonl"
 MISSING = "missing.jsonl"
 ITEMS = "items.jsonl"
 ANSWERS = "answers"
+IMAGES = "images"
+REPORT = "report.html"
+LABELS = "labels.jsonl"
+_MOST_IMAGE_BYTES = 200 * 2**20
+_IMAGE_NAME = re.compile(r"[0-9a-f]{64}\.(jpeg|png|gif|webp)")
 _LOCK = ".lock"
 _DEFAULT_PARENT = Path("runs")
 
@@ -89,7 +96,7 @@ class RunFolder:
             moved = next(place for place in places if not place.exists())
             moved.mkdir(parents=True)
             shutil.copy(self.path / MANIFEST, moved)
-            for name in (RESULTS, ITEMS, ANSWERS, MISSING, JUDGMENTS):
+            for name in (RESULTS, REPORT, LABELS, ITEMS, IMAGES, ANSWERS, MISSING, JUDGMENTS):
                 if (self.path / name).exists():
                     (self.path / name).replace(moved / name)
         self._manifest = {
@@ -108,9 +115,26 @@ class RunFolder:
             return -1
         return int(read_json(self.path / RESULTS)["counts"]["judged"])
 
-    def write_items(self, tasks: Iterable[tuple[str, Iterable[Item]]]) -> None:
-        rows = (_item_row(task, item) for task, items in tasks for item in items)
-        write_lines(self.path / ITEMS, rows)
+    def write_items(self, items: Iterable[tuple[str, Item, Image | None]]) -> None:
+        """Each item comes with its task, and the image to keep for the report."""
+        written: set[str] = set()
+        room = _MOST_IMAGE_BYTES
+
+        def kept(image: Image | None) -> str | None:
+            nonlocal room
+            if not image:
+                return None
+            name = f"{image.sha256}.{image.media_type.removeprefix('image/')}"
+            if name not in written and len(image.data) <= room:
+                written.add(name)
+                room -= len(image.data)
+                with replacing(self.path / IMAGES / name) as scratch:
+                    scratch.write_bytes(image.data)
+            return name if name in written else None
+
+        write_lines(
+            self.path / ITEMS, (_item_row(t, item, kept(image)) for t, item, image in items)
+        )
 
     def write_answers(self, task: str, model: str, items: Iterable[Item]) -> Path:
         """Generated answers, in a form that `--answers` reads."""
@@ -184,10 +208,18 @@ def read_judgments(folder: Path, name: str = JUDGMENTS) -> Iterator[Judgment]:
 
 
 def read_items(folder: Path) -> Iterator[tuple[tuple[str, str], Item]]:
+    @cache
+    def image(name: str) -> Image | None:
+        file = folder / IMAGES / name
+        if not _IMAGE_NAME.fullmatch(name) or not file.is_file():
+            return None
+        return Image(file.read_bytes(), f"image/{file.suffix[1:]}")
+
     def keyed(row: Mapping[str, Any]) -> tuple[tuple[str, str], Item]:
         answers = {model: tuple(turns) for model, turns in row["answers"].items()}
         item = Item(row["id"], tuple(row["questions"]), row["fields"], answers)
         item.references, item.position = tuple(row["references"]), row["position"]
+        item.image = image(row["image"]) if "image" in row else None
         return (row["task"], row["id"]), item
 
     return _read_lines(folder / ITEMS, keyed)
@@ -205,7 +237,7 @@ def _read_lines(path: Path, convert: Callable[[Any], T]) -> Iterator[T]:
             ) from error
 
 
-def _item_row(task: str, item: Item) -> dict[str, Any]:
+def _item_row(task: str, item: Item, image_file: str | None) -> dict[str, Any]:
     fields = item.fields
     if isinstance(image := fields.get("image"), dict | bytes):
         fields = {**fields, "image": image.get("path") if isinstance(image, dict) else None}
@@ -217,6 +249,7 @@ def _item_row(task: str, item: Item) -> dict[str, Any]:
         "references": item.references,
         "answers": item.answers,
         "fields": fields,
+        **({"image": image_file} if image_file else {}),
     }
 
 

@@ -56,6 +56,8 @@ class Options:
     abandon_batches: bool = False
     executor: str | None = None
     executor_args: Arguments = ""
+    report: bool = True
+    """False is `--no-report`."""
     quiet: bool = False
     plugins: Sequence[object] = ()
     """Modules or objects with hooks, beside the installed plugins."""

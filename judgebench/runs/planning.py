@@ -128,7 +128,7 @@ def _load(
     loader = ItemLoader(spec, methods[0].document, sources, plan.registry.formats(), plan.reporter)
     items = loader.load(files, options.limit, options.ids, options.allow_missing)
     if plan.model or any(method.spec.shows_images for method in methods):
-        attach_images(items, spec.questions.images if spec.questions else None, sources)
+        attach_images(items, spec.images, sources)
     # Answers that do not exist yet get a stand-in, so that the prompts can be tried.
     for model in answers.keys() - files.keys():
         for item in items:

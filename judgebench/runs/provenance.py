@@ -13,6 +13,7 @@ from typing import Any
 from judgebench import __version__
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.tally import Tally
+from judgebench.runs.command_line import command_line
 from judgebench.runs.method import Method
 from judgebench.runs.planning import Plan
 from judgebench.runs.prepared import PreparedTask
@@ -61,7 +62,9 @@ def fingerprint_of(plan: Plan) -> str:
 
 def provenance_of(plan: Plan, tally: Tally) -> dict[str, Any]:
     options = plan.options
+    judges = [judge.name for judge in plan.judges]
     return {
+        "command": command_line(options, judges, plan.model.name if plan.model else None),
         "tasks": {task.name: _task(task) for task in plan.tasks},
         "judges": [_endpoint(judge, tally) for judge in plan.judges],
         "model": plan.model and _endpoint(plan.model, tally),

@@ -1,24 +1,25 @@
 """A run from start to finish."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from judgebench.cases import Judgment
+from judgebench.cases import Item, Judgment
+from judgebench.data.images import ImageLoader
 from judgebench.engine.background import run_in_background
 from judgebench.engine.batch import pending_keys
 from judgebench.engine.cache import FILE_NAME, ReplyCache, shared_cache_path
 from judgebench.engine.driver import Engine
 from judgebench.engine.tally import Tally
 from judgebench.errors import InputError, JudgebenchError
+from judgebench.messages import Image
 from judgebench.runs import cards, figures, generation
 from judgebench.runs.estimate import Estimator
 from judgebench.runs.folder import RunFolder, safe_name
 from judgebench.runs.judging import Judging
 from judgebench.runs.ledger import FolderReplies, Ledger
-from judgebench.runs.options import Options, PathLike
+from judgebench.runs.options import Options
 from judgebench.runs.planning import Plan, make_plan
 from judgebench.runs.prepared import PreparedTask
 from judgebench.runs.provenance import command_of, fingerprint_of, provenance_of
@@ -26,19 +27,8 @@ from judgebench.runs.results import Results
 from judgebench.terminal import Reporter
 
 
-def run(task: PathLike | Sequence[PathLike], **options: Any) -> Results:
-    """Run one or more tasks. The options are those of `judgebench run`; see docs/python.md.
-
-    Bad input raises `InputError` before anything is spent. A run that cannot finish returns with
-    `status` set to `incomplete`. Ctrl-C saves what there is and raises `KeyboardInterrupt`.
-    """
-    results = execute(Options(task, **options))
-    if results.status == "interrupted":
-        raise KeyboardInterrupt
-    return results
-
-
-def execute(options: Options) -> Results:
+def execute(options: Options, on_saved: Callable[[Results], None]) -> Results:
+    """`on_saved` is called with the folder written and still held, unless interrupted."""
     plan = make_plan(options, Reporter(options.quiet))
     if options.dry_run:
         return _dry_run(plan)
@@ -46,6 +36,8 @@ def execute(options: Options) -> Results:
     refused = False
     try:
         results = _run_in(folder, plan)
+        if folder and results.status != "interrupted":
+            on_saved(results)
     except InputError:
         refused = True
         raise
@@ -196,4 +188,9 @@ def _save(folder: RunFolder, plan: Plan, ledger: Ledger, results: Results) -> No
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:
-    folder.write_items((task.name, task.items) for task in plan.tasks)
+    def rows() -> Iterator[tuple[str, Item, Image | None]]:
+        for task in plan.tasks:
+            images = ImageLoader(task.spec.images, task.sources)
+            yield from ((task.name, item, images.at_hand(item)) for item in task.items)
+
+    folder.write_items(rows())

@@ -96,13 +96,13 @@ def _wide(models: Models, metrics: list[str], headlines: list[str], groups: list
                 row = figures.get(metric)
                 line += [_value(row), _interval(row)] if metric in headlines else [_value(row)]
             line += [_extra(name, members) for name in extras]
-            lines.append([*line, _scored(figures.get(headlines[0], members[0]))])
+            lines.append([*line, scored_of(figures.get(headlines[0], members[0]))])
     return Table("", [*columns, *extras, "scored /total"], lines)
 
 
 def _tall(model: str, rows: Sequence[Row]) -> Table:
     lines = [
-        [r["metric"], _value(r), _interval(r), _scored(r)] for r in rows if r["group"] == "all"
+        [r["metric"], _value(r), _interval(r), scored_of(r)] for r in rows if r["group"] == "all"
     ]
     return Table(model, ["metric", "value", "95% interval", "scored /total"], lines)
 
@@ -137,7 +137,7 @@ def _extra(name: str, rows: Sequence[Row]) -> str:
     return number(value)
 
 
-def _scored(row: Row) -> str:
+def scored_of(row: Row) -> str:
     return f"{row['n']}/{row['n'] + row['failed'] + row['missing']}"
 
 

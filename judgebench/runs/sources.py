@@ -22,8 +22,13 @@ _USUAL_COLUMNS = ("id", "question_id", "model", "score", "label", "winner", "mod
 class Source:
     path: Path
     recorded: Recorded
-    provenance: Mapping[str, Any] = field(default_factory=dict)
-    """Empty unless it is a run folder."""
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    """Its results.json. Empty unless it is a run folder."""
+
+    @property
+    def provenance(self) -> Mapping[str, Any]:
+        provenance: Mapping[str, Any] = self.saved.get("provenance", {})
+        return provenance
 
     @cached_property
     def judges(self) -> list[str]:
@@ -87,7 +92,7 @@ def _run_folder(path: Path) -> Source:
     items = dict(folder.read_items(path))
     for judgment in judgments:
         judgment.item = items.get((judgment.task, judgment.id))
-    return Source(path, Recorded(judgments, warnings), results["provenance"])
+    return Source(path, Recorded(judgments, warnings), results)
 
 
 def _file(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bool) -> Source:

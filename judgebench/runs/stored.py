@@ -147,7 +147,11 @@ class Stored:
                 {**saved["spec"], "upstream": saved["upstream"]}, {(): str(source.path)}
             )
         else:
-            document = Catalog(self._registry.task_paths()).named(task)
+            catalog = Catalog(self._registry.task_paths())
+            # A label file may name a task of the user's own.
+            is_single = len(source.recorded.judgments[0].models) == 1
+            plain = "single" if is_single else "pairwise"
+            document = catalog.named(task if task in catalog.names else plain)
         changes = {**source.recorded.overrides, **self.overrides}
         changes |= {"baseline": self.baseline} if self.baseline else {}
         document = resolved(document, ["upstream"] * self.upstream_rules, changes)
@@ -176,17 +180,23 @@ class Stored:
                 f"{path}: add a `model` column, since there are several: {listed(sorted(models))}."
             )
         if recorded.are_votes:
-            context = self.parts[0].method.context
+            named = (part for part in self.parts if part.method.spec.name == given[0].task)
+            context = next(named, self.parts[0]).method.context
             scales = {column_name(c.name): c.scale for c in context["criteria"]} or {
                 "": context["scale"]
             }
             given = labels.checked_scores(given, scales, str(path), self.reporter)
             given = labels.checked_classes(given, context["classes"], str(path))
         for part in self.parts:
-            same_task = [label for label in given if label.task == part.task]
-            part.judgments = labels.with_labels(
-                part.judgments, same_task or given, str(path), self.reporter
-            )
+            # Labels may be of another task, unless they are of one beside this in its source.
+            tasks = {other.method.spec.name for other in self.parts if other.source is part.source}
+            own = [
+                label for label in given if label.task.partition("@")[0] == part.method.spec.name
+            ]
+            if own or not any(label.task.partition("@")[0] in tasks for label in given):
+                part.judgments = labels.with_labels(
+                    part.judgments, own or given, str(path), self.reporter
+                )
 
     def _blank_results(self) -> Results:
         judgments = [judgment for part in self.parts for judgment in part.judgments]

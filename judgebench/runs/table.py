@@ -50,7 +50,7 @@ def as_markdown(results: "Results") -> str:
     parts = []
     for kind, content in _blocks(results):
         if kind == "table":
-            rows = [list(map(_escaped, row)) for row in (content.columns, *_cells(content))]
+            rows = [list(map(_escaped, row)) for row in (content.columns, *cells_of(content))]
             rows.insert(1, ["---"] + ["---:"] * (len(content.columns) - 1))
             parts += [f"**{_escaped(content.title)}**"] if content.title else []
             parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
@@ -113,7 +113,7 @@ def _print_table(sheet: Table, out: Console) -> None:
     table = plain_table(*headers, numeric_from=1)
     if sheet.columns[-1] == "question":
         table.columns[-1].justify = "left"
-    for cells in _cells(sheet):
+    for cells in cells_of(sheet):
         is_overall = has_groups and not cells[0].startswith(INDENT)
         table.add_row(*map(text, cells), style="bold" if is_overall else "")
     if sheet.title:
@@ -123,7 +123,7 @@ def _print_table(sheet: Table, out: Console) -> None:
     out.print(table, crop=False, width=table.width)
 
 
-def _cells(sheet: Table) -> list[list[str]]:
+def cells_of(sheet: Table) -> list[list[str]]:
     """All of a table's fractions get the same number of places."""
     is_large = any(isinstance(cell, float) and abs(cell) > 20 for row in sheet.rows for cell in row)
     return [

@@ -205,6 +205,10 @@ class TaskSpec(_Strict):
     )
 
     @property
+    def images(self) -> str | None:
+        return self.questions.images if self.questions else None
+
+    @property
     def shows_images(self) -> bool:
         prompts = (self.prompt, *(step.prompt for step in self.steps.values()))
         return any(prompt and prompt.image for prompt in prompts)

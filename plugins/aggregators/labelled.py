@@ -1,5 +1,6 @@
 """Line up what a judge said with what the labels say."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -88,5 +89,5 @@ def _votes_on(criterion: str, label: Any, judged: Any) -> Iterator[float]:
     if isinstance(label, Mapping) and not criterion:
         raise InputError(f"the labels need a `score` column. They have: {', '.join(label)}.")
     for name, value in _by_criterion(label):
-        if name.lower() in ("", criterion.lower(), criterion.lower().replace(" ", "_")):
+        if name.lower() in ("", criterion.lower(), re.sub(r"[\s-]+", "_", criterion.lower())):
             yield value

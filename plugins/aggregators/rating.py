@@ -10,6 +10,7 @@ from judgebench import Aggregator, Figure, InputError, Judgment, Table, stats
 from judgebench_plugins.aggregators.battles import battles
 from judgebench_plugins.aggregators.grouping import by_model
 from judgebench_plugins.aggregators.style import FEATURES, style_of
+from judgebench_plugins.aggregators.win_rate import win_matrix
 
 
 class Rating(Aggregator):
@@ -77,16 +78,9 @@ class Rating(Aggregator):
             (f for f in figures if f.metric == "rating"),
             key=lambda f: -(f.estimate.value or -np.inf),
         )
-        rates = _win_rates([b for b in battles(judgments) if b.ok], [f.model for f in ratings])
-        rows = [
-            [f"#{n} {f.model}", *row]
-            for n, (f, row) in enumerate(zip(ratings, rates, strict=True), 1)
-        ]
-        yield Table(
-            "Win rate of each row against each column",
-            ["model", *(f"#{n + 1}" for n in range(len(rows)))],
-            rows,
-        )
+        matrix = win_matrix([b for b in battles(judgments) if b.ok], [f.model for f in ratings])
+        yield matrix
+        rates = [row[1:] for row in matrix.rows]
         for figure, row in zip(ratings, rates, strict=True):
             if figure.estimate.value is None:
                 yield f"{figure.model} has no rating: {_why_unrated(row)}."
@@ -141,18 +135,6 @@ class Rating(Aggregator):
             m: stats.Estimate(*(x if x is None else x + shift for x in astuple(r)))
             for m, r in ratings.items()
         }
-
-
-def _win_rates(decided: Sequence[Judgment], models: list[str]) -> list[list[float | None]]:
-    number = {model: index for index, model in enumerate(models)}
-    won = np.zeros((len(models), len(models)))
-    for battle in decided:
-        for one, other in (
-            (battle.models, battle.models[::-1]) if len(set(battle.models)) == 2 else ()
-        ):
-            won[number[one], number[other]] += battle.weight * battle.points(one)
-    pairs = zip(won.tolist(), (won + won.T).tolist(), strict=True)
-    return [[100 * w / n if n else None for w, n in zip(*row, strict=True)] for row in pairs]
 
 
 def _why_unrated(rates: Sequence[float | None]) -> str:

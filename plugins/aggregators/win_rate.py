@@ -1,9 +1,12 @@
 """Figures from winners."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from judgebench import Aggregator, Figure, InputError, Judgment, stats
-from judgebench_plugins.aggregators.battles import TIE_MARGIN, battles
+import numpy as np
+
+from judgebench import Aggregator, Figure, InputError, Judgment, Table, stats
+from judgebench_plugins.aggregators.battles import TIE_MARGIN, battles, has_numbers
 from judgebench_plugins.aggregators.grouping import by_model
 
 
@@ -43,3 +46,37 @@ class WinRate(Aggregator):
                     values, questions, weights=weights, scale=(0, 1), seed=self._seed
                 ).times(100)
                 yield Figure.over(cases, model, metric, estimate, headline=metric == "win_rate")
+
+
+class WinMatrix(Aggregator):
+    """No figures: only the table of each model against each other, the most winning first."""
+
+    metrics = ()
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return iter(())
+
+    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[Table]:
+        decided = [b for b in battles(judgments) if b.ok] if has_numbers(judgments) else []
+        shares = {
+            model: fmean([b.points(model) for b in fought], [b.weight for b in fought])
+            for model, fought in by_model(decided).items()
+        }
+        if len(shares) > 1:
+            yield win_matrix(decided, sorted(shares, key=lambda model: -shares[model]))
+
+
+def win_matrix(decided: Sequence[Judgment], models: Sequence[str]) -> Table:
+    number = {model: index for index, model in enumerate(models)}
+    won = np.zeros((len(models), len(models)))
+    for battle in (battle for battle in decided if len(set(battle.models)) == 2):
+        for one, other in (battle.models, battle.models[::-1]):
+            won[number[one], number[other]] += battle.weight * battle.strength * battle.points(one)
+    rows = [
+        [f"#{place} {model}", *(100 * w / n if n else None for w, n in zip(*pair, strict=True))]
+        for place, (model, *pair) in enumerate(
+            zip(models, won.tolist(), (won + won.T).tolist(), strict=True), 1
+        )
+    ]
+    columns = ["model", *(f"#{place}" for place in range(1, len(models) + 1))]
+    return Table("Win rate of each row against each column", columns, rows)

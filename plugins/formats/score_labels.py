@@ -5,11 +5,22 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row, normal_id
-from judgebench_plugins.formats.shared import number_in, rater_of
+from judgebench_plugins.formats.shared import number_in, rater_of, task_of_label
 
 _SCORE = ("score", "label", "rating")
 _OTHER = {
-    *("id", "question_id", "turn", "model", "rater", "judge", "annotator", "task", "category"),
+    *(
+        "id",
+        "question_id",
+        "turn",
+        "model",
+        "rater",
+        "judge",
+        "annotator",
+        "task",
+        "category",
+        "format",
+    ),
     *("question", "answer", "reference", "reply", "status", "error", "note", "notes", "comment"),
 }
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]{1,2})?")
@@ -17,13 +28,15 @@ _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]{1,2})?")
 
 class ScoreLabels(Format):
     def holds_judgments(self, row: Mapping[str, Any]) -> bool:
+        if isinstance(row.get("scores"), dict) and "format" in row:
+            return True
         is_theirs = bool(row.keys() & {"judgment", "winner", "model_a", "g1_winner", "tuple"})
         scores = [row[name] for name in _columns(row)]
         plain = bool(scores) and all(isinstance(x, str | int | float | None) for x in scores)
         return ("id" in row or "question_id" in row) and plain and not is_theirs
 
     def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
-        rows = list(rows)
+        rows = list(map(_flat, rows))
         filled = {
             c
             for row in rows
@@ -55,7 +68,15 @@ class ScoreLabels(Format):
             call = Call(rater_of(row), 0, (model,), None, score)
             id_ = normal_id(row.require("id", "question_id"))
             labels.append(
-                Judgment("single", id_, turn, (model,), "ok", {model: score}, calls=(call,))
+                Judgment(
+                    task_of_label(row, "single"),
+                    id_,
+                    turn,
+                    (model,),
+                    "ok",
+                    {model: score},
+                    calls=(call,),
+                )
             )
         if not labels:
             columns = ", ".join(rows[0].data)
@@ -65,6 +86,15 @@ class ScoreLabels(Format):
         return Recorded(labels, are_votes=True)
 
 
+def _flat(row: Row) -> Row:
+    """`scores` keeps a criterion such as `note` or `score` apart from the columns of that name."""
+    scores = row.data.get("scores")
+    if not isinstance(scores, dict):
+        return row
+    others = {name: value for name, value in row.data.items() if name != "scores"}
+    return row._replace(data=others | {f"score_{name}": value for name, value in scores.items()})
+
+
 def _classed(row: Row) -> list[Judgment]:
     if not (choice := str(row.data["class"] or "").strip()):
         return []
@@ -72,7 +102,9 @@ def _classed(row: Row) -> list[Judgment]:
     turn = int(number_in(row, "turn", row.data.get("turn") or 0))
     calls = (Call(rater_of(row), 0, models, None, choice),)
     id_ = normal_id(row.require("id", "question_id"))
-    return [Judgment("single", id_, turn, models, "ok", calls=calls, choice=choice)]
+    return [
+        Judgment(task_of_label(row, "single"), id_, turn, models, "ok", calls=calls, choice=choice)
+    ]
 
 
 def _columns(row: Mapping[str, Any]) -> list[str]:

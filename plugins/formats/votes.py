@@ -6,7 +6,7 @@ from typing import Any
 from judgebench import Call, Format, InputError, Item, Judgment, Recorded, Row, normal_id
 from judgebench_plugins.formats.chat import conversation
 from judgebench_plugins.formats.fastchat import add_categories
-from judgebench_plugins.formats.shared import number_in, rater_of
+from judgebench_plugins.formats.shared import number_in, rater_of, task_of_label
 
 _TASK = "pairwise"
 
@@ -75,7 +75,15 @@ def _vote(row: Row) -> Judgment:
     call = Call(rater_of(row), 0, models, None, reading)
     groups = {"turn": str(turn)} if data.get("turn") else {}
     return Judgment(
-        _TASK, id_, turn, models, "ok", winner=winner, calls=(call,), groups=groups, item=item
+        task_of_label(row, _TASK),
+        id_,
+        turn,
+        models,
+        "ok",
+        winner=winner,
+        calls=(call,),
+        groups=groups,
+        item=item,
     )
 
 

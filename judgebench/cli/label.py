@@ -1,0 +1,82 @@
+"""`judgebench label`."""
+
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from judgebench.contracts import Command
+from judgebench.errors import InputError, suggest
+from judgebench.terminal import say
+
+if TYPE_CHECKING:
+    from judgebench.pages.label_sheet import LabelSheet
+
+
+class Label(Command):
+    summary = "Label a blind random sample of a run, in your browser"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("folder", metavar="DIR", help="a run folder")
+        add("--limit", type=int, default=50, metavar="N", help="how many cases (default 50)")
+        add("--task", help="the task to label, if the run has several")
+        add("--rater", default="me", metavar="NAME", help="who is labelling (default: me)")
+        add("-o", "--output", metavar="FILE", help="default: labels.jsonl in the run folder")
+        add("--seed", type=int, default=0, metavar="N", help="the seed of the sample (default 0)")
+        add("--port", type=int, default=0, metavar="N", help="on 127.0.0.1; default: any free one")
+        add("--no-browser", action="store_true", help="only print the address")
+
+    def run(self, args: Namespace) -> int:
+        from filelock import FileLock, Timeout
+
+        from judgebench.runs.folder import LABELS
+
+        folder = Path(args.folder).expanduser()
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Name the folder of a run.")
+        if args.limit < 1 or not args.rater.strip():
+            raise InputError("--limit must be at least 1, and --rater cannot be empty.")
+        path = Path(args.output).expanduser() if args.output else folder / LABELS
+        if path.suffix != ".jsonl":
+            raise InputError(f"--output must end in .jsonl, and {path} does not.")
+        try:
+            with FileLock(path.with_name(f".{path.name}.lock"), timeout=0):
+                sheet = _sheet(folder, path, args)
+                _serve(sheet, args)
+        except Timeout:
+            raise InputError(
+                f"somebody is labelling into {path}. Choose another --output."
+            ) from None
+        say(f"\n{sum(sheet.done)} of {len(sheet.done)} cases are labelled.")
+        for command in ("agree", "score") if any(sheet.done) else ():
+            say(f"  judgebench {command} {shlex.join([str(folder), '--labels', str(path)])}")
+        return 0
+
+
+def _sheet(folder: Path, path: Path, args: Namespace) -> "LabelSheet":
+    from judgebench.pages.label_sheet import LabelSheet
+    from judgebench.runs.stored import Stored
+
+    # Quiet, since a warning could tell the rater how the models did.
+    parts = {part.method.spec.name: part for part in Stored(folder, quiet=True).parts}
+    if args.task not in parts and (args.task or len(parts) > 1):
+        raise InputError(f"choose one of the run's tasks with --task. {suggest('', parts)}")
+    part = parts[args.task or next(iter(parts))]
+    context = part.method.context
+    return LabelSheet(part.judgments, context, path, args.rater.strip(), args.limit, args.seed)
+
+
+def _serve(sheet: "LabelSheet", args: Namespace) -> None:
+    import webbrowser
+
+    from judgebench.pages.label_server import LabelServer
+
+    with LabelServer(sheet, args.port) as server, suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        say(f"Open that address. Each label is saved at once in {sheet.path}. Ctrl-C ends this.")
+        if not args.no_browser and sys.stdout.isatty():
+            webbrowser.open(server.url)
+        server.serve_forever()

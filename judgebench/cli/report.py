@@ -1,0 +1,45 @@
+"""`judgebench report`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from judgebench.cli import shared
+from judgebench.contracts import Command
+from judgebench.errors import InputError
+from judgebench.terminal import say
+
+
+class Report(Command):
+    summary = "Write one HTML page with the figures and every judgment"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        shared.add_sources(parser)
+        add(
+            "-o",
+            "--output",
+            metavar="FILE.html",
+            help="default: report.html, in the folder of a lone run or else in this one",
+        )
+        shared.add_labels(parser, "also show agreement with these; default: the run's own labels")
+        add("--baseline", metavar="NAME", help="the model that win rates are against")
+        shared.add_upstream_rules(parser)
+        shared.add_assets(parser)
+        shared.add_set(parser)
+
+    def run(self, args: Namespace) -> int:
+        from judgebench.pages.report import report
+        from judgebench.runs.folder import REPORT
+
+        first = Path(args.sources[0]).expanduser()
+        is_lone_run = len(args.sources) == 1 and first.is_dir()
+        path = Path(args.output or (first / REPORT if is_lone_run else REPORT))
+        if path.suffix.lower() not in (".html", ".htm"):  # so that no data file is written over
+            raise InputError(f"--output must end in .html, and {path} does not.")
+        names = ("labels", "raters", "baseline", "upstream_rules", "assets")
+        options = {name: getattr(args, name) for name in names}
+        say(
+            "Wrote "
+            f"{report(args.sources, path, overrides=shared.overrides_from(args.set), **options)}"
+        )
+        return 0

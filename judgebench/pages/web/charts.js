@@ -1,0 +1,111 @@
+// Okabe and Ito's colours, which stay apart for colour-blind readers, led by the page's blue.
+const PALETTE = ["#3b74e8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bd6", "#8a8f98"];
+const VERDICT_COLOURS = ["#3b74e8", "#a9b1bf", "#e69f00"];
+const LONGEST_LABEL = 28;
+const modelColours = new Map();
+
+// Plotly reads a few tags and entities in its labels.
+function plain(text) {
+  const letters = [...String(text)];
+  const short = letters.length > LONGEST_LABEL ? `${letters.slice(0, 13).join("")}…${letters.slice(-14).join("")}` : letters.join("");
+  return short.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("%{", "%\u200b{");
+}
+
+function colourOf(name) {
+  if (!modelColours.has(name)) modelColours.set(name, PALETTE[modelColours.size % PALETTE.length]);
+  return modelColours.get(name);
+}
+
+// Labels are placed by number, so that two which are shortened alike stay two.
+function labelled(labels, more = {}) {
+  return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: labels.map(plain), showgrid: false, zeroline: false, ...more };
+}
+
+const KINDS = {
+  radar: ({ labels, series }, theme) => ({
+    data: series.map(({ name, value }) => ({
+      type: "scatterpolar", mode: "lines+markers", name: plain(name), line: { color: colourOf(name), width: 2 }, marker: { size: 5 },
+      r: [...value, value[0]], theta: [...labels, labels[0]].map(plain), hovertemplate: "%{theta}: %{r:.2f}",
+    })),
+    layout: {
+      margin: { l: 70, r: 70, t: 26, b: 26 },
+      polar: {
+        bgcolor: "transparent",
+        radialaxis: { gridcolor: theme.line, showline: false, rangemode: "tozero", ticks: "", nticks: 6, tickangle: 0, tickfont: { size: 10 } },
+        angularaxis: { type: "category", gridcolor: theme.line, linecolor: theme.line, direction: "clockwise", ticks: "" },
+      },
+    },
+    height: 360,
+  }),
+
+  dots: ({ labels, series }) => ({
+    data: series.map(({ name, value, low, high }, index) => ({
+      type: "scatter", mode: "markers", name: plain(name), marker: { color: colourOf(name), size: 9 }, hovertemplate: "%{x:.2f}",
+      x: value, y: value.map((_, n) => n + ((index + 0.5) / series.length - 0.5) * 0.66),
+      error_x: {
+        type: "data", symmetric: false, width: 0, thickness: 2, color: `${colourOf(name)}88`,
+        array: high.map((end, n) => (end ?? value[n]) - value[n]), arrayminus: low.map((end, n) => value[n] - (end ?? value[n])),
+      },
+    })),
+    layout: { yaxis: labelled(labels, { range: [labels.length - 0.5, -0.5] }), xaxis: { zeroline: false } },
+    height: Math.max(250, 70 + labels.length * (18 + 11 * series.length)),
+  }),
+
+  bars: ({ labels, series }) => ({
+    data: series.map(({ name, value }) => ({
+      type: "bar", name: plain(name), marker: { color: colourOf(name) }, x: labels, y: value, hovertemplate: "%{x}: %{y} cases",
+    })),
+    layout: { xaxis: { type: "category", showgrid: false }, yaxis: { title: { text: "cases" }, zeroline: false }, bargap: 0.25 },
+    height: 300,
+  }),
+
+  shares: ({ labels, series, ordered }) => ({
+    data: series.map(({ name, value }, index) => ({
+      type: "bar", orientation: "h", name: plain(name), x: value, y: value.map((_, n) => n), hovertemplate: "%{x:.1f}%",
+      marker: { color: (ordered ? VERDICT_COLOURS : PALETTE)[index % PALETTE.length] },
+    })),
+    layout: {
+      barmode: "stack", bargap: 0.4, showlegend: true,
+      xaxis: { range: [0, 100], ticksuffix: "%", zeroline: false }, yaxis: labelled(labels, { autorange: "reversed" }),
+    },
+    height: 100 + labels.length * 36,
+  }),
+
+  matrix: ({ labels, columns, values }, theme) => ({
+    data: [{
+      type: "heatmap", zmin: 0, zmax: 100, z: values, xgap: 2, ygap: 2, showscale: false, hoverongaps: false,
+      colorscale: [[0, VERDICT_COLOURS[2]], [0.5, theme.inset], [1, VERDICT_COLOURS[0]]],
+      text: values.map((row) => row.map((value) => (value === null ? "" : value.toFixed(0)))),
+      texttemplate: labels.length > 14 ? "" : "%{text}", textfont: { color: theme.text },
+      hovertemplate: "%{y} beats %{x} %{z:.1f}% of the time<extra></extra>",
+    }],
+    layout: { xaxis: labelled(columns, { side: "top" }), yaxis: labelled(labels, { autorange: "reversed" }) },
+    height: Math.max(260, 50 + labels.length * 26),
+  }),
+};
+
+function themeColours() {
+  const probe = document.body.appendChild(element("i"));
+  const colour = (name) => {
+    probe.style.color = `var(--${name})`;
+    return getComputedStyle(probe).color;
+  };
+  const colours = Object.fromEntries(["text", "soft", "line", "inset"].map((name) => [name, colour(name)]));
+  probe.remove();
+  return colours;
+}
+
+function drawChart(holder) {
+  const chart = JSON.parse(holder.dataset.chart);
+  const theme = themeColours();
+  const { data, layout, height } = KINDS[chart.kind](chart, theme);
+  const axis = { automargin: true, fixedrange: true, gridcolor: theme.line };
+  holder.style.height = `${height + (data.length > 3 ? 12 * data.length : 0)}px`;
+  return Plotly.react(holder, data, {
+    paper_bgcolor: "transparent", plot_bgcolor: "transparent", margin: { l: 8, r: 14, t: 8, b: 8 }, dragmode: false,
+    font: { color: theme.soft, family: getComputedStyle(document.body).fontFamily, size: 12 },
+    showlegend: data.length > 1, hoverlabel: { namelength: -1 },
+    legend: { orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", traceorder: "normal" },
+    ...layout, xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis },
+  }, { displayModeBar: false, responsive: true });
+}
