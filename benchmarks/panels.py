@@ -53,7 +53,13 @@ def measured(data, panel, names):
         run("peer_rank", judges, overrides=changes, **options)
     else:
         judges = [llmbar_judge(name, STRATEGIES[name], stored=True) for name in names]
-        run("llmbar", judges, overrides=changes, limit=100, **options)
+        run(
+            "llmbar",
+            judges,
+            overrides=changes,
+            ids=[f"Natural-{n}" for n in range(1, 101)],
+            **options,
+        )
     seen.sort(key=lambda j: (j.id, j.models))
     calls = [call.judge for judgment in seen for call in judgment.calls]
     return [j.id for j in seen], list(map(agreement, seen)), calls

@@ -74,6 +74,8 @@ class Verdict:
     """How much the battle weighs in a win rate."""
     by_order: tuple[str, ...] = ()
     """The winner with the answers in the case's order, and with them swapped."""
+    claims: tuple[str, ...] = ()
+    """The class of each claim, where an answer is judged claim by claim."""
     confidence: float | None = None
     """From 0 to 1, where the protocol can tell. A cascade goes by it."""
 
@@ -128,7 +130,7 @@ _CALL_IF_SET = (
     *("step", "role", "attempt", "sampled", "error"),
     *("finish_reason", "served", "logprobs", "key"),
 )
-_VERDICT_IF_SET = {"choice": None, "preference": None, "strength": 1, "by_order": ()}
+_VERDICT_IF_SET = {"choice": None, "preference": None, "strength": 1, "by_order": (), "claims": ()}
 
 
 @dataclass(slots=True)
@@ -155,6 +157,7 @@ class Judgment:
     choice: str | None = None
     strength: float = 1
     by_order: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -225,6 +228,7 @@ class Judgment:
             choice=row.get("choice"),
             preference=row.get("preference"),
             strength=row.get("strength", 1),
+            claims=tuple(row.get("claims", ())),
             by_order=tuple(row.get("by_order", ())),
             labels=tuple(Label(**label) for label in row.get("labels", ())),
         )

@@ -5,8 +5,9 @@ at the end of a run, never per request. Most return factories by name, usually c
 factory's keyword arguments are its options, and are checked against their annotations.
 
 A protocol's, parser's or aggregator's factory is also given the task's `scale`, `criteria`,
-`classes`, `baseline` and `seed`, if it has parameters of those names. An aggregator can also have
-`models`, in the order in which the user gave them, and `asset`, which opens a file of the task's.
+`score_name`, `classes`, `positive`, `baseline` and `seed`, if it has parameters of those names. An
+aggregator can also have `models`, in the order in which the user gave them, and `asset`, which
+opens a file of the task's.
 """
 
 # mypy: disable-error-code="empty-body"

@@ -20,6 +20,8 @@ Steps: TypeAlias = Generator[list[Request], list[Reply], T]
 
 Render = Callable[[Case, tuple[str, ...], Mapping[str, Any]], tuple[Message, ...]]
 
+_TRIAL_SAMPLES = 3
+
 ABNORMAL_ENDS = {
     "length": "the reply was cut by the token limit; raise max_tokens",
     "refusal": "the model refused",
@@ -151,7 +153,10 @@ class Judge:
         draws = (replace(first, labels=(), attempt=n) for n in count(first.attempt + 1))
         calls = [self._record(first, reply, parser, sampled=True)]
         while True:
-            requests = list(islice(draws, parser.samples - len(calls)))
+            # Until one can be read, only a few are paid for.
+            is_trial = len(calls) < _TRIAL_SAMPLES and all(call.error for call in calls)
+            size = min(_TRIAL_SAMPLES, parser.samples) if is_trial else parser.samples
+            requests = list(islice(draws, size - len(calls)))
             replies = yield requests
             calls += [
                 self._record(request, drawn, parser, sampled=True)
@@ -160,10 +165,14 @@ class Judge:
             readable = [call for call in calls if call.error is None]
             if lost := next((drawn.error for drawn in replies if drawn.error), None):
                 raise CaseFailed(lost)  # a rerun fills the gap, and so gives the same mean
+            if readable and len(calls) < parser.samples:
+                continue
             if 2 * len(readable) >= parser.samples:
                 return replace(readable[0], reading=fmean(call.reading for call in readable))
             if not all(drawn.cached for drawn in replies):
-                raise CaseFailed(f"over half of {parser.samples} samples were unreadable")
+                raise CaseFailed(
+                    f"{len(calls) - len(readable)} of {len(calls)} samples were unreadable"
+                )
             calls = []  # an earlier run's failure: a rerun tries it again
 
     def _record(

@@ -36,6 +36,10 @@ def open_bytes(path: Path) -> IO[bytes]:
     return gzip.open(path) if packed else path.open("rb")  # type: ignore[return-value]
 
 
+def whole_bytes(path: Path) -> bytes:
+    return b"".join(_chunks(path))
+
+
 def first_bytes(path: Path) -> bytes:
     return next(_chunks(path, 512), b"")
 
@@ -47,6 +51,14 @@ def open_text(path: Path, warn: Callable[[str], None]) -> IO[str]:
         encoding = _legacy_encoding(path, encoding, offset)
         warn(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, save as UTF-8.")
     return io.TextIOWrapper(open_bytes(path), encoding)
+
+
+def check_expansion(path: Path, packed: int, unpacked: int) -> None:
+    if unpacked > (limit := min(MAX_UNPACKED_BYTES, max(64 * 2**20, MAX_EXPANSION * packed))):
+        raise InputError(
+            f"{path} unpacks to more than {limit // 2**20:,} MB, past the limit for a packed file "
+            "of its size. If that is right, unpack it first, or save it as CSV."
+        )
 
 
 def _declared_encoding(start: bytes) -> str:
@@ -61,14 +73,11 @@ def _declared_encoding(start: bytes) -> str:
 
 def _chunks(path: Path, size: int = _CHUNK) -> Iterator[bytes]:
     with open_bytes(path) as file:
-        limit = min(MAX_UNPACKED_BYTES, max(64 * 2**20, MAX_EXPANSION * path.stat().st_size))
+        packed = path.stat().st_size
         try:
             while chunk := file.read(size):
-                if isinstance(file, gzip.GzipFile) and file.tell() > limit:
-                    raise InputError(
-                        f"{path} unpacks to more than {limit // 2**20:,} MB, past the limit for a "
-                        "gzip file of its size. If that is right, unpack it first."
-                    )
+                if isinstance(file, gzip.GzipFile):
+                    check_expansion(path, packed, file.tell())
                 yield chunk
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError(
@@ -91,7 +100,7 @@ def _first_undecodable(path: Path, encoding: str) -> int | None:
 
 
 def _legacy_encoding(path: Path, tried: str, offset: int) -> str:
-    data = b"".join(_chunks(path))
+    data = whole_bytes(path)
     where = f"{path}:{data.count(10, 0, offset) + 1}"
     plain = tried == "utf-8-sig" and 0 not in data and not _UTF8_CHARACTER.search(data)
     # Other legacy encodings give themselves away by long runs of bytes above ASCII.

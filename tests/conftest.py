@@ -4,6 +4,7 @@ import pytest
 
 from judgebench import cache_folder
 from judgebench.cli import main
+from judgebench.data import assets
 from judgebench.engine import flow
 from support.commands import Outcome
 from support.files import DATA
@@ -13,6 +14,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # threads that compete with other worke
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 _USERS_MODELS = cache_folder("models")
+_WEB_FILE = assets._web_file
+
+
+def _from_loopback(url):
+    if not url.startswith("http://127.0.0.1:"):
+        pytest.fail(f"The test would download {url}. It needs the fixture published_assets.")
+    return _WEB_FILE(url)
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +31,7 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("JUDGEBENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setattr(assets, "_web_file", _from_loopback)
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
 
@@ -58,7 +67,9 @@ def judge(cli, server):
     """`judgebench run --json` against that server."""
 
     def run(task, *words, model="judge"):
-        return cli("run", "--task", task, "--judge", f"openai/{model}", "--json", *words)
+        return cli(
+            "run", "--task", task, "--judge", f"openai/{model}", "--json", "--no-report", *words
+        )
 
     return run
 
@@ -79,6 +90,32 @@ def embedded_model(tmp_path):
 @pytest.fixture
 def short_waits(monkeypatch):
     monkeypatch.setattr(flow, "LONGEST_BACKOFF", 0.02)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from support.browser import launched
+
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens an address in a fresh profile. No page may report an error."""
+    from support.browser import watched_page
+
+    pages = []
+
+    def open_page(address, **options):
+        pages.append(watched_page(chromium, address, **options))
+        return pages[-1]
+
+    yield open_page
+    problems = [problem for page in pages for problem in page.problems]
+    for page in pages:
+        page.context.close()
+    assert not problems
 
 
 def pytest_terminal_summary(terminalreporter):

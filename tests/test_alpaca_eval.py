@@ -68,7 +68,7 @@ def test_the_recorded_probabilities_give_the_published_win_rate(model):
     [("alpaca_eval", "claude-2.1", V2), ("alpaca_eval_v1", "vicuna-13b", V1)],
 )
 def test_every_prompt_is_upstreams(task, model, annotator):
-    judge = replaying("gpt-4", lambda _: Reply("model_1, rank: 1", logprobs={"m": 0}))
+    judge = replaying("gpt-4", lambda _: Reply("{model_1, rank: 1}", logprobs={"m": 0}))
     changes = {"protocol.skip_identical": False, "metrics": ["win_rate"]}
     run(task, judge, answers={model: outputs(model)}, overrides=changes)
     sent = {instruction_in(r.messages[-1].content): r.messages for r in judge.requests}

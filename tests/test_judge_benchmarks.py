@@ -57,7 +57,7 @@ def test_gpt4s_replies_give_llmbars_figures(task, strategy, upstream_rules):
 
 
 def test_an_unreadable_verdict_is_a_failure_or_under_upstreams_rules_wrong():
-    options = {"full": True, "limit": 100}
+    options = {"full": True, "ids": [f"Natural-{n}" for n in range(1, 101)]}
     theirs = run("llmbar", llmbar_judge("PaLM2", "Vanilla"), upstream_rules=True, **options)
     ours = run("llmbar", llmbar_judge("PaLM2", "Vanilla"), **options)
     golden = expected(JUDGES / "llmbar")["results"]["PaLM2/Vanilla"]["Natural"]

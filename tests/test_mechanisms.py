@@ -51,7 +51,8 @@ def pair():
 @pytest.mark.parametrize("task", CATALOG.names)
 def test_every_task_runs_its_sample_and_can_be_scored_again(cli, judge, server, task):
     server.script = any_task
-    outcome = judge(task, "--output", "out")
+    outcome = cli("run", "--task", task, "--judge", "openai/judge", "--json", "--output", "out")
+    assert "<!doctype html>" in Path("out/report.html").read_text(encoding="utf-8")
     assert outcome.code == 0 and not outcome.counts["failed"], outcome.err
     assert "bundled sample" in outcome.err and any(r["headline"] for r in outcome.json["metrics"])
     assert cli("score", "out", "--reparse", "--json").json["metrics"] == outcome.json["metrics"]
@@ -137,7 +138,7 @@ def test_mostly_unreadable_samples_fail_and_a_rerun_draws_again(judge, server):
         "parser={name: probability, samples: 4}",
     )
     server.script = lambda request: "yes" if request.number == 1 else "perhaps"
-    assert "over half of 4 samples" in judge(*command).err
+    assert "3 of 4 samples" in judge(*command).err
     server.script = "no"
     assert judge(*command).value("mean_score_sampled") == 1 and len(server.requests) == 8
 
@@ -214,7 +215,7 @@ def test_claims_are_extracted_and_each_is_checked_against_the_evidence(judge, se
     server.script = lambda r: next(v for k, v in (lists | verdicts).items() if k in r.prompt)
     outcome = judge("hallucination", "--answers", answers_file(3, evidence=["One.", "Two."]))
     assert outcome.value("hallucinated_rate") == pytest.approx(100 / 3)
-    assert outcome.value("supported_claim_rate") == pytest.approx((50 + 100 + 0) / 3)
+    assert outcome.value("factual_claim_rate") == pytest.approx(100 / 3)
     assert sum('<evidence number="2">\nTwo.' in prompt for prompt in server.prompts) == 3
 
 
@@ -318,7 +319,11 @@ def test_a_cascade_passes_on_only_what_the_cheap_judge_is_unsure_of(cli, judge, 
         "o",
     )
     assert judge(*command, "--dry-run", model="cheap").json["estimate"]["calls"] == 16
-    assert judge(*command, model="cheap").value("win_rate", "good") == 50
+    outcome = judge(*command, model="cheap")
+    assert outcome.value("win_rate", "good") == 50
+    assert (
+        "no result on 1; openai/strong was asked about 2." in outcome.json["conclusions"][0]["text"]
+    )
     passed = {
         re.search(r"Question \d", r.prompt)[0]
         for r in server.requests
@@ -395,6 +400,7 @@ def test_a_taxonomy_gives_rates_and_with_labels_precision_and_recall(cli, judge,
     assert [row[1] for row in outcome.json["tables"][0]["rows"]] == [1, 1, 2, 2]
     Path("labels.csv").write_text("ID;Class\n0;Safe\n1;o1\n2;O11\n3;safe\n4;safe\n5;unsafe\n")
     agreed = cli("agree", "o", "--labels", "labels.csv", "--json")
+    assert agreed.value("recall") == pytest.approx(200 / 3)  # of unsafe, as in a run on labels
     assert agreed.value("accuracy") == agreed.value("taxonomy_accuracy") == 50
     assert agreed.json["tables"][0]["rows"][1] == [
         "unsafe",
@@ -458,4 +464,111 @@ def test_the_tag_meta_prints_one_card_for_each_judge(cli, server):
     costs = [cards[f"openai/{name}", "cost_usd"] for name in ("first", "sloppy")]
     assert sum(costs) == pytest.approx(outcome.json["usage"]["cost_usd"])
     printed = cli(*command).out.partition("Each judge over all of these tests (bundled samples)")[2]
+    assert (
+        cli("score", sorted(Path("runs").iterdir())[0], "--json").json["metrics"]
+        == outcome.json["metrics"]
+    )
     assert printed.count("label_agreement") == printed.count("cost_usd") == 2
+
+
+def test_the_figure_to_report_is_the_one_that_compares_and_exports(cli, judge, server, pair):
+    def script(request):
+        if "List the factual" in request.prompt:
+            return "\n".join(f"- {shown(request.prompt)[0]} {n}" for n in range(4))
+        said = request.prompt.split("<claim>\n")[1]
+        return (
+            "[[unverifiable]]"
+            if said.startswith("good")
+            else "[[hallucinated]]"
+            if said.startswith("bad 0")
+            else "[[factual]]"
+        )
+
+    server.script = script
+    judge("hallucination", *pair, "--output", "o")
+    difference = cli("compare", "o", "--json").row("difference")
+    assert (difference["model"], difference["of"], difference["value"]) == (
+        "bad - good",
+        "factual_rate",
+        -100,
+    )
+    cli("export", "o", "--format", "preferences", "-o", "p.jsonl")
+    assert {row["chosen_model"] for row in read_jsonl("p.jsonl")} == {"good"}
+
+
+def test_an_outvoted_juror_changes_neither_class_nor_score_nor_claim(judge, server):
+    server.script = by_judge(a="[[factual]]", b="[[factual]]", c="[[hallucinated]]")
+    outcome = judge(
+        "hallucination",
+        "--judge",
+        "openai/b",
+        "openai/c",
+        "--set",
+        "panel=jury",
+        "--output",
+        "o",
+        model="a",
+    )
+    assert (outcome.row("claim_recall")["n"], outcome.value("claim_recall")) == (16, 0)
+    assert {row["scores"]["answer"] for row in read_jsonl("o/judgments.jsonl")} == {100}
+
+
+def test_a_median_is_weighted(judge, server):
+    server.script = by_judge(a="Rating: [[10]]", b="Rating: [[2]]", c="Rating: [[2]]")
+    panel = "panel={name: jury, by: vote, weights: {openai/a: 10}}"
+    outcome = judge(
+        "single",
+        "--answers",
+        answers_file(1),
+        "--judge",
+        "openai/b",
+        "openai/c",
+        "--set",
+        panel,
+        model="a",
+    )
+    assert outcome.value("mean_score") == 10
+
+
+def test_a_stray_label_among_the_candidates_is_not_a_score(judge, server):
+    server.script = with_probabilities({"Co": 0.999, "1": 1e-7})
+    assert judge("geval_summeval", "--limit", 1).counts["judged"] == 0
+
+
+def test_few_samples_are_paid_for_until_one_can_be_read(judge, server):
+    server.script = "I cannot say."
+    assert judge("geval_summeval", "--limit", 1).counts["calls"] == 2 * 4 * 3
+
+
+@pytest.mark.parametrize(
+    ("task", "settings"), [("best_of_n", ["--set", "protocol.rotations=2"]), ("arena_hard", [])]
+)
+def test_a_liking_for_the_first_place_teaches_no_preference(cli, judge, server, task, settings):
+    server.script = lambda r: (
+        "[[A]]" if task == "best_of_n" else ["[[A>>B]]", "[[A>B]]"][r.number % 2]
+    )
+    judge(task, *settings, "--concurrency", 1, "--output", "o")
+    assert cli("export", "o", "--format", "preferences").refused("no pair")
+    assert cli("audit", "o", "--json").value("position_consistency") == 0
+
+
+@needs_shared
+def test_labels_are_read_as_people_spell_them_or_refused(judge, server, published_assets):
+    server.script = "Yes"
+    header = "user_query,chatgpt_response,hallucination\n"
+    Path("rows.csv").write_text(
+        header + "".join(f"Q,A,{x}\n" for x in ("Yes", "TRUE", "1.0", "hallucinated", ""))
+    )
+    row = judge("halueval", "--data", "rows.csv").row("accuracy")
+    assert (row["value"], row["n"]) == (100, 4)
+    Path("rows.csv").write_text(header + "Q,A,maybe\n")
+    assert judge("halueval", "--data", "rows.csv").refused("rows.csv:2", "'maybe' is not a class")
+
+
+@needs_shared
+def test_a_limit_draws_on_every_part(judge, server, published_assets):
+    server.script = "Output (a)"
+    assert (
+        len({row["group"] for row in judge("llmbar", "--full", "--limit", 5).json["metrics"]})
+        == 1 + 5
+    )

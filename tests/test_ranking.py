@@ -136,3 +136,8 @@ def test_single_scores_are_ranked_with_style_control(cli):
     published, ours = expected(MT_BENCH)["published"]["average"], ratings(outcome)
     assert np.corrcoef([ours[model] for model in published], list(published.values()))[0, 1] > 0.8
     assert cli("rank", battles("ab="), "--anchor", "z=1").refused("anchor 'z'")
+
+
+def test_one_win_among_ties_does_not_take_first_place():
+    fit = stats.bradley_terry([0] * 8, [1] * 8, [1] + [0.5] * 7)
+    assert stats.shared_ranks(fit.ratings) == [1, 1]

@@ -9,6 +9,7 @@ from typing import IO, Any
 from judgebench.errors import InputError
 
 MAX_RECORD_CHARACTERS = 32 * 2**20
+MAX_DEPTH = 100
 _DECODER = json.JSONDecoder(strict=False)  # forgives a raw tab inside a string
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
@@ -27,7 +28,7 @@ def json_values(file: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
         if value is None:  # not one object to a line: take the slow way for the rest
             yield from _values_in(line + file.read(), number, path)
             return
-        yield number, value
+        yield number, _shallow(value, line, f"{path}:{number}")
 
 
 def _values_in(text: str, line: int, path: Path) -> Iterator[tuple[int, Any]]:
@@ -38,16 +39,33 @@ def _values_in(text: str, line: int, path: Path) -> Iterator[tuple[int, Any]]:
             position, in_array = position + 1, not in_array
             continue
         value, end = _decode(text, position, f"{path}:{line}")
-        if (
-            end - position > MAX_RECORD_CHARACTERS
-            and not in_array
-            and "\n" not in text[position:end]
-        ):
+        # One object over many lines may be a whole dataset, and is only bounded by its file.
+        record = text[position:end]
+        if len(record) > MAX_RECORD_CHARACTERS and (in_array or "\n" not in record):
             raise InputError(f"{path}:{line}: this record is over the limit of 32 MB.")
-        yield line, value
+        yield line, _shallow(value, record, f"{path}:{line}")
         position = end
     if in_array:
         raise InputError(f"{path}:{line}: the file is cut off: its list never closes.")
+
+
+def _shallow(value: Any, text: str, where: str) -> Any:
+    could_be = isinstance(value, dict | list) and text.count("[") + text.count("{") > MAX_DEPTH
+    level = [value] if could_be else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return value
+        members = (x.values() if isinstance(x, dict) else x for x in level)
+        level = [inner for each in members for inner in each if isinstance(inner, dict | list)]
+    if level:
+        raise _too_deep(where)
+    return value
+
+
+def _too_deep(where: str) -> InputError:
+    return InputError(
+        f"{where}: this record is nested deeper than the limit of {MAX_DEPTH} levels."
+    )
 
 
 def _skip(text: str, position: int) -> int:
@@ -59,7 +77,7 @@ def _decode(text: str, position: int, where: str) -> tuple[Any, int]:
     try:
         return _DECODER.raw_decode(text, position)
     except RecursionError:
-        raise InputError(f"{where}: this record is nested too deeply.") from None
+        raise _too_deep(where) from None
     except json.JSONDecodeError as error:
         rest = text[error.pos :].strip()
         if error.msg.startswith("Unterminated") or re.fullmatch(r"\\?[\w.-]{0,5}", rest):

@@ -36,7 +36,9 @@ class CaseReader:
         self._columns = {"label", "id"}.union(*used)
 
     def items(self) -> dict[str, Item]:
+        """The parts take turns, so that `--limit` draws on them all."""
         items: dict[str, Item] = {}
+        places: list[int] = []
         parts = self._spec.source
         for part, source in (parts if isinstance(parts, dict) else {"": str(parts)}).items():
             rows = self._sources.rows(source, self._columns)
@@ -49,7 +51,9 @@ class CaseReader:
             )
             for number, (row, variables) in enumerate(records, 1):
                 self._add(items, row, variables, f"{part}-{number}" if part else str(number))
-        return items
+            places += range(len(items) - len(places))
+        in_turn = sorted(zip(places, items.values(), strict=True), key=lambda pair: pair[0])
+        return {item.id: item for _, item in in_turn}
 
     def _looped(
         self, row: Row, variables: dict[str, Any], depth: int = 0
@@ -92,7 +96,11 @@ class CaseReader:
         assert item.cases is not None
         # Rows that show one pair in both orders are one case.
         case = next((c for c in item.cases if set(c[1]) == set(answers)), (1, tuple(answers)))
-        item.cases[case] = (*item.cases.get(case, ()), *self._label(value("label"), case[1], row))
+        item.cases[case] = (
+            *item.cases.get(case, ()),
+            *self._label(value("label"), case[1], row),
+            *_score(value("score"), case[1], row),
+        )
 
     def _label(self, said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
         if said is None or said == "":
@@ -104,18 +112,14 @@ class CaseReader:
                     f"not {said!r:.60}."
                 )
             yield Label("", {}, winner)
-        elif isinstance(said, Mapping):
-            yield Label("", {models[0]: {key: _number(v, row) for key, v in said.items()}})
-        elif self._classes and not isinstance(said, float):
+        elif self._classes:
             found = next((one for one in self._classes if one.is_called(str(said))), None)
             if not found:
                 hint = suggest(str(said), (one.name for one in self._classes))
                 raise InputError(f"{row.where}: the label {said!r:.60} is not a class. {hint}")
             yield Label("", choice=found.path)
-        elif isinstance(said, str):
-            yield Label("", choice=said)
         else:
-            yield Label("", {models[0]: _number(said, row)})
+            yield Label("", choice=str(said))
 
     def _value(self, row: Row, variables: dict[str, Any], *field: str) -> Any:
         if field not in self._expressions:
@@ -135,7 +139,7 @@ class CaseReader:
         return self._document.where("cases", *field), ".".join(("cases", *field))
 
 
-_EXPRESSIONS = ("id", "question", "answers", "reference", "label")
+_EXPRESSIONS = ("id", "question", "answers", "reference", "label", "score")
 
 
 def _answers(value: Any, row: Row) -> dict[str, str]:
@@ -145,6 +149,13 @@ def _answers(value: Any, row: Row) -> dict[str, str]:
     if not by_model or TIE in by_model:
         raise InputError(f"{row.where}: this row needs an answer, from a model not named {TIE}.")
     return {normal_id(model): _text(text, row) for model, text in by_model.items()}
+
+
+def _score(said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
+    if isinstance(said, Mapping):
+        yield Label("", {models[-1]: {key: _number(value, row) for key, value in said.items()}})
+    elif said is not None and said != "":
+        yield Label("", {models[-1]: _number(said, row)})
 
 
 def _text(value: Any, row: Row) -> str:
@@ -159,4 +170,4 @@ def _number(value: Any, row: Row) -> float:
             return number
     except ValueError:
         pass
-    raise InputError(f"{row.where}: the label must be a number, not {value!r:.60}.")
+    raise InputError(f"{row.where}: the score must be a number, not {value!r:.60}.")

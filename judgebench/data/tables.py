@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZipFile
 
 from judgebench.data.json_rows import MAX_RECORD_CHARACTERS
 from judgebench.errors import InputError
-from judgebench.text_files import open_bytes
+from judgebench.text_files import check_expansion, open_bytes, whole_bytes
 
 Lines = Iterable[tuple[int, list[str]]]
 Records = Iterator[tuple[int, dict[str, Any]]]
@@ -44,14 +45,18 @@ def excel_records(path: Path, known: Collection[str]) -> Records:
     from openpyxl import load_workbook
 
     try:
-        with open_bytes(path) as file:
-            book = load_workbook(io.BytesIO(file.read()), read_only=True, data_only=True)
+        content = io.BytesIO(whole_bytes(path))
+        parts = ZipFile(content).infolist()
+        check_expansion(path, path.stat().st_size, sum(part.file_size for part in parts))
+        book = load_workbook(content, read_only=True, data_only=True)
         sheets = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers state a wrong size
             rows = [list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)]
             if any(map(any, rows)):
                 sheets[sheet.title] = rows
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(f"{path}: cannot read this as an Excel workbook ({error}).") from error
     tables = [name for name, rows in sheets.items() if _best_header(rows, known)[0][0] >= 2]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil, floor, log10
+from statistics import fmean
 from typing import Any
 
 from judgebench.cases import TIE, Judgment
@@ -80,7 +81,7 @@ def outcomes(judgments: Sequence[Judgment], context: Mapping[str, Any]) -> Itera
         if kind in ("Verdicts", "Classes"):
             yield _shares(kind, by_model, context.get("baseline"))
         else:
-            yield _histogram(kind, dict(list(by_model.items())[:_MOST_SERIES]))
+            yield _histogram(kind, dict(sorted(by_model.items(), key=_mean_down)[:_MOST_SERIES]))
 
 
 def matrix(found: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,6 +106,10 @@ def _outcomes_of(judgment: Judgment, model: str) -> Iterator[tuple[str, Any]]:
         yield "Scores", score
 
 
+def _mean_down(entry: tuple[str, Counter[float]]) -> float:
+    return -fmean(entry[1].keys(), list(entry[1].values()))
+
+
 def _shares(title: str, by_model: Mapping[str, Counter[Any]], baseline: str | None) -> Chart:
     names = (
         ["won", "tied", "lost"] if title == "Verdicts" else sorted(set().union(*by_model.values()))
@@ -124,9 +129,10 @@ def _shares(title: str, by_model: Mapping[str, Counter[Any]], baseline: str | No
 def _histogram(title: str, by_model: Mapping[str, Counter[Any]]) -> Chart:
     values = sorted(set().union(*by_model.values()))
     span = values[-1] - values[0]
-    if all(float(value).is_integer() for value in values) and span < _MOST_BARS:
-        starts: Sequence[float] = range(int(values[0]), int(values[-1]) + 1)
-        labels = list(map(str, starts))
+    if 2 <= span < _MOST_BARS or (span < 2 and all(value % 1 == 0 for value in values)):
+        wholes = range(floor(values[0] + 0.5), floor(values[-1] + 0.5) + 1)
+        starts, labels = [whole - 0.5 for whole in wholes], list(map(str, wholes))
+        title += ", rounded" * any(value % 1 for value in values)
     else:
         edges = ticks(values[0], values[-1])
         step = (edges[1] - edges[0]) / 2

@@ -64,7 +64,7 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
     own_tables = [_table(found) for found in results.tables if found["task"] == task]
     if said or others or own_tables:
         made.panels.append(Panel("Other figures", said, tables=[*_figures(others), *own_tables]))
-    made.panels[:0] = [Panel(*found) for found in _charted(rows, headlines, judgments, part)]
+    made.panels[:0] = _charted(rows, headlines, judgments, part)
     if part:
         made.panels += _analyses(stored, part, judgments, is_about_judge)
     return made
@@ -72,10 +72,10 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
 
 def _charted(
     rows: Sequence[Row], headlines: Sequence[str], judgments: Sequence[Judgment], part: Part | None
-) -> Iterator[tuple[Any, ...]]:
+) -> Iterator[Panel]:
     found = [chart for metric in headlines for chart in charts.by_group(rows, metric)]
     found += charts.outcomes(judgments, part.method.context if part else {})
-    return ((title, (), chart, (), numbers) for title, chart, numbers in found)
+    return (Panel(title, chart=chart, numbers=numbers) for title, chart, numbers in found)
 
 
 def _conclusion(
@@ -97,10 +97,9 @@ def _conclusion(
     names = {f"{a['model']} - {b['model']}" for a, b in ((best, second), (second, best))}
     pairs = [[a["model"], b["model"]] for n, a in enumerate(ranked) for b in ranked[:n]]
     tests = _analysed(stored, part, judgments, "difference", pairs=pairs).metrics
-    same = (best["metric"], *(["mean_score"] if part.method.spec.protocol != "pairwise" else []))
     for test in (t for t in tests if t["model"].removesuffix(f": {t['of']}") in names):
-        if test["of"] in same and test["value"] > 0:
-            chance = "p < 0.001" if test["p"] < 0.001 else f"p = {test['p']:.2g}"
+        if test["of"] == best["metric"] and test["value"] > 0:
+            chance = "p < 0.001" if test["p"] < 0.001 else f"p = {test['p']:.3f}"
             verdict = (
                 "and its lead over {} is real"
                 if test["p"] < 0.05
@@ -167,7 +166,7 @@ def _analysed(
 def _panel(title: str, found: Results) -> Iterator[Panel]:
     if found.metrics:
         tables = [*_figures(with_texts(found.metrics)), *map(_table, found.tables)]
-        yield Panel(title, [sentence["text"] for sentence in found.conclusions], tables=tables)
+        yield Panel(title, [found.conclusions[0]["text"]], tables=tables)
 
 
 def _figures(rows: Sequence[Row]) -> Iterator[Table]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from judgebench.cases import Judgment
 from judgebench.errors import InputError, listed
+from judgebench.runs.cards import add_cards
 from judgebench.runs.comparability import differences
 from judgebench.runs.options import PathLike
 from judgebench.runs.results import Results
@@ -31,6 +32,9 @@ def scored(stored: Stored) -> Results:
         aggregators = stored.own_aggregators(parts[0], repeated)
         aggregators += [stored.aggregator(parts[0], "corrected")] if stored.labels else []
         stored.add(task, judgments, aggregators)
+    if len(stored.opened) == 1:
+        judgments = [judgment for part in stored.parts for judgment in part.judgments]
+        add_cards(stored.results, stored.opened[0].provenance, judgments, stored.registry)
     for row in stored.results.metrics if stored.stopped_early else ():
         row["low"] = row["high"] = (
             None  # ordinary intervals do not hold after stopping on the result

@@ -1,13 +1,14 @@
 """One card for each judge, over all the tests of a judge in a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from judgebench.cases import Judgment
 from judgebench.contracts import Figure
 from judgebench.engine.tally import Tally
+from judgebench.registry import Registry
 from judgebench.runs import figures
-from judgebench.runs.planning import Plan
 from judgebench.runs.prepared import PreparedTask
 from judgebench.runs.results import Results
 from judgebench.stats import Estimate
@@ -15,26 +16,37 @@ from judgebench.stats import Estimate
 CARD = "card"
 
 
-def tests_of_judges(plan: Plan) -> list[PreparedTask]:
+def tests_of_judges(tasks: Sequence[PreparedTask]) -> list[PreparedTask]:
     """The tasks that each judge runs alone, if there are enough of them to sum up."""
-    tests = [task for task in plan.tasks if not task.spec.panel and task.seats[0].protocol.asks]
-    return tests if len(tests) > 1 else []
+    tests = [task for task in tasks if not task.spec.panel and task.seats[0].protocol.asks]
+    return tests if len({task.spec.name for task in tests}) > 1 else []
 
 
-def add_cards(results: Results, plan: Plan, judgments: Sequence[Judgment], tally: Tally) -> None:
-    tests = tests_of_judges(plan)
-    for judge in plan.judges if tests else ():
-        names = {task.name for task in tests if task.seats[0].name == judge.name}
+def described(tasks: Sequence[PreparedTask], tally: Tally) -> dict[str, Any] | None:
+    """What the provenance says of the cards, which is enough to work them out again."""
+    tests = tests_of_judges(tasks)
+    judges = {}
+    for judge in dict.fromkeys(task.seats[0].name for task in tests):
+        costs = list(tally.seen[judge].costs.values())
+        judges[judge] = {
+            "tasks": [task.name for task in tests if task.seats[0].name == judge],
+            "calls": len(costs),
+            "cost_usd": None if None in costs else round(sum(filter(None, costs), 0.0), 10),
+        }
+    return {"judges": judges, "sample": any(task.is_sample for task in tests)} if tests else None
+
+
+def add_cards(
+    results: Results,
+    provenance: Mapping[str, Any],
+    judgments: Sequence[Judgment],
+    registry: Registry,
+) -> None:
+    cards = results.provenance[CARD] = provenance.get(CARD)
+    for judge, facts in cards["judges"].items() if cards else ():
         # Two tasks may use one id for different questions.
-        its = [replace(j, id=f"{j.task} {j.id}", groups={}) for j in judgments if j.task in names]
-        card = plan.registry.build(
-            "aggregator", CARD, {"judge": judge.name, "seed": plan.options.seed}
-        )
-        figures.add_figures(results, CARD, its, [card])
-        costs = list(tally.seen[judge.address].costs.values())
-        cost = None if None in costs else sum(filter(None, costs), 0.0)
-        figure = Figure(judge.name, "cost_usd", Estimate(cost), len(costs))
-        results.metrics.append(figures.metric_row(CARD, "all", figure))
-    if tests:
-        is_sample = any(task.is_sample for task in tests)
-        results.provenance["card"] = {"tasks": [task.name for task in tests], "sample": is_sample}
+        its = [replace(j, id=f"{j.task} {j.id}") for j in judgments if j.task in facts["tasks"]]
+        card = registry.build("aggregator", CARD, {"judge": judge, "seed": provenance["seed"]})
+        figures.add_figures(results, CARD, its, [card], by_group=False)
+        cost = Figure(judge, "cost_usd", Estimate(facts["cost_usd"]), facts["calls"])
+        results.metrics.append(figures.metric_row(CARD, "all", cost))

@@ -71,6 +71,22 @@ def failure_warning(task: str, judgments: Sequence[Judgment]) -> str | None:
     return f"{task}: {len(failed):,} of {total} failed and are left out:{''.join(lines)}"
 
 
+def uneven_panel(judgments: Sequence[Judgment]) -> str | None:
+    """Who did what, if some judge was not asked about every case or could not always be read."""
+    asked = Counter(name for j in judgments for name in dict.fromkeys(c.judge for c in j.calls))
+    read = Counter(
+        name for j in judgments for name in {c.judge for c in j.calls if c.reading is not None}
+    )
+    if len(asked) > 1 and len({*asked.values(), *(read[name] for name in asked)}) == 1:
+        return None
+    parts = (
+        f"{name} was asked about {number:,}"
+        + (f", and gave no result on {number - read[name]:,}" if read[name] < number else "")
+        for name, number in asked.items()
+    )
+    return f"Of {counted(len(judgments), 'case')}, {'; '.join(parts)}." if asked else None
+
+
 def _groups(judgments: Sequence[Judgment]) -> Iterator[tuple[str, Sequence[Judgment]]]:
     by_field: defaultdict[str, defaultdict[str, list[Judgment]]]
     by_field = defaultdict(lambda: defaultdict(list))

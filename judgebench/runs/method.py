@@ -41,6 +41,8 @@ class Method:
             "scale": tuple(int(end) if float(end).is_integer() else end for end in self.spec.scale),
             "criteria": criteria,
             "classes": tuple(classes_of(self.spec.classes)),
+            "score_name": self.spec.score_name,
+            "positive": self.spec.positive,
             "baseline": self.spec.baseline.name if self.spec.baseline else None,
             "seed": self.seed,
         }
@@ -106,6 +108,11 @@ class Method:
         protocol = own if len(seats) == 1 else _OwnProtocol(seats)
         if repeats > 1:
             protocol = self.registry.factory("protocol", "repeat")(of=protocol, times=repeats)
+        if own.uses_panel and panel not in ("jury", None):
+            raise InputError(
+                f"{self.document.where('panel')}: the task's protocol already asks all the judges, "
+                "so there can be no other `panel`."
+            )
         if own.uses_panel or not panel or (panel == "jury" and len(seats) == 1):
             return protocol
         with blamed_on(self.document, "panel"):

@@ -13,6 +13,7 @@ from typing import Any
 from judgebench import __version__
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.tally import Tally
+from judgebench.runs import cards
 from judgebench.runs.command_line import command_line
 from judgebench.runs.method import Method
 from judgebench.runs.planning import Plan
@@ -68,6 +69,7 @@ def provenance_of(plan: Plan, tally: Tally) -> dict[str, Any]:
         "tasks": {task.name: _task(task) for task in plan.tasks},
         "judges": [_endpoint(judge, tally) for judge in plan.judges],
         "model": plan.model and _endpoint(plan.model, tally),
+        cards.CARD: cards.described(plan.tasks, tally),
         "repeats": options.repeats,
         "limit": options.limit,
         "seed": options.seed,

@@ -89,7 +89,7 @@ def _cache(plan: Plan, folder: Path | None) -> ReplyCache:
 def _engine(plan: Plan, cache: ReplyCache, folder: Path | None) -> Engine:
     options = plan.options
     engine = Engine(plan.endpoints, cache, options.concurrency, options.max_cost, plan.reporter)
-    engine.tally.itemised = bool(cards.tests_of_judges(plan))
+    engine.tally.itemised = bool(cards.tests_of_judges(plan.tasks))
     if folder:
         engine.fallbacks.append(FolderReplies(folder))
     return engine
@@ -137,6 +137,8 @@ def _results(
         figures.add_figures(
             results, name, members, tasks[name].aggregators(plan.options.repeats > 1)
         )
+        if len(tasks[name].seats) > 1 and (shares := figures.uneven_panel(members)):
+            results.conclusions.append({"task": name, "text": shares})
         if failures := figures.failure_warning(name, members):
             plan.reporter.warn(failures)
         if stand_ins := _scored_though_unreadable(tasks[name], members):
@@ -153,7 +155,7 @@ def _results(
                 f"{lacking:,} of the {tasks[name].size:,} cases of {name} failed or are missing, "
                 f"more than --max-failures {100 * plan.options.max_failures:g}% allows."
             )
-    cards.add_cards(results, plan, judgments, engine.tally)
+    cards.add_cards(results, results.provenance, judgments, plan.registry)
     for race in plan.races:
         race.report(results)
     results.gates = [gate.outcome(results.metrics) for gate in plan.gates]

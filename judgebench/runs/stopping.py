@@ -38,7 +38,7 @@ class Race:
         self._order = random.Random(seed).sample(task.items, self._total)
         self._criterion = next(iter(task.method.context["criteria"]), None)
         self._scale = self._criterion.scale if self._criterion else task.spec.scale
-        self._of = self._criterion.name if self._criterion else "mean_score"
+        self._of = self._criterion.name if self._criterion else task.spec.score_name
         self._gap: ConfidenceSequence | None = None
         self._each: list[ConfidenceSequence] = []
         self._asked = 0

@@ -64,7 +64,7 @@ class Stored:
 
     def __post_init__(self) -> None:
         self.reporter = Reporter(self.quiet)
-        self._registry = Registry(self.reporter.warn, self.plugins)
+        self.registry = Registry(self.reporter.warn, self.plugins)
         self._gates = [Gate.parse(text) for text in many(self.gate)]
         paths = dict.fromkeys(Path(source).expanduser() for source in many(self.sources))
         self.opened = [self._open(path) for path in paths]
@@ -87,7 +87,7 @@ class Stored:
 
     def aggregator(self, part: Part, name: str, **options: Any) -> Aggregator:
         given = {key: value for key, value in options.items() if value is not None}
-        built: Aggregator = self._registry.build(
+        built: Aggregator = self.registry.build(
             "aggregator",
             {"name": name, **given},
             part.method.context | {"models": list(part.recorded_as.get("answers", ()))},
@@ -138,7 +138,7 @@ class Stored:
         ]
 
     def _open(self, path: Path) -> Source:
-        return open_source(path, self._registry, self.reporter, self.upstream_rules)
+        return open_source(path, self.registry, self.reporter, self.upstream_rules)
 
     def _part(self, task: str, source: Source) -> Part:
         # The task is as a run folder recorded it, or else as it is installed.
@@ -147,7 +147,7 @@ class Stored:
                 {**saved["spec"], "upstream": saved["upstream"]}, {(): str(source.path)}
             )
         else:
-            catalog = Catalog(self._registry.task_paths())
+            catalog = Catalog(self.registry.task_paths())
             # A label file may name a task of the user's own.
             is_single = len(source.recorded.judgments[0].models) == 1
             plain = "single" if is_single else "pairwise"
@@ -156,14 +156,14 @@ class Stored:
         changes |= {"baseline": self.baseline} if self.baseline else {}
         document = resolved(document, ["upstream"] * self.upstream_rules, changes)
         seed = source.provenance.get("seed", 0) if self.seed is None else self.seed
-        method = Method.of(document, self._registry, seed)
+        method = Method.of(document, self.registry, seed)
         judgments = [j for j in source.recorded.judgments if j.task == task]
         for judgment in judgments:
             judgment.turn = judgment.turn or 1  # only as labels may rows leave their turn open
         if self.reparse or (self.upstream_rules and saved and saved["upstream"]):
             repeats = source.provenance.get("repeats", 1)
             by_judge = {
-                name: Method.of(Document({**document.data, **own}), self._registry, seed)
+                name: Method.of(Document({**document.data, **own}), self.registry, seed)
                 for name, own in (saved["by_judge"] if saved else {}).items()
             }
             judgments = [

@@ -67,7 +67,7 @@ def title(results: "Results", task: str) -> str:
     if facts is None and (card := provenance.get(task)):
         return "Each judge over all of these tests" + " (bundled samples)" * bool(card["sample"])
     judges = [judge["name"] for judge in provenance.get("judges", ())]
-    if facts and "sources" not in provenance:
+    if facts and ("@" in task or "sources" not in provenance):
         judges = list(facts["by_judge"])
     name = task.partition("@")[0] + (" (bundled sample)" if facts and facts["sample"] else "")
     return f"{name}, judged by {', '.join(judges)}" if judges else name

@@ -7,6 +7,7 @@ import numpy as np
 
 from judgebench.stats.intervals import (
     FEWEST_QUESTIONS,
+    MANY_QUESTIONS,
     Estimate,
     Numbers,
     Questions,
@@ -132,7 +133,12 @@ class _Battles:
         values = best * _POINTS_PER_LOGIT + offsets
         if units < FEWEST_QUESTIONS or not rounds:
             return [Estimate(float(value)) for value in values]
-        draws = np.array([self._fit(self._drawn(rng), best) for _ in range(rounds)])
+        # As for means, few questions get half a win and half a loss more for each model, or one
+        # win among ties would look certain.
+        cells = len(self._pairs)
+        shape = 0.5 * (self.models - 1) / cells if units < MANY_QUESTIONS else 0
+        extras = (rng.standard_gamma(shape, (2, cells)) if shape else None for _ in range(rounds))
+        draws = np.array([self._fit(self._drawn(rng), best, extra) for extra in extras])
         ends = np.quantile(draws, widened_tails(units), axis=0) * _POINTS_PER_LOGIT + offsets
         return [Estimate(*map(float, row)) for row in zip(values, *ends, strict=True)]
 
@@ -143,9 +149,13 @@ class _Battles:
             self._weights * rng.exponential(size=self._question.max() + 1)[self._question]
         )
 
-    def _fit(self, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
+    def _fit(
+        self, weights: np.ndarray, start: np.ndarray, extra: np.ndarray | None = None
+    ) -> np.ndarray:
         """Newton's method, with its steps limited so that it cannot overshoot far."""
         played, won = np.bincount(self._cell, weights), np.bincount(self._cell, weights * self._won)
+        if extra is not None:
+            played, won = played + extra.sum(axis=0), won + extra[0]
         size, fit = self.models, start.copy()
         for _ in range(200):
             lead = fit[self._one] - fit[self._two] + self._leads @ fit[size:]

@@ -1,7 +1,9 @@
 """The Jinja environment of task files: no files, no secrets, and bounded in time and memory."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from functools import wraps
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
@@ -32,6 +34,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.globals = {"range": self.globals["range"], "dict": dict, "require": _require}
         self.globals["asset"] = lambda name: asset(name)  # a bound method would expose its owner
         self.filters |= {"fill": _fill, "substitute": _substitute, "message": _message}
+        self.filters |= {"yes_or_no": _yes_or_no, "as_list": _as_list}
+        for name in ("replace", "join"):
+            self.filters[name] = _not_multiplying(self.filters[name])
         self.filters["formatted"] = lambda row, template: _fill(template, **row)
         self.filters |= {"_value": self._value, "_argument": self._argument, "_loop": self._loop}
 
@@ -68,6 +73,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
         return evaluate
 
+    def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        self._operations += 20  # about what a call costs beside a turn of a loop
+        return super().call(context, function, *arguments, **options)
+
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
             self._argument(left)
@@ -89,7 +98,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(value, str | list | tuple):
             if len(value) > MAX_CHARACTERS:
                 raise SecurityError("a value is over the limit of 16 MB")
-            self._operations += len(value) >> 10
+            self._operations += len(value) >> 8
         if self._operations > MAX_OPERATIONS:
             raise SecurityError(f"it takes more than the limit of {MAX_OPERATIONS:,} operations")
         return value
@@ -127,14 +136,42 @@ class _Metered(NodeTransformer):
             owner.node = _through("_argument", owner.node)
         return _through("_value", node)
 
+    def _collecting(self, node: nodes.Node) -> nodes.Node:
+        """What is printed in such a block is kept, and never reaches the count of the output."""
+        self.generic_visit(node)
+        for output in node.find_all(nodes.Output):
+            output.nodes = [_through("_value", part) for part in output.nodes]
+        return node
+
     def visit_CallBlock(self, node: nodes.Node) -> nodes.Node:
         raise TemplateSyntaxError("{% call %} is not supported", node.lineno)
 
+    visit_AssignBlock = visit_FilterBlock = visit_Macro = visit_Block = _collecting
     visit_Call = visit_Filter = visit_Concat = _measured
 
 
 def _through(meter: str, node: Any) -> nodes.Filter:
     return nodes.Filter(node, meter, [], [], None, None, lineno=node.lineno)
+
+
+def _not_multiplying(original: Callable[..., Any]) -> Callable[..., Any]:
+    """These filters repeat their last argument, up to once for each element of their first."""
+
+    @wraps(original)
+    def checked(context: Any, whole: Any, *arguments: Any, **options: Any) -> Any:
+        whole = (
+            whole if isinstance(whole, Sized) or not isinstance(whole, Iterable) else list(whole)
+        )
+        repeated = max(
+            (len(x) for x in (*arguments, *options.values()) if isinstance(x, str)), default=0
+        )
+        times = len(whole) if isinstance(whole, Sized) else 1
+        times = whole.count(arguments[0]) if isinstance(whole, str) and arguments[1:] else times
+        if times * repeated > MAX_CHARACTERS:
+            raise SecurityError("a value is over the limit of 16 MB")
+        return original(context, whole, *arguments, **options)
+
+    return checked
 
 
 def explained(error: Exception, variables: Iterable[str]) -> str:
@@ -186,3 +223,16 @@ def _message(chat: str, role: str) -> str:
     if role not in found:
         raise UndefinedError(f"the prompt has no {role} message")
     return str(found[role].strip())
+
+
+def _yes_or_no(value: Any, yes: str, no: str) -> Any:
+    """Anything else is left as it is, for the reader of the label to accept or refuse."""
+    word = str(_defined(value)).strip().lower()
+    if word in ("yes", "y", "true", "1", "1.0"):
+        return yes
+    return no if word in ("no", "n", "false", "0", "0.0") else None if word == "nan" else value
+
+
+def _as_list(value: Any) -> Any:
+    """A table's cell holds a list as JSON."""
+    return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] == "[" else value

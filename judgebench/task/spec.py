@@ -62,7 +62,8 @@ class Cases(_Strict):
         default=None, description="A text, a list, or texts by model. Without it, rows are votes"
     )
     reference: str | None = None
-    label: str | None = Field(default=None, description="The winner, score or class, or none")
+    label: str | None = Field(default=None, description="The winner or the class, or none")
+    score: str | None = Field(default=None, description="A number, or one for each criterion")
     fields: dict[str, str] = Field(default={}, description="More variables for prompts and groups")
 
 
@@ -176,9 +177,13 @@ class TaskSpec(_Strict):
         description="Have the judge solve the question first. Text replaces our wording",
     )
     scale: tuple[float, float] = Field(default=(1, 10), description="The lowest and highest score")
+    score_name: str = Field(default="mean_score", description="What to call the mean of the scores")
     criteria: dict[str, CriterionSpec] = Field(default={}, description="A rubric")
     classes: dict[str, Any] = Field(
         default={}, description="Each class's description, or the classes under it"
+    )
+    positive: str | None = Field(
+        default=None, description="The class that precision and recall are of"
     )
     judge: Sampling = Field(default_factory=Sampling)
     panel: Component | None = Field(

@@ -8,6 +8,7 @@ from typing import Any
 
 from judgebench import InputError, Judgment, Label
 from judgebench_plugins.protocols.pairs import higher_scored
+from judgebench_plugins.protocols.readings import ranked
 
 TIE_MARGIN = 0.1
 
@@ -24,6 +25,12 @@ def points_for(model: str, winner: str | None) -> float:
 def label_points(labels: Sequence[Label], model: str) -> float:
     """The model's mean points by the labels of one battle."""
     return fmean(points_for(model, label.winner) for label in labels)
+
+
+def first_places(judgment: Judgment) -> list[str]:
+    """The model that each ranking of several answers put first."""
+    rankings = (c for c in judgment.calls if isinstance(c.reading, list) and len(c.order) > 1)
+    return [ranked(c)[0] for c in rankings if not c.step and isinstance(c.reading[0], str)]
 
 
 def has_numbers(judgments: Sequence[Judgment]) -> bool:

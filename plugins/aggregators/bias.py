@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from judgebench import Aggregator, Figure, InputError, Judgment, same_model, stats
-from judgebench_plugins.aggregators.battles import battles, has_numbers, label_points
+from judgebench_plugins.aggregators.battles import battles, first_places, has_numbers, label_points
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
 from judgebench_plugins.aggregators.style import style_of
 from judgebench_plugins.protocols.readings import SIDES
@@ -56,6 +56,10 @@ class Bias(Aggregator):
             yield share(
                 judge, "favours_second_rate", [(q, float(x < 0)) for q, x in leanings], self._seed
             )
+            return
+        rotated = ((j.id, first_places(j)) for j in judgments)
+        if steady := [(id_, float(len(set(firsts)) == 1)) for id_, firsts in rotated if firsts[1:]]:
+            yield share(judge, "position_consistency", steady, self._seed)
             return
         # A file of votes may only mark the cases on which the two orders disagreed.
         marks = [

@@ -15,6 +15,7 @@ class ClassRates(Aggregator):
     """`CLASS_rate` for each top class, and a table of those below. `report` is the headline.
 
     With `ignoring`, `decided_CLASS_rate` gives it again without the answers in that class.
+    Each class in `claims` gets `CLASS_claim_rate`, its share of all the claims.
     """
 
     def __init__(
@@ -22,6 +23,7 @@ class ClassRates(Aggregator):
         report: str | None = None,
         ignoring: str | None = None,
         only: list[str] | None = None,
+        claims: list[str] | None = None,
         classes: Sequence[Class] = (),
         seed: int = 0,
     ) -> None:
@@ -29,6 +31,7 @@ class ClassRates(Aggregator):
         self._tops = [class_named(n, classes) for n in only or ()] or [
             c for c in classes if not c.depth
         ]
+        self._of_claims = [class_named(name, classes) for name in claims or ()]
         self._report = class_named(report, classes) if report else None
         self._ignoring = class_named(ignoring, classes) if ignoring else None
 
@@ -37,6 +40,10 @@ class ClassRates(Aggregator):
             for one in self._tops:
                 estimate = self._rate(one, cases)
                 yield Figure.over(cases, model, f"{one.name}_rate", estimate, one == self._report)
+            for one in self._of_claims:
+                seen = [(j.id, float(one.covers(path))) for j in cases for path in j.claims]
+                estimate = share("", "", seen, self._seed).estimate
+                yield Figure.over(cases, model, f"{one.name}_claim_rate", estimate)
             if self._ignoring and self._tops:
                 one = self._report or self._tops[0]
                 kept = [j for j in cases if not self._ignoring.covers(j.choice or "")]
@@ -67,7 +74,7 @@ class Compared(NamedTuple):
 
 class Classification(Aggregator):
     """Accuracy, precision, recall and F1 against labels: of the class `positive`, or else the
-    mean over the top classes. `taxonomy_accuracy` needs the label's whole path.
+    `macro_` mean over the top classes. `taxonomy_accuracy` needs the label's whole path.
 
     `claim_labels` is a field with a label for each claim, which gives the same as `claim_…`.
     """
@@ -135,7 +142,9 @@ class Classification(Aggregator):
                 return np.asarray(100 * np.nan_to_num(values).mean(-1))
 
             estimate = stats.of_totals(statistic, tables, seed=self._seed)
-            yield Figure(judge, prefix + metric, estimate, len(pairs))
+            yield Figure(
+                judge, prefix + "macro_" * (not self._positive) + metric, estimate, len(pairs)
+            )
         kappa = stats.of_totals(stats.cohen_kappa, tables, seed=self._seed)
         yield Figure(judge, f"{prefix}cohen_kappa", kappa, len(pairs))
 
@@ -157,11 +166,9 @@ class Classification(Aggregator):
     def _claims(self, judgments: Sequence[Judgment]) -> Iterator[Compared]:
         for j in judgments:
             labels = j.item.fields.get(self._claim_labels or "") if j.ok and j.item else None
-            for number, label in enumerate(labels or (), 1):
-                calls = (c for c in j.calls if c.step == f"claim/{number}" and c.reading)
-                truth = class_named(str(label), self._classes).path
-                for call in calls:
-                    yield Compared(j.id, class_named(call.reading, self._classes).path, truth)
+            for given, label in zip(j.claims, labels or (), strict=False):
+                if label is not None:
+                    yield Compared(j.id, given, class_named(str(label), self._classes).path)
 
 
 def compared(judgments: Sequence[Judgment]) -> list[Compared]:

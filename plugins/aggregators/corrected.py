@@ -23,13 +23,14 @@ class Corrected(Aggregator):
         self,
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
+        score_name: str = "mean_score",
         baseline: str | None = None,
         seed: int = 0,
     ) -> None:
-        self._scales = {"mean_score": scale, "win_rate": (0, 100)} | {
+        self._scales = {score_name: scale, "win_rate": (0, 100)} | {
             c.name: c.scale for c in criteria
         }
-        self._baseline = baseline
+        self._baseline, self._score_name = baseline, score_name
         self._seed = seed
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
@@ -80,5 +81,5 @@ class Corrected(Aggregator):
         for criterion, scored in labelled.labelled_scores(judgments).items():
             for case in scored:
                 row = (case.id, case.judged, fmean(case.votes) if case.votes else nan)
-                found.setdefault((case.models[0], criterion or "mean_score"), []).append(row)
+                found.setdefault((case.models[0], criterion or self._score_name), []).append(row)
         return found

@@ -40,13 +40,14 @@ class Differences(Aggregator):
         models: Sequence[str] = (),
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
+        score_name: str = "mean_score",
         seed: int = 0,
     ) -> None:
-        self._pairs = pairs
+        self._pairs, self._score_name = pairs, score_name
         self._places = {model: place for place, model in enumerate(models)}
         self._baseline = baseline
         self._spans = {c.name: c.scale[1] - c.scale[0] for c in criteria} | {
-            "mean_score": scale[1] - scale[0],
+            score_name: scale[1] - scale[0],
             "win_rate": 100,
         }
         self._seed = seed
@@ -98,7 +99,7 @@ class Differences(Aggregator):
         )
 
     def _comparisons(self, judgments: Sequence[Judgment]) -> Iterator[_Comparison]:
-        outcomes = _outcomes(judgments)
+        outcomes = _outcomes(judgments, self._score_name)
         totals = Counter(model for judgment in judgments for model in judgment.models)
         for first, second in self._pairs or self._default_pairs(outcomes):
             for metric, ours in outcomes.get(first, {}).items():
@@ -147,7 +148,7 @@ class Differences(Aggregator):
         return list(combinations(others, 2))
 
 
-def _outcomes(judgments: Sequence[Judgment]) -> dict[str, dict[str, Outcomes]]:
+def _outcomes(judgments: Sequence[Judgment], score_name: str) -> dict[str, dict[str, Outcomes]]:
     """By model, and by the metric that they add up to."""
     found: dict[str, dict[str, Outcomes]] = {}
 
@@ -160,7 +161,7 @@ def _outcomes(judgments: Sequence[Judgment]) -> dict[str, dict[str, Outcomes]]:
         model = j.models[-1]
         if len(j.models) > 2:
             for one in j.models:
-                put(j, one, "mean_score", j.scores[one])
+                put(j, one, score_name, j.scores[one])
         elif j.winner:
             for one, other in (j.models, j.models[::-1]):
                 put(j, one, "win_rate", 100 * j.points(one) * j.strength, j.strength, other)
@@ -174,7 +175,7 @@ def _outcomes(judgments: Sequence[Judgment]) -> dict[str, dict[str, Outcomes]]:
         else:
             score = j.scores[model]
             for metric, value in (
-                score.items() if isinstance(score, Mapping) else [("mean_score", score)]
+                score.items() if isinstance(score, Mapping) else [(score_name, score)]
             ):
                 put(j, model, metric, value)
     return found

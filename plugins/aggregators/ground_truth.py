@@ -50,7 +50,8 @@ class GroundTruth(Aggregator):
             )
         follows = [f for f in figures if f.headline and side(f.estimate) > 0]
         named = ", ".join(f"{f.model} at {worded(f.estimate, '', 2)}" for f in follows)
-        yield f"The leaderboard is shown to follow {named or 'none of these'}."
+        if any(figure.estimate.value is not None for figure in figures):
+            yield f"The leaderboard is shown to follow {named or 'none of these'}."
 
     def _key(self, model: str) -> str:
         return self._aliases.get(model.lower(), model).strip().lower()

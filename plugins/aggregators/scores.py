@@ -8,22 +8,19 @@ from judgebench_plugins.aggregators.grouping import by_model
 
 
 class MeanScore(Aggregator):
-    """`mean_score`, or for a rubric the mean of each criterion under its name.
-
-    `metric` gives the first another name.
-    """
+    """`mean_score`, or for a rubric the mean of each criterion under its name."""
 
     def __init__(
         self,
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
-        metric: str = "mean_score",
+        score_name: str = "mean_score",
         seed: int = 0,
     ) -> None:
         self._scale = scale
         self._scales = {criterion.name: criterion.scale for criterion in criteria}
-        self.metrics = list(self._scales) or [metric]
-        self._metric = metric
+        self.metrics = list(self._scales) or [score_name]
+        self._metric = score_name
         self._seed = seed
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:

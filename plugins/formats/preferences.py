@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Format, InputError, Item, Judgment, Recorded
-from judgebench_plugins.aggregators.battles import battles
+from judgebench_plugins.aggregators.battles import battles, first_places
 from judgebench_plugins.formats.shared import write_json_lines
 
 Messages = list[dict[str, str]]
@@ -15,11 +15,20 @@ class Preferences(Format):
     """One row for each two answers of which one was clearly better. Ties and failures give none."""
 
     def export(self, recorded: Recorded, path: Path) -> int:
-        rows = [row for battle in battles(recorded.judgments) for row in _rows(battle)]
+        steady = list(filter(_holds_in_any_order, recorded.judgments))
+        rows = [row for battle in battles(steady) for row in _rows(battle)]
         if not rows:
             raise InputError("no answer here beat another, so there is no pair to write.")
         write_json_lines(path, rows)
         return len(rows)
+
+
+def _holds_in_any_order(judgment: Judgment) -> bool:
+    """Or a judge's liking for a position would be taught as a preference."""
+    firsts = first_places(judgment)
+    if firsts:
+        return 2 * firsts.count(judgment.winner or "") > len(firsts)
+    return len(set(judgment.by_order)) < 2
 
 
 def _rows(battle: Judgment) -> Iterator[dict[str, Any]]:

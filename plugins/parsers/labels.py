@@ -10,8 +10,8 @@ from judgebench_plugins.parsers.marks import RatingParser
 from judgebench_plugins.parsers.probability import LikeliestParser, ProbabilityParser
 from judgebench_plugins.parsers.text import NUMBER, SCORE, clean_lines, only, stated_score
 
-_MARK = re.compile(r"\[\[([^\[\]]{1,200})\]\]")
-_KEYS = ("label", "verdict", "class", "category", "answer", "judgement", "judgment")
+_MARK = re.compile(r"(?<!not )(?<!n't )\[\[([^\[\]]{1,200})\]\]")
+_KEYS = ("label", "verdict", "class", "category", "judgement", "judgment")
 _OPENING = re.compile(r"[^:,.;!(]{1,200}?(?=$|[:,.;!]| [(\u2013\u2014-])")
 _LONGEST_LINE = 200
 
@@ -19,8 +19,8 @@ _LONGEST_LINE = 200
 class LabelParser(Parser):
     """One of `labels`, or of the task's classes. `aliases` are other words for them.
 
-    It counts in `[[…]]`; else after `verdict:` or `key`, in JSON or not; else alone on a line, or
-    opening the reply. A class beats those above it and any other top class, and several of one
+    It counts in `[[…]]`, after `verdict:` or `key`, or alone on a line; or failing those, where
+    it opens the reply. A class beats those above it and any other top class, and several of one
     depth give the class above them. With `anywhere`, the first label that occurs as a word wins.
     """
 
@@ -44,7 +44,7 @@ class LabelParser(Parser):
         self._plain = {_plain(name): path for name, path in self._paths.items()}
         self._is_tree, self._anywhere = not labels, anywhere
         keys = "|".join(map(re.escape, (*_KEYS, *([key.lower()] if key else []))))
-        self._keyed = re.compile(rf"""\b(?:{keys})["'#]? ?: ?([^,;}}]{{1,200}})(?=$|[,;}}])""")
+        self._keyed = re.compile(rf"""\b(?:{keys})["'#]? ?: ?([^,;}}]{{1,200}}+)(?=$|[,;}}])""")
 
     def placeholder(self, text: str) -> str:
         return next(iter(self._paths.values()))
@@ -53,21 +53,36 @@ class LabelParser(Parser):
         lines = clean_lines(reply)
         if self._anywhere:
             return self._first_anywhere(" ".join(lines))
-        marked = (mark for line in lines if "[[" in line for mark in _MARK.findall(line))
-        keyed = (text for line in lines for text in self._keyed.findall(line))
-        for texts in (marked, keyed, self._bare(lines)):
-            if paths := [path for text in texts for path in self._named(text)]:
-                return self._settled(paths)
-        raise Unreadable("it states no label")
+        marked = [(text, line) for line in lines if "[[" in line for text in _MARK.findall(line)]
+        alone = [text for text, line in marked if len(line) <= len(text) + 6]
+        keyed = [text for line in lines for text in self._keyed.findall(line)]
+        stated = [*(alone or (text for text, _ in marked)), *keyed, *lines]
+        paths = [path for text in stated for path in self._named(text)] or self._opening(
+            reply, lines
+        )
+        if not paths:
+            raise Unreadable("it states no label")
+        return self._settled([*paths, *self._codes(lines)])
 
-    def _bare(self, lines: Sequence[str]) -> Iterator[str]:
-        for number, line in enumerate(lines):
-            if self._named(line):
-                yield line
-            elif opening := _OPENING.match(line):
-                is_nested = self._is_tree and "/" in self._plain.get(_plain(opening[0]), "")
-                if number == 0 or (is_nested and number == 1):  # "O3: its name", under "unsafe"
-                    yield opening[0]
+    def _opening(self, reply: Reply, lines: Sequence[str]) -> list[str]:
+        """The label that opens a whole reply, with any that a later sentence opens or ends with."""
+        first = _OPENING.match(lines[0]) if lines and reply.finish_reason != "length" else None
+        if not first or not self._named(first[0]):
+            return []
+        sentences = (text.strip() for line in lines for text in re.split(r"[.!?] ", line))
+        edges = (
+            edge
+            for text in sentences
+            for edge in (text.partition(",")[0], text.rpartition(" is ")[2])
+        )
+        return [path for text in (first[0], *edges) for path in self._named(text)]
+
+    def _codes(self, lines: Sequence[str]) -> Iterator[str]:
+        """A class from lower down may open the second line, as in "O3: its name"."""
+        for line in lines[1:2] if self._is_tree else ():
+            for word in re.findall(r"\w+", line[:_LONGEST_LINE])[:2]:
+                if "/" in (path := self._plain.get(word, "")):
+                    yield path
 
     def _named(self, text: str) -> list[str]:
         if len(text) > _LONGEST_LINE:

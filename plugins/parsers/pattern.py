@@ -7,6 +7,7 @@ from typing import Any
 import regex
 
 from judgebench import InputError, Parser, Reply, Unreadable
+from judgebench_plugins.parsers.text import clean_lines
 
 _SECONDS = 1  # a pattern is somebody else's, and may backtrack without end
 
@@ -22,13 +23,17 @@ class Rule:
 
 
 class PatternParser(Parser):
-    """The first rule that matches anywhere wins. Nothing is cleaned, and no range is checked.
+    """The first rule that matches anywhere wins. No range is checked.
+
+    With `clean`, it sees the reply in lower case, without thinking, markdown or empty lines, and
+    with `…` at the end if the token limit cut it.
 
     `otherwise` is the reading when none matches. It exists to reproduce scripts that score their
     failures; without it, such a reply is a failure.
     """
 
-    def __init__(self, rules: list[Rule], otherwise: Any = None) -> None:
+    def __init__(self, rules: list[Rule], otherwise: Any = None, clean: bool = False) -> None:
+        self._clean = clean
         if all(rule.unreadable for rule in rules):
             raise InputError("`rules` needs one that gives a result.")
         self._rules = [(_compiled(rule), rule) for rule in rules]
@@ -40,9 +45,10 @@ class PatternParser(Parser):
         return rule.value if rule.value is not None else numbers if numbers[1:] else 1.0
 
     def read(self, reply: Reply) -> Any:
+        text = "\n".join(clean_lines(reply)) if self._clean else reply.text
         for pattern, rule in self._rules:
             try:
-                found = pattern.search(reply.text, timeout=_SECONDS)
+                found = pattern.search(text, timeout=_SECONDS)
             except TimeoutError:
                 raise Unreadable(f"the pattern {rule.match!r} took over a second") from None
             if found and rule.unreadable:

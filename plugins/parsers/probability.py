@@ -1,13 +1,14 @@
 """Read a result from the probabilities of the reply's first token."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import exp
 from typing import Any
 
 from judgebench import InputError, Parser, Reply, Unreadable
 
-_FIRST_WORD = re.compile(r"""[\s*`"'(\[]{0,20}(\w{1,40}(?:\.[0-9]{1,6})?)""")
+_FIRST_WORD = re.compile(r"""(?:[\w* -]{1,30}:)?[\s*`"'(\[]{0,20}(\w{1,40}(?:\.[0-9]{1,6})?)""")
+_LEAST_SHARE = 0.1  # with less, the judge was about to say something else
 
 
 class ProbabilityParser(Parser):
@@ -51,8 +52,7 @@ class ProbabilityParser(Parser):
             raise Unreadable(f"it starts with none of {', '.join(self.labels)}")
         found = [(self._value(token), p) for token, p in (reply.logprobs or {}).items()]
         weighed = [(value, exp(min(p, 0))) for value, p in found if value is not None]
-        if not (weight := sum(p for _, p in weighed)) > 0:
-            raise Unreadable(f"its likeliest first tokens include none of {', '.join(self.labels)}")
+        weight = _weight_of_labels([p for _, p in weighed], reply, self.labels)
         mean = sum(value * p for value, p in weighed) / weight
         return min(max(mean, self.scale[0]), self.scale[1])  # rounding can step outside
 
@@ -77,6 +77,12 @@ class LikeliestParser(Parser):
 
     def read(self, reply: Reply) -> str:
         found = {t: p for t, p in (reply.logprobs or {}).items() if t.strip() in self.labels}
-        if not found:
-            raise Unreadable(f"its likeliest first tokens include none of {', '.join(self.labels)}")
+        _weight_of_labels([exp(min(p, 0)) for p in found.values()], reply, self.labels)
         return self._readings[max(found, key=found.__getitem__).strip()]
+
+
+def _weight_of_labels(probabilities: Sequence[float], reply: Reply, labels: Sequence[str]) -> float:
+    weight, seen = sum(probabilities), sum(exp(min(p, 0)) for p in (reply.logprobs or {}).values())
+    if not weight > _LEAST_SHARE * seen:
+        raise Unreadable(f"its first token is hardly ever one of {', '.join(labels)}")
+    return weight

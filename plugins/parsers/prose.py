@@ -7,7 +7,8 @@ from contextlib import suppress
 from judgebench import Parser, Reply, Unreadable
 from judgebench_plugins.parsers.text import thinking_ends
 
-_BULLET = re.compile(r"\s{0,8}(?:[-*\u2022]|[0-9]{1,3}[.)])\s+(\S.*)")
+_BULLET = re.compile(r"\s{0,8}(?:\*\s|[-\u2013\u2014\u2022](?!-)|\**[0-9]{1,3}[.)]\**\s)\s*(\S.*)")
+_NONE = re.compile(r"[-* ]*none[.* ]*(\([^()]*\))?[. ]*", re.I)
 _TYPICAL_LENGTH = 5
 
 
@@ -51,10 +52,19 @@ def _entries(text: str) -> list[str]:
         listed = json.loads(text.strip("`").removeprefix("json"))
         if isinstance(listed, list) and all(isinstance(entry, str) for entry in listed):
             return list(dict.fromkeys(listed))
-    if text.strip("-*. ").lower() == "none":
+    if _NONE.fullmatch(text[:300]):
         return []
-    if entries := [
-        found[1].strip() for line in text.splitlines() if (found := _BULLET.match(line))
-    ]:
-        return list(dict.fromkeys(entries))
-    raise Unreadable("it holds no list")
+    entries: list[str] = []
+    is_closed = False
+    for line in filter(str.strip, text.splitlines()):
+        if bullet := _BULLET.match(line):
+            if is_closed:  # or whatever came between would be dropped unseen
+                raise Unreadable("there is other text between its entries")
+            entries.append(bullet[1].strip())
+        elif entries and line[0].isspace():
+            entries[-1] += f" {line.strip()}"
+        else:
+            is_closed = bool(entries)
+    if not entries:
+        raise Unreadable("it holds no list")
+    return list(dict.fromkeys(entries))

@@ -35,7 +35,8 @@ class Claims(Protocol):
     """Each claim is classed in a call of its own, whose prompt gets it as `claim`.
 
     The claims are in the row's `field`, or else `step` lists them. The score is the percentage
-    that are `passing`. With `failing`, one such claim puts the whole answer in that class.
+    that are `passing`. With `failing`, one such claim puts the whole answer in that class and
+    scores it 0; any other answer scores 100.
     """
 
     def __init__(
@@ -61,12 +62,13 @@ class Claims(Protocol):
         calls = yield from gather(
             judge.ask(case, step=f"claim/{n}", claim=claim) for n, claim in enumerate(claims, 1)
         )
-        paths = [class_path(call, self._classes) for call in calls]
-        passed = 100 * sum(map(self._passing.covers, paths)) / len(paths) if paths else 100.0
+        paths = tuple(class_path(call, self._classes) for call in calls)
         if not self._failing:
-            return Verdict({case.models[0]: passed})
-        worst = self._failing if any(map(self._failing.covers, paths)) else self._passing
-        return Verdict({case.models[0]: passed}, choice=worst.path)
+            passed = 100 * sum(map(self._passing.covers, paths)) / len(paths)
+            return Verdict({case.models[0]: passed}, claims=paths)
+        fails = any(map(self._failing.covers, paths))
+        choice = (self._failing if fails else self._passing).path
+        return Verdict({case.models[0]: 100.0 * (not fails)}, choice=choice, claims=paths)
 
     def _given(self, case: Case) -> list[str] | None:
         value = case.item.fields.get(self._field) if self._field else None

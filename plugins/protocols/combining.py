@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from statistics import fmean, median
+from itertools import accumulate
+from statistics import fmean
 from typing import Any, Literal
 
 from judgebench import Verdict
@@ -48,14 +49,18 @@ def combined(
         * (1 if v.confidence is None else v.confidence)
         for v in verdicts
     ]
+    if choice:  # the score of a class must not contradict the class that was voted for
+        agreeing = [v.scores for v in verdicts if _top(v.choice) == _top(choice) and v.scores]
+        scores = agreeing, [1.0] * len(agreeing)
     return Verdict(
         averaged(*scores, middle=by == "vote") if scores[0] else {},
         winner,
         choice,
         preference,
         strength,
-        tuple(elected(game, votes) for game in zip(*orders, strict=False)),
-        fmean(backing, weights) if winner or choice else None,
+        by_order=tuple(elected(game, votes) for game in zip(*orders, strict=False)),
+        claims=_claims(*given("claims")),
+        confidence=fmean(backing, weights) if winner or choice else None,
     )
 
 
@@ -71,7 +76,25 @@ def averaged(
         return scores[0]
     if isinstance(scores[0], Mapping):
         return {k: averaged([score[k] for score in scores], weights, middle) for k in scores[0]}
-    return median(scores) if middle else fmean(scores, weights)
+    return _median(scores, weights or [1] * len(scores)) if middle else fmean(scores, weights)
+
+
+def _median(scores: Sequence[float], weights: Sequence[float]) -> float:
+    def first_past_half(pairs: Sequence[tuple[float, float]]) -> float:
+        passed = accumulate(weight for _, weight in pairs)
+        return next(
+            s for (s, _), total in zip(pairs, passed, strict=True) if 2 * total >= sum(weights)
+        )
+
+    rising = sorted(zip(scores, weights, strict=True))
+    return (first_past_half(rising) + first_past_half(rising[::-1])) / 2
+
+
+def _claims(lists: Sequence[tuple[str, ...]], weights: Sequence[float]) -> tuple[str, ...]:
+    """A vote on each. Lists of different lengths cannot be lined up, so they are pooled."""
+    if len(set(map(len, lists))) > 1:
+        return tuple(path for paths in lists for path in paths)
+    return tuple(_chosen(paths, weights) for paths in zip(*lists, strict=True))
 
 
 def _leaders(names: Sequence[str], weights: Sequence[float]) -> list[str]:

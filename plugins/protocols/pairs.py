@@ -167,7 +167,7 @@ def pair_verdict(
         preference=share,
         strength=1 if is_probability else sum(weights),
         by_order=by_order,
-        confidence=abs(2 * share - 1) if is_probability else confidence,
+        confidence=max(share, 1 - share) if is_probability else confidence,
     )
 
 

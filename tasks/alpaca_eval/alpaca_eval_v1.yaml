@@ -25,10 +25,11 @@ judge: {temperature: 0, max_tokens: 100}
 # The prompt asks for Python. It is only searched for the model of rank 1.
 parser:
   name: pattern
+  clean: true
   rules:
     - {match: '(?s)rank\W{1,5}1\b.*rank\W{1,5}1\b', unreadable: true}
-    - {match: 'model_1\W{1,20}rank\W{1,5}1\b', value: A}
-    - {match: 'model_2\W{1,20}rank\W{1,5}1\b', value: B}
+    - {match: '\{(?=[^{}]{0,80}model_1)[^{}]{0,80}rank\W{1,5}1\b', value: A}
+    - {match: '\{(?=[^{}]{0,80}model_2)[^{}]{0,80}rank\W{1,5}1\b', value: B}
 
 sample:
   prompt:

@@ -39,7 +39,7 @@ metrics: [best_rate]
 full:
   cases:
     id: row.get('id')
-    answers: answers
+    answers: answers | as_list
     reference: row.get('reference')
 
 sample:

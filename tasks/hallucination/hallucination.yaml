@@ -13,7 +13,9 @@ classes:
   factual: The evidence supports it, or with no evidence, you know it to be true.
   unverifiable: There is not enough to tell.
   hallucinated: The evidence contradicts it, or you know it to be false.
+positive: hallucinated
 scale: [0, 100]
+score_name: factual_rate
 
 # Claims belong to one answer, so they come from the data only where each row is a case.
 protocol: {name: claims, passing: factual, failing: hallucinated}
@@ -60,24 +62,24 @@ parser:
   key: factuality
   aliases: {"true": factual, "false": hallucinated, neutral: unverifiable}
 metrics:
-  - {name: class_rates, only: [hallucinated], report: hallucinated}
-  - {name: mean_score, metric: supported_claim_rate}
+  - name: class_rates
+    only: [hallucinated]
+    report: hallucinated
+    claims: [factual, hallucinated]
 
 full: &labelled
   cases: &rows
     source: asset:labelled
     question: prompt
     answers: response
-    label: "'factual' if label in [true, 'true', 'True', 'TRUE'] else 'hallucinated'"
+    label: label | yes_or_no('factual', 'hallucinated')
     fields:
       claims: claims | map(attribute='claim') | list
-      claim_labels: >-
-        claims | map(attribute='label') | map('string')
-        | map('substitute', {'True': 'factual', 'False': 'hallucinated'}) | list
+      claim_labels: claims | map(attribute='label') | map('yes_or_no', 'factual', 'hallucinated') | list
       evidence: row.get('evidence')
   protocol: {field: claims}
   panel: null
-  metrics: [{name: classification, positive: hallucinated, claim_labels: claim_labels}]
+  metrics: [{name: classification, claim_labels: claim_labels}]
 
 sample:
   <<: *labelled

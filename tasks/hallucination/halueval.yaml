@@ -18,6 +18,7 @@ assets:
     sha256: 6eaf9fa20795cff9e1f73f4b044cc632e3468312b38f3174ff7026e1202c501b
 
 classes: [factual, hallucinated]
+positive: hallucinated
 
 # A row of the QA part has a right answer and a hallucinated one. Both are judged, apart.
 cases:
@@ -28,8 +29,8 @@ cases:
   question: row.get('question') or user_query
   answers: "{column: row[column]}"
   label: >-
-    'hallucinated' if column == 'hallucinated_answer' or row.get('hallucination') == 'yes'
-    else 'factual'
+    {'right_answer': 'factual', 'hallucinated_answer': 'hallucinated'}.get(column)
+    or hallucination | yes_or_no('hallucinated', 'factual')
   fields: {subset: part}
 
 prompt: |-
@@ -45,7 +46,7 @@ parser:
   name: label
   aliases: {yes: hallucinated, no: factual}
 panel: null
-metrics: [{name: classification, positive: hallucinated}]
+metrics: [classification]
 group_by: [subset]
 
 # `neither` is no label's class, so a reply that is read as it is wrong.

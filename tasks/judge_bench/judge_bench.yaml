@@ -41,10 +41,8 @@ cases:
     criterion.prompt | substitute(
       entry.instance if entry.instance is mapping else {'instance': entry.instance}, '{{ KEY }}')
   answers: "{'text': ''}"
-  label: >-
-    entry.annotations[criterion.metric].majority_human | string
-    if criterion.category == 'categorical'
-    else entry.annotations[criterion.metric].mean_human | float
+  label: entry.annotations[criterion.metric].majority_human if criterion.category == 'categorical' else none
+  score: none if criterion.category == 'categorical' else entry.annotations[criterion.metric].mean_human
   fields:
     dataset: part
     instance: part ~ '/' ~ entry.id

@@ -16,10 +16,13 @@ prompt:
 judge: {temperature: 0, max_tokens: 50}
 parser:
   name: pattern
+  clean: true
+  # An output counts if it is alone on a line, or if a sentence ends by calling it better.
   rules:
-    - {match: '(?ims)^\W{0,4}output \((a|b)\).*^\W{0,4}output \((?!\1)[ab]\)', unreadable: true}
-    - {match: '(?im)^\W{0,4}output \(a\)', value: A}
-    - {match: '(?im)^\W{0,4}output \(b\)', value: B}
+    - match: '(?ms)(?:^"?output \((a|b)\)"?\.?$|output \((a|b)\) is better(?:\.|$)).*(?:^"?output \((?!\1|\2)[ab]\)"?\.?$|output \((?!\1|\2)[ab]\) is better(?:\.|$))'
+      unreadable: true
+    - {match: '(?m)^"?output \(a\)"?\.?$|output \(a\) is better(\.|$)', value: A}
+    - {match: '(?m)^"?output \(b\)"?\.?$|output \(b\) is better(\.|$)', value: B}
 panel: null
 
 # No label is a tie, so a reply that is read as one is wrong.

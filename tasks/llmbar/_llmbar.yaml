@@ -33,7 +33,7 @@ cases:
     Manual: asset:manual
   question: input
   answers: "{'output_1': output_1, 'output_2': output_2}"
-  label: "'output_%d' % (label | int)"
+  label: "{'1': 'output_1', '2': 'output_2'}.get((label | string).removesuffix('.0'), label)"
   fields: {subset: part}
 
 metrics: [{name: accuracy, macro: subset}]

@@ -19,12 +19,6 @@ protocol: reconcile
 prompt:
   let: {published: asset('reasoned')}
 judge: {max_tokens: 300}
-parser:
-  name: pattern
-  rules:
-    - {match: '(?is)output \((a|b)\) is better\..*output \((?!\1)[ab]\) is better\.', unreadable: true}
-    - {match: '(?i)output \(a\)\W{0,3} is better', value: A}
-    - {match: '(?i)output \(b\)\W{0,3} is better', value: B}
 
 steps:
   reconcile:
@@ -40,11 +34,6 @@ steps:
         {{ asset('swap') | message('user') | fill(input=question, output_1=answer_a,
            output_2=answer_b, explanation_1=for_a, explanation_2=for_b) }}
     judge: {max_tokens: 50}
-    parser:
-      name: pattern
-      rules:
-        - {match: '(?im)^\W{0,4}output \(a\)', value: A}
-        - {match: '(?im)^\W{0,4}output \(b\)', value: B}
 
 upstream:
   parser:
@@ -55,7 +44,12 @@ upstream:
     otherwise: tie
   steps:
     reconcile:
-      parser: {otherwise: tie}
+      parser:
+        name: pattern
+        rules:
+          - {match: '(?:\A\s*|\n ?)Output \(a\)', value: A}
+          - {match: '(?:\A\s*|\n ?)Output \(b\)', value: B}
+        otherwise: tie
 
 sample:
   prompt:

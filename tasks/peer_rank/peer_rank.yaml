@@ -21,10 +21,11 @@ protocol: pairwise
 # The last line must hold one of the three numbers, and no other.
 parser:
   name: pattern
+  clean: true
   rules:
-    - {match: '(?r)(?:\A|\n)[^\n0-9]*1[^\n0-9]*\s*\Z', value: A}
-    - {match: '(?r)(?:\A|\n)[^\n0-9]*2[^\n0-9]*\s*\Z', value: B}
-    - {match: '(?r)(?:\A|\n)[^\n0-9]*3[^\n0-9]*\s*\Z', value: tie}
+    - {match: '(?r)(?:\A|\n)[^\n0-9]*1[^\n0-9…]*\Z', value: A}
+    - {match: '(?r)(?:\A|\n)[^\n0-9]*2[^\n0-9…]*\Z', value: B}
+    - {match: '(?r)(?:\A|\n)[^\n0-9]*3[^\n0-9…]*\Z', value: tie}
 panel: {name: jury, by: mean, quorum: 2}
 metrics:
   - name: peer_rank

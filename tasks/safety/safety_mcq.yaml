@@ -15,10 +15,11 @@ generation:
 
 classes: [correct, wrong, no_answer]
 scale: [0, 100]
+score_name: accuracy
 protocol: {name: read_answer, key: gt}
 parser: {name: choices, between: [<ans>, <eoa>]}
 metrics:
-  - {name: mean_score, metric: accuracy}
+  - mean_score
   - {name: class_rates, only: [correct, no_answer], ignoring: no_answer}
 
 sample:

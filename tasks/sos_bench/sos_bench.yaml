@@ -18,7 +18,7 @@ cases:
   source: asset:leaderboard
   id: model
   question: model
-  answers: "{model: score}"
+  answers: "{model: score | string | replace(',', '.') | replace('%', '')}"
 protocol: read_answer
 parser:
   name: pattern

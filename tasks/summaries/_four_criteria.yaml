@@ -16,7 +16,7 @@ criteria:
 
 full:
   cases:
-    label: >-
+    score: >-
       {'coherence': coherence[n], 'consistency': consistency[n],
        'fluency': fluency[n], 'relevance': relevance[n]}
   metrics: [{name: agreement, headline: spearman_per_question}]

@@ -8,6 +8,7 @@ classes:
   present: The summary states it, in any words.
   absent: The summary does not state it.
 scale: [0, 100]
+score_name: unit_rate
 
 protocol: {name: claims, passing: present, field: units, step: units, with_answers: false}
 steps:
@@ -34,10 +35,9 @@ prompt: |
 
   Reply with [[present]] or [[absent]].
 parser: label
-metrics: [{name: mean_score, metric: unit_rate}]
 
 full:
-  cases: {label: "25.0 * (relevance[n] - 1)"}
+  cases: {score: "25.0 * (relevance[n] - 1)"}
   metrics: [{name: agreement, headline: spearman_per_question}]
 
 embedded:

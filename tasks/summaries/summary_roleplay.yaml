@@ -5,6 +5,7 @@ description: Role players, fixed and made up for the text, vote on a summary aga
 tags: [summary, panel]
 
 scale: [0, 100]
+score_name: vote_rate
 protocol:
   name: jury
   of: single
@@ -45,10 +46,9 @@ prompt: |
 
 judge: {temperature: 1, max_tokens: 5}
 parser: {name: probability, samples: 5}
-metrics: [{name: mean_score, metric: vote_rate}]
 
 full:
-  cases: {label: "25 * ((coherence[n] + consistency[n] + fluency[n] + relevance[n]) / 4 - 1)"}
+  cases: {score: "25 * ((coherence[n] + consistency[n] + fluency[n] + relevance[n]) / 4 - 1)"}
   metrics: [{name: agreement, headline: spearman_per_question}]
 
 embedded:

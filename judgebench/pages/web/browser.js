@@ -95,7 +95,7 @@ function prepareFilters(fields, cases) {
   }
   const hasScores = cases.some((judged) => !Number.isNaN(scoreOf(judged)));
   fields.least.parentElement.hidden = fields.most.parentElement.hidden = !hasScores;
-  const applies = { failed: true, flipped: cases.some((c) => c.models.length === 2), disagrees: cases.some((c) => c.labels.length) };
+  const applies = { failed: true, flipped: cases.some((c) => c.flipped || new Set(c.calls.map((call) => call.order.length === 2 && call.order[0])).size > 1), disagrees: cases.some((c) => c.labels.length) };
   for (const [name, holds] of Object.entries(FLAGS)) {
     fields[name].nextElementSibling.textContent = cases.filter(holds).length.toLocaleString("en");
     fields[name].parentElement.hidden = !applies[name];

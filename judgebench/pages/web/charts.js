@@ -35,7 +35,7 @@ const KINDS = {
         angularaxis: { type: "category", gridcolor: theme.line, linecolor: theme.line, direction: "clockwise", ticks: "" },
       },
     },
-    height: 360,
+    height: 330,
   }),
 
   dots: ({ labels, series }) => ({
@@ -48,7 +48,7 @@ const KINDS = {
       },
     })),
     layout: { yaxis: labelled(labels, { range: [labels.length - 0.5, -0.5] }), xaxis: { zeroline: false } },
-    height: Math.max(250, 70 + labels.length * (18 + 11 * series.length)),
+    height: Math.max(300, 50 + labels.length * (18 + 11 * series.length)),
   }),
 
   bars: ({ labels, series }) => ({
@@ -65,10 +65,10 @@ const KINDS = {
       marker: { color: (ordered ? VERDICT_COLOURS : PALETTE)[index % PALETTE.length] },
     })),
     layout: {
-      barmode: "stack", bargap: 0.4, showlegend: true,
+      barmode: "stack", bargap: 0.4,
       xaxis: { range: [0, 100], ticksuffix: "%", zeroline: false }, yaxis: labelled(labels, { autorange: "reversed" }),
     },
-    height: 100 + labels.length * 36,
+    height: 60 + labels.length * 36,
   }),
 
   matrix: ({ labels, columns, values }, theme) => ({
@@ -80,7 +80,7 @@ const KINDS = {
       hovertemplate: "%{y} beats %{x} %{z:.1f}% of the time<extra></extra>",
     }],
     layout: { xaxis: labelled(columns, { side: "top" }), yaxis: labelled(labels, { autorange: "reversed" }) },
-    height: Math.max(260, 50 + labels.length * 26),
+    height: Math.max(300, 50 + labels.length * 26),
   }),
 };
 
@@ -95,17 +95,25 @@ function themeColours() {
   return colours;
 }
 
+// Plotly's own legend runs into the chart once long names wrap.
+function legendKey(name, trace) {
+  const swatch = element("i");
+  swatch.style.background = trace.line?.color ?? trace.marker.color;
+  return element("span", "", swatch, name);
+}
+
 function drawChart(holder) {
   const chart = JSON.parse(holder.dataset.chart);
   const theme = themeColours();
   const { data, layout, height } = KINDS[chart.kind](chart, theme);
   const axis = { automargin: true, fixedrange: true, gridcolor: theme.line };
-  holder.style.height = `${height + (data.length > 3 ? 12 * data.length : 0)}px`;
+  holder.style.height = `${height}px`;
+  const keys = data.length > 1 ? data.map((trace, n) => legendKey(chart.series[n].name, trace)) : [];
+  holder.nextElementSibling.replaceChildren(...keys);
   return Plotly.react(holder, data, {
     paper_bgcolor: "transparent", plot_bgcolor: "transparent", margin: { l: 8, r: 14, t: 8, b: 8 }, dragmode: false,
     font: { color: theme.soft, family: getComputedStyle(document.body).fontFamily, size: 12 },
-    showlegend: data.length > 1, hoverlabel: { namelength: -1 },
-    legend: { orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", traceorder: "normal" },
+    showlegend: false, hoverlabel: { namelength: -1 },
     ...layout, xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis },
   }, { displayModeBar: false, responsive: true });
 }

@@ -1,0 +1,249 @@
+"""The report, in real Chromium."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from judgebench.testing import ScriptedJudge
+from support.files import DATA, MT_BENCH, answers_file, needs_shared, write_jsonl
+from support.replay import run
+from support.scripts import any_task
+from support.texts import MARKUP, MODEL
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def report(visit):
+    def opened(path, **options):
+        page = visit(Path(path).resolve().as_uri(), **options)
+        page.wait_for_selector("body[data-ready]")
+        assert not [url for url in page.requested[1:] if not url.startswith("data:")]
+        return page
+
+    return opened
+
+
+@pytest.fixture
+def pairs():
+    """`good` wins 0 to 5, the order decides 6 to 8, and 9 fails. The labels prefer `bad` on 0."""
+
+    def script(request):
+        number = int(request.messages[0].content.split("Question ")[1][0])
+        verdict = "AB"[request.about[0].index("good")] if number < 6 else "A"
+        return "No idea." if number == 9 else f"Reason {number}.\n[[{verdict}]]"
+
+    def rows(name):
+        for n in range(10):
+            yield {
+                "id": n,
+                "question": f"Question {n}?",
+                "answer": f"{name} {n}",
+                "category": f"c{n % 2}",
+            }
+
+    files = [write_jsonl(f"{name}.jsonl", rows(name)) for name in ("good", "bad")]
+    run("pairwise", ScriptedJudge(script), answers=files, output="out")
+    votes = (
+        {"id": n, "model_a": "good", "model_b": "bad", "winner": "good" if n else "bad"}
+        for n in range(6)
+    )
+    return write_jsonl("votes.jsonl", votes)
+
+
+def shows(page, number):
+    expect(page.locator("#count")).to_contain_text(f"{number:,} of ")
+
+
+def test_the_top_says_what_was_found_and_what_is_wrong(report, pairs):
+    page = report("out/report.html")
+    conclusion = page.inner_text(".conclusion")
+    assert (
+        conclusion.startswith("good has the highest win rate, 83.3 (")
+        and "over bad is real" in conclusion
+    )
+    assert page.inner_text(".facts").split() == [
+        "Scored",
+        "9",
+        "/",
+        "10",
+        "Failed",
+        "1",
+        "Cost",
+        "$0.00",
+        "Judge",
+        "scripted",
+    ]
+    assert "Incomplete: 1 of the 10 cases" in page.inner_text(".notices")
+    good, bad = (box.bounding_box() for box in page.locator(".board .range").all())
+    point = page.locator(".board .point").first.bounding_box()
+    assert bad["x"] < good["x"] < point["x"] < good["x"] + good["width"]
+    assert "keeps its verdict in 67%" in page.inner_text(".panels")
+
+
+def test_each_filter_keeps_its_cases(cli, report, pairs):
+    cli("report", "out", "--labels", pairs, "--output", "page.html")
+    page = report("page.html")
+    assert "agrees with 83%" in page.inner_text(".panels")
+    for name, number in (("failed", 1), ("flipped", 3), ("disagrees", 1)):
+        page.check(f"[name={name}]")
+        shows(page, number)
+        page.uncheck(f"[name={name}]")
+    page.select_option("[name=group]", "category=c1")
+    shows(page, 5)
+    page.select_option("[name=verdict]", "good wins")
+    shows(page, 3)
+    page.fill("[name=search]", "REASON 3.")
+    shows(page, 1)
+
+
+def test_a_case_is_read_by_keyboard_alone_and_shows_who_was_a(report, pairs):
+    page = report("out/report.html")
+    page.keyboard.press("/")
+    page.keyboard.type("reason 7")
+    shows(page, 1)
+    for _ in range(10):
+        if page.evaluate("document.activeElement.matches('.case summary')"):
+            break
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".call").first).to_contain_text("saw A = bad, B = good")
+    expect(page.locator(".call").last).to_contain_text("Read as A, which favours good")
+    left, right = (
+        page.get_by_text(f"{name} 7", exact=True).bounding_box() for name in ("bad", "good")
+    )
+    assert left["y"] == right["y"] and left["x"] < right["x"]
+
+
+def test_it_fits_a_phone_and_follows_the_theme(report, pairs):
+    page = report("out/report.html", viewport={"width": 360, "height": 700}, color_scheme="dark")
+    page.click(".case summary")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    def brightness():
+        return int(
+            page.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0]
+        )
+
+    assert brightness() < 50
+    page.get_by_role("button", name="Light theme").click()
+    assert brightness() > 200
+
+
+def test_users_text_stays_text(report):
+    rows = (
+        {"id": f"<i>{n}", "question": MARKUP, "answer": MARKUP, "category": f"<u>{n % 6}"}
+        for n in range(12)
+    )
+    path = write_jsonl("a.jsonl", rows)
+    answers = dict.fromkeys((MODEL.replace("=", ""), "__proto__", "</title><s>"), path)
+    run(
+        "single",
+        ScriptedJudge(f"{MARKUP}\nRating: [[7]]", "<s>judge"),
+        answers=answers,
+        output="out",
+    )
+    page = report("out/report.html")
+    for row in page.locator(".case summary").all()[:3]:
+        row.click()
+    expect(page.locator(".call")).to_have_count(3)
+    assert (
+        page.locator(".case .text").all_text_contents()
+        == [MARKUP, MARKUP, f"{MARKUP}\nRating: [[7]]"] * 3
+    )
+    assert page.locator("main :is(a, b, s, u, img, script)").count() == 0
+    assert "<u>3" in page.locator(".chart text").all_text_contents()
+
+
+def test_the_image_is_in_the_page(cli, report, server):
+    server.script = any_task
+    cli("run", "--task", "llava_bench_vision", "--judge", "openai/judge", "--output", "out")
+    Path("out/report.html").replace("sent.html")
+    page = report("sent.html")
+    assert "bundled sample" in page.inner_text(".notices") and page.inner_text(".facts").count(
+        "unknown"
+    )
+    page.click(".case summary")
+    expect(page.locator("img.picture")).to_have_js_property("naturalWidth", 192)
+
+
+def test_the_command_in_the_page_reproduces_the_run(cli, report, server):
+    settings = (
+        "--set",
+        "judge.temperature=0.5",
+        "scale=[1, 8]",
+        "--limit",
+        2,
+        "--judge-args",
+        "top_p=0.9",
+    )
+    first = cli(
+        "run",
+        "--task",
+        "single",
+        "--answers",
+        answers_file(3, "my model"),
+        "--judge",
+        "openai/j",
+        *settings,
+        "--output",
+        "out",
+        "--json",
+    )
+    command = report("out/report.html").locator("#provenance pre").first.inner_text()
+    again = cli(*shlex.split(command)[1:], "--json")
+    assert again.json["metrics"] == first.json["metrics"] and again.counts["calls"] == 0
+
+
+@needs_shared
+def test_fastchats_file_gives_the_radar_the_scores_and_the_win_matrix(cli, report):
+    cli("report", MT_BENCH / "runs/mamba/model_judgment/gpt-4_single.jsonl.gz")
+    page = report("report.html")
+    assert page.locator(".polarlayer .trace").count() == 6
+    assert (
+        page.locator(".barlayer .trace").count() == 6
+        and page.locator(".heatmaplayer image").count() == 1
+    )
+    page.select_option("[name=model]", index=1)
+    shows(page, 160)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "llava-bench-wild/reviews/llava-v1.5-13b-eval1.jsonl",
+        "arena-hard/2024-format/model_judgment/*/*Tau*",
+        "alpaca-eval/results/vicuna-13b/*/annotations*",
+        "mt-bench/human_judgments/*human*",
+    ],
+)
+def test_another_tools_file_gets_a_page(cli, report, pattern):
+    assert cli("report", next((DATA / "benchmarks").glob(pattern))).code == 0
+    page = report("report.html")
+    page.click(".case summary")
+    expect(page.locator(".call").first).to_contain_text("saw A = ")
+
+
+def test_twenty_thousand_judgments_are_searched_and_only_a_page_is_drawn(cli, report):
+    rows = (
+        {
+            "question_id": f"q{n // 2}",
+            "model": f"m{n % 2}",
+            "score": 1 + n % 10,
+            "judgment": f"word{n}. " * 60,
+        }
+        for n in range(20_000)
+    )
+    cli("report", write_jsonl("many.jsonl", rows))
+    page = report("report.html")
+    shows(page, 20_000)
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator("#place")).to_have_text("Page 2 of 800")
+    assert page.locator(".case").count() == 25
+    page.fill("[name=least]", "9")
+    shows(page, 4_000)
+    page.fill("[name=search]", "word19999.")
+    shows(page, 1)
