@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from judgebench.analysis.analyses import agree, audit, compare, rank, score
     from judgebench.cases import Call, Case, Item, Judgment, Label, Verdict, same_model
     from judgebench.contracts import (
         Aggregator,
@@ -26,11 +27,10 @@ if TYPE_CHECKING:
     from judgebench.hookspecs import hookimpl
     from judgebench.judge import Judge, Steps, attempted, gather
     from judgebench.messages import Image, Message, Reply, Request
+    from judgebench.output.results import Results
     from judgebench.pages.report import report
     from judgebench.rubrics import Class, Criterion
     from judgebench.running import run
-    from judgebench.runs.analyses import agree, audit, compare, rank, score
-    from judgebench.runs.results import Results
     from judgebench.storage import cache_folder, replacing
     from judgebench.terminal import printable, warn
 
@@ -91,7 +91,7 @@ __all__ = [
 # Searched in order, lightest first, so that `judgebench --help` imports almost nothing.
 _PUBLIC_MODULES = (
     *("hookspecs", "errors", "messages", "cases", "judge", "contracts", "terminal", "storage"),
-    *("rubrics", "data.rows", "runs.results", "runs.analyses", "running", "pages.report"),
+    *("rubrics", "data.rows", "output.results", "analysis.analyses", "running", "pages.report"),
 )
 
 

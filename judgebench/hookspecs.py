@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from judgebench import contracts
-    from judgebench.runs.results import Results
+    from judgebench.output.results import Results
 
 hookspec = pluggy.HookspecMarker("judgebench")
 hookimpl = pluggy.HookimplMarker("judgebench")

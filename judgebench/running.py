@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from judgebench.runs.folder import REPORT, RESULTS
+from judgebench.output.folder import REPORT, RESULTS
+from judgebench.output.results import Results
 from judgebench.runs.options import Options, PathLike
-from judgebench.runs.results import Results
 from judgebench.runs.runner import execute
 from judgebench.terminal import Reporter
 

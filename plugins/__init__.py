@@ -85,6 +85,7 @@ def judgebench_aggregators() -> Factories:
     from judgebench_plugins.aggregators import (
         accuracy,
         agreement,
+        better_judge,
         bias,
         card,
         classes,
@@ -118,6 +119,7 @@ def judgebench_aggregators() -> Factories:
         "card": card.Card,
         "stability": stability.Stability,
         "agreement": agreement.Agreement,
+        "better_judge": better_judge.BetterJudge,
         "bias": bias.Bias,
         "probes": probes.Probes,
         "difference": difference.Differences,

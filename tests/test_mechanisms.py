@@ -561,6 +561,8 @@ def test_labels_are_read_as_people_spell_them_or_refused(judge, server, publishe
     )
     row = judge("halueval", "--data", "rows.csv").row("accuracy")
     assert (row["value"], row["n"]) == (100, 4)
+    Path("rows.csv").write_text(header + "Q,A,\n")
+    assert judge("halueval", "--data", "rows.csv").refused("no row has a label")
     Path("rows.csv").write_text(header + "Q,A,maybe\n")
     assert judge("halueval", "--data", "rows.csv").refused("rows.csv:2", "'maybe' is not a class")
 

@@ -53,7 +53,7 @@ def build_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     parser = _Parser(
         prog="judgebench",
         description="Run LLM-judged benchmarks, and learn how far to trust the number.",
-        epilog="Start with: judgebench run --task llava_bench",
+        epilog="Start with `judgebench list`, and then `judgebench run --task NAME`.",
     )
     parser.add_argument("--version", action="version", version=f"judgebench {__version__}")
     parser.add_argument("--debug", action="store_true", help="show a traceback on errors")

@@ -8,7 +8,7 @@ from judgebench.contracts import Command
 
 
 class _Analysis(Command):
-    """Calls the function of its own name in `judgebench.runs.analyses`, with its flags."""
+    """Calls the function of its own name in `judgebench.analysis.analyses`, with its flags."""
 
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
@@ -31,7 +31,7 @@ class _Analysis(Command):
         raise NotImplementedError
 
     def run(self, args: Namespace) -> int:
-        from judgebench.runs import analyses
+        from judgebench.analysis import analyses
 
         ours = ("json", "markdown", "set", "metrics", "debug", "words", "_command")
         options: dict[str, Any] = {k: v for k, v in vars(args).items() if k not in ours}

@@ -20,8 +20,7 @@ class Export(Command):
         add(
             "--format",
             required=True,
-            help="llava, fastchat, alpaca_eval, arena_hard, preferences, csv, parquet, or a "
-            "plugin's",
+            help="csv, parquet, preferences, or another tool's: see `list --plugins`",
         )
         add(
             "-o", "--output", metavar="FILE", help="default: named after the source, in this folder"
@@ -31,8 +30,8 @@ class Export(Command):
         add("--force", action="store_true", help="replace the file if it exists")
 
     def run(self, args: Namespace) -> int:
+        from judgebench.analysis.sources import in_order, open_source
         from judgebench.data.rows import stem
-        from judgebench.runs.sources import in_order, open_source
 
         reporter = Reporter()
         registry = Registry(reporter.warn)

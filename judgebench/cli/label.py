@@ -32,7 +32,7 @@ class Label(Command):
     def run(self, args: Namespace) -> int:
         from filelock import FileLock, Timeout
 
-        from judgebench.runs.folder import LABELS
+        from judgebench.output.folder import LABELS
 
         folder = Path(args.folder).expanduser()
         if not folder.is_dir():
@@ -57,8 +57,8 @@ class Label(Command):
 
 
 def _sheet(folder: Path, path: Path, args: Namespace) -> "LabelSheet":
+    from judgebench.analysis.stored import Stored
     from judgebench.pages.label_sheet import LabelSheet
-    from judgebench.runs.stored import Stored
 
     # Quiet, since a warning could tell the rater how the models did.
     parts = {part.method.spec.name: part for part in Stored(folder, quiet=True).parts}

@@ -65,7 +65,7 @@ def _components(registry: Registry) -> Iterator[dict[str, Any]]:
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
-    from judgebench.layout import console, plain_table, text
+    from judgebench.output.layout import console, plain_table, text
 
     table = plain_table(*rows[0])
     for row in rows:

@@ -28,8 +28,8 @@ class Report(Command):
         shared.add_set(parser)
 
     def run(self, args: Namespace) -> int:
+        from judgebench.output.folder import REPORT
         from judgebench.pages.report import report
-        from judgebench.runs.folder import REPORT
 
         first = Path(args.sources[0]).expanduser()
         is_lone_run = len(args.sources) == 1 and first.is_dir()

@@ -13,7 +13,7 @@ from judgebench.errors import counted
 from judgebench.terminal import dollars, say
 
 if TYPE_CHECKING:
-    from judgebench.runs.results import Results
+    from judgebench.output.results import Results
 
 _LIST: dict[str, Any] = {"action": "extend", "nargs": "+"}
 

@@ -10,7 +10,7 @@ from judgebench.registry import Registry
 from judgebench.terminal import say
 
 if TYPE_CHECKING:
-    from judgebench.runs.results import Results
+    from judgebench.output.results import Results
     from judgebench.task.catalog import Catalog
 
 
@@ -123,7 +123,7 @@ def overrides_from(settings: list[str]) -> dict[str, Any]:
 
 
 def print_results(results: "Results", args: Namespace) -> None:
-    from judgebench.runs import table
+    from judgebench.output import table
     from judgebench.storage import encoded, replacing
 
     if args.json:

@@ -32,10 +32,10 @@ class Show(Command):
         shared.add_json(parser)
 
     def run(self, args: Namespace) -> int:
+        from judgebench.output.table import request_lines
         from judgebench.runs.estimate import request_json
         from judgebench.runs.options import Options
         from judgebench.runs.preview import first_request
-        from judgebench.runs.table import request_lines
         from judgebench.task.checking import checked, resolved
 
         overrides = shared.overrides_from(args.set)

@@ -48,7 +48,7 @@ class Columns:
             for ours, theirs in self.mapped.items():
                 data[ours] = self._follow(row, ours, theirs)
             if plan.get("instruction") == "question" and (extra := data.get("input")):
-                data["question"] = f"{data['question']}\n\n{extra}"  # the Alpaca layout
+                data["question"] = f"{data['question']}\n\n{extra}"
             yield Row(data, row.origin, row.line)
 
     def missing(self, row: Row, name: str) -> InputError:

@@ -7,7 +7,7 @@ from typing import Any
 from judgebench.cases import TIE, Item, Label
 from judgebench.data.rows import Row, normal_id
 from judgebench.data.sources import Sources
-from judgebench.errors import InputError, listed, suggest
+from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.rubrics import classes_of
 from judgebench.task.sandbox import Sandbox, Unmet, explained
 from judgebench.task.spec import TaskSpec
@@ -52,8 +52,20 @@ class CaseReader:
             for number, (row, variables) in enumerate(records, 1):
                 self._add(items, row, variables, f"{part}-{number}" if part else str(number))
             places += range(len(items) - len(places))
+        self._check_labelled(list(items.values()))
         in_turn = sorted(zip(places, items.values(), strict=True), key=lambda pair: pair[0])
         return {item.id: item for _, item in in_turn}
+
+    def _check_labelled(self, items: Sequence[Item]) -> None:
+        cases = [(item, labels) for item in items for labels in (item.cases or {}).values()]
+        bare = [item.where for item, labels in cases if not labels]
+        if not bare or not (self._spec.label or self._spec.score):
+            return
+        if len(bare) == len(cases):
+            raise InputError(f"{bare[0]}: no row has a label, so there is nothing to test against.")
+        self._sources.reporter.warn(
+            f"{counted(len(bare), 'case')} with no label will not count: {listed(bare, 3)}"
+        )
 
     def _looped(
         self, row: Row, variables: dict[str, Any], depth: int = 0
@@ -73,7 +85,7 @@ class CaseReader:
             return self._value(row, variables, *field)
 
         given = value("id")
-        id_ = nth if given is None or given == "" else normal_id(given)
+        id_ = nth if _is_blank(given) else normal_id(given)
         question, reference = _text(value("question"), row), _text(value("reference"), row)
         if not question.strip():
             raise InputError(f"{row.where}: the question is empty.")
@@ -103,7 +115,7 @@ class CaseReader:
         )
 
     def _label(self, said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
-        if said is None or said == "":
+        if _is_blank(said):
             return
         if len(models) > 1:
             if (winner := normal_id(said)) not in (*models, TIE):
@@ -154,8 +166,12 @@ def _answers(value: Any, row: Row) -> dict[str, str]:
 def _score(said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
     if isinstance(said, Mapping):
         yield Label("", {models[-1]: {key: _number(value, row) for key, value in said.items()}})
-    elif said is not None and said != "":
+    elif not _is_blank(said):
         yield Label("", {models[-1]: _number(said, row)})
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value != value or not str(value).strip()  # pandas writes NaN
 
 
 def _text(value: Any, row: Row) -> str:

@@ -97,5 +97,5 @@ def text_id(questions: Sequence[str]) -> str:
 
 
 def stem(path: str | Path) -> str:
-    """A file's name without its data suffixes: `llava-v1.5.jsonl.gz` gives `llava-v1.5`."""
+    """A file's name without its data suffixes: `model-v1.5.jsonl.gz` gives `model-v1.5`."""
     return _DATA_SUFFIXES.sub("", Path(path).name) or Path(path).name

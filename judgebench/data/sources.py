@@ -26,14 +26,14 @@ class Sources:
         self.assets = assets
         self.store = store
         self.checksums: dict[str, str] = {}
-        self._reporter = reporter
+        self.reporter = reporter
         self._contents: dict[str, Any] = {}
 
     def rows(self, source: str, columns: Collection[str]) -> Iterator[Row]:
         rows = (
             self._hub_rows(source)
             if source.startswith("hf://")
-            else read_rows(self._path(source), columns=columns, warn=self._reporter.warn)
+            else read_rows(self._path(source), columns=columns, warn=self.reporter.warn)
         )
         first = next(rows, None)
         if first is None:
@@ -51,8 +51,8 @@ class Sources:
 
     def _parsed(self, path: Path, suffix: str) -> Any:
         if suffix in (".jsonl", ".csv", ".tsv", ".parquet"):
-            return [row.data for row in read_rows(path, warn=self._reporter.warn)]
-        with open_text(path, self._reporter.warn) as file:
+            return [row.data for row in read_rows(path, warn=self.reporter.warn)]
+        with open_text(path, self.reporter.warn) as file:
             text = file.read()
         if suffix in (".yaml", ".yml"):
             return parse_yaml(text, str(path))[0]

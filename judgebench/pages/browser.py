@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from judgebench.analysis.stored import Stored
 from judgebench.cases import TIE, Call, Item, Judgment
 from judgebench.messages import Image
-from judgebench.runs.stored import Stored
 
 MOST_CASES = 50_000
 _MOST_IMAGE_BYTES = 30 * 2**20

@@ -8,7 +8,7 @@ from typing import Any
 
 from judgebench.cases import TIE, Judgment
 from judgebench.contracts import Table
-from judgebench.runs.sheets import Row, by
+from judgebench.output.sheets import Row, by
 
 Chart = tuple[str, dict[str, Any], Table]
 """A title, what to draw, and the same as a table."""

@@ -10,8 +10,8 @@ from typing import Any
 from judgebench.cases import TIE, Judgment
 from judgebench.data.rows import normal_id, read_rows
 from judgebench.errors import InputError
+from judgebench.output.results import FORMAT, refuse_if_newer
 from judgebench.pages.browser import data_url, shown_fields
-from judgebench.runs.results import FORMAT
 from judgebench.storage import json_line, replacing
 
 _KEYS = "1234567890abcdefghijklmnopqrstuvwxyz"
@@ -176,12 +176,8 @@ def _steps(low: float, high: float) -> list[float]:
 def _rows_in(path: Path) -> list[dict[str, Any]]:
     rows = list(read_rows(path)) if path.exists() else []
     for row in rows:
-        version = row.data.get("format")
-        if isinstance(version, int) and version > FORMAT:
-            raise InputError(
-                f"{row.where}: this label is of format {version}, from a newer judgebench. Upgrade."
-            )
-        if version != FORMAT:
+        refuse_if_newer(row.data, row.where)
+        if row.data.get("format") != FORMAT:
             raise InputError(
                 f"{row.where}: `judgebench label` did not write this file. Choose another --output."
             )

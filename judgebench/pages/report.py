@@ -5,23 +5,22 @@ import io
 import json
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from datetime import date
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 from judgebench import __version__
+from judgebench.analysis.analyses import Sources, scored, side_by_side
+from judgebench.analysis.sources import in_order
+from judgebench.analysis.stored import Stored
 from judgebench.errors import InputError
+from judgebench.output.folder import LABELS
+from judgebench.output.results import Results
 from judgebench.pages import static
 from judgebench.pages.browser import MOST_CASES, records
 from judgebench.pages.sections import section
-from judgebench.runs.analyses import Sources, scored, side_by_side
-from judgebench.runs.folder import LABELS
 from judgebench.runs.options import PathLike, many
-from judgebench.runs.results import Results
-from judgebench.runs.sources import in_order
-from judgebench.runs.stored import Stored
 from judgebench.storage import json_line, replacing
 from judgebench.terminal import dollars
 
@@ -69,8 +68,12 @@ def _opened(sources: Sources, options: Mapping[str, Any]) -> Stored:
     [first, *others] = many(sources) or [""]
     own_labels = Path(first).expanduser() / LABELS
     if not others and not options.get("labels") and own_labels.is_file():
-        with suppress(InputError):  # such as an empty file, which `agree` would explain
+        try:
             return Stored(sources, **{**options, "labels": own_labels})
+        except InputError as error:
+            stored = Stored(sources, **options)
+            stored.reporter.warn(f"The run's labels are left out: {error}")
+            return stored
     return Stored(sources, **options)
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from judgebench.analysis.stored import Part, Stored
 from judgebench.cases import Judgment
 from judgebench.contracts import Table
 from judgebench.errors import InputError
+from judgebench.output import figures, table
+from judgebench.output.results import Results
+from judgebench.output.sheets import Row, by, scored_of, with_texts
 from judgebench.pages import charts
-from judgebench.runs import figures, table
-from judgebench.runs.results import Results
-from judgebench.runs.sheets import Row, by, scored_of, with_texts
-from judgebench.runs.stored import Part, Stored
 
 _MOST_TO_COMPARE = 12  # models; every pair of them is tested
 _MOST_IN_MATRIX = 30
@@ -53,10 +53,11 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
         or not {r["model"] for r in rows}
         & {model for judgment in judgments for model in judgment.models}
     )
-    if said and (is_about_judge or part.recorded_as.get("stopped_early")):  # type: ignore[union-attr]
+    leaders = [row for row in rows if row["headline"] and row["metric"] == headlines[0]]
+    is_contest = not part and len(leaders) > 1  # the cards of several judges
+    if said and not is_contest and (is_about_judge or part.recorded_as.get("stopped_early")):  # type: ignore[union-attr]
         conclusion = said.pop(0 if is_about_judge else -1)
     else:
-        leaders = [row for row in rows if row["headline"] and row["metric"] == headlines[0]]
         conclusion = _conclusion(leaders, stored, part, judgments)
     boards = [_board(metric, [r for r in rows if r["metric"] == metric]) for metric in headlines]
     made = Section(table.title(results, task), conclusion, boards)
@@ -64,7 +65,7 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
     own_tables = [_table(found) for found in results.tables if found["task"] == task]
     if said or others or own_tables:
         made.panels.append(Panel("Other figures", said, tables=[*_figures(others), *own_tables]))
-    made.panels[:0] = _charted(rows, headlines, judgments, part)
+    made.panels[:0] = _charted(rows, headlines, [] if is_about_judge else judgments, part)
     if part:
         made.panels += _analyses(stored, part, judgments, is_about_judge)
     return made

@@ -7,10 +7,10 @@ from typing import Any
 from judgebench.cases import Judgment
 from judgebench.contracts import Figure
 from judgebench.engine.tally import Tally
+from judgebench.output import figures
+from judgebench.output.results import Results
 from judgebench.registry import Registry
-from judgebench.runs import figures
 from judgebench.runs.prepared import PreparedTask
-from judgebench.runs.results import Results
 from judgebench.stats import Estimate
 
 CARD = "card"

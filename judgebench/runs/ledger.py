@@ -7,7 +7,7 @@ from pathlib import Path
 from judgebench.cases import Judgment
 from judgebench.errors import InputError
 from judgebench.messages import Reply, Request
-from judgebench.runs.folder import JUDGMENTS, MISSING, read_judgments, write_lines
+from judgebench.output.folder import JUDGMENTS, MISSING, read_judgments, write_lines
 from judgebench.storage import cannot_write, json_line
 
 

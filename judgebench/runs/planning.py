@@ -13,9 +13,9 @@ from judgebench.data.items import ItemLoader
 from judgebench.data.sources import Sources
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import InputError, suggest
+from judgebench.output.gates import Gate
 from judgebench.registry import Registry
 from judgebench.runs import data_choice, endpoints, generation, pitfalls
-from judgebench.runs.gates import Gate
 from judgebench.runs.method import Method
 from judgebench.runs.options import Options, many, named_files
 from judgebench.runs.prepared import PreparedTask

@@ -55,10 +55,24 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
 
 def fingerprint_of(plan: Plan) -> str:
     """Changes with anything that could change a judgment: data, prompts, judges and limits."""
-    tasks = [[_spec(t.method), sorted(t.sources.checksums.values()), t.size] for t in plan.tasks]
+    # Without defaults, so that a field which a later version adds changes nothing.
+    specs = (t.spec.model_dump(exclude=set(VARIANTS), exclude_defaults=True) for t in plan.tasks)
+    tasks = [
+        [_without_folders(spec, task), sorted(task.sources.checksums.values()), task.size]
+        for spec, task in zip(specs, plan.tasks, strict=True)
+    ]
     judges = [endpoint.backend.identity for endpoint in plan.endpoints]
     whole = [tasks, judges, plan.options.ids, plan.options.cache]
     return sha256(json.dumps(whole, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _without_folders(value: Any, task: PreparedTask) -> Any:
+    """A file counts by its content, so that moving a project or an install changes nothing."""
+    if isinstance(value, dict):
+        return {key: _without_folders(inner, task) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_folders(inner, task) for inner in value]
+    return task.sources.checksums.get(value, value) if isinstance(value, str) else value
 
 
 def provenance_of(plan: Plan, tally: Tally) -> dict[str, Any]:

@@ -14,16 +14,17 @@ from judgebench.engine.driver import Engine
 from judgebench.engine.tally import Tally
 from judgebench.errors import InputError, JudgebenchError
 from judgebench.messages import Image
-from judgebench.runs import cards, figures, generation
+from judgebench.output import figures
+from judgebench.output.folder import RunFolder, safe_name
+from judgebench.output.results import Results
+from judgebench.runs import cards, generation
 from judgebench.runs.estimate import Estimator
-from judgebench.runs.folder import RunFolder, safe_name
 from judgebench.runs.judging import Judging
 from judgebench.runs.ledger import FolderReplies, Ledger
 from judgebench.runs.options import Options
 from judgebench.runs.planning import Plan, make_plan
 from judgebench.runs.prepared import PreparedTask
 from judgebench.runs.provenance import command_of, fingerprint_of, provenance_of
-from judgebench.runs.results import Results
 from judgebench.terminal import Reporter
 
 
@@ -62,7 +63,9 @@ def _run_in(folder: RunFolder | None, plan: Plan) -> Results:
     path = folder.path if folder else None
     with ExitStack() as stack:
         if folder and (moved := folder.begin(fingerprint_of(plan), provenance_of(plan, Tally()))):
-            plan.reporter.say(f"The input has changed. The earlier results are now in {moved}.")
+            plan.reporter.say(
+                f"The input has changed. The earlier results, and any labels, are now in {moved}."
+            )
         engine = _engine(plan, stack.enter_context(closing(_cache(plan, path))), path)
         ledger = stack.enter_context(closing(Ledger(path)))
         if folder and not plan.model:

@@ -7,9 +7,9 @@ from statistics import fmean
 from judgebench.cases import Item, Judgment
 from judgebench.contracts import Figure
 from judgebench.errors import InputError
-from judgebench.runs.figures import metric_row
+from judgebench.output.figures import metric_row
+from judgebench.output.results import Results
 from judgebench.runs.prepared import PreparedTask
-from judgebench.runs.results import Results
 from judgebench.stats import ConfidenceSequence
 
 _SMALLEST_WAVE = 4

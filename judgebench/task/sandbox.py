@@ -73,7 +73,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
         return evaluate
 
-    def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
         self._operations += 20  # about what a call costs beside a turn of a loop
         return super().call(context, function, *arguments, **options)
 

@@ -81,7 +81,8 @@ class ScoreLabels(Format):
         if not labels:
             columns = ", ".join(rows[0].data)
             raise InputError(
-                f"{rows[0].origin} holds no score. Its columns are {columns}; add `score`."
+                f"{rows[0].origin} holds no label. Its columns are {columns}; fill in `score` or "
+                "`class`."
             )
         return Recorded(labels, are_votes=True)
 

@@ -9,8 +9,6 @@ from typing import Any
 
 from judgebench import InputError, Item, Judgment, Recorded, Row, replacing
 
-LABEL_FORMAT = 1
-
 
 def native_id(id_: str) -> int | str:
     """Other tools compare ids as numbers where they can."""
@@ -55,10 +53,5 @@ def pairs_with_answers(
 
 
 def task_of_label(row: Row, otherwise: str) -> str:
-    """A file from `judgebench label` names its task, and the version of its format."""
-    version = row.data.get("format")
-    if isinstance(version, int) and version > LABEL_FORMAT:
-        raise InputError(
-            f"{row.where}: this label is of format {version}, from a newer judgebench. Upgrade."
-        )
-    return str(row.data.get("task") or otherwise) if version else otherwise
+    """A file from `judgebench label`, which has a `format`, names its task."""
+    return str(row.data.get("task") or otherwise) if "format" in row.data else otherwise

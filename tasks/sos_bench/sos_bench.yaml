@@ -22,7 +22,7 @@ cases:
 protocol: read_answer
 parser:
   name: pattern
-  rules: [{match: '\A\s*(-?[0-9.]+)\s*\Z'}]
+  rules: [{match: '\A\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*\Z'}]
 group_by: []
 
 metrics:

@@ -68,7 +68,7 @@ function detailsOf(judged, images) {
     const absent = item.imageName && item.image === null ? [["image", `${item.imageName} is not in this report.`]] : [];
     blocks.push(...conversation({ ...item, fields: [...absent, ...item.fields], image: images[item.image] }, judged.turn, answers));
   }
-  blocks.push(element("div", "beside", judged.calls.map((call) => callBlock(call, judged.models.length > 1))));
+  blocks.push(element("div", "beside calls", judged.calls.map((call) => callBlock(call, judged.models.length > 1))));
   const labels = judged.labels.map(([rater, said]) => (rater ? `${rater}: ` : "") + worded(said));
   if (labels.length) blocks.push(textBlock("Labels", labels.join("\n")));
   return element("div", "stack", blocks);

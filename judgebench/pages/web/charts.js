@@ -18,7 +18,7 @@ function colourOf(name) {
 
 // Labels are placed by number, so that two which are shortened alike stay two.
 function labelled(labels, more = {}) {
-  return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: labels.map(plain), showgrid: false, zeroline: false, ...more };
+  return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: labels.map(plain), showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 6, ...more };
 }
 
 const KINDS = {

@@ -1,14 +1,20 @@
 """The outcome of a run or an analysis, as results.json holds it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from judgebench.cases import Judgment
-from judgebench.errors import listed
+from judgebench.errors import InputError, listed
 
 FORMAT = 1
+"""Of run folders and label files."""
+
+
+def refuse_if_newer(record: Mapping[str, Any], where: object) -> None:
+    if isinstance(version := record.get("format"), int) and version > FORMAT:
+        raise InputError(f"{where} is of format {version}, from a newer judgebench. Upgrade.")
 
 
 @dataclass
@@ -63,7 +69,7 @@ class Results:
 
     def judgments(self) -> Iterator[Judgment]:
         """Every judgment with its replies, read from the run folder."""
-        from judgebench.runs.folder import read_judgments
+        from judgebench.output.folder import read_judgments
 
         if self.folder is None:
             raise LookupError("these results have no run folder")
@@ -87,6 +93,6 @@ class Results:
         }
 
     def __repr__(self) -> str:
-        from judgebench.runs.table import as_text
+        from judgebench.output.table import as_text
 
         return as_text(self)

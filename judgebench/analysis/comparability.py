@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from judgebench.analysis.stored import Part
 from judgebench.errors import listed
-from judgebench.runs.stored import Part
 
 _METHOD = (
     *("prompt", "steps", "examples", "reasoning_first", "criteria", "classes", "scale"),

@@ -9,12 +9,12 @@ from rich.console import Console
 
 from judgebench.contracts import Table
 from judgebench.errors import counted
-from judgebench.layout import console, plain_table, text
-from judgebench.runs.sheets import INDENT, MARK, by, number, sheets
+from judgebench.output.layout import console, plain_table, text
+from judgebench.output.sheets import INDENT, MARK, by, number, sheets
 from judgebench.terminal import dollars, printable
 
 if TYPE_CHECKING:
-    from judgebench.runs.results import Results
+    from judgebench.output.results import Results
 
 Block = tuple[str, Any]
 """A kind (`title`, `table`, `note` or `sentence`) and its content."""

@@ -8,7 +8,7 @@ from typing import Any
 from judgebench.cases import Judgment, natural_order
 from judgebench.contracts import Aggregator, Figure
 from judgebench.errors import counted
-from judgebench.runs.results import Results
+from judgebench.output.results import Results
 
 
 def add_figures(

@@ -4,17 +4,19 @@ Their other options are the fields of `Stored`, which are the commands' flags.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from judgebench.analysis.comparability import differences
+from judgebench.analysis.sources import in_order
+from judgebench.analysis.stored import Part, Stored
 from judgebench.cases import Judgment
 from judgebench.errors import InputError, listed
+from judgebench.output import figures
+from judgebench.output.results import Results
 from judgebench.runs.cards import add_cards
-from judgebench.runs.comparability import differences
 from judgebench.runs.options import PathLike
-from judgebench.runs.results import Results
-from judgebench.runs.sources import in_order
-from judgebench.runs.stored import Part, Stored
 
 Sources = PathLike | Sequence[PathLike]
 
@@ -51,13 +53,24 @@ def agree(sources: Sources, **options: Any) -> Results:
         )
     judgments = (judgment for part in stored.parts for judgment in part.judgments)
     if any(label.choice for judgment in judgments for label in judgment.labels):
-        return _for_each_judge(stored, "classification")
-    return _for_each_judge(stored, "agreement", raters=stored.raters)
+        _for_each_judge(stored, "classification")
+    else:
+        _for_each_judge(stored, "agreement", raters=stored.raters)
+    for task, parts in stored.by_task().items():
+        titles = zip(parts, _titles(parts), strict=True)
+        if everyone := [
+            replace(j, task=title) for p, title in titles for j in p.judgments if parts[1:]
+        ]:
+            contest = stored.aggregator(parts[0], "better_judge")
+            figures.add_figures(stored.results, task, everyone, [contest], by_group=False)
+    return stored.finished()
 
 
 def audit(sources: Sources, *, own: str | None = None, **options: Any) -> Results:
     """Each source's position, length and self-preference bias. `own` is the judge's own model."""
-    return _for_each_judge(Stored(sources, **options), "bias", own=own)
+    stored = Stored(sources, **options)
+    _for_each_judge(stored, "bias", own=own)
+    return stored.finished()
 
 
 def compare(
@@ -126,15 +139,21 @@ def rank(
     return stored.finished()
 
 
-def _for_each_judge(stored: Stored, aggregator: str, **options: Any) -> Results:
+def _for_each_judge(stored: Stored, aggregator: str, **options: Any) -> None:
     for task, parts in stored.by_task().items():
-        names = ["+".join(part.source.judges) for part in parts]
-        for part, name in zip(parts, names, strict=True):
-            title = name if name and names.count(name) == 1 else str(part.source.path)
+        for part, title in zip(parts, _titles(parts), strict=True):
             stored.add(
                 task, part.judgments, [stored.aggregator(part, aggregator, judge=title, **options)]
             )
-    return stored.finished()
+
+
+def _titles(parts: Sequence[Part]) -> list[str]:
+    """Each one's judge, or its path where that does not tell it from the others."""
+    names = ["+".join(dict.fromkeys(c.judge for j in p.judgments for c in j.calls)) for p in parts]
+    return [
+        name if name and names.count(name) == 1 and name.count("+") < 5 else str(part.source.path)
+        for part, name in zip(parts, names, strict=True)
+    ]
 
 
 def _warn_of_mixed_judges(stored: Stored) -> None:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from judgebench.analysis import labels
+from judgebench.analysis.reparsing import reparsed
+from judgebench.analysis.sources import Source, open_source
 from judgebench.cases import Judgment
 from judgebench.contracts import Aggregator
 from judgebench.data.assets import AssetStore
@@ -12,15 +15,13 @@ from judgebench.data.folders import asset_folders
 from judgebench.data.sources import Sources
 from judgebench.data.tables import column_name
 from judgebench.errors import InputError, listed, suggest
+from judgebench.output import figures
+from judgebench.output.gates import Gate
+from judgebench.output.results import Results
 from judgebench.registry import Registry
-from judgebench.runs import figures, labels
-from judgebench.runs.gates import Gate
 from judgebench.runs.method import Method
 from judgebench.runs.options import PathLike, many
 from judgebench.runs.provenance import versions
-from judgebench.runs.reparsing import reparsed
-from judgebench.runs.results import Results
-from judgebench.runs.sources import Source, open_source
 from judgebench.task.catalog import Catalog
 from judgebench.task.checking import resolved
 from judgebench.task.yaml_file import Document

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from hashlib import sha256
@@ -17,7 +18,7 @@ from judgebench.cases import Item, Judgment
 from judgebench.data.rows import read_rows
 from judgebench.errors import InputError, listed
 from judgebench.messages import Image
-from judgebench.runs.results import FORMAT
+from judgebench.output.results import FORMAT, refuse_if_newer
 from judgebench.storage import cannot_write, json_line, replacing, write_json
 
 T = TypeVar("T")
@@ -164,13 +165,20 @@ class RunFolder:
         saved = None
         if (self.path / MANIFEST).is_file():
             saved = read_json(self.path / MANIFEST).get("command")
+            if (self.path / RESULTS).is_file():
+                with suppress(ValueError, AttributeError):  # a damaged one is simply written again
+                    refuse_if_newer(json.loads((self.path / RESULTS).read_bytes()), self.path)
         if not isinstance(saved, dict):
             names = [p.name for p in self.path.glob("*") if not _is_clutter(p.name)]
             if names:
                 raise InputError(
                     f"{self.path} holds other files ({listed(sorted(names), 3)}). {advice}"
                 )
-        elif differing := [key for key, value in self._command.items() if saved.get(key) != value]:
+            return
+        # A flag that is newer than the folder counts as not given.
+        if differing := [
+            k for k, v in self._command.items() if (saved.get(k) or None) != (v or None)
+        ]:
             raise InputError(
                 f"{self.path} holds a different run, with other {listed(differing)}. {advice}"
             )
@@ -198,8 +206,7 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: cannot read this file of a run: {error}") from error
     if not isinstance(data, dict):
         return {}
-    if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-        raise InputError(f"{path} is of format {data['format']}, from a newer judgebench. Upgrade.")
+    refuse_if_newer(data, path)
     return data
 
 

@@ -11,8 +11,9 @@ from judgebench.cases import Judgment, natural_order
 from judgebench.contracts import Recorded
 from judgebench.data.rows import read_rows, stem
 from judgebench.errors import InputError, counted, listed
+from judgebench.output import folder
+from judgebench.output.results import refuse_if_newer
 from judgebench.registry import Registry
-from judgebench.runs import folder
 from judgebench.terminal import Reporter
 
 _USUAL_COLUMNS = ("id", "question_id", "model", "score", "label", "winner", "model_a", "rater")
@@ -100,6 +101,7 @@ def _file(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bo
     first = next(rows, None)
     if first is None:
         raise InputError(f"{path} has no rows.")
+    refuse_if_newer(first.data, path)
     known = next((f for f in registry.formats() if f.holds_judgments(first.data)), None)
     if known is None:
         raise InputError(

@@ -1,0 +1,1 @@
+"""Stored judgments, and the analyses that take them. Nothing here makes a call."""

@@ -1,0 +1,90 @@
+"""Whether the labels can tell two judges apart."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from judgebench import Aggregator, Figure, Judgment, stats
+from judgebench_plugins.aggregators import labelled
+from judgebench_plugins.aggregators.classes import compared
+from judgebench_plugins.aggregators.shares import side, worded
+
+Cases = dict[tuple[str, object], tuple[float, float]]
+"""By id and case: the judge's value and the labels', or its share of agreement twice."""
+
+
+@dataclass(frozen=True)
+class _Record:
+    judge: str
+    cases: Cases
+    is_scores: bool
+
+    def standing(self, pairs: np.ndarray) -> float:
+        if not self.is_scores:
+            return 100 * float(pairs[:, 0].mean())
+        return float(np.nan_to_num(stats.coefficients(pairs)[1]))  # one score for all says nothing
+
+
+class BetterJudge(Aggregator):
+    """Sets the best judge against the next, on the labelled cases that all of them scored.
+
+    Each judgment's `task` names its judge.
+    """
+
+    metrics = ()
+
+    def __init__(self, seed: int = 0) -> None:
+        self._seed = seed
+
+    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return iter(())
+
+    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
+        names = dict.fromkeys(judgment.task for judgment in judgments)
+        records = [_record(name, [j for j in judgments if j.task == name]) for name in names]
+        shared = sorted(set.intersection(*(set(record.cases) for record in records)), key=str)
+        if len(records) < 2 or not shared or len({record.is_scores for record in records}) > 1:
+            return
+        values = {r.judge: np.array([r.cases[key] for key in shared]) for r in records}
+        best, second, *_ = sorted(records, key=lambda r: -r.standing(values[r.judge]))
+        ids, ours, theirs = [id_ for id_, _ in shared], values[best.judge], values[second.judge]
+        if best.is_scores:
+            gap = stats.resampled(
+                lambda rows: best.standing(ours[rows]) - second.standing(theirs[rows]),
+                ids,
+                draws=1_000,
+                seed=self._seed,
+            )
+            lead = f"{worded(gap, '', 2)} in Spearman"
+        else:
+            found = stats.paired_difference(theirs[:, 0], ours[:, 0], ids, span=1, seed=self._seed)
+            gap = found.estimate.times(100)
+            lead = f"{worded(gap, ' points')} of agreement"
+        if side(gap) > 0:
+            yield f"{best.judge} follows the labels better than {second.judge}, by {lead}."
+        else:
+            yield (
+                f"Labels on {len(set(ids)):,} questions cannot tell {best.judge} and "
+                f"{second.judge} "
+                f"apart: the first leads by {lead}."
+            )
+
+
+def _record(judge: str, judgments: Sequence[Judgment]) -> _Record:
+    cases: Cases = {}
+    if compared(judgments):
+        for j in judgments:
+            if hits := [float(f"{p.given}/".startswith(f"{p.label}/")) for p in compared([j])]:
+                cases[j.id, (j.turn, j.models)] = (fmean(hits),) * 2
+        return _Record(judge, cases, is_scores=False)
+    if labelled.is_about_winners(judgments):
+        for c in labelled.labelled_battles(judgments):
+            share = fmean(c.judged == vote for vote in c.votes)
+            cases[c.id, (c.turn, *sorted(c.models))] = (share, share)
+        return _Record(judge, cases, is_scores=False)
+    for criterion, scored in labelled.labelled_scores(judgments).items():
+        for c in (case for case in scored if case.votes):
+            cases[c.id, (c.turn, c.models, criterion)] = (c.judged, fmean(c.votes))
+    return _Record(judge, cases, is_scores=True)

@@ -1,0 +1,141 @@
+"""The documents: their links, their generated parts, and their examples."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from judgebench.cli import build_parser
+from judgebench.task.spec import TaskSpec
+from support import generated
+from support.example_files import write_example_files
+from support.files import ROOT, needs_shared, write_jsonl
+from support.replay import ANSWERS_13B, recorded_reviews
+from support.scripts import any_task
+
+PAGES = [
+    *ROOT.glob("*.md"),
+    *ROOT.glob("docs/*.md"),
+    *ROOT.glob("tasks/*/*.md"),
+    *ROOT.glob("examples/*/*.md"),
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_pages_links_and_flags_exist(page):
+    text = page.read_text(encoding="utf-8")
+    for target, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", text)
+    ):
+        linked = page.parent / (target or page.name)
+        assert linked.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.+)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+    known = {
+        flag for parser in build_parser()[1].values() for flag in parser._option_string_actions
+    }
+    assert set(re.findall(r"(?<![\w-])--[a-z][\w-]+", text)) <= {
+        *known,
+        "--log_samples",
+        "--mode",
+        "--version",
+    }
+
+
+def test_every_field_of_a_task_is_documented():
+    page = (ROOT / "docs/task-file.md").read_text(encoding="utf-8")
+    assert [name for name in TaskSpec.model_fields if f"`{name}`" not in page] == []
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+
+
+def commands(block):
+    return [
+        shlex.split(line, comments=True)[1:]
+        for line in block.replace("\\\n", "").splitlines()
+        if line.startswith("judgebench ")
+    ]
+
+
+def test_the_contributing_guides_benchmark_and_plugin_work(cli, server):
+    guide = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
+    for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", guide, re.S | re.M):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content)
+    server.script = json.dumps({"solves": {"score": 3}, "tone": {"score": 1}})
+    outcomes = [cli(*words) for words in commands(blocks("CONTRIBUTING.md", "sh")[0])]
+    assert [outcome.code for outcome in outcomes] == [0, 0, 0] and "* 3.00" in outcomes[-1].out
+    tests = subprocess.run(
+        [sys.executable, "-m", "pytest", "passfail"], capture_output=True, text=True
+    )
+    assert "2 passed" in tests.stdout, tests.stdout
+
+
+def test_the_python_example_works(server, capsys):
+    Path("answers.csv").write_text("id,question,answer\n1,Why?,Because.\n")
+    exec(*blocks("docs/python.md", "python"), {})
+    assert "1 {'mine': 7} Rating: [[7]]" in capsys.readouterr().out
+
+
+@needs_shared
+def test_the_readmes_table_is_what_its_command_prints(cli, server, published_assets):
+    Path(ANSWERS_13B.name).symlink_to(ANSWERS_13B)
+    server.script = recorded_reviews(1)
+    dry, real = (cli(*words) for words in commands(blocks("README.md", "sh")[2]))
+    assert "60 calls to make" in dry.out
+    [table] = blocks("README.md", "text")
+    assert [line.split() for line in table.splitlines()] == [
+        line.split() for line in real.out.strip().splitlines()
+    ]
+
+
+def test_the_generated_files_are_current():
+    for path, text in generated.files().items():
+        assert (ROOT / path).read_text(encoding="utf-8") == text, generated.ADVICE
+
+
+def examples(language):
+    pages = (page.relative_to(ROOT) for page in PAGES if page.parts[-2] != "judgebench_haiku")
+    found = [
+        (p, block) for p in pages if p.name != "CONTRIBUTING.md" for block in blocks(p, language)
+    ]
+    return [pytest.param(block, id=f"{page} {n}") for n, (page, block) in enumerate(found)]
+
+
+@needs_shared
+@pytest.mark.slow
+@pytest.mark.parametrize("block", examples("sh"))
+def test_each_example_command_runs(cli, server, published_assets, monkeypatch, block):
+    """One that needs the Hub, a local model or a person is only parsed."""
+    server.script = any_task
+    monkeypatch.setattr("judgebench.data.assets._hub_file", lambda url: Path("no Hub here"))
+    write_example_files(cli, block)
+    for words in commands(block):
+        build_parser()[0].parse_args(words)
+        words = [str(x) for w in words for x in (Path().glob(w) if w.endswith("*.jsonl") else [w])]
+        if words[:2] == ["label", "small"]:
+            write_jsonl("small/labels.jsonl", ({"id": n, "score": 1 + n} for n in range(8)))
+        if not re.search(r"hf/|mt_bench_human|^label |^agree human", " ".join(words)):
+            outcome = cli(*words, *["--limit", "8"] * (words[0] == "run"))
+            assert outcome.code in ((0, 1) if "--gate" in words else (0,)), outcome.err
+
+
+@pytest.mark.parametrize("block", examples("yaml"))
+def test_each_example_task_runs(cli, judge, server, block):
+    server.script = lambda request: (
+        "helpful" if "Which fits" in request.prompt else any_task(request)
+    )
+    write_example_files(cli, block)
+    write_jsonl(
+        "hub.jsonl", ({"id": n, "problem": f"Question {n}?", "solution": "S"} for n in range(10))
+    )
+    Path("example.yaml").write_text(re.sub(r"hf://\S+", "hub.jsonl", block), encoding="utf-8")
+    outcome = judge("example.yaml", *["--answers", "answers.csv"] * ("cases:" not in block))
+    assert outcome.code == 0 and outcome.counts["judged"], outcome.err
