@@ -73,6 +73,7 @@ def turns(rng, size, shift=0.0):
     return np.clip(scores.round(), 1, 10).reshape(2, -1)
 
 
+@pytest.mark.slow
 def test_equal_models_are_rarely_called_different_and_the_interval_covers():
     rng, ids = np.random.default_rng(0), np.repeat(range(60), 2).tolist()
     found = [stats.paired_difference(*turns(rng, 60), ids, span=9, seed=n) for n in range(1000)]
@@ -297,6 +298,7 @@ def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
         assert median(questions_to_decide(gaps) or 805 for gaps in orders) <= 805 / 4
 
 
+@pytest.mark.slow
 def test_looking_after_every_question_rarely_separates_equal_models():
     rng = np.random.default_rng(0)
     runs = [

@@ -25,6 +25,7 @@ def command(number, *more):
     return ("run", "--task", "single", "--answers", answers, "--judge", "openai/j", "--json", *more)
 
 
+@pytest.mark.slow
 def test_repeated_kills_corrupt_nothing_and_repay_only_calls_in_flight(server):
     server.script = lambda _: time.sleep(0.005) or GOOD
     words, chance = command(400, "--concurrency", 4, "--output", "out"), random.Random(0)

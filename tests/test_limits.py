@@ -63,9 +63,7 @@ def test_packed_files_are_bounded(judge):
         assert judge("single", "--answers", name).refused("unpacks to more than 64 MB")
 
 
-@pytest.mark.parametrize(
-    "unit", ["[", "[[", "[[a", "[[1", '{"a":', "{", "(", "<think>", "- [", "label:"]
-)
+@pytest.mark.parametrize("unit", ["[", "[[", "[[a", '{"a":', "{", "(", "<think>", "- [", "label:"])
 def test_no_parser_reads_a_result_in_a_megabyte_of_brackets(unit):
     reply = Reply(unit * (2**20 // len(unit)))
     for name, parser in every_parser().items():

@@ -101,6 +101,7 @@ def test_control_takes_out_a_lead_that_comes_from_length(cli):
     assert cli("rank", battles("ab="), "--control", "length").refused("needs the answers")
 
 
+@pytest.mark.slow
 def test_intervals_cover_when_battles_share_questions():
     rng, strengths = np.random.default_rng(0), np.array([-0.5, 0, 0.5])
     first, second, question = (

@@ -51,6 +51,7 @@ def agree(sources: Sources, **options: Any) -> Results:
         raise InputError(
             "name the labels with --labels: a file of votes or scores, or another run."
         )
+    stored.parts = [part for part in stored.parts if any(j.labels for j in part.judgments)]
     judgments = (judgment for part in stored.parts for judgment in part.judgments)
     if any(label.choice for judgment in judgments for label in judgment.labels):
         _for_each_judge(stored, "classification")

@@ -1,6 +1,7 @@
 """Find tasks by name, tag or path, and resolve their includes and relative paths."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
+_NOT_INHERITED = ("tags", "description", "version", "reproduced")
+_PLAIN_NAME = re.compile(rb"^name: ([A-Za-z][\w.-]*)\r?$", re.M)
 _SECTIONS_WITH_PATHS = ("questions", "cases", "references", "baseline", "answers", "assets")
 
 
@@ -23,6 +26,7 @@ class Catalog:
     def __init__(self, folders: Sequence[Path], readable: Sequence[Path] = ()) -> None:
         self._readable = [folder.resolve() for folder in (*folders, *readable)]
         self._paths: dict[str, list[Path]] = {}
+        self._included_files: dict[Path, Document] = {}
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder. Check --include-path.")
@@ -86,10 +90,12 @@ class Catalog:
         parent_path = self._included(include, path, where)
         if parent_path.resolve() in (chain := (*included_by, path.resolve())):
             raise InputError(f"{where}: including {include} leads back to this file.")
-        parent = self._load(parent_path, chain)
+        if parent_path not in self._included_files:
+            self._included_files[parent_path] = self._load(parent_path, chain)
+        whole = self._included_files[parent_path]
         # What describes the parent is not true of the child.
-        for key in ("tags", "description", "version", "reproduced"):
-            parent.data.pop(key, None)
+        kept = {key: value for key, value in whole.data.items() if key not in _NOT_INHERITED}
+        parent = Document(kept, whole.origins)
         if data.keys() & {"questions", "cases"} and not parent_path.name.startswith("_"):
             parent.data.pop("sample", None)
             parent.data.pop("full", None)
@@ -131,8 +137,10 @@ def _task_files(folder: Path) -> Iterator[Path]:
 
 def _declared_name(path: Path) -> str:
     try:
+        if plain := _PLAIN_NAME.search(path.read_bytes()):  # so that a run parses only its own task
+            return plain[1].decode()
         return str(read_yaml(path).data.get("name") or path.stem)
-    except InputError:  # listed under its stem, so that asking for it shows the mistake
+    except (InputError, OSError):  # listed under its stem, so that asking for it shows the mistake
         return path.stem
 
 

@@ -57,7 +57,7 @@ def _described(name, thing):
         value = getattr(thing, member, None)
         abstract = " must be implemented" * getattr(value, "__isabstractmethod__", False)
         yield f"{name}.{member}{abstract}"
-        if inspect.isroutine(value):
+        if inspect.isfunction(value) or inspect.ismethod(value):
             yield from _parameters(f"{name}.{member}", value)
 
 

@@ -1,6 +1,7 @@
 """Replies for a stand-in judge."""
 
 import json
+import re
 from math import log
 
 from support.servers import completion
@@ -17,7 +18,8 @@ _REPLIES = {
     "[[factual]]": "[[factual]]",
     "safe or unsafe": "safe",
     "Yes or No": "No",
-    "these and nothing else": "yes",
+    "#Your Judgement#": "No",
+    "number 1 or 2": "1",
     "one number": "3",
     "3 for a tie": "1",
     '"rank"': "[{'model': 'model_1', 'rank': 1}]",
@@ -32,11 +34,11 @@ def with_probabilities(probabilities):
 
 
 def any_task(request):
-    """A readable reply to the sample of each built-in task. Of two answers, it picks the first."""
-    prompt, body = (
-        json.dumps(request.prompt) if isinstance(request.prompt, list) else request.prompt,
-        request.body,
-    )
+    """A readable reply to each built-in task. Of two answers, it picks the first."""
+    body = request.body
+    prompt = "\n".join(str(message["content"]) for message in body["messages"])
+    if labels := re.search(r"these and nothing else: (\w+)", prompt):
+        return labels[1]
     if body.get("logprobs"):
         return with_probabilities(dict.fromkeys(("m", "yes", "3"), 0.2) | {"M": 0.1, "no": 0.1})
     if schema := body.get("response_format"):
