@@ -142,11 +142,17 @@ class Judge:
         messages = stage.render(
             case, shown, {"discussion": discussion, **self._variables, **variables}
         )
-        about = (shown, step, self.role)
         return Request(
-            messages, stage.params, parser.labels, self.sample, 0, self.name, about,
-            parser.samples > 0,
-        )  # fmt: skip
+            messages,
+            stage.params,
+            parser.labels,
+            self.sample,
+            to=self.name,
+            order=shown,
+            step=step,
+            role=self.role,
+            labels_optional=parser.samples > 0,
+        )
 
     def _sampled(self, first: Request, reply: Reply, parser: "Parser") -> Steps[Call]:
         """The mean over replies, of which `reply` is one. At least half must be readable."""
@@ -182,10 +188,10 @@ class Judge:
         call = Call(
             judge=request.to,
             sample=request.sample,
-            order=request.about[0],
+            order=request.order,
             reply=None if reply.error else reply.text,
             reading=reading,
-            step=request.about[1],
+            step=request.step,
             attempt=request.attempt,
             error=error,
             finish_reason=None if reply.finish_reason == "stop" else reply.finish_reason,

@@ -42,8 +42,10 @@ class Request:
     """Counts up each time an unreadable reply is asked for again."""
     to: str = ""
     """The name of the judge or model to ask. This and what follows are not in the cache key."""
-    about: tuple[tuple[str, ...], str, str] = ((), "", "")
-    """The order of the models shown, the protocol's step, and the judge's role."""
+    order: tuple[str, ...] = ()
+    """The models whose answers are shown. With `step` and `role`, as in the record of the call."""
+    step: str = ""
+    role: str = ""
     labels_optional: bool = False
     """Whether a reply with no log-probabilities will do."""
 

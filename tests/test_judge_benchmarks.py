@@ -53,7 +53,7 @@ def test_gpt4s_replies_give_llmbars_figures(task, strategy, upstream_rules):
             game["prompt"].split("<|im_start|>user")[1].removesuffix("<|im_end|>").strip()
             for game in games
         }
-        assert {r.messages[-1].content for r in judge.requests if r.about[1]} == recorded
+        assert {r.messages[-1].content for r in judge.requests if r.step} == recorded
 
 
 def test_an_unreadable_verdict_is_a_failure_or_under_upstreams_rules_wrong():

@@ -49,7 +49,7 @@ def judged(task, reply, models=("alpha", "omega"), size=30):
 
 
 def prefers_alpha(request):
-    return f"Secret reasons. [[{'AB'[request.about[0].index('alpha')]}]]"
+    return f"Secret reasons. [[{'AB'[request.order.index('alpha')]}]]"
 
 
 def answers_on(page, number):

@@ -32,7 +32,7 @@ def pairs():
 
     def script(request):
         number = int(request.messages[0].content.split("Question ")[1][0])
-        verdict = "AB"[request.about[0].index("good")] if number < 6 else "A"
+        verdict = "AB"[request.order.index("good")] if number < 6 else "A"
         return "No idea." if number == 9 else f"Reason {number}.\n[[{verdict}]]"
 
     def rows(name):

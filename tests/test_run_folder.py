@@ -109,7 +109,7 @@ def test_the_key_is_the_whole_request_and_nothing_else():
     keys = {request_key("a", r) for r in (request, *others)} | {request_key("b", request)}
     assert len(keys) == len(others) + 2
     same = replace(
-        request, params={"max_tokens": 5, "temperature": 0.0}, to="x", about=(("m",), "step")
+        request, params={"max_tokens": 5, "temperature": 0.0}, to="x", order=("m",), step="step"
     )
     assert request_key("a", same) == request_key("a", request)
 

@@ -94,7 +94,7 @@ def test_a_judge_that_follows_the_labels_correlates_with_them(task):
 
     def script(request):
         is_fine = "<fine>" in request.messages[-1].content
-        if request.about[1] in ("units", "readers"):
+        if request.step in ("units", "readers"):
             return "- One.\n- Two."
         return {
             "summary_likert": json.dumps({name: {"score": 2 + 2 * is_fine} for name in CRITERIA}),

@@ -30,7 +30,9 @@ def reparsed(
     try:
         requests = next(steps)
         while True:
-            calls = [stored.get((r.to, r.sample, r.attempt, *r.about)) for r in requests]
+            calls = [
+                stored.get((r.to, r.sample, r.attempt, r.order, r.step, r.role)) for r in requests
+            ]
             absent = Reply("", None, error="no stored reply can be read")
             requests = steps.send([call.as_reply() if call else absent for call in calls])
     except StopIteration:

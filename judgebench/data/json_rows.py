@@ -28,7 +28,7 @@ def json_values(file: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
         if value is None:  # not one object to a line: take the slow way for the rest
             yield from _values_in(line + file.read(), number, path)
             return
-        yield number, _shallow(value, line, f"{path}:{number}")
+        yield number, _shallow(value, line, path, number)
 
 
 def _values_in(text: str, line: int, path: Path) -> Iterator[tuple[int, Any]]:
@@ -43,13 +43,13 @@ def _values_in(text: str, line: int, path: Path) -> Iterator[tuple[int, Any]]:
         record = text[position:end]
         if len(record) > MAX_RECORD_CHARACTERS and (in_array or "\n" not in record):
             raise InputError(f"{path}:{line}: this record is over the limit of 32 MB.")
-        yield line, _shallow(value, record, f"{path}:{line}")
+        yield line, _shallow(value, record, path, line)
         position = end
     if in_array:
         raise InputError(f"{path}:{line}: the file is cut off: its list never closes.")
 
 
-def _shallow(value: Any, text: str, where: str) -> Any:
+def _shallow(value: Any, text: str, path: Path, line: int) -> Any:
     could_be = isinstance(value, dict | list) and text.count("[") + text.count("{") > MAX_DEPTH
     level = [value] if could_be else []
     for _ in range(MAX_DEPTH):
@@ -58,7 +58,7 @@ def _shallow(value: Any, text: str, where: str) -> Any:
         members = (x.values() if isinstance(x, dict) else x for x in level)
         level = [inner for each in members for inner in each if isinstance(inner, dict | list)]
     if level:
-        raise _too_deep(where)
+        raise _too_deep(f"{path}:{line}")
     return value
 
 

@@ -9,7 +9,8 @@ from judgebench.data.rows import Row, normal_id
 from judgebench.data.sources import Sources
 from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.rubrics import classes_of
-from judgebench.task.sandbox import Sandbox, Unmet, explained
+from judgebench.task.filters import Unmet
+from judgebench.task.sandbox import Sandbox, explained
 from judgebench.task.spec import TaskSpec
 from judgebench.task.yaml_file import Document
 

@@ -9,6 +9,7 @@ from typing import Any
 from judgebench.analysis.stored import Stored
 from judgebench.cases import TIE, Call, Item, Judgment
 from judgebench.messages import Image
+from judgebench.rubrics import Class
 
 MOST_CASES = 50_000
 _MOST_IMAGE_BYTES = 30 * 2**20
@@ -138,7 +139,7 @@ def _disagrees(judgment: Judgment, context: Mapping[str, Any]) -> bool:
     if not judgment.ok or not judgment.labels:
         return False
     if choices := [label.choice for label in judgment.labels if label.choice]:
-        return not any(f"{judgment.choice}/".startswith(f"{c}/") for c in _commonest(choices))
+        return not any(Class(c).covers(judgment.choice or "") for c in _commonest(choices))
     winners = [label.winner for label in judgment.labels if label.winner]
     if winners and len(judgment.models) > 1:
         return _winner(judgment) not in _commonest(winners)

@@ -6,7 +6,8 @@ from typing import Any
 from judgebench.cases import Case, Item
 from judgebench.errors import InputError
 from judgebench.messages import Message
-from judgebench.task.sandbox import Sandbox, Unmet, explained
+from judgebench.task.filters import Unmet
+from judgebench.task.sandbox import Sandbox, explained
 from judgebench.task.spec import Example, TaskSpec
 from judgebench.task.yaml_file import Document
 

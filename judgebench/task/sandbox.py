@@ -1,28 +1,22 @@
 """The Jinja environment of task files: no files, no secrets, and bounded in time and memory."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import wraps
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, UndefinedError, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.meta import find_undeclared_variables
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from judgebench.errors import InputError, JudgebenchError
+from judgebench.task.filters import FILTERS, defined, require
 
 MAX_CHARACTERS = 16 * 2**20
 MAX_OPERATIONS = 1_000_000
-_FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w+)\}")
-_CHAT_MESSAGE = re.compile(r"<\|im_start\|>(\w+)\n(.*?)<\|im_end\|>", re.S)
 _WIDE_FIELD = re.compile(r"[%:][^a-zA-Z%{}]{0,4}?[0-9]{7}")
-
-
-class Unmet(Exception):
-    """A template's `require` found the data lacking."""
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -31,13 +25,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, asset: Callable[[str], Any]) -> None:
         super().__init__(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
         self._operations = 0
-        self.globals = {"range": self.globals["range"], "dict": dict, "require": _require}
+        self.globals = {"range": self.globals["range"], "dict": dict, "require": require}
         self.globals["asset"] = lambda name: asset(name)  # a bound method would expose its owner
-        self.filters |= {"fill": _fill, "substitute": _substitute, "message": _message}
-        self.filters |= {"yes_or_no": _yes_or_no, "as_list": _as_list}
+        self.filters |= FILTERS
         for name in ("replace", "join"):
             self.filters[name] = _not_multiplying(self.filters[name])
-        self.filters["formatted"] = lambda row, template: _fill(template, **row)
         self.filters |= {"_value": self._value, "_argument": self._argument, "_loop": self._loop}
 
     def template(self, source: str, where: str, what: str) -> Template:
@@ -69,7 +61,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             context = self._start(template, variables)
             for _ in template.root_render_func(context):
                 pass
-            return _defined(context.vars["value"])
+            return defined(context.vars["value"])
 
         return evaluate
 
@@ -180,59 +172,3 @@ def explained(error: Exception, variables: Iterable[str]) -> str:
         raise error
     known = f" It can use: {', '.join(sorted(variables))}."
     return f"{error}." + (known if isinstance(error, UndefinedError) else "")
-
-
-def _defined(value: Any) -> Any:
-    if isinstance(value, Undefined):
-        value._fail_with_undefined_error()
-    if isinstance(value, Mapping):
-        return {key: _defined(inner) for key, inner in value.items()}
-    return value
-
-
-def _require(condition: object, problem: str) -> str:
-    if not condition:
-        raise Unmet(problem)
-    return ""
-
-
-def _fill(template: str, **values: Any) -> str:
-    """Fill the `{name}` fields of somebody else's prompt, as `str.format` would."""
-
-    def replacement(found: re.Match[str]) -> str:
-        if found[1] is None:
-            return found[0][0]
-        value = values.get(found[1], StrictUndefined(name=found[1]))
-        if value is None:
-            raise UndefinedError(f"there is no value for {found[0]}")
-        return str(value)  # an undefined value raises here
-
-    return _FORMAT_FIELD.sub(replacement, _defined(template))
-
-
-def _substitute(text: str, values: Mapping[str, Any], marker: str = "KEY") -> str:
-    """Replace each key, written as `marker` shows, in one pass: no value is searched in turn."""
-    marked = {marker.replace("KEY", str(key)): str(value) for key, value in values.items()}
-    pattern = "|".join(map(re.escape, sorted(marked, key=len, reverse=True)))
-    return re.sub(pattern, lambda found: marked[found[0]], _defined(text)) if marked else text
-
-
-def _message(chat: str, role: str) -> str:
-    """One message of a prompt that is written in ChatML."""
-    found = dict(_CHAT_MESSAGE.findall(_defined(chat)))
-    if role not in found:
-        raise UndefinedError(f"the prompt has no {role} message")
-    return str(found[role].strip())
-
-
-def _yes_or_no(value: Any, yes: str, no: str) -> Any:
-    """Anything else is left as it is, for the reader of the label to accept or refuse."""
-    word = str(_defined(value)).strip().lower()
-    if word in ("yes", "y", "true", "1", "1.0"):
-        return yes
-    return no if word in ("no", "n", "false", "0", "0.0") else None if word == "nan" else value
-
-
-def _as_list(value: Any) -> Any:
-    """A table's cell holds a list as JSON."""
-    return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] == "[" else value

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgebench import Aggregator, Figure, Judgment, stats
 from judgebench_plugins.aggregators import labelled
-from judgebench_plugins.aggregators.classes import compared
+from judgebench_plugins.aggregators.classification import compared
 from judgebench_plugins.aggregators.shares import side, worded
 
 Cases = dict[tuple[str, object], tuple[float, float]]
@@ -76,7 +76,7 @@ def _record(judge: str, judgments: Sequence[Judgment]) -> _Record:
     cases: Cases = {}
     if compared(judgments):
         for j in judgments:
-            if hits := [float(f"{p.given}/".startswith(f"{p.label}/")) for p in compared([j])]:
+            if hits := [float(p.is_right) for p in compared([j])]:
                 cases[j.id, (j.turn, j.models)] = (fmean(hits),) * 2
         return _Record(judge, cases, is_scores=False)
     if labelled.is_about_winners(judgments):

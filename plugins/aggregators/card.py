@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from judgebench import Aggregator, Figure, Judgment
 from judgebench_plugins.aggregators.accuracy import credits
 from judgebench_plugins.aggregators.bias import Bias
-from judgebench_plugins.aggregators.classes import compared
+from judgebench_plugins.aggregators.classification import compared
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, worded
 
 _BIASES = ("position_consistency", "length_preference")
@@ -18,9 +18,7 @@ class Card(Aggregator):
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = self._judge or judge_of(judgments)
         seen = [(j.id, credit) for j in judgments for credit in credits(j)]
-        seen += [
-            (p.id, float(f"{p.given}/".startswith(f"{p.label}/"))) for p in compared(judgments)
-        ]
+        seen += [(p.id, float(p.is_right)) for p in compared(judgments)]
         yield as_headline(share(judge, "label_agreement", seen, self._seed), judgments)
         pairs = [j for j in judgments if len(j.models) == 2]
         biases = Bias(judge=judge, seed=self._seed).figures(pairs)

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from judgebench import Case, CaseFailed, Class, InputError, Judge, Protocol, Steps, Verdict, gather
 from judgebench_plugins.protocols.panels import Wrapper
-from judgebench_plugins.protocols.readings import class_path, texts
-from judgebench_plugins.protocols.singles import class_named
+from judgebench_plugins.protocols.readings import class_named, class_path, texts
 
 
 class AfterSteps(Wrapper):

@@ -60,6 +60,13 @@ def ranked(call: Call) -> list[str]:
     return [places[letter] for letter in call.reading]
 
 
+def class_named(name: str, classes: Sequence[Class]) -> Class:
+    if found := next((one for one in classes if one.is_called(name)), None):
+        return found
+    names = ", ".join(one.name for one in classes) or "none"
+    raise InputError(f"{name!r} is not one of the task's `classes`. It has: {names}.")
+
+
 def class_path(call: Call, classes: Sequence[Class]) -> str:
     """The reading as one of the task's classes. If the task has none, it is its own class."""
     if isinstance(call.reading, str):

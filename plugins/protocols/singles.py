@@ -19,7 +19,7 @@ from judgebench import (
     Verdict,
     gather,
 )
-from judgebench_plugins.protocols.readings import class_path, number, score
+from judgebench_plugins.protocols.readings import class_named, class_path, number, score
 
 
 class Single(Protocol):
@@ -105,13 +105,6 @@ class ReadAnswer(Protocol):
                 f"{case.item.where}: the field {self._key!r} must hold the right choices."
             )
         return right
-
-
-def class_named(name: str, classes: Sequence[Class]) -> Class:
-    if found := next((one for one in classes if one.is_called(name)), None):
-        return found
-    names = ", ".join(one.name for one in classes) or "none"
-    raise InputError(f"{name!r} is not one of the task's `classes`. It has: {names}.")
 
 
 def _choices(value: object) -> set[str]:

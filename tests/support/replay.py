@@ -65,7 +65,7 @@ def llmbar_judge(name, strategy, stored=False):
             by_shown[shown] = kept if stored else [game["completion"][0] for game in games]
 
     def script(request):
-        text, step = request.messages[-1].content, request.about[1]
+        text, step = request.messages[-1].content, request.step
         if step == "reference":
             return aids[text][1]
         asked = text.partition("# Instruction:\n")[2]
@@ -95,7 +95,7 @@ def prd_judge(name, stored=False):
         asked = (
             request.messages[-1].content.removeprefix("[Question]\n").partition("\n\n[The Start")[0]
         )
-        review = reviews[request.about[0], ids[asked]]
+        review = reviews[request.order, ids[asked]]
         return str(review["score"]) if stored else review["text"]
 
     return ScriptedJudge(script, name)

@@ -1,75 +1,25 @@
-"""Figures from classes: how often each is given, and how well they match the labels."""
+"""How well the classes given match the labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from judgebench import Aggregator, Class, Figure, Judgment, Table, stats
-from judgebench_plugins.aggregators.grouping import by_model
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
-from judgebench_plugins.protocols.singles import class_named
-
-
-class ClassRates(Aggregator):
-    """`CLASS_rate` for each top class, and a table of those below. `report` is the headline.
-
-    With `ignoring`, `decided_CLASS_rate` gives it again without the answers in that class.
-    Each class in `claims` gets `CLASS_claim_rate`, its share of all the claims.
-    """
-
-    def __init__(
-        self,
-        report: str | None = None,
-        ignoring: str | None = None,
-        only: list[str] | None = None,
-        claims: list[str] | None = None,
-        classes: Sequence[Class] = (),
-        seed: int = 0,
-    ) -> None:
-        self._classes, self._seed = classes, seed
-        self._tops = [class_named(n, classes) for n in only or ()] or [
-            c for c in classes if not c.depth
-        ]
-        self._of_claims = [class_named(name, classes) for name in claims or ()]
-        self._report = class_named(report, classes) if report else None
-        self._ignoring = class_named(ignoring, classes) if ignoring else None
-
-    def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        for model, cases in by_model(judgments).items():
-            for one in self._tops:
-                estimate = self._rate(one, cases)
-                yield Figure.over(cases, model, f"{one.name}_rate", estimate, one == self._report)
-            for one in self._of_claims:
-                seen = [(j.id, float(one.covers(path))) for j in cases for path in j.claims]
-                estimate = share("", "", seen, self._seed).estimate
-                yield Figure.over(cases, model, f"{one.name}_claim_rate", estimate)
-            if self._ignoring and self._tops:
-                one = self._report or self._tops[0]
-                kept = [j for j in cases if not self._ignoring.covers(j.choice or "")]
-                yield Figure.over(kept, model, f"decided_{one.name}_rate", self._rate(one, kept))
-
-    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[Table]:
-        chosen = {
-            m: [j.choice for j in cases if j.choice] for m, cases in by_model(judgments).items()
-        }
-        rows = [
-            [_titled(one), *(sum(map(one.covers, paths)) for paths in chosen.values())]
-            for one in self._classes
-            if one.depth
-        ]
-        if rows := [row for row in rows if any(row[1:])]:
-            yield Table("Answers in each class that was given", ["class", *chosen], rows)
-
-    def _rate(self, one: Class, cases: Sequence[Judgment]) -> stats.Estimate:
-        seen = [(j.id, float(one.covers(j.choice))) for j in cases if j.choice]
-        return share("", "", seen, self._seed).estimate
+from judgebench_plugins.protocols.readings import class_named
 
 
 class Compared(NamedTuple):
     id: str
     given: str
     label: str
+
+    @property
+    def is_right(self) -> bool:
+        """As far down the taxonomy as the label goes."""
+        return Class(self.label).covers(self.given)
 
 
 class Classification(Aggregator):
@@ -99,7 +49,7 @@ class Classification(Aggregator):
         for figure in self._scores(judge, "", pairs):
             yield as_headline(figure, judgments) if figure.metric == self._report else figure
         if deep := [pair for pair in pairs if "/" in pair.label]:
-            seen = [(p.id, float(Class(p.label).covers(p.given))) for p in deep]
+            seen = [(p.id, float(p.is_right)) for p in deep]
             yield share(judge, "taxonomy_accuracy", seen, self._seed)
         if claims := list(self._claims(judgments)):
             yield from self._scores(judge, "claim_", claims)
@@ -134,19 +84,21 @@ class Classification(Aggregator):
             return
         names, tables = self._tables(pairs)
         for metric, by_class in (("precision", _precision), ("recall", _recall), ("f1", _f1)):
-
-            def statistic(table: np.ndarray, by_class=by_class) -> np.ndarray:  # type: ignore[no-untyped-def]
-                values = by_class(table)
-                if self._positive:
-                    return np.asarray(100 * values[..., names.index(self._positive)])
-                return np.asarray(100 * np.nan_to_num(values).mean(-1))
-
+            statistic = partial(self._percentage, by_class, names)
             estimate = stats.of_totals(statistic, tables, seed=self._seed)
             yield Figure(
                 judge, prefix + "macro_" * (not self._positive) + metric, estimate, len(pairs)
             )
         kappa = stats.of_totals(stats.cohen_kappa, tables, seed=self._seed)
         yield Figure(judge, f"{prefix}cohen_kappa", kappa, len(pairs))
+
+    def _percentage(
+        self, by_class: Callable[[np.ndarray], np.ndarray], names: list[str], table: np.ndarray
+    ) -> np.ndarray:
+        values = 100 * by_class(table)
+        if self._positive:
+            return np.asarray(values[..., names.index(self._positive)])
+        return np.asarray(np.nan_to_num(values).mean(-1))
 
     def _tables(self, pairs: Sequence[Compared]) -> tuple[list[str], np.ndarray]:
         """For each question, counts of the class given (rows) against the label (columns)."""
@@ -178,12 +130,6 @@ def compared(judgments: Sequence[Judgment]) -> list[Compared]:
         for x in j.labels
         if j.choice and x.choice
     ]
-
-
-def _titled(one: Class) -> str:
-    return " / ".join(one.path.split("/")[1:]) + (
-        f" {one.description}"[:41] if one.description else ""
-    )
 
 
 def _hits(table: np.ndarray) -> np.ndarray:
