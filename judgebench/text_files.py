@@ -29,7 +29,8 @@ def open_bytes(path: Path) -> IO[bytes]:
         with path.open("rb") as file:
             packed = file.read(2) == b"\x1f\x8b"
     except FileNotFoundError:
-        raise InputError(f"{path}: no such file. Check the path.") from None
+        hub = "" if path.suffix else " A dataset on the Hub is written hf://OWNER/NAME."
+        raise InputError(f"{path}: no such file. Check the path.{hub}") from None
     except OSError as error:
         problem = "is a folder; name a file" if path.is_dir() else error.strerror
         raise InputError(f"{path}: {problem}.") from None

@@ -377,8 +377,30 @@ def test_no_gate_passes_on_a_run_that_mostly_failed(cli, judge, server):
     server.script = lambda request: "[[9]]" if "Question 1" in request.prompt else "Hmm."
     judge("single", "--answers", answers_file(30, "b"), "--output", "broken")
     assert cli("score", "broken").code == 0
-    assert cli("score", "broken", "--gate", "mean_score>5").code == 3
-    assert cli("compare", "whole", "broken", "--fail-on-regression").code == 3
+    for outcome in (
+        cli("score", "broken", "--gate", "mean_score>5"),
+        cli("compare", "whole", "broken", "--fail-on-regression"),
+        cli("run", "--task", "single", "--judge", "openai/judge", "--gate", "mean_score>5"),
+    ):
+        assert outcome.code == 3 and "is not decided" in outcome.out
+
+
+def test_a_threshold_off_the_scale_is_pointed_out(judge):
+    assert "goes from 1 to 10" in judge("single", "--gate", "mean_score>=80%").err
+    assert "goes from" not in judge("single", "--gate", "mean_score>=10").err
+
+
+def test_a_question_moves_by_its_own_change_whatever_else_is_missing(cli):
+    scores = {"old": [(2, 3), (5, 5), (4, -1)], "new": [(5, 7), (5, 5), (3, 9)]}
+    rows = (
+        {"question_id": id_, "model": model, "turn": turn, "score": score, "judgment": ""}
+        | {"judge": ["gpt-4", "single-v1"]}
+        for model, questions in scores.items()
+        for id_, turns in enumerate(questions, 81)
+        for turn, score in enumerate(turns, 1)
+    )
+    [moved] = cli("compare", write_jsonl("single.jsonl", rows), "--json").json["tables"]
+    assert [[id_, abs(change)] for id_, change in moved["rows"]] == [["81", 3.5], ["83", 1]]
 
 
 def test_a_name_in_two_runs_hides_nothing(cli, judge, rater):

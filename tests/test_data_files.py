@@ -146,7 +146,7 @@ BROKEN = {
         "question,answer\né,a\n".encode() + "é,b\n".encode("cp1252"),
         "m.csv:3",
     ),
-    "deep": ("m.jsonl", '{"a":' * 100_000, "nested too deeply"),
+    "deep": ("m.jsonl", '{"a":' * 100_000, "limit of 100 levels"),
     "bomb": ("m.jsonl.gz", gzip.compress(b" " * 70_000_000), "unpacks to more than 64 MB"),
     "lfs": ("m.jsonl", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
 }
@@ -257,3 +257,25 @@ def test_an_image_field_cannot_send_another_kind_of_file():
     write_jsonl("q.jsonl", [{"question": "Q?", "image": "secret.txt"}])
     with pytest.raises(InputError, match=r"q.jsonl:1: the field 'image' is not a JPEG"):
         loaded(data="q.jsonl", model=ScriptedJudge("A."))
+
+
+def test_commas_in_the_text_do_not_hide_semicolons_under_unknown_headers(judge):
+    Path("m.csv").write_text("Customer message;Bot reply\nHello, where is it?;Sorry, it is late.\n")
+    assert judge("single", "--answers", "m.csv").refused("has: customer_message, bot_reply")
+
+
+def test_columns_that_would_be_silently_unused_are_pointed_out(judge):
+    rows = [{**row, "subject": "Maths" if row["id"] else "maths"} for row in ROWS]
+    file = write_jsonl("m.jsonl", rows)
+    assert (
+        "Did you mean subject?"
+        in judge("single", "--answers", file, "--set", "group_by=[subjct]").err
+    )
+    outcome = judge("single", "--data", file, "--answers", file, "--set", "group_by=[subject]")
+    assert (
+        "'Maths' and 'maths' count as two groups" in outcome.err and "not used" not in outcome.err
+    )
+    generated = ("--data", file, "--model", "openai/mine")
+    assert "the column 'answer' is not used" in judge("single", *generated).err
+    mapped = ("--set", "questions.columns.reference=answer")
+    assert "not used" not in judge("single", *generated, *mapped).err

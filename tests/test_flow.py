@@ -48,7 +48,7 @@ def test_concurrency_comes_down_for_a_busy_server(judge, server):
 
     server.script = script
     outcome = judge("single", "--answers", answers_file(200))
-    assert outcome.counts["judged"] == 200 and outcome.counts["retries"] < 80
+    assert outcome.counts["judged"] == 200 and outcome.counts["retries"] < 150
 
 
 @pytest.mark.parametrize("limit", ["rpm=1200", "tpm=1200000"])

@@ -173,3 +173,14 @@ def test_review_tells_apart_answers_that_have_no_ids(cli, reviewer):
     for name in "xy":
         write_jsonl(f"{name}.jsonl", [{"question_id": n, "text": name} for n in range(60)])
     assert [cli(*REVIEW[:-1], f"{name}.jsonl").code for name in "xxy"] == [0, 0, 2]
+
+
+@needs_shared
+def test_review_never_mixes_two_judges_unawares(cli, reviewer):
+    assert "60 calls to make" in cli(*REVIEW, "--dry-run").out and not OUT.exists()
+    write_jsonl(OUT, read_jsonl(review_file(1))[:20])
+    assert "20 reviews by an unknown judge" in cli(*REVIEW).err
+    assert "unknown judge" not in cli(*REVIEW).err
+    assert cli(*REVIEW, "--judge", "openai/other").refused("written by openai/judge")
+    OUT.unlink()
+    assert cli(*REVIEW, "--judge", "openai/other").code == 0

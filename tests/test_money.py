@@ -101,3 +101,26 @@ def test_an_error_after_generation_began_counts_against_the_cap(judge, server):
     server.script = lambda r: completion(GOOD, usage=(150, 1024)) if r.number % 2 else midway
     judge("single", "--answers", answers_file(100), *PRICED, "--max-cost", 0.5)
     assert 0 < len(server.requests) * (10 * 150 + 30 * 1024) / 1e6 <= 0.5
+
+
+def test_a_run_that_reaches_its_cap_has_judged_a_sample_and_says_what_it_lacks(cli, judge, server):
+    rows = (
+        {"id": n, "question": f"Q{n}?", "answer": "A", "category": "early" if n < 100 else "late"}
+        for n in range(200)
+    )
+    prices = ("--judge-args", "input_price=0,output_price=1000,max_tokens=10")
+    words = ("--answers", write_jsonl("m.jsonl", rows), *prices, "--output", "out")
+    outcome = judge("single", *words, "--max-cost", 0.405)
+    assert (outcome.code, outcome.counts["judged"]) == (3, 40)
+    assert all(10 < row["n"] < 30 for row in outcome.json["metrics"] if row["group"] != "all")
+    assert "160 of 200 cases were never judged" in cli("score", "out").err
+    outcome = judge("single", *words[:-1], "tiny", "--max-cost", 0.015, "--no-cache")
+    assert "Nothing is scored in category=" in outcome.err
+
+
+def test_an_unpriced_model_does_not_hide_what_the_judge_cost(judge):
+    words = ("--data", answers_file(2), "--model", "openai/mine")
+    outcome = judge("single", *words, model="gpt-4o")
+    usage = outcome.json["usage"]
+    assert usage["cost_usd"] is None and usage["priced_cost_usd"] > 0
+    assert "and some calls of unknown price" in outcome.err and "mine.jsonl" in outcome.err

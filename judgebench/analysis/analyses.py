@@ -14,6 +14,8 @@ from judgebench.analysis.stored import Part, Stored
 from judgebench.cases import Judgment
 from judgebench.errors import InputError, listed
 from judgebench.output import figures
+from judgebench.output.folder import LABELS
+from judgebench.output.gates import regression_gate
 from judgebench.output.results import Results
 from judgebench.runs.cards import add_cards
 from judgebench.runs.options import PathLike
@@ -48,9 +50,9 @@ def agree(sources: Sources, **options: Any) -> Results:
     """How well each source's judge agrees with `labels`, or with the votes in its own data."""
     stored = Stored(sources, **options)
     if not any(judgment.labels for part in stored.parts for judgment in part.judgments):
-        raise InputError(
-            "name the labels with --labels: a file of votes or scores, or another run."
-        )
+        at_hand = (file for s in stored.opened if (file := s.path / LABELS).is_file())
+        example = next(at_hand, "a file of votes or scores, or another run")
+        raise InputError(f"name the labels with --labels: {example}.")
     stored.parts = [part for part in stored.parts if any(j.labels for j in part.judgments)]
     judgments = (judgment for part in stored.parts for judgment in part.judgments)
     if any(label.choice for judgment in judgments for label in judgment.labels):
@@ -97,23 +99,7 @@ def compare(
             _check_comparable(stored, parts[0], part, force)
         judgments, pairs = _contest(parts, stored)
         stored.add(task, judgments, [stored.aggregator(parts[0], "difference", pairs=pairs)])
-    results = stored.finished(gated=fail_on_regression)
-    if fail_on_regression:
-        rows = [row for row in results.metrics if row["headline"]]
-        worse = [
-            row["model"]
-            for row in rows
-            if row["low"] is None or (row["p"] < 0.05 and row["value"] < 0)
-        ]
-        detail = (
-            f"{listed(worse)} is clearly below zero, or has too few questions to tell"
-            if worse
-            else "no clear drop"
-        )
-        results.gates.append(
-            {"gate": "--fail-on-regression", "passed": not worse, "detail": detail}
-        )
-    return results
+    return stored.finished(*[regression_gate(stored.results.metrics)] if fail_on_regression else [])
 
 
 def rank(

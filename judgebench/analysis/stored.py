@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -112,12 +113,13 @@ class Stored:
             hint = suggest(self.baseline, models)
             raise InputError(f"the baseline {self.baseline!r} is not among the models. {hint}")
         figures.add_figures(self.results, task, judgments, aggregators)
-        if warning := figures.failure_warning(task, judgments):
-            self.reporter.warn(warning)
+        for gaps in (figures.failure_warning, figures.missing_warning):
+            if warning := gaps(task, judgments):
+                self.reporter.warn(warning)
 
-    def finished(self, gated: bool = False) -> Results:
+    def finished(self, *own_gates: dict[str, Any]) -> Results:
         results = self.results
-        for part in self.parts if gated or self._gates else ():
+        for part in self.parts if own_gates or self._gates else ():
             if (lacking := sum(not j.ok for j in part.judgments)) > self.max_failures * len(
                 part.judgments
             ) + 1e-9:
@@ -128,8 +130,9 @@ class Stored:
                 )
         if not results.counts["judged"]:
             results.reason = "no case has a score."
-        results.status = "incomplete" if results.reason else "complete"
-        results.gates += [gate.outcome(results.metrics) for gate in self._gates]
+        for gate, part in product(self._gates, self.parts):
+            gate.check_scale(part.method.context, self.reporter.warn)
+        results.settle([*(gate.outcome(results.metrics) for gate in self._gates), *own_gates])
         return results
 
     @property

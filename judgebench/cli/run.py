@@ -170,10 +170,15 @@ def _closing_lines(args: Namespace, results: "Results") -> str:
     if counts["calls"]:
         cost = usage["cost_usd"]
         parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
-        parts.append("price unknown" if cost is None else dollars(cost))
+        if cost is None and usage["priced_cost_usd"]:
+            parts.append(f"{dollars(usage['priced_cost_usd'])}, and some calls of unknown price")
+        else:
+            parts.append("price unknown" if cost is None else dollars(cost))
     lines = [f"\n{'; '.join(parts)}. Saved in {results.folder}"]
     if results.folder and (page := results.folder / "report.html").exists():
         lines.append(f"Every judgment is in {page}")
+    for file in sorted(results.folder.glob("answers/*/*")) if args.model and results.folder else ():
+        lines.append(f"The answers are in {file}")
     real = list(_real_runs(args, results))
     return "\n".join([*lines, *["For a real run:"] * bool(real), *real])
 

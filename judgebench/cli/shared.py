@@ -124,13 +124,14 @@ def overrides_from(settings: list[str]) -> dict[str, Any]:
 
 def print_results(results: "Results", args: Namespace) -> None:
     from judgebench.output import table
+    from judgebench.output.gates import gate_sentence
     from judgebench.storage import encoded, replacing
 
     if args.json:
         print(json.dumps(results.to_json(), indent=1))
         for gate in results.gates:
             if not gate["passed"]:
-                say(f"Gate {gate['gate']} FAILED: {gate['detail']}.")
+                say(gate_sentence(gate))
     else:
         table.show(results)
     if args.markdown:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -38,7 +38,7 @@ class ItemLoader:
         allow_missing: bool = False,
     ) -> list[Item]:
         """The chosen questions in file order, with the answers of each model in `answers`."""
-        items = self._own_items()
+        items = self._own_items(answers.values())
         for model, source in answers.items():
             self._add_answers(items, model, source)
         chosen = _chosen(items, limit, ids)
@@ -61,7 +61,7 @@ class ItemLoader:
             self._check_complete(chosen, model, path, allow_missing)
         return chosen
 
-    def _own_items(self) -> dict[str, Item]:
+    def _own_items(self, answer_files: Collection[str]) -> dict[str, Item]:
         if cases := self.spec.cases:
             if not cases.source:
                 raise InputError(f"{self.spec.name} has no published data. Name yours with --data.")
@@ -71,8 +71,17 @@ class ItemLoader:
         if not self.spec.questions:
             return {}
         names = Columns(columns.QUESTION_COLUMNS, self.spec.questions.columns, "questions.columns")
-        rows = names.renamed(self.sources.rows(self.spec.questions.source, names.expected()))
-        return {id_: _item(id_, row, names) for id_, row in _identified(rows, {}, names)}
+        source = self.spec.questions.source
+        rows = names.renamed(self.sources.rows(source, names.expected()))
+        first = next(rows)
+        has_use = "reference" in first.data or self.spec.references or source in answer_files
+        if "answer" in first.data and not has_use and not source.startswith("asset:"):
+            self.reporter.warn(
+                f"{source}: the column 'answer' is not used. If it holds the right answers, "
+                "add --set questions.columns.reference=answer"
+            )
+        identified = _identified(chain([first], rows), {}, names)
+        return {id_: _item(id_, row, names) for id_, row in identified}
 
     def _answer_rows(self, source: str, names: Columns) -> Iterator[Row]:
         rows = self.sources.rows(source, names.expected())

@@ -29,7 +29,7 @@ def column_name(header: str) -> str:
 def csv_records(file: IO[str], path: Path, known: Collection[str]) -> Records:
     csv.field_size_limit(MAX_RECORD_CHARACTERS)
     start = file.read(2**16)
-    delimiter = max(_DELIMITERS, key=lambda mark: _best_header(_preview(start, mark), known)[0])
+    delimiter = max(_DELIMITERS, key=lambda mark: _table_fit(_preview(start, mark), known))
     preview = _preview(start, delimiter)
     header = preview[_best_header(preview, known)[1]] if preview else []
     # Typed by hand as "a, b, c": the space then belongs to the separator, and not to the text.
@@ -97,6 +97,12 @@ def _best_header(rows: list[list[str]], known: Collection[str]) -> tuple[tuple[i
 
     fits = [fit(row) for row in rows[:_HEADER_WITHIN]] or [(0, 0)]
     return max(fits), fits.index(max(fits))
+
+
+def _table_fit(rows: list[list[str]], known: Collection[str]) -> tuple[int, int, int]:
+    """The header's fit, then how many rows are as wide as it: prose has commas too."""
+    fit, index = _best_header(rows, known)
+    return *fit, sum(len(row) == len(rows[index]) for row in rows[index:])
 
 
 def _quotes_are_balanced(file: IO[str]) -> bool:

@@ -38,6 +38,8 @@ class Tally:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     """None once a call had no known price."""
+    priced_cost_usd: float = 0.0
+    """Of the calls that had one."""
     cached_cost_usd: float | None = 0.0
     """What the replies that came from the cache had cost when they were made."""
     seen: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
@@ -48,6 +50,7 @@ class Tally:
         self.input_tokens += reply.input_tokens or 0
         self.output_tokens += reply.output_tokens or 0
         self.cost_usd = _added(self.cost_usd, reply.cost_usd)
+        self.priced_cost_usd += reply.cost_usd or 0
 
     def reused(self, reply: Reply) -> None:
         self.cached += 1
@@ -71,7 +74,7 @@ class Tally:
         parts = [counted(self.calls, "call")]
         parts += [f"{self.cached:,} cached"] if self.cached else []
         parts += [f"{self.retries:,} retried"] if self.retries else []
-        parts += [dollars(self.cost_usd)] if self.cost_usd else []
+        parts += [dollars(self.priced_cost_usd)] if self.priced_cost_usd else []
         return ", ".join(parts)
 
     def warnings(self) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgebench.cases import Judgment, natural_order
 from judgebench.contracts import Aggregator, Figure
-from judgebench.errors import counted
+from judgebench.errors import counted, listed
 from judgebench.output.results import Results
 
 
@@ -69,6 +69,19 @@ def failure_warning(task: str, judgments: Sequence[Judgment]) -> str | None:
     lines = [f"\n  {times:,} x {error} (such as id {examples[error]})" for error, times in reasons]
     total = counted(len(judgments), "case")
     return f"{task}: {len(failed):,} of {total} failed and are left out:{''.join(lines)}"
+
+
+def missing_warning(task: str, judgments: Sequence[Judgment]) -> str | None:
+    missing = [judgment for judgment in judgments if judgment.status == "missing"]
+    scored = [judgment for judgment in judgments if judgment.ok]
+    if not missing or not scored:
+        return None
+    lost, kept = ({g for j in some for g in j.groups.items()} for some in (missing, scored))
+    absent = listed(f"{name}={value}" for name, value in sorted(lost - kept))
+    return (
+        f"{task}: {len(missing):,} of {counted(len(judgments), 'case')} were never judged, and the "
+        f"figures cover only the rest.{f' Nothing is scored in {absent}.' if absent else ''}"
+    )
 
 
 def uneven_panel(judgments: Sequence[Judgment]) -> str | None:

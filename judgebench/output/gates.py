@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,14 @@ class Gate:
                     f"--gate {self.text}: this run has no {name!r}. {suggest(name, known)}"
                 )
 
+    def check_scale(self, context: Mapping[str, Any], warn: Callable[[str], None]) -> None:
+        scales = {"mean_score": context["scale"]} | {c.name: c.scale for c in context["criteria"]}
+        if (scale := scales.get(self.metric)) and not scale[0] <= self.threshold <= scale[1]:
+            warn(
+                f"--gate {self.text} has the same outcome for any answers: "
+                f"{self.metric} goes from {scale[0]:g} to {scale[1]:g}."
+            )
+
     def outcome(self, rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
         matched = [
             row
@@ -79,3 +87,20 @@ class Gate:
 
     def _passes(self, value: float | None) -> bool:
         return value is not None and bool(_SIGNS[self.sign](round(value, 9), self.threshold))
+
+
+def regression_gate(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """`rows` are differences, each of a later model minus an earlier one."""
+    problems = []
+    for row in (row for row in rows if row["headline"]):
+        if row["p"] < 0.05 and row["value"] < 0:
+            problems.append(f"{row['model']} is clearly below zero")
+        elif row["low"] is None:
+            problems.append(f"{row['model']} has too few questions to tell")
+    detail = listed(problems) or "no clear drop"
+    return {"gate": "--fail-on-regression", "passed": not problems, "detail": detail}
+
+
+def gate_sentence(outcome: Mapping[str, Any]) -> str:
+    verdict = {True: "passed", False: "FAILED", None: "is not decided"}[outcome["passed"]]
+    return f"Gate {outcome['gate']} {verdict}: {outcome['detail']}."

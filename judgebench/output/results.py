@@ -1,6 +1,6 @@
 """The outcome of a run or an analysis, as results.json holds it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,12 @@ class Results:
     def exit_code(self) -> int:
         gate_failed = not all(gate["passed"] for gate in self.gates)
         return {"incomplete": 3, "interrupted": 130}.get(self.status, int(gate_failed))
+
+    def settle(self, gates: Iterable[dict[str, Any]]) -> None:
+        """Set the status. Incomplete results decide no gate, either way."""
+        self.status = "incomplete" if self.reason else "complete"
+        undecided = {"passed": None, "detail": "the results are incomplete"}
+        self.gates = [gate | undecided if self.reason else gate for gate in gates]
 
     def value(
         self,

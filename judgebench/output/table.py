@@ -9,6 +9,7 @@ from rich.console import Console
 
 from judgebench.contracts import Table
 from judgebench.errors import counted
+from judgebench.output.gates import gate_sentence
 from judgebench.output.layout import console, plain_table, text
 from judgebench.output.sheets import INDENT, MARK, by, number, sheets
 from judgebench.terminal import dollars, printable
@@ -90,11 +91,7 @@ def _blocks(results: "Results") -> Iterator[Block]:
             yield "sentence", "No case was scored, so there is no figure."
         yield from (("table", _clipped(found)) for found in results.tables if found["task"] == task)
         yield from (("sentence", c["text"]) for c in results.conclusions if c["task"] == task)
-    for gate in results.gates:
-        yield (
-            "sentence",
-            f"Gate {gate['gate']} {'passed' if gate['passed'] else 'FAILED'}: {gate['detail']}.",
-        )
+    yield from (("sentence", gate_sentence(gate)) for gate in results.gates)
 
 
 def _clipped(found: Mapping[str, Any]) -> Table:

@@ -16,6 +16,7 @@ from judgebench.analysis.sources import in_order
 from judgebench.analysis.stored import Stored
 from judgebench.errors import InputError
 from judgebench.output.folder import LABELS
+from judgebench.output.gates import gate_sentence
 from judgebench.output.results import Results
 from judgebench.pages import static
 from judgebench.pages.browser import MOST_CASES, records
@@ -48,6 +49,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     page = static.template("report.html").generate(
         title=", ".join(dict.fromkeys(task.partition("@")[0] for task in judgments)),
         results=results,
+        gate_sentence=gate_sentence,
         sections=sections,
         facts=_facts(results, stored),
         runs=[_run(source.path, source.saved) for source in stored.opened],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 from judgebench.analysis.stored import Part, Stored
@@ -16,6 +17,7 @@ from judgebench.pages import charts
 _MOST_TO_COMPARE = 12  # models; every pair of them is tested
 _MOST_IN_MATRIX = 30
 _FEWEST_FOR_BIAS = 8
+_MATRIX_ORDER = "The models are numbered by their share of wins, and not by the leaderboard."
 
 
 @dataclass
@@ -55,10 +57,11 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
     )
     leaders = [row for row in rows if row["headline"] and row["metric"] == headlines[0]]
     is_contest = not part and len(leaders) > 1  # the cards of several judges
+    tests = _differences(leaders, stored, part, judgments)
     if said and not is_contest and (is_about_judge or part.recorded_as.get("stopped_early")):  # type: ignore[union-attr]
         conclusion = said.pop(0 if is_about_judge else -1)
     else:
-        conclusion = _conclusion(leaders, stored, part, judgments)
+        conclusion = _conclusion(leaders, tests)
     boards = [_board(metric, [r for r in rows if r["metric"] == metric]) for metric in headlines]
     made = Section(table.title(results, task), conclusion, boards)
     others = [row for row in rows if row["group"] == "all" and not row["headline"]]
@@ -66,6 +69,8 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
     if said or others or own_tables:
         made.panels.append(Panel("Other figures", said, tables=[*_figures(others), *own_tables]))
     made.panels[:0] = _charted(rows, headlines, [] if is_about_judge else judgments, part)
+    if len(tests) > 1 and not is_about_judge:
+        made.panels.append(_differences_panel(tests))
     if part:
         made.panels += _analyses(stored, part, judgments, is_about_judge)
     return made
@@ -79,11 +84,44 @@ def _charted(
     return (Panel(title, chart=chart, numbers=numbers) for title, chart, numbers in found)
 
 
-def _conclusion(
+def _ranked(leaders: Sequence[Row]) -> list[Row]:
+    return sorted((r for r in leaders if r["value"] is not None), key=lambda r: -r["value"])
+
+
+def _differences(
     leaders: Sequence[Row], stored: Stored, part: Part | None, judgments: Sequence[Judgment]
-) -> str:
-    ranked = sorted((r for r in leaders if r["value"] is not None), key=lambda r: -r["value"])
-    if not ranked:
+) -> dict[tuple[str, str], Row]:
+    """The test of each pair of models in the leading metric, by the higher and the lower."""
+    models = [row["model"] for row in _ranked(leaders)]
+    if not part or not 1 < len(models) <= _MOST_TO_COMPARE or stored.stopped_early:
+        return {}
+    pairs = {f"{high} - {low}": (high, low) for high, low in combinations(models, 2)}
+    lower_first = [pair[::-1] for pair in pairs.values()]
+    tests = _analysed(stored, part, judgments, "difference", pairs=lower_first).metrics
+    return {
+        pairs[test["model"].removesuffix(f": {test['of']}")]: test
+        for test in with_texts(tests)
+        if test["of"] == leaders[0]["metric"]
+    }
+
+
+def _differences_panel(tests: Mapping[tuple[str, str], Row]) -> Panel:
+    real = sum(test["p"] < 0.05 for test in tests.values())
+    rows = [
+        [f"{high} - {low}", t["text"], t["interval"], _p_text(t), "yes" if t["p"] < 0.05 else "no"]
+        for (high, low), t in tests.items()
+    ]
+    sheet = Table("", ["models", "difference", "95% interval", "p", "real"], rows)
+    sentence = f"{real} of the {len(tests)} differences can be shown, allowing for that many tests."
+    return Panel("Which differences are real", [sentence], tables=[sheet])
+
+
+def _p_text(test: Row) -> str:
+    return "< 0.001" if test["p"] < 0.001 else f"{test['p']:.3f}"
+
+
+def _conclusion(leaders: Sequence[Row], tests: Mapping[tuple[str, str], Row]) -> str:
+    if not (ranked := _ranked(leaders)):
         return "No case was scored, so there is no figure."
     best, name = ranked[0], ranked[0]["metric"].replace("_", " ")
     figure = best["text"] + (f" ({best['interval']})" if best["low"] is not None else "")
@@ -93,21 +131,17 @@ def _conclusion(
     if second["value"] == best["value"]:
         return f"{best['model']} and {second['model']} share the highest {name}, {figure}."
     sentence = f"{best['model']} has the highest {name}, {figure}"
-    if not part or len(ranked) > _MOST_TO_COMPARE or stored.stopped_early:
+    test = tests.get((best["model"], second["model"]))
+    if not test or test["value"] <= 0:
         return f"{sentence}."
-    names = {f"{a['model']} - {b['model']}" for a, b in ((best, second), (second, best))}
-    pairs = [[a["model"], b["model"]] for n, a in enumerate(ranked) for b in ranked[:n]]
-    tests = _analysed(stored, part, judgments, "difference", pairs=pairs).metrics
-    for test in (t for t in tests if t["model"].removesuffix(f": {t['of']}") in names):
-        if test["of"] == best["metric"] and test["value"] > 0:
-            chance = "p < 0.001" if test["p"] < 0.001 else f"p = {test['p']:.3f}"
-            verdict = (
-                "and its lead over {} is real"
-                if test["p"] < 0.05
-                else "but cannot be told apart from {}"
-            )
-            return f"{sentence}, {verdict.replace('{}', second['model'])} ({chance})."
-    return f"{sentence}."
+    level = [low for (high, low), t in tests.items() if high == best["model"] and t["p"] >= 0.05]
+    if level and level != [second["model"]]:
+        others = level[0] if len(level) == 1 else f"{len(level)} of the {len(ranked) - 1} others"
+        return f"{sentence}, but cannot be told apart from {others}."
+    chance = f"p {'= ' * (test['p'] >= 0.001)}{_p_text(test)}"
+    if level:
+        return f"{sentence}, but cannot be told apart from {second['model']} ({chance})."
+    return f"{sentence}, and its lead over {second['model']} is real ({chance})."
 
 
 def _board(metric: str, rows: Sequence[Row]) -> dict[str, Any]:
@@ -142,7 +176,9 @@ def _analyses(
     if not is_about_judge and len(models) <= _MOST_IN_MATRIX:
         for found in _analysed(stored, part, judgments, "win_matrix").tables:
             if len(found["rows"]) > 2:
-                yield Panel("Win matrix", chart=charts.matrix(found), numbers=_table(found))
+                yield Panel(
+                    "Win matrix", [_MATRIX_ORDER], chart=charts.matrix(found), numbers=_table(found)
+                )
     if stored.labels and any(judgment.labels for judgment in judgments):
         is_classed = any(label.choice for j in judgments for label in j.labels)
         name = "classification" if is_classed else "agreement"

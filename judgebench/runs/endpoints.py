@@ -106,6 +106,8 @@ def _component(
     try:
         accepted = parameters_of(registry.factory("backend", kind))
     except InputError as error:
+        if "Did you mean" in str(error):
+            raise
         example = f"{flag.removesuffix('-args')} openai/{choice}"
         raise InputError(f"{error} Write BACKEND/NAME, such as {example}") from None
     model = model or str(given.pop("pretrained", "") or given.pop("model", ""))  # as lm-eval has it

@@ -1,10 +1,11 @@
 """Feed a plan's work to the engine: first the answers to generate, then the cases to judge."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from judgebench.cases import Case, Item, Judgment
@@ -60,9 +61,21 @@ class Judging:
                 yield item, generation.answer(item, model, task.spec.generation)
 
     def _case_jobs(self) -> Iterator[tuple[Tag, Steps[Judgment]]]:
-        cases = ((task, case) for task in self.plan.tasks for case in task.cases())
-        for position, (task, case) in enumerate(cases):
-            yield (position, task, case), task.steps(case)
+        places: Iterable[tuple[int, PreparedTask, Item]] = self._places()
+        if self.plan.options.max_cost is not None:
+            # What is judged when the money runs out is then a sample, and not the first categories.
+            Random(self.plan.options.seed).shuffle(places := list(places))
+        for start, task, item in places:
+            for position, case in enumerate(task.cases([item]), start):
+                yield (position, task, case), task.steps(case)
+
+    def _places(self) -> Iterator[tuple[int, PreparedTask, Item]]:
+        """Each item with the position of its first case in judgments.jsonl."""
+        start = 0
+        for task in self.plan.tasks:
+            for item in task.items:
+                yield start, task, item
+                start += task.size_of(item)
 
     async def _generate(self, model: Endpoint) -> None:
         problems = []
@@ -105,12 +118,7 @@ class Judging:
 
     async def _race(self, done: Callable[[Tag, Judgment | None], None]) -> None:
         """Judge a few questions at a time, and weigh them in the drawn order however they end."""
-        cases = (
-            (task.name, c.item.id, c.turn, c.models)
-            for task in self.plan.tasks
-            for c in task.cases()
-        )
-        positions = {case: position for position, case in enumerate(cases)}
+        starts = {(task.name, item.id): start for start, task, item in self._places()}
         ended: defaultdict[str, list[Judgment]] = defaultdict(list)
 
         def note(tag: Tag, judgment: Judgment | None) -> None:
@@ -122,8 +130,9 @@ class Judging:
             task = race.task
             for wave in race.waves():
                 tags = [
-                    (positions[task.name, c.item.id, c.turn, c.models], task, c)
-                    for c in task.cases(wave)
+                    (position, task, case)
+                    for item in wave
+                    for position, case in enumerate(task.cases([item]), starts[task.name, item.id])
                 ]
                 await self.engine.drive(((tag, task.steps(tag[2])) for tag in tags), note)
                 if self.engine.interrupted:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from judgebench.cases import same_model
+from judgebench.data.rows import normal_id
 from judgebench.engine.endpoint import Endpoint
-from judgebench.errors import InputError
+from judgebench.errors import InputError, suggest
 from judgebench.runs.options import Options
 from judgebench.runs.prepared import PreparedTask
 
@@ -14,6 +15,7 @@ def warnings(task: PreparedTask, judges: Sequence[Endpoint], options: Options) -
     if task.is_sample:
         yield f"{name} is running on its bundled sample. These figures are not benchmark results."
     yield from (method.spec.note.strip() for method in task.variants if method.spec.note)
+    yield from _group_warnings(task)
     if not task.seats[0].protocol.asks:
         return
     graded = {model for item in task.items for model in item.answers} | set(task.answers)
@@ -33,6 +35,18 @@ def warnings(task: PreparedTask, judges: Sequence[Endpoint], options: Options) -
                 f"The published figures of {name} were judged by {published}. Compare these only "
                 f"with other runs judged by {judge.name}."
             )
+
+
+def _group_warnings(task: PreparedTask) -> Iterator[str]:
+    for field in task.spec.group_by:
+        given = (item.fields.get(field) for item in task.items)
+        values = sorted({normal_id(value) for value in given if value is not None})
+        if not values and field not in ("category", "turn"):
+            hint = suggest(field, {name for item in task.items for name in item.fields})
+            yield f"group_by names {field!r}, which no question has. {hint}"
+        first: dict[str, str] = {}
+        if twin := next((v for v in values if first.setdefault(v.casefold(), v) != v), None):
+            yield f"The {field} {first[twin.casefold()]!r} and {twin!r} count as two groups."
 
 
 def check_cap_can_hold(

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from judgebench.cases import Item
@@ -63,6 +64,8 @@ def make_plan(options: Options, reporter: Reporter, placeholders: bool = False) 
     models = {model for task in plan.tasks for item in task.items for model in item.answers}
     for gate in plan.gates if not options.stop_when_decided else ():
         gate.check_names(aggregators, models.union(*(task.answers for task in plan.tasks)))
+    for gate, task in product(plan.gates, plan.tasks):
+        gate.check_scale(task.method.context, reporter.warn)
     if options.stop_when_decided:
         plan.races = [Race(task, options.seed) for task in plan.tasks]
     if options.max_cost is not None:

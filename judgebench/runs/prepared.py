@@ -47,7 +47,10 @@ class PreparedTask:
 
     @property
     def size(self) -> int:
-        return sum(len(self._turns_and_models(item)) for item in self.items)
+        return sum(map(self.size_of, self.items))
+
+    def size_of(self, item: Item) -> int:
+        return len(self._turns_and_models(item))
 
     def aggregators(self, repeated: bool) -> list[Aggregator]:
         return self.method.aggregators(self.sources.content, repeated, self.answers)

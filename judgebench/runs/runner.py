@@ -64,7 +64,8 @@ def _run_in(folder: RunFolder | None, plan: Plan) -> Results:
     with ExitStack() as stack:
         if folder and (moved := folder.begin(fingerprint_of(plan), provenance_of(plan, Tally()))):
             plan.reporter.say(
-                f"The input has changed. The earlier results, and any labels, are now in {moved}."
+                "The data, the task or the judge's address has changed. "
+                f"The earlier results, and any labels, are now in {moved}."
             )
         engine = _engine(plan, stack.enter_context(closing(_cache(plan, path))), path)
         ledger = stack.enter_context(closing(Ledger(path)))
@@ -120,7 +121,7 @@ def _unscored_results(plan: Plan, tally: Tally, judgments: Sequence[Judgment]) -
     counts = figures.status_counts(judgments)
     counts["missing"] = sum(task.size for task in plan.tasks) - counts["judged"] - counts["failed"]
     counts |= {"calls": tally.calls, "cached": tally.cached, "retries": tally.retries}
-    names = ("input_tokens", "output_tokens", "cost_usd", "cached_cost_usd")
+    names = ("input_tokens", "output_tokens", "cost_usd", "priced_cost_usd", "cached_cost_usd")
     usage = {name: getattr(tally, name) for name in names}
     return Results([], counts, usage, provenance_of(plan, tally), plan.reporter.warnings)
 
@@ -142,8 +143,9 @@ def _results(
         )
         if len(tasks[name].seats) > 1 and (shares := figures.uneven_panel(members)):
             results.conclusions.append({"task": name, "text": shares})
-        if failures := figures.failure_warning(name, members):
-            plan.reporter.warn(failures)
+        unreached = figures.missing_warning(name, members) if engine.stopped_by else None
+        for gap in filter(None, (figures.failure_warning(name, members), unreached)):
+            plan.reporter.warn(gap)
         if stand_ins := _scored_though_unreadable(tasks[name], members):
             plan.reporter.warn(
                 f"{name}: {stand_ins:,} of {len(members):,} cases were unreadable, and "
@@ -161,10 +163,9 @@ def _results(
     cards.add_cards(results, results.provenance, judgments, plan.registry)
     for race in plan.races:
         race.report(results)
-    results.gates = [gate.outcome(results.metrics) for gate in plan.gates]
     if engine.stopped_by:
         results.reason = str(engine.stopped_by)
-    results.status = "incomplete" if results.reason else "complete"
+    results.settle([gate.outcome(results.metrics) for gate in plan.gates])
     return results
 
 

@@ -71,7 +71,8 @@ class Catalog:
             for tag in document.data.get("tags") or ():
                 tagged.setdefault(str(tag), []).append(document)
         if word not in tagged:
-            hint = suggest(word, [*self._paths, *tagged])
+            files = (word + suffix for suffix in _SUFFIXES if Path(word + suffix).is_file())
+            hint = suggest(word, list(files) or [*self._paths, *tagged])
             raise InputError(f"there is no task or tag named {word!r}. {hint}")
         return tagged[word]
 

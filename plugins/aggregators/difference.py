@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import nan
 
 from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, Table, stats
 from judgebench_plugins.aggregators.shares import worded
@@ -21,7 +22,8 @@ class _Comparison:
     second: str
     metric: str
     name: str
-    ids: list[str]
+    changes: dict[str, float]
+    """Each question's own difference, by id."""
     cases: int
     left_out: int
     difference: stats.Difference
@@ -60,7 +62,7 @@ class Differences(Aggregator):
         corrected = stats.holm([c.difference.p for c in comparisons])
         for c, p in zip(comparisons, corrected, strict=True):
             needed = c.difference.questions_needed(LEVEL / len(comparisons))
-            more = 0 if p < LEVEL else needed and max(needed - len(c.ids), 1)
+            more = 0 if p < LEVEL else needed and max(needed - len(c.changes), 1)
             extra = {
                 "of": c.metric,
                 "p": p,
@@ -120,13 +122,14 @@ class Differences(Aggregator):
                     a, b, ids, over=(a_over, b_over), span=self._spans.get(metric), seed=self._seed
                 )
                 name = f"{second} - {first}" + (f": {metric}" if len(outcomes[first]) > 1 else "")
+                before, after = _by_question(ids, a, a_over), _by_question(ids, b, b_over)
                 left_out = max(totals[first], totals[second]) - len(keys)
                 yield _Comparison(
                     first,
                     second,
                     metric,
                     name,
-                    list(dict.fromkeys(ids)),
+                    {id_: after[id_] - before[id_] for id_ in before},
                     len(keys),
                     left_out,
                     found,
@@ -181,6 +184,16 @@ def _outcomes(judgments: Sequence[Judgment], score_name: str) -> dict[str, dict[
     return found
 
 
+def _by_question(
+    ids: Sequence[str], tops: Sequence[float], bottoms: Sequence[float]
+) -> dict[str, float]:
+    sums: dict[str, tuple[float, float]] = {}
+    for id_, top, bottom in zip(ids, tops, bottoms, strict=True):
+        so_far = sums.get(id_, (0, 0))
+        sums[id_] = (so_far[0] + top, so_far[1] + bottom)
+    return {id_: top / bottom if bottom else nan for id_, (top, bottom) in sums.items()}
+
+
 def _counterpart(key: tuple[str, int, str], first: str, second: str) -> tuple[str, int, str]:
     """The other model's case: against the same opponent, or the other side of their own battle."""
     id_, turn, opponent = key
@@ -199,16 +212,10 @@ def _moved_most(comparison: _Comparison, judgments: Sequence[Judgment]) -> list[
         for j in judgments
         if j.item and j.item.questions
     }
-    changes = sorted(
-        zip(comparison.ids, comparison.difference.by_question, strict=True),
-        key=lambda c: -abs(c[1]),
-    )
+    changes = [change for change in comparison.changes.items() if abs(change[1]) > 1e-9]
+    changes.sort(key=lambda change: -round(abs(change[1]), 9))
     shortened = {id_: text if len(text) <= 50 else text[:49] + "…" for id_, text in texts.items()}
-    return [
-        [id_, float(change), shortened.get(id_, "")]
-        for id_, change in changes[:5]
-        if abs(change) > 1e-9
-    ]
+    return [[id_, float(change), shortened.get(id_, "")] for id_, change in changes[:5]]
 
 
 def _conclusion(comparison: _Comparison, figure: Figure) -> str:
@@ -217,7 +224,7 @@ def _conclusion(comparison: _Comparison, figure: Figure) -> str:
     facts = f"{worded(estimate, '', 2)} in {comparison.metric}, {chance}"
     if p < LEVEL:
         verb = "better" if (estimate.value or 0) > 0 else "worse"
-        return f"{comparison.second} is {verb} than {comparison.first}, by {facts}."
+        return f"{comparison.second} is {verb} than {comparison.first}: the difference is {facts}."
     settle = (
         f"; if that is the true size, about {more:,} more questions would show it" if more else ""
     )

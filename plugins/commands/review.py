@@ -26,6 +26,7 @@ class Review(Command):
         add("--judge", metavar="BACKEND/NAME", help="default: JUDGEBENCH_JUDGE")
         add("--judge-args", default="", metavar="K=V,…", help="as for `run`")
         add("--concurrency", type=int, default=32, metavar="N", help="the most calls in flight")
+        add("--dry-run", action="store_true", help="show calls, cost and one prompt; make no call")
         add("--max-cost", type=float, metavar="USD", help="never spend more")
         add("--assets", action="append", default=[], metavar="DIR", help="where prompt.jsonl is")
         add("--no-cache", action="store_true", help="get fresh reviews, as for another judge run")
@@ -38,7 +39,7 @@ class Review(Command):
                 "review needs a judge that writes, and LLaVA's own, gpt-4-0314, is retired. "
                 "Name one with --judge openai/MODEL, or in JUDGEBENCH_JUDGE."
             )
-        file = _ReviewFile(args)
+        file = _ReviewFile(args, judge)
         if not (remaining := file.remaining()):
             print(f"{args.output} is already complete.", file=sys.stderr)
             return 0
@@ -54,16 +55,19 @@ class Review(Command):
                 judge_args=args.judge_args,
                 concurrency=args.concurrency,
                 max_cost=args.max_cost,
+                dry_run=args.dry_run,
                 assets=[Path(args.rule).expanduser().parent, *args.assets],
                 cache=not args.no_cache,
                 upstream_rules=args.upstream_rules,
                 max_failures=min(1, 0.05 * len(file.numbers) / len(remaining)),
                 output=False,
-                on_judgment=file.append,
+                on_judgment=None if args.dry_run else file.append,
             )
         finally:
             file.tidy()
-        if results.counts["cached"] and not results.counts["calls"]:
+        if args.dry_run:
+            print(results)
+        elif results.counts["cached"] and not results.counts["calls"]:
             judgebench.warn(
                 "Every review came from the cache. For a new judge run, add --no-cache."
             )
@@ -86,10 +90,14 @@ def _task(args: Namespace) -> tuple[str, dict[str, Any]]:
 
 
 class _ReviewFile:
-    """Rows are appended as they arrive, and put in the questions' order at the end."""
+    """Rows are appended as they arrive, and put in the questions' order at the end.
 
-    def __init__(self, args: Namespace) -> None:
+    Upstream's rows have no field for the judge, so a hidden file beside them names it.
+    """
+
+    def __init__(self, args: Namespace, judge: str) -> None:
         self._path = Path(args.output).expanduser()
+        self._judge, self._judge_file = judge, self._path.with_name(f".{self._path.name}.judge")
         self.numbers = {id_: number for number, id_ in enumerate(_answer_ids(args.question), 1)}
         self._answer_ids = [
             _answer_ids(args.answer_list[0]),
@@ -99,6 +107,8 @@ class _ReviewFile:
         self._appended = False
         for row in judgebench.read_rows(self._path) if self._path.exists() else ():
             self._adopt(row)
+        if self._rows:
+            self._check_judge()
 
     def remaining(self) -> list[str]:
         from judgebench_plugins.formats.llava import UNREADABLE
@@ -117,6 +127,7 @@ class _ReviewFile:
             return
         if not self._appended:
             self._rewrite()  # so that appending starts on a new line, in the same encoding
+            self._judge_file.write_text(self._judge, encoding="utf-8")
         ids = [ids[judgment.id] for ids in self._answer_ids]
         row = self._rows[judgment.id] = review_row(judgment, self.numbers[judgment.id], ids)
         with self._path.open("a", encoding="ascii", newline="\n") as file:
@@ -131,6 +142,18 @@ class _ReviewFile:
         from judgebench_plugins.formats.shared import write_json_lines
 
         write_json_lines(self._path, [self._rows[id_] for id_ in self.numbers if id_ in self._rows])
+
+    def _check_judge(self) -> None:
+        if not self._judge_file.exists():
+            judgebench.warn(
+                f"{self._path} has {len(self._rows)} reviews by an unknown judge, which are kept. "
+                f"If that was not {self._judge}, choose another --output."
+            )
+        elif (earlier := self._judge_file.read_text(encoding="utf-8").strip()) != self._judge:
+            raise InputError(
+                f"{self._path} was written by {earlier}, not {self._judge}. "
+                "Choose another --output."
+            )
 
     def _adopt(self, row: "judgebench.Row") -> None:
         from judgebench_plugins.formats.llava import stored_pair
