@@ -214,6 +214,8 @@ class Recorded:
     """Fields of the task that the file settles, such as `baseline`."""
     are_votes: bool = False
     """Whether several rows on one case are several votes, and so are not duplicates."""
+    references: Mapping[str, str] = field(default_factory=dict)
+    """By question id, the id of the answer that was scored against, if the file names it."""
 
 
 class Format:

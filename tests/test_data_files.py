@@ -279,3 +279,25 @@ def test_columns_that_would_be_silently_unused_are_pointed_out(judge):
     assert "the column 'answer' is not used" in judge("single", *generated).err
     mapped = ("--set", "questions.columns.reference=answer")
     assert "not used" not in judge("single", *generated, *mapped).err
+
+
+def test_quotes_in_an_unquoted_tsv_do_not_swallow_the_rows_between_them():
+    Path("m.tsv").write_text('question\tanswer\nQ1\t"Well\nQ2\tplain\nQ3\tIt is 5"\n')
+    answers = [row.data["answer"] for row in judgebench.read_rows("m.tsv")]
+    assert answers == ['"Well', "plain", 'It is 5"']
+
+
+def test_a_workbook_keeps_leading_zeros_and_says_what_else_it_cannot_keep():
+    book, warnings = openpyxl.Workbook(), []
+    for row in (["question", "answer"], ["Agent?", 7], ["Share?", 0.25], ["Sum?", "=1+1"]):
+        book.active.append(row)
+    book.active["B2"].number_format, book.active["B3"].number_format = "000", "0%"
+    book.save("m.xlsx")
+    rows = judgebench.read_rows("m.xlsx", warn=warnings.append)
+    assert [row.data["answer"] for row in rows] == ["007", "0.25", ""]
+    assert "B4 is a formula with no result" in warnings[0] and "B3 is 0.25" in warnings[1]
+
+
+def test_two_spellings_of_one_field_are_refused(judge):
+    file = write_jsonl("m.jsonl", [{"question": "Q?", "answer": "one", "Answer": "two"}])
+    assert judge("single", "--answers", file).refused("'answer' and 'Answer' name one field")

@@ -13,6 +13,7 @@ from judgebench.testing import ScriptedJudge
 from support.commands import finish, start
 from support.files import read_jsonl, write_jsonl
 from support.replay import run
+from support.scripts import any_task
 from support.servers import FileServer
 from support.texts import MARKUP
 
@@ -120,7 +121,7 @@ def test_labels_are_blind_saved_at_once_resumed_and_read_by_the_analyses(cli, la
         ("single", "Rating: [[7]]", ["alpha"], "0", "scale_shift", -3),
         ("rubric", json.dumps({"accuracy": 3, "style": 3}), ["alpha"], "31", "scale_shift", 2),
         ("safety", "unsafe\nO1", ["alpha"], "2", "recall", 100),
-        ("best_of_n", "[[A]]", ["alpha", "beta", "omega"], "3", "agreement", 0),
+        ("best_of_n", "[[A]]", ["alpha", "beta", "omega"], "1=", "agreement", 50),
     ],
 )
 def test_each_kind_of_task_takes_a_key_press_for_each_label(
@@ -180,3 +181,61 @@ def test_a_second_rater_adds_to_the_file_and_a_file_of_other_origin_is_left_alon
         process.wait()
     assert cli("agree", "out", "--labels", LABELS, "--json").value("human_agreement") == 100
     assert cli("label", "out", "--output", "alpha.jsonl").refused("did not write this file")
+
+
+def label_all(url, choose):
+    """`choose` takes a case's view and one of its asks, and gives the number of an option."""
+    for index in range(len(json.loads(call(url, "state")[1])["done"])):
+        view = json.loads(call(url, str(index))[1])
+        for number, ask in enumerate(view["asks"]):
+            call(url, str(index), json.dumps({"ask": number, "option": choose(view, ask)}))
+
+
+def test_true_labels_on_a_ranking_leave_its_win_rates_alone(cli, labelling):
+    models, words = ("top", "mid", "low"), ("fine", "poor", "odd")
+
+    def truthful(view, ask):
+        pair = [view["answers"][int(key) - 1][0] for key, _ in ask["options"][:2]]
+        return pair.index(min(pair, key=words.index))
+
+    judged(
+        "ranking", lambda r: f"[[{' > '.join('ABC'[r.order.index(m)] for m in models)}]]", models
+    )
+    label_all(labelling().url, truthful)
+    outcome = cli("score", "out", "--labels", LABELS, "--json")
+    corrected = [outcome.value("corrected_win_rate", model) for model in models]
+    assert corrected == pytest.approx([100, 50, 0], abs=3)
+
+
+def test_each_task_of_a_run_keeps_its_own_labels(cli, labelling):
+    rubric = json.dumps({name: {"analysis": "", "score": 2} for name in ("accuracy", "style")})
+    judged(
+        "single,rubric",
+        lambda r: rubric if "accuracy" in r.messages[-1].content else "[[7]]",
+        size=5,
+    )
+    for task in ("single", "rubric"):
+        process = labelling("--task", task)
+        label_all(process.url, lambda view, ask: len(ask["options"]) - 1)
+        process.kill()
+        process.wait()
+    outcome = cli("agree", "out", "--labels", LABELS, "--json")
+    assert {row["task"] for row in outcome.json["metrics"]} == {"single", "rubric"}
+    assert "repeat" not in outcome.err
+
+
+def test_a_task_with_classes_and_scores_uses_both_kinds_of_label(cli, labelling):
+    run("judge_bench", ScriptedJudge(any_task), output="out", report=False)
+    label_all(labelling().url, lambda view, ask: 0)
+    assert "Error" not in cli("score", "out", "--labels", LABELS).err
+    metrics = {
+        r["metric"] for r in cli("agree", "out", "--labels", LABELS, "--json").json["metrics"]
+    }
+    assert {"accuracy", "spearman"} <= metrics
+
+
+def test_on_a_scale_from_zero_each_digit_is_its_own_score(labelling):
+    file = write_jsonl("m.jsonl", [{"question": "Q?", "answer": "A"}])
+    run("single", ScriptedJudge("[[7]]"), answers=file, output="out", overrides={"scale": [0, 10]})
+    [ask] = json.loads(call(labelling().url, "0")[1])["asks"]
+    assert ask["options"] == [*([str(n), str(n)] for n in range(10)), ["t", "10"]]

@@ -1,13 +1,15 @@
 """The report, in real Chromium."""
 
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+import judgebench
 from judgebench.testing import ScriptedJudge
-from support.files import DATA, MT_BENCH, answers_file, needs_shared, write_jsonl
+from support.files import DATA, MT_BENCH, VICUNA, answers_file, needs_shared, write_jsonl
 from support.replay import run
 from support.scripts import any_task
 from support.texts import MARKUP, MODEL
@@ -247,3 +249,51 @@ def test_twenty_thousand_judgments_are_searched_and_only_a_page_is_drawn(cli, re
     shows(page, 4_000)
     page.fill("[name=search]", "word19999.")
     shows(page, 1)
+
+
+def conclusion_of(*sources):
+    page = judgebench.report(sources, "page.html").read_text()
+    return re.search('class="conclusion">(.*?)<', page, re.S)[1].strip(), page
+
+
+def test_two_runs_of_the_same_pair_are_never_pooled(pairs):
+    loser = ScriptedJudge(lambda r: f"[[{'AB'[r.order.index('bad')]}]]", "other")
+    run("pairwise", loser, answers=["good.jsonl", "bad.jsonl"], output="again")
+    rates = {
+        row["model"]: round(row["value"])
+        for row in judgebench.score(["out", "again"]).metrics
+        if row["headline"]
+    }
+    assert rates == {"good": 83, "bad": 17, "good (again)": 0, "bad (again)": 100}
+    assert "is real" not in conclusion_of("out", "again")[0]
+
+
+def test_the_conclusion_names_the_baseline_and_everyone_who_is_level():
+    files = [answers_file(9, name) for name in "abc"]
+    run("pairwise", ScriptedJudge("[[C]]"), answers=files[:2], baseline="a", output="duel")
+    assert conclusion_of("duel")[0].startswith("The win rate of b against a is 50.0")
+    run("single", ScriptedJudge("[[7]]"), answers=files, output="level")
+    conclusion, page = conclusion_of("level")
+    assert (
+        conclusion.startswith("a, b and c share the highest") and "0 of the 3 differences" in page
+    )
+
+
+@needs_shared
+def test_reviews_against_different_opponents_are_not_ranked():
+    conclusion, page = conclusion_of(*sorted((VICUNA / "review").iterdir()))
+    assert "different reference answers" in page and "is real" not in conclusion
+
+
+def test_a_ranking_that_follows_the_order_is_flagged(report):
+    files = [answers_file(4, name) for name in "abc"]
+    run("ranking", ScriptedJudge("[[A > B > C]]"), answers=files, output="out")
+    page = report("out/report.html")
+    page.check("[name=flipped]")
+    shows(page, 4)
+
+
+def test_counts_of_battles_list_no_judgments(report):
+    counts = {"models": ["a", "b"], "X": [[0, 1]], "Y": [[30, 10, 1, 0]]}
+    page = report(judgebench.report(write_jsonl("counts.jsonl", [counts]), "page.html"))
+    assert "none are listed" in page.inner_text(".notices") and not page.locator(".case").count()

@@ -29,7 +29,7 @@ def score(sources: Sources, **options: Any) -> Results:
 
 
 def scored(stored: Stored) -> Results:
-    _warn_of_mixed_judges(stored)
+    _warn_of_mismatch(stored)
     for task, parts in stored.by_task().items():
         judgments = in_order(side_by_side(parts))
         repeated = any(call.sample for judgment in judgments for call in judgment.calls)
@@ -54,13 +54,14 @@ def agree(sources: Sources, **options: Any) -> Results:
         example = next(at_hand, "a file of votes or scores, or another run")
         raise InputError(f"name the labels with --labels: {example}.")
     stored.parts = [part for part in stored.parts if any(j.labels for j in part.judgments)]
-    judgments = (judgment for part in stored.parts for judgment in part.judgments)
-    if any(label.choice for judgment in judgments for label in judgment.labels):
-        _for_each_judge(stored, "classification")
-    else:
-        _for_each_judge(stored, "agreement", raters=stored.raters)
     for task, parts in stored.by_task().items():
-        titles = zip(parts, _titles(parts), strict=True)
+        titles = list(zip(parts, _titles(parts), strict=True))
+        for part, title in titles:
+            for name, judgments in by_kind_of_label(part.judgments).items():
+                raters = stored.raters if name == "agreement" else None
+                stored.add(
+                    task, judgments, [stored.aggregator(part, name, judge=title, raters=raters)]
+                )
         if everyone := [
             replace(j, task=title) for p, title in titles for j in p.judgments if parts[1:]
         ]:
@@ -72,7 +73,10 @@ def agree(sources: Sources, **options: Any) -> Results:
 def audit(sources: Sources, *, own: str | None = None, **options: Any) -> Results:
     """Each source's position, length and self-preference bias. `own` is the judge's own model."""
     stored = Stored(sources, **options)
-    _for_each_judge(stored, "bias", own=own)
+    for task, parts in stored.by_task().items():
+        for part, title in zip(parts, _titles(parts), strict=True):
+            bias = stored.aggregator(part, "bias", judge=title, own=own)
+            stored.add(task, part.judgments, [bias])
     return stored.finished()
 
 
@@ -112,7 +116,7 @@ def rank(
 ) -> Results:
     """Bradley-Terry ratings from the battles of all the sources together."""
     stored = Stored(sources, **options)
-    _warn_of_mixed_judges(stored)
+    _warn_of_mismatch(stored)
     # Battles from several sources add up, but one answer cannot have two scores.
     singles = [part for part in stored.parts if len(part.judgments[0].models) == 1]
     judgments = [
@@ -126,12 +130,15 @@ def rank(
     return stored.finished()
 
 
-def _for_each_judge(stored: Stored, aggregator: str, **options: Any) -> None:
-    for task, parts in stored.by_task().items():
-        for part, title in zip(parts, _titles(parts), strict=True):
-            stored.add(
-                task, part.judgments, [stored.aggregator(part, aggregator, judge=title, **options)]
-            )
+def by_kind_of_label(judgments: Sequence[Judgment]) -> dict[str, list[Judgment]]:
+    """By the aggregator that compares them with their labels. One task may have both kinds."""
+    if not any(label.choice for j in judgments for label in j.labels):
+        return {"agreement": list(judgments)}
+    kinds: dict[str, list[Judgment]] = {"classification": [], "agreement": []}
+    for j in judgments:
+        is_scored = j.labels and not j.choice and not any(label.choice for label in j.labels)
+        kinds["agreement" if is_scored else "classification"].append(j)
+    return {name: own for name, own in kinds.items() if own}
 
 
 def _titles(parts: Sequence[Part]) -> list[str]:
@@ -143,10 +150,10 @@ def _titles(parts: Sequence[Part]) -> list[str]:
     ]
 
 
-def _warn_of_mixed_judges(stored: Stored) -> None:
-    if len({frozenset(source.judges) for source in stored.opened}) > 1:
+def _warn_of_mismatch(stored: Stored) -> None:
+    if what := stored.mismatch:
         stored.reporter.warn(
-            "These sources have different judges, so their figures are not comparable."
+            f"These sources have different {what}, so their figures are not comparable."
         )
 
 
@@ -155,9 +162,8 @@ def side_by_side(parts: Sequence[Part]) -> list[Judgment]:
     judgments: list[Judgment] = []
     for part in parts:
         taken = {(j.task, j.id, j.turn, j.models) for j in judgments}
-        clashing = {
-            j.models[-1] for j in part.judgments if (j.task, j.id, j.turn, j.models) in taken
-        }
+        again = [j for j in part.judgments if (j.task, j.id, j.turn, j.models) in taken]
+        clashing = _entrants(replace(part, judgments=again)) or [j.models[-1] for j in again]
         names = {model: f"{model} ({part.source.path})" for model in clashing}
         judgments += [j.renamed(names) for j in part.judgments] if names else part.judgments
     return judgments

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 from judgebench.cases import Judgment, Label
 from judgebench.data.tables import column_name
@@ -95,7 +96,16 @@ def _aligned(
     return [label.renamed(dict(zip(other, mine, strict=True))) for label in labels]
 
 
-def checked_scores(
+def checked(
+    labels: Sequence[Judgment], context: Mapping[str, Any], origin: str, reporter: Reporter
+) -> list[Judgment]:
+    """People's labels, against the scales and classes of the task that they are put on."""
+    scales = {column_name(c.name): c.scale for c in context["criteria"]} or {"": context["scale"]}
+    scored = _checked_scores(labels, scales, origin, reporter)
+    return _checked_classes(scored, context["classes"], origin)
+
+
+def _checked_scores(
     labels: Sequence[Judgment],
     scales: Mapping[str, tuple[float, float]],
     origin: str,
@@ -128,7 +138,7 @@ def checked_scores(
     return list(kept.values())
 
 
-def checked_classes(
+def _checked_classes(
     labels: Sequence[Judgment], classes: Sequence[Class], origin: str
 ) -> list[Judgment]:
     """People's choices, as the paths of the task's classes."""

@@ -16,6 +16,7 @@ from judgebench.output.results import refuse_if_newer
 from judgebench.registry import Registry
 from judgebench.terminal import Reporter
 
+OWN_INTERVALS = "so only its own intervals hold"
 _USUAL_COLUMNS = ("id", "question_id", "model", "score", "label", "winner", "model_a", "rater")
 
 
@@ -89,7 +90,7 @@ def _run_folder(path: Path) -> Source:
         left = counted(results["counts"]["missing"], "case")
         warnings.append(f"{path} was interrupted with {left} still to judge.")
     if results["stopped_early"]:
-        warnings.append(f"{path} stopped early on its result, so only its own intervals hold.")
+        warnings.append(f"{path} stopped early on its result, {OWN_INTERVALS}.")
     items = dict(folder.read_items(path))
     for judgment in judgments:
         judgment.item = items.get((judgment.task, judgment.id))

@@ -14,7 +14,6 @@ from judgebench.contracts import Aggregator
 from judgebench.data.assets import AssetStore
 from judgebench.data.folders import asset_folders
 from judgebench.data.sources import Sources
-from judgebench.data.tables import column_name
 from judgebench.errors import InputError, listed, suggest
 from judgebench.output import figures
 from judgebench.output.gates import Gate
@@ -141,6 +140,14 @@ class Stored:
             str(part.source.path) for part in self.parts if part.recorded_as.get("stopped_early")
         ]
 
+    @property
+    def mismatch(self) -> str | None:
+        """What keeps the sources' figures from being compared."""
+        if len({frozenset(source.judges) for source in self.opened if source.judges}) > 1:
+            return "judges"
+        references = {pair for s in self.opened for pair in s.recorded.references.items()}
+        return "reference answers" if len(dict(references)) < len(references) else None
+
     def _open(self, path: Path) -> Source:
         return open_source(path, self.registry, self.reporter, self.upstream_rules)
 
@@ -183,14 +190,6 @@ class Stored:
             raise InputError(
                 f"{path}: add a `model` column, since there are several: {listed(sorted(models))}."
             )
-        if recorded.are_votes:
-            named = (part for part in self.parts if part.method.spec.name == given[0].task)
-            context = next(named, self.parts[0]).method.context
-            scales = {column_name(c.name): c.scale for c in context["criteria"]} or {
-                "": context["scale"]
-            }
-            given = labels.checked_scores(given, scales, str(path), self.reporter)
-            given = labels.checked_classes(given, context["classes"], str(path))
         for part in self.parts:
             # Labels may be of another task, unless they are of one beside this in its source.
             tasks = {other.method.spec.name for other in self.parts if other.source is part.source}
@@ -198,9 +197,10 @@ class Stored:
                 label for label in given if label.task.partition("@")[0] == part.method.spec.name
             ]
             if own or not any(label.task.partition("@")[0] in tasks for label in given):
-                part.judgments = labels.with_labels(
-                    part.judgments, own or given, str(path), self.reporter
-                )
+                own = own or given
+                if recorded.are_votes:
+                    own = labels.checked(own, part.method.context, str(path), self.reporter)
+                part.judgments = labels.with_labels(part.judgments, own, str(path), self.reporter)
 
     def _blank_results(self) -> Results:
         judgments = [judgment for part in self.parts for judgment in part.judgments]

@@ -72,6 +72,7 @@ class Columns:
                 found = ["question_id"]
                 plan.update({present["id"]: "row_id"} if "id" in present else {})
             if found:
+                _refuse_twins(row, found[0])
                 plan[present[found[0]]] = ours
         return plan
 
@@ -90,6 +91,11 @@ class Columns:
                 )
             value = options[part] if part in options else by_name[column_name(part)]
         return value
+
+
+def _refuse_twins(row: Row, name: str) -> None:
+    if len(keys := [key for key in row.data if column_name(key) == name]) > 1:
+        raise InputError(f"{row.where}: {keys[0]!r} and {keys[1]!r} name one field. Rename one.")
 
 
 def id_of(row: Row) -> str | None:

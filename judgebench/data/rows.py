@@ -68,7 +68,7 @@ def _records(
     if start.startswith(b"PAR1"):
         yield from tables.parquet_records(path)
     elif start.startswith(b"PK\x03\x04"):
-        yield from tables.excel_records(path, columns)
+        yield from tables.excel_records(path, columns, warn)
     elif start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
     elif start.startswith(b"version https://git-lfs"):

@@ -4,7 +4,8 @@ import csv
 import datetime
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -19,6 +20,7 @@ Records = Iterator[tuple[int, dict[str, Any]]]
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20  # rows
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def column_name(header: str) -> str:
@@ -35,24 +37,32 @@ def csv_records(file: IO[str], path: Path, known: Collection[str]) -> Records:
     # Typed by hand as "a, b, c": the space then belongs to the separator, and not to the text.
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
-    if delimiter == "\t" and not _quotes_are_balanced(file):
+    if delimiter == "\t" and not _uses_quotes(file):
         dialect["quoting"] = csv.QUOTE_NONE  # many programs write TSV with no quoting at all
     file.seek(0)
     return _records(_csv_lines(file, path, dialect), path, known, ragged=False)
 
 
-def excel_records(path: Path, known: Collection[str]) -> Records:
+def excel_records(path: Path, known: Collection[str], warn: Callable[[str], None]) -> Records:
     from openpyxl import load_workbook
 
     try:
         content = io.BytesIO(whole_bytes(path))
         parts = ZipFile(content).infolist()
         check_expansion(path, path.stat().st_size, sum(part.file_size for part in parts))
+        _check_formulas(ZipFile(content), path, warn)
         book = load_workbook(content, read_only=True, data_only=True)
         sheets = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers state a wrong size
-            rows = [list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)]
+            cells = list(sheet.iter_rows())
+            rows = [list(map(_cell_text, row)) for row in cells]
+            if dressed := next(filter(_looks_different, chain.from_iterable(cells)), None):
+                warn(
+                    f"{path}: cells are read by value, so {dressed.coordinate} is "
+                    f"{_cell_text(dressed)} whatever it shows. Format a column as Text to keep "
+                    "that."
+                )
             if any(map(any, rows)):
                 sheets[sheet.title] = rows
     except InputError:
@@ -76,7 +86,24 @@ def parquet_records(path: Path) -> Records:
         raise InputError(f"{path}: this Parquet file is cut off or damaged ({error}).") from error
 
 
-def _cell_text(value: object) -> str:
+def _check_formulas(book: ZipFile, path: Path, warn: Callable[[str], None]) -> None:
+    sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/"))
+    if cell := next(filter(None, map(_UNCALCULATED.search, sheets)), None):
+        warn(
+            f"{path}: {cell[1].decode()} is a formula with no result, and is read as empty. "
+            "If it is text that starts with =, write it as text, or use CSV."
+        )
+
+
+def _looks_different(cell: Any) -> bool:
+    is_formatted = cell.value is not None and not isinstance(cell.value, str)
+    return is_formatted and not re.fullmatch(r"(?i)general|@|0+|yyyy-mm-dd.*", cell.number_format)
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if type(value) is int and re.fullmatch("00+", cell.number_format):
+        return f"{value:0{len(cell.number_format)}}"
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     if isinstance(value, bool):
@@ -105,14 +132,18 @@ def _table_fit(rows: list[list[str]], known: Collection[str]) -> tuple[int, int,
     return *fit, sum(len(row) == len(rows[index]) for row in rows[index:])
 
 
-def _quotes_are_balanced(file: IO[str]) -> bool:
+def _uses_quotes(file: IO[str]) -> bool:
+    """Not if they are out of place, or would join lines that are each a whole row."""
+    file.seek(0)
+    tabs = Counter(line.count("\t") for line in file if line.strip())
     file.seek(0)
     try:
-        for _ in csv.reader(file, delimiter="\t", strict=True):
-            pass
+        rows = sum(
+            any(map(str.strip, row)) for row in csv.reader(file, delimiter="\t", strict=True)
+        )
     except csv.Error as error:
         return "unexpected end" in str(error)  # left for the reader to report as cut off
-    return True
+    return len(tabs) > 1 or rows >= tabs.total()
 
 
 def _csv_lines(file: IO[str], path: Path, dialect: dict[str, Any]) -> Lines:

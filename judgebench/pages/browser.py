@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
+from string import ascii_uppercase
 from typing import Any
 
 from judgebench.analysis.stored import Stored
@@ -20,7 +21,7 @@ def records(
     judgments: Mapping[str, Sequence[Judgment]], stored: Stored
 ) -> Iterator[dict[str, Any]]:
     """Each image and question once, before the first case that refers to it by its number."""
-    cases = [judgment for own in judgments.values() for judgment in own if judgment.weight == 1]
+    cases = [judgment for own in judgments.values() for judgment in own]
     if len(cases) > MOST_CASES:
         cases = sorted(cases, key=lambda judgment: judgment.ok)[:MOST_CASES]
     contexts = {task: parts[0].method.context for task, parts in stored.by_task().items()}
@@ -110,8 +111,10 @@ def _call(call: Call) -> dict[str, Any]:
 
 
 def _favoured(call: Call) -> str | None:
-    """The model that one reading of a pair prefers."""
+    """The model that one reading of several answers prefers."""
     reading = call.reading
+    if len(call.order) > 2 and reading and isinstance(reading, str | list):
+        return dict(zip(ascii_uppercase, call.order, strict=False)).get(str(reading[0]))
     if len(call.order) != 2 or not isinstance(reading, str | int | float | list) or reading == []:
         return None
     if isinstance(reading, list) and not isinstance(reading[0], str):

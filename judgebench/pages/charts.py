@@ -71,8 +71,11 @@ def outcomes(judgments: Sequence[Judgment], context: Mapping[str, Any]) -> Itera
     counts: defaultdict[str, defaultdict[str, Counter[Any]]] = defaultdict(
         lambda: defaultdict(Counter)
     )
+    # A reference is scored beside every candidate, so its bars would dwarf theirs.
+    has_several = len({judgment.models[-1] for judgment in judgments}) > 1
     for judgment in (judgment for judgment in judgments if judgment.ok):
-        for model in judgment.models:
+        has_reference = len(judgment.models) == 2 and not judgment.winner
+        for model in judgment.models[has_reference and has_several :]:
             for kind, value in _outcomes_of(judgment, model):
                 counts[kind][model][value] += judgment.weight
     for kind, by_model in counts.items():
@@ -81,7 +84,8 @@ def outcomes(judgments: Sequence[Judgment], context: Mapping[str, Any]) -> Itera
         if kind in ("Verdicts", "Classes"):
             yield _shares(kind, by_model, context.get("baseline"))
         else:
-            yield _histogram(kind, dict(sorted(by_model.items(), key=_mean_down)[:_MOST_SERIES]))
+            title = kind + f", for the first {_MOST_SERIES}" * (len(by_model) > _MOST_SERIES)
+            yield _histogram(title, dict(sorted(by_model.items(), key=_mean_down)[:_MOST_SERIES]))
 
 
 def matrix(found: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,7 +15,8 @@ from judgebench.output.results import FORMAT, refuse_if_newer
 from judgebench.pages.browser import data_url, shown_fields
 from judgebench.storage import json_line, replacing
 
-_KEYS = "1234567890abcdefghijklmnopqrstuvwxyz"
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_KEYS = "1234567890" + _LETTERS
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,7 @@ class Ask:
     values: Sequence[Any]
     texts: Sequence[str]
     criterion: str | None = None
-
-    @property
-    def keys(self) -> Sequence[str]:
-        """A score of one digit is its own key, and 0 stands for 10."""
-        digits = [str(value % 10) if value in range(11) else "" for value in self.values]
-        return digits if all(digits) and len(set(digits)) == len(digits) else _KEYS
+    keys: Sequence[str] = _KEYS
 
 
 class LabelSheet:
@@ -88,18 +85,16 @@ class LabelSheet:
         """The whole file is replaced, so that a changed mind leaves no second vote."""
         ask = self._asks[index][number]
         earlier, value = self._rows_of(index, ask), ask.values[option]
-        facts = self._identity(index)
         if ask.field == "winner":
-            others = ask.models if len(ask.models) == 2 else [m for m in ask.models if m != value]
-            pairs = [ask.models] if len(ask.models) == 2 else [(value, other) for other in others]
             # By name, which beats the position if a model is called "model_a".
-            rows = [facts | {"model_a": a, "model_b": b, "winner": value} for a, b in pairs]
+            row = {"model_a": ask.models[0], "model_b": ask.models[1], "winner": value}
         elif ask.criterion:
             scores = (earlier[0].get("scores", {}) if earlier else {}) | {ask.criterion: value}
-            rows = [facts | {"model": ask.models[0], "scores": scores}]
+            row = {"model": ask.models[0], "scores": scores}
         else:
-            rows = [facts | {"model": ask.models[0], ask.field: value}]
-        kept = [row for row in self._rows if not any(row is old for old in earlier)] + rows
+            row = {"model": ask.models[0], ask.field: value}
+        kept = [other for other in self._rows if not any(other is old for old in earlier)]
+        kept.append(self._identity(index) | row)
         with replacing(self.path) as scratch, scratch.open("wb") as file:
             file.writelines(map(json_line, kept))
             file.flush()
@@ -141,11 +136,7 @@ class LabelSheet:
         assert judgment.item
         fields = judgment.item.fields
         if len(order) > 1 and self._has_winners:
-            texts = [f"Answer {number}" for number in range(1, len(order) + 1)]
-            if len(order) == 2:
-                yield Ask("Which is better?", "winner", order, [*order, TIE], [*texts, "Neither"])
-            else:
-                yield Ask("Which is best?", "winner", order, order, texts)
+            yield from _duels(order)
             return
         classes = [one for one in self._context["classes"] if not one.depth]
         names = [one.name for one in classes] or list(map(str, fields.get("labels") or ()))
@@ -158,13 +149,33 @@ class LabelSheet:
             for criterion in self._context["criteria"]:
                 title = f"{criterion.name} of {whose}. {criterion.description}".strip()
                 levels = criterion.levels
-                yield Ask(
-                    title, "scores", (model,), list(levels), list(levels.values()), criterion.name
-                )
+                values, texts = list(levels), list(levels.values())
+                yield Ask(title, "scores", (model,), values, texts, criterion.name, _keys(values))
             if not self._context["criteria"]:
                 steps = _steps(*(fields.get("ends") or self._context["scale"]))
                 title = f"Score {whose}, from {steps[0]:g} (worst) to {steps[-1]:g} (best)"
-                yield Ask(title, "score", (model,), steps, [f"{step:g}" for step in steps])
+                texts = [f"{step:g}" for step in steps]
+                yield Ask(title, "score", (model,), steps, texts, keys=_keys(steps))
+
+
+def _duels(order: tuple[str, ...]) -> Iterator[Ask]:
+    """Neighbours in a shuffled order are a random sample of pairs. "Which is best" would not be."""
+    if len(order) == 2:
+        texts = ["Answer 1", "Answer 2", "Neither"]
+        yield Ask("Which is better?", "winner", order, [*order, TIE], texts)
+        return
+    for index, pair in enumerate(pairwise(order)):
+        texts = [f"Answer {index + 1}", f"Answer {index + 2}", "Neither"]
+        keys = [*(_KEYS[(index + n) % len(_KEYS)] for n in (0, 1)), "="]
+        title = f"Which is better, answer {index + 1} or answer {index + 2}?"
+        yield Ask(title, "winner", pair, [*pair, TIE], texts, keys=keys)
+
+
+def _keys(scores: Sequence[float]) -> Sequence[str]:
+    """A digit never stands for another score, except 0 for 10 on a scale without 0."""
+    if not all(score in range(11) for score in scores):
+        return _LETTERS
+    return [f"{score:g}" if score < 10 else "t" if 0 in scores else "0" for score in scores]
 
 
 def _steps(low: float, high: float) -> list[float]:

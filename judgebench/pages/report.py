@@ -12,7 +12,7 @@ from typing import Any
 
 from judgebench import __version__
 from judgebench.analysis.analyses import Sources, scored, side_by_side
-from judgebench.analysis.sources import in_order
+from judgebench.analysis.sources import OWN_INTERVALS, in_order
 from judgebench.analysis.stored import Stored
 from judgebench.errors import InputError
 from judgebench.output.folder import LABELS
@@ -38,7 +38,10 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     summaries = [row["task"] for row in results.metrics if row["task"] not in judgments]
     tasks = dict.fromkeys([*summaries, *judgments])
     sections = [section(task, results, stored, judgments.get(task, [])) for task in tasks]
-    total = sum(map(len, judgments.values()))
+    listable = {task: own for task, own in judgments.items() if all(j.weight == 1 for j in own)}
+    if len(listable) < len(judgments):
+        results.warnings.append("A file of counts has no single judgments, so none are listed.")
+    total = sum(map(len, listable.values()))
     if total > MOST_CASES:
         results.warnings.append(
             f"The figures cover all {total:,} cases, but only the first {MOST_CASES:,} are "
@@ -58,7 +61,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         script=script,
         policy=static.policy(script.encode(), library),
         library=_packed([library], level=3),
-        data=_packed(map(json_line, records(judgments, stored)), level=4),
+        data=_packed(map(json_line, records(listable, stored)), level=4),
     )
     path = Path(output).expanduser()
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
@@ -83,6 +86,9 @@ def _results(stored: Stored) -> Results:
     """A lone run's figures are its own, which a card or an early stop may have changed."""
     saved = stored.opened[0].saved
     is_changed = stored.overrides or stored.upstream_rules or stored.baseline
+    for source in stored.opened if len(stored.opened) > 1 else ():
+        if reason := source.saved.get("reason"):
+            stored.reporter.warn(f"{source.path} is incomplete: {reason}")
     if len(stored.opened) > 1 or is_changed or not saved or saved["status"] == "interrupted":
         if all(j.weight == 1 for part in stored.parts for j in part.judgments):
             return scored(stored)
@@ -91,7 +97,8 @@ def _results(stored: Stored) -> Results:
         return stored.finished()
     names = ("metrics", "counts", "usage", "provenance", "status", "reason", "conclusions")
     results = Results(**{name: saved[name] for name in (*names, "tables", "gates")})
-    results.warnings = list(dict.fromkeys([*saved["warnings"], *stored.reporter.warnings]))
+    found = (text for text in stored.reporter.warnings if OWN_INTERVALS not in text)
+    results.warnings = list(dict.fromkeys([*saved["warnings"], *found]))
     return results
 
 
@@ -118,20 +125,28 @@ def _run(path: Path, saved: Mapping[str, Any]) -> dict[str, Any]:
     }
     for name, task in provenance.get("tasks", {}).items():
         facts[f"Task {name}"] = f"version {task['version']}" + ", bundled sample" * task["sample"]
-        facts |= {Path(file).name: f"SHA-256 {value}" for file, value in task["checksums"].items()}
+        facts |= {
+            _last_parts(file): f"SHA-256 {value}" for file, value in task["checksums"].items()
+        }
     if provenance:
         facts["Seed"] = str(provenance["seed"])
         facts["Versions"] = ", ".join(f"{k} {v}" for k, v in provenance["versions"].items())
     whole = json.dumps(provenance, indent=1, ensure_ascii=False) if provenance else ""
     return {
-        "name": path.resolve().name,
+        "name": _last_parts(str(path)),
         "command": provenance.get("command"),
         "facts": facts,
         "whole": whole,
     }
 
 
+def _last_parts(path: str) -> str:
+    """Files of one name are often told apart by the folders above them."""
+    return path if "://" in path else str(Path(*Path(path).parts[-3:]))
+
+
 def _about(judge: Mapping[str, Any]) -> Iterator[str]:
+    yield judge["endpoint"]
     yield f"served {', '.join(judge['served']) or 'no named model'}"
     for params in judge["params_sent"]:
         plain = {k: v for k, v in params.items() if not isinstance(v, dict)}

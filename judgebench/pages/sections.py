@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+from judgebench.analysis.analyses import by_kind_of_label
 from judgebench.analysis.stored import Part, Stored
 from judgebench.cases import Judgment
 from judgebench.contracts import Table
-from judgebench.errors import InputError
+from judgebench.errors import InputError, listed
 from judgebench.output import figures, table
 from judgebench.output.results import Results
 from judgebench.output.sheets import Row, by, scored_of, with_texts
@@ -17,7 +18,7 @@ from judgebench.pages import charts
 _MOST_TO_COMPARE = 12  # models; every pair of them is tested
 _MOST_IN_MATRIX = 30
 _FEWEST_FOR_BIAS = 8
-_MATRIX_ORDER = "The models are numbered by their share of wins, and not by the leaderboard."
+_MATRIX_LEGEND = "How often each row beats each column, in percent. The most winning is #1."
 
 
 @dataclass
@@ -61,7 +62,7 @@ def section(task: str, results: Results, stored: Stored, judgments: Sequence[Jud
     if said and not is_contest and (is_about_judge or part.recorded_as.get("stopped_early")):  # type: ignore[union-attr]
         conclusion = said.pop(0 if is_about_judge else -1)
     else:
-        conclusion = _conclusion(leaders, tests)
+        conclusion = _conclusion(leaders, tests, _opponent(leaders, judgments))
     boards = [_board(metric, [r for r in rows if r["metric"] == metric]) for metric in headlines]
     made = Section(table.title(results, task), conclusion, boards)
     others = [row for row in rows if row["group"] == "all" and not row["headline"]]
@@ -93,7 +94,9 @@ def _differences(
 ) -> dict[tuple[str, str], Row]:
     """The test of each pair of models in the leading metric, by the higher and the lower."""
     models = [row["model"] for row in _ranked(leaders)]
-    if not part or not 1 < len(models) <= _MOST_TO_COMPARE or stored.stopped_early:
+    if not part or not 1 < len(models) <= _MOST_TO_COMPARE:
+        return {}
+    if stored.stopped_early or stored.mismatch:
         return {}
     pairs = {f"{high} - {low}": (high, low) for high, low in combinations(models, 2)}
     lower_first = [pair[::-1] for pair in pairs.values()]
@@ -120,17 +123,28 @@ def _p_text(test: Row) -> str:
     return "< 0.001" if test["p"] < 0.001 else f"{test['p']:.3f}"
 
 
-def _conclusion(leaders: Sequence[Row], tests: Mapping[tuple[str, str], Row]) -> str:
+def _opponent(leaders: Sequence[Row], judgments: Sequence[Judgment]) -> str | None:
+    """The baseline: in the cases, but not on the leaderboard."""
+    paired = {model for j in judgments if len(j.models) == 2 for model in j.models}
+    others = paired - {row["model"] for row in leaders}
+    return others.pop() if len(others) == 1 else None
+
+
+def _conclusion(
+    leaders: Sequence[Row], tests: Mapping[tuple[str, str], Row], opponent: str | None
+) -> str:
     if not (ranked := _ranked(leaders)):
         return "No case was scored, so there is no figure."
     best, name = ranked[0], ranked[0]["metric"].replace("_", " ")
     figure = best["text"] + (f" ({best['interval']})" if best["low"] is not None else "")
+    against = f" against {opponent}" if opponent else ""
     if len(ranked) == 1:
-        return f"The {name} of {best['model']} is {figure}."
+        return f"The {name} of {best['model']}{against} is {figure}."
     second = ranked[1]
-    if second["value"] == best["value"]:
-        return f"{best['model']} and {second['model']} share the highest {name}, {figure}."
-    sentence = f"{best['model']} has the highest {name}, {figure}"
+    *tied, last = (row["model"] for row in ranked if abs(row["value"] - best["value"]) < 1e-9)
+    if tied:
+        return f"{listed(tied)} and {last} share the highest {name}{against}, {best['text']}."
+    sentence = f"{best['model']} has the highest {name}{against}, {figure}"
     test = tests.get((best["model"], second["model"]))
     if not test or test["value"] <= 0:
         return f"{sentence}."
@@ -177,12 +191,20 @@ def _analyses(
         for found in _analysed(stored, part, judgments, "win_matrix").tables:
             if len(found["rows"]) > 2:
                 yield Panel(
-                    "Win matrix", [_MATRIX_ORDER], chart=charts.matrix(found), numbers=_table(found)
+                    "Win matrix",
+                    [_MATRIX_LEGEND],
+                    chart=charts.matrix(found),
+                    numbers=_table(found),
                 )
     if stored.labels and any(judgment.labels for judgment in judgments):
-        is_classed = any(label.choice for j in judgments for label in j.labels)
-        name = "classification" if is_classed else "agreement"
-        yield from _panel("Agreement with the labels", _analysed(stored, part, judgments, name))
+        for name, own in by_kind_of_label(judgments).items():
+            yield from _panel("Agreement with the labels", _analysed(stored, part, own, name))
+        is_shown = any(row["metric"].startswith("corrected_") for row in stored.results.metrics)
+        if not is_shown and not is_about_judge:
+            corrected = _analysed(stored, part, judgments, "corrected")
+            if any(row["value"] is not None for row in corrected.metrics):
+                said = [conclusion["text"] for conclusion in corrected.conclusions]
+                yield Panel("Corrected by the labels", said)
     if "bias" not in named and len(judgments) >= _FEWEST_FOR_BIAS and part.method.protocol().asks:
         yield from _panel("The judge's biases", _analysed(stored, part, judgments, "bias"))
 

@@ -16,6 +16,7 @@ from judgebench.engine.tally import Tally
 from judgebench.runs import cards
 from judgebench.runs.command_line import command_line
 from judgebench.runs.method import Method
+from judgebench.runs.options import Options
 from judgebench.runs.planning import Plan
 from judgebench.runs.prepared import PreparedTask
 from judgebench.task.layers import VARIANTS
@@ -78,8 +79,11 @@ def _without_folders(value: Any, task: PreparedTask) -> Any:
 def provenance_of(plan: Plan, tally: Tally) -> dict[str, Any]:
     options = plan.options
     judges = [judge.name for judge in plan.judges]
+    command = command_line(options, judges, plan.model.name if plan.model else None)
+    if options.max_failures != Options.max_failures:  # it sets the exit code, and no judgment
+        command += f" --max-failures {options.max_failures:g}"
     return {
-        "command": command_line(options, judges, plan.model.name if plan.model else None),
+        "command": command,
         "tasks": {task.name: _task(task) for task in plan.tasks},
         "judges": [_endpoint(judge, tally) for judge in plan.judges],
         "model": plan.model and _endpoint(plan.model, tally),

@@ -102,7 +102,8 @@ class Race:
         text = (
             f"{when} {self._total:,} questions, {verdict}: {second} minus {first} is "
             f"{gap.value:.3g} "
-            f"in {self._of} ({gap.low:.3g} to {gap.high:.3g}, an interval that allows for "
+            f"in {self._of.replace('_', ' ')} ({gap.low:.3g} to {gap.high:.3g}, an interval that "
+            "allows for "
             "stopping)."
         )
         results.conclusions.append({"task": name, "text": text})

@@ -53,7 +53,7 @@ def labelled_battles(judgments: Sequence[Judgment]) -> list[Labelled]:
 def labelled_scores(judgments: Sequence[Judgment]) -> dict[str, list[Labelled]]:
     """By criterion, which is empty for plain scores. Cases without labels have no votes."""
     found: dict[str, list[Labelled]] = {}
-    for j in (judgment for judgment in judgments if judgment.ok):
+    for j in (judgment for judgment in judgments if judgment.ok and judgment.scores):
         model = j.models[-1]  # of a scored pair, the first is the reference
         said = [label.scores[model] for label in j.labels if label.scores.get(model) is not None]
         for criterion, judged in _by_criterion(j.scores[model]):

@@ -39,7 +39,9 @@ class Llava(Format):
             judgments.append(judgment)
         averaged = sum(list(judgment.scores.values()) == UNREADABLE for judgment in judgments)
         warning = f"{name}: {averaged} of {len(rows)} rows hold [-1, -1] and are averaged in."
-        return Recorded(judgments, [warning] if averaged else [])
+        named = (normal_id(row.data.get("answer1_id", row.data["question_id"])) for row in rows)
+        references = {j.id: id_ for j, id_ in zip(judgments, named, strict=True) if id_ != j.id}
+        return Recorded(judgments, [warning] if averaged else [], references=references)
 
     def export(self, recorded: Recorded, path: Path) -> None:
         judgments = [judgment for judgment in recorded.judgments if judgment.status != "missing"]

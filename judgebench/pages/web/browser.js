@@ -30,7 +30,7 @@ function verdictOf(judged) {
 function searchText(judged) {
   const { item, calls } = judged;
   const asked = item ? [...item.questions.slice(0, judged.turn), ...item.references] : [];
-  judged.text ??= [judged.id, judged.error, ...asked, ...answersOf(judged).flat(), ...calls.map((call) => call.reply)].join("\n").toLowerCase();
+  judged.text ??= [judged.id, ...judged.models, judged.error, ...asked, ...answersOf(judged).flat(), ...calls.map((call) => call.reply)].join("\n").toLowerCase();
   return judged.text;
 }
 
@@ -95,7 +95,7 @@ function prepareFilters(fields, cases) {
   }
   const hasScores = cases.some((judged) => !Number.isNaN(scoreOf(judged)));
   fields.least.parentElement.hidden = fields.most.parentElement.hidden = !hasScores;
-  const applies = { failed: true, flipped: cases.some((c) => c.flipped || new Set(c.calls.map((call) => call.order.length === 2 && call.order[0])).size > 1), disagrees: cases.some((c) => c.labels.length) };
+  const applies = { failed: true, flipped: cases.some((c) => c.flipped || new Set(c.calls.map((call) => call.order.length > 1 && call.order[0])).size > 1), disagrees: cases.some((c) => c.labels.length) };
   for (const [name, holds] of Object.entries(FLAGS)) {
     fields[name].nextElementSibling.textContent = cases.filter(holds).length.toLocaleString("en");
     fields[name].parentElement.hidden = !applies[name];

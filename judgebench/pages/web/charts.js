@@ -8,7 +8,20 @@ const modelColours = new Map();
 function plain(text) {
   const letters = [...String(text)];
   const short = letters.length > LONGEST_LABEL ? `${letters.slice(0, 13).join("")}…${letters.slice(-14).join("")}` : letters.join("");
-  return short.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("%{", "%\u200b{");
+  return escaped(short);
+}
+
+// Names that shortening would make alike are wrapped over several lines instead.
+function distinct(labels) {
+  const short = labels.map(plain);
+  const wrapped = (text) => String(text).match(/.{1,28}/gsu).slice(0, 3).map(escaped).join("<br>");
+  return short.map((text, n) => (text && short.indexOf(text) !== short.lastIndexOf(text) ? wrapped(labels[n]) : text));
+}
+
+const legend = (series) => distinct(series.map(({ name }) => name));
+
+function escaped(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("%{", "%\u200b{");
 }
 
 function colourOf(name) {
@@ -18,13 +31,13 @@ function colourOf(name) {
 
 // Labels are placed by number, so that two which are shortened alike stay two.
 function labelled(labels, more = {}) {
-  return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: labels.map(plain), showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 6, ...more };
+  return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: distinct(labels), showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 6, ...more };
 }
 
 const KINDS = {
   radar: ({ labels, series }, theme) => ({
-    data: series.map(({ name, value }) => ({
-      type: "scatterpolar", mode: "lines+markers", name: plain(name), line: { color: colourOf(name), width: 2 }, marker: { size: 5 },
+    data: series.map(({ name, value }, index) => ({
+      type: "scatterpolar", mode: "lines+markers", name: legend(series)[index], line: { color: colourOf(name), width: 2 }, marker: { size: 5 },
       r: [...value, value[0]], theta: [...labels, labels[0]].map(plain), hovertemplate: "%{theta}: %{r:.2f}",
     })),
     layout: {
@@ -40,7 +53,7 @@ const KINDS = {
 
   dots: ({ labels, series }) => ({
     data: series.map(({ name, value, low, high }, index) => ({
-      type: "scatter", mode: "markers", name: plain(name), marker: { color: colourOf(name), size: 9 }, hovertemplate: "%{x:.2f}",
+      type: "scatter", mode: "markers", name: legend(series)[index], marker: { color: colourOf(name), size: 9 }, hovertemplate: "%{x:.2f}",
       x: value, y: value.map((_, n) => n + ((index + 0.5) / series.length - 0.5) * 0.66),
       error_x: {
         type: "data", symmetric: false, width: 0, thickness: 2, color: `${colourOf(name)}88`,
@@ -52,8 +65,8 @@ const KINDS = {
   }),
 
   bars: ({ labels, series }) => ({
-    data: series.map(({ name, value }) => ({
-      type: "bar", name: plain(name), marker: { color: colourOf(name) }, x: labels, y: value, hovertemplate: "%{x}: %{y} cases",
+    data: series.map(({ name, value }, index) => ({
+      type: "bar", name: legend(series)[index], marker: { color: colourOf(name) }, x: labels, y: value, hovertemplate: "%{x}: %{y} cases",
     })),
     layout: { xaxis: { type: "category", showgrid: false }, yaxis: { title: { text: "cases" }, zeroline: false }, bargap: 0.25 },
     height: 300,

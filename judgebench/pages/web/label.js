@@ -63,7 +63,9 @@ function draw() {
     button.addEventListener("click", () => step(() => choose(option)));
     return button;
   });
+  const focused = [...part("options").children].indexOf(document.activeElement);
   part("options").replaceChildren(...buttons);
+  buttons[Math.min(focused, buttons.length - 1)]?.focus();
   part("back").disabled = index === 0 && ask === 0;
   part("skip").disabled = !asks;
 }
