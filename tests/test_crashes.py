@@ -64,6 +64,7 @@ def test_an_interrupt_does_not_wait_for_a_hung_call_and_says_how_to_resume(
     assert cli(*words).counts["calls"] == 40
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cache_but_not_a_folder(cli, server):
     both = threading.Event()
     server.script = lambda _: (both.wait(100), GOOD)[1]
@@ -76,6 +77,7 @@ def test_two_runs_share_a_cache_but_not_a_folder(cli, server):
     assert cli(*words).counts["calls"] == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_no_reply_is_lost(cli, server):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
@@ -88,6 +90,7 @@ def test_a_full_disk_is_a_clear_error_and_no_reply_is_lost(cli, server):
     assert set(Counter(server.prompts).values()) == {1}
 
 
+@pytest.mark.slow
 def test_interrupting_a_retry_keeps_the_finished_results(cli, server):
     server.script = lambda request: "Hmm." if "Question 0?" in request.prompt else GOOD
     words = command(30, "--output", "out")

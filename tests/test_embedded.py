@@ -42,6 +42,7 @@ def test_the_bare_command_ranks_the_sample_and_shows_the_way_on(cli):
         ("rubric", "accuracy"),
     ],
 )
+@pytest.mark.slow
 def test_the_other_samples_run_and_say_how_little_it_means(cli, task, metric):
     outcome = cli("run", "--task", task, "--limit", 3, "--json")
     assert outcome.value(metric, "careful") > outcome.value(metric, "careless")
@@ -65,6 +66,7 @@ def test_it_follows_gpt4_on_real_answers(cli, published_assets):
     assert all(spearmanr(ours, recorded).statistic >= 0.65 for recorded in runs)
 
 
+@pytest.mark.slow
 def test_it_can_sit_on_a_jury_with_a_judge_that_writes(cli, server):
     jury = ("--judge", "embedded", "openai/j")
     ran = cli("run", "--task", "single", *jury, "--limit", 2, "--output", "out", "--json")
@@ -73,5 +75,6 @@ def test_it_can_sit_on_a_jury_with_a_judge_that_writes(cli, server):
 
 
 @pytest.mark.parametrize("task", ["judge_bias", "mt_bench_human", "arena_human"])
+@pytest.mark.slow
 def test_the_checks_of_a_judge_run_on_it(cli, task):
     assert cli("run", "--task", task, "--limit", 2, "--json").counts["judged"] == 2

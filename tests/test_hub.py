@@ -64,12 +64,14 @@ def test_config_split_revision_and_the_offline_cache(hub, server):
     assert (offline.code, offline.counts["cached"], len(hub.requests)) == (0, 1, asked)
 
 
+@pytest.mark.slow
 def test_a_private_dataset_needs_the_token_and_a_choice_of_split(hub):
     hub.private["acme/quiz"] = "hf_secret"
     assert run("--answers", "hf://acme/quiz/easy").refused("HF_TOKEN")
     assert run("--answers", "hf://acme/quiz/easy", HF_TOKEN="hf_secret").refused(":dev, :test")
 
 
+@pytest.mark.slow
 def test_an_image_column_reaches_the_model_unchanged(hub, server):
     import datasets
     from PIL import Image
@@ -90,6 +92,7 @@ def test_an_image_column_reaches_the_model_unchanged(hub, server):
     assert read_jsonl("out/items.jsonl")[0]["fields"]["image"] == "a.png"
 
 
+@pytest.mark.slow
 def test_a_hub_file_that_differs_is_a_recorded_warning_and_images_need_no_checksum(hub, server):
     content = lines({"id": 0, "question": "Question 0?", "image": "1.gif"})
     hub.repos["acme/files"] = {"main": {"q.jsonl": content, "images/1.gif": b"GIF89a"}}

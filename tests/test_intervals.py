@@ -56,11 +56,13 @@ def coverage(questions, trials):
     return np.mean([estimate.low <= truth <= estimate.high for estimate in found])
 
 
+@pytest.mark.slow
 def test_coverage_with_correlated_turns():
     assert 0.93 <= coverage(60, 1000) <= 0.97
 
 
 @needs_shared
+@pytest.mark.slow
 def test_coverage_of_a_relative_score_on_real_reviews():
     pairs = np.array([row["tuple"] for row in read_jsonl(review_file(1))])
     samples = np.random.default_rng(0).choice(pairs, (1000, 60))

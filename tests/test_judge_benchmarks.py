@@ -157,6 +157,7 @@ def test_three_peers_replies_give_the_published_agreement(upstream_rules):
     )
 
 
+@pytest.mark.slow
 def test_the_stored_scores_give_the_published_weights_and_win_rates():
     results = run(
         "peer_rank",
@@ -228,6 +229,7 @@ def test_factools_labels_score_claims_and_answers_as_scikit_learn_does():
         assert ours == pytest.approx(theirs)
 
 
+@pytest.mark.slow
 def test_halueval_scores_a_judge_that_always_says_no():
     judge = ScriptedJudge("No")
     results, golden = run("halueval", judge, full=True), expected(JUDGES / "halueval")

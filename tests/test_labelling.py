@@ -224,8 +224,9 @@ def test_each_task_of_a_run_keeps_its_own_labels(cli, labelling):
     assert "repeat" not in outcome.err
 
 
-def test_a_task_with_classes_and_scores_uses_both_kinds_of_label(cli, labelling):
-    run("judge_bench", ScriptedJudge(any_task), output="out", report=False)
+def test_a_task_with_classes_and_scores_uses_both_kinds_of_label(cli, labelling, judge, server):
+    server.script = any_task
+    judge("judge_bench", "--output", "out")
     label_all(labelling().url, lambda view, ask: 0)
     assert "Error" not in cli("score", "out", "--labels", LABELS).err
     metrics = {

@@ -204,6 +204,7 @@ def test_show_prints_the_prompt_that_a_run_sends(cli, judge, server, published_a
     assert "[Assistant 2]\n<the answer of model 1>" in cli("show", "llava_bench").out
 
 
+@pytest.mark.slow
 def test_the_built_in_tasks_are_valid_and_fit_the_shipped_schema(cli):
     outcome = cli("validate")
     assert outcome.code == 0 and outcome.err == ""

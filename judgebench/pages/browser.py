@@ -144,6 +144,9 @@ def _disagrees(judgment: Judgment, context: Mapping[str, Any]) -> bool:
     if choices := [label.choice for label in judgment.labels if label.choice]:
         return not any(Class(c).covers(judgment.choice or "") for c in _commonest(choices))
     winners = [label.winner for label in judgment.labels if label.winner]
+    if winners and len(judgment.models) > 2:
+        duels = (label for label in judgment.labels if label.winner and len(label.scores) == 2)
+        return any(_higher({m: judgment.scores[m] for m in x.scores}) != x.winner for x in duels)
     if winners and len(judgment.models) > 1:
         return _winner(judgment) not in _commonest(winners)
     scales = {"": context["scale"]} | {c.name.lower(): c.scale for c in context["criteria"]}
@@ -162,8 +165,12 @@ def _disagrees(judgment: Judgment, context: Mapping[str, Any]) -> bool:
 def _winner(judgment: Judgment) -> str | None:
     if judgment.winner or len(judgment.scores) != 2:
         return judgment.winner
-    first, second = (judgment.scores[model] for model in judgment.models)
-    return TIE if first == second else judgment.models[second > first]
+    return _higher(judgment.scores)
+
+
+def _higher(scores: Mapping[str, Any]) -> str:
+    first, second = scores.values()
+    return TIE if first == second else list(scores)[second > first]
 
 
 def _commonest(votes: Sequence[str]) -> list[str]:

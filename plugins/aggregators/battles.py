@@ -69,7 +69,7 @@ def _within(lineup: Judgment) -> Iterator[Judgment]:
         scores = {model: lineup.scores[model] for model in pair} if lineup.ok else {}
         if lineup.ok and not any(scores.values()):  # neither was named, which is not a tie
             continue
-        labels = tuple(x for x in lineup.labels if x.winner in (None, *pair))
+        labels = tuple(x for x in lineup.labels if x.winner in (None, "tie", *pair))
         yield replace(lineup, models=pair, scores=scores, winner=None, labels=labels)
 
 
