@@ -30,7 +30,7 @@ class Panel:
     chart: Mapping[str, Any] | None = None
     tables: Sequence[Table] = ()
     numbers: Table | None = None
-    """What the chart shows, for those who cannot see it."""
+    """Folded away: what the chart or the sentences rest on."""
 
 
 @dataclass
@@ -101,22 +101,26 @@ def _differences(
     pairs = {f"{high} - {low}": (high, low) for high, low in combinations(models, 2)}
     lower_first = [pair[::-1] for pair in pairs.values()]
     tests = _analysed(stored, part, judgments, "difference", pairs=lower_first).metrics
-    return {
-        pairs[test["model"].removesuffix(f": {test['of']}")]: test
+    found = {
+        test["model"].removesuffix(f": {test['of']}"): test
         for test in with_texts(tests)
         if test["of"] == leaders[0]["metric"]
     }
+    return {pair: found[name] for name, pair in pairs.items() if name in found}
 
 
 def _differences_panel(tests: Mapping[tuple[str, str], Row]) -> Panel:
-    real = sum(test["p"] < 0.05 for test in tests.values())
-    rows = [
-        [f"{high} - {low}", t["text"], t["interval"], _p_text(t), "yes" if t["p"] < 0.05 else "no"]
-        for (high, low), t in tests.items()
-    ]
-    sheet = Table("", ["models", "difference", "95% interval", "p", "real"], rows)
-    sentence = f"{real} of the {len(tests)} differences can be shown, allowing for that many tests."
-    return Panel("Which differences are real", [sentence], tables=[sheet])
+    behind: dict[str, list[str]] = {}
+    for (high, low), test in tests.items():
+        if test["p"] < 0.05:
+            winner, loser = (high, low) if test["value"] > 0 else (low, high)
+            behind.setdefault(winner, []).append(loser)
+    real = sum(map(len, behind.values()))
+    said = [f"{real} of the {len(tests)} differences can be shown, allowing for that many tests."]
+    said += [f"{model} is ahead of {listed(others, 12)}." for model, others in behind.items()]
+    rows = [[" - ".join(pair), t["text"], t["interval"], _p_text(t)] for pair, t in tests.items()]
+    sheet = Table("", ["models", "difference", "95% interval", "p"], rows)
+    return Panel("Which differences are real", said, numbers=sheet)
 
 
 def _p_text(test: Row) -> str:
