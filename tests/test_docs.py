@@ -120,8 +120,8 @@ def test_each_example_command_runs(cli, server, published_assets, monkeypatch, b
     for words in commands(block):
         build_parser()[0].parse_args(words)
         words = [str(x) for w in words for x in (Path().glob(w) if w.endswith("*.jsonl") else [w])]
-        if words[:2] == ["label", "small"]:
-            write_jsonl("small/labels.jsonl", ({"id": n, "score": 1 + n} for n in range(8)))
+        if words[0] == "label":  # in place of the person
+            write_jsonl(f"{words[1]}/labels.jsonl", ({"id": n, "score": 1 + n} for n in range(8)))
         if not re.search(r"hf/|mt_bench_human|^label |^agree human", " ".join(words)):
             outcome = cli(*words, *["--limit", "8"] * (words[0] == "run"))
             assert outcome.code in ((0, 1) if "--gate" in words else (0,)), outcome.err
