@@ -221,7 +221,9 @@ def _read(parser: "Parser", reply: Reply) -> tuple[Any, str | None]:
         if reading is None:
             raise Unreadable("no result found")
     except Unreadable as why:
-        return None, ABNORMAL_ENDS.get(reply.finish_reason or "", f"unreadable reply: {why}")
+        # No token limit is to blame where only the first token is read.
+        is_cut = reply.finish_reason == "length" and not (parser.labels and reply.logprobs)
+        return None, ABNORMAL_ENDS["length"] if is_cut else f"unreadable reply: {why}"
     return reading, None
 
 

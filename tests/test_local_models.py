@@ -93,13 +93,13 @@ def test_log_probabilities_equal_those_of_a_plain_forward_pass():
 def test_a_prompt_past_the_context_fails_alone():
     rows = [
         {"id": 1, "question": "Q?", "answer": "word " * 9000},
-        {"id": 2, "question": "Q?", "answer": "A."},
+        {"id": 2, "question": "Q?", "answer": "Is the sky blue?"},
     ]
     results = judgebench.run(
         "single",
         answers=write_jsonl("a.jsonl", rows),
         judge=f"hf/{CHAT}",
-        overrides={"parser": "probability"},
+        overrides={"prompt": "{{ answer }} Answer Yes or No.", "parser": "probability"},
     )
     long, short = results.judgments()
     assert "longer than the model's context" in long.error and short.ok

@@ -531,8 +531,10 @@ def test_a_median_is_weighted(judge, server):
 
 
 def test_a_stray_label_among_the_candidates_is_not_a_score(judge, server):
-    server.script = with_probabilities({"Co": 0.999, "1": 1e-7})
-    assert judge("geval_summeval", "--limit", 1).counts["judged"] == 0
+    server.script = with_probabilities({"Co": 0.999, "1": 1e-7}, finish_reason="length")
+    outcome = judge("geval_summeval", "--limit", 1)
+    assert outcome.counts["judged"] == 0
+    assert "hardly ever one of 1, 2, 3" in outcome.err and "max_tokens" not in outcome.err
 
 
 def test_few_samples_are_paid_for_until_one_can_be_read(judge, server):

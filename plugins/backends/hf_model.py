@@ -69,6 +69,7 @@ class LocalModel:
             "padding": True,
             "add_special_tokens": False,
             "return_tensors": "pt",
+            "verbose": False,  # it would warn of running a prompt that we refuse as too long
         }
         images = [[_opened(i.data) for m in r.messages for i in m.images] for r in requests]
         if any(images):

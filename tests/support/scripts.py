@@ -28,9 +28,10 @@ _REPLIES = {
 }
 
 
-def with_probabilities(probabilities):
+def with_probabilities(probabilities, finish_reason="stop"):
     top = [{"token": token, "logprob": log(p)} for token, p in probabilities.items()]
-    return completion(top[0]["token"], logprobs={"content": [{**top[0], "top_logprobs": top}]})
+    logprobs = {"content": [{**top[0], "top_logprobs": top}]}
+    return completion(top[0]["token"], finish_reason, logprobs=logprobs)
 
 
 def any_task(request):
