@@ -101,6 +101,7 @@ def test_a_ranking_in_python_is_read_and_never_run(reply, win_rate):
     assert results.value("win_rate") in win_rate and not Path("ran").exists()
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("model", MODELS)
 def test_without_calibration_the_fit_is_the_minimal_one_and_says_why(model):
     results = judgebench.score(annotations(model), overrides={"assets.calibration": "absent.csv"})
@@ -124,7 +125,7 @@ def test_the_published_weights_give_the_leaderboards_figure(model):
     assert at_equal_length(float(intercept), float(slope), difficulty) == pytest.approx(published)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_anchors_join_the_fit_as_they_do_in_scikit_learn():
     """The real anchors are on the Hub, so these are made up, in the same columns."""
     rng = np.random.default_rng(0)
@@ -148,7 +149,7 @@ def test_anchors_join_the_fit_as_they_do_in_scikit_learn():
     weights = np.append(np.full(1610, 0.1), np.ones(805))
     strength = 1 / stats.best_penalty(x, y, weights)
     fit = LogisticRegression(
-        penalty="l1", C=strength, solver="liblinear", fit_intercept=False, tol=1e-8
+        l1_ratio=1, C=strength, solver="liblinear", fit_intercept=False, tol=1e-8
     )
     fit.fit(np.vstack([x, x]), np.repeat([1, 0], len(y)), np.append(y * weights, (1 - y) * weights))
     own[:, 0] = 0

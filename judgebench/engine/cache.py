@@ -164,7 +164,9 @@ class ReplyCache:
 def _connect(path: Path | None) -> sqlite3.Connection:
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
-    db = sqlite3.connect(path or ":memory:", 60, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(
+        path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+    )
     version = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT:
         db.close()

@@ -1,10 +1,16 @@
-"""Logistic regression with soft targets and a lasso penalty, with no intercept of its own."""
+"""Logistic regression with soft targets and a lasso penalty, with no intercept of its own.
+
+Published fits were made with liblinear, which stops early. The exact optimum is up to 0.06 of a
+win rate away from them, so that solver is kept although scikit-learn has deprecated it.
+"""
+
+import warnings
 
 import numpy as np
 
 _PENALTIES = np.logspace(4, -4, 10)
 _FOLDS = 5
-_SOLVER_SEED = 123  # the solver stops early, so published fits depend on it in the second decimal
+_SOLVER_SEED = 123
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -28,7 +34,8 @@ def lasso_logistic(
     )
     # A soft target is a win and a loss, each with its share of the weight.
     shares = np.append(targets * weights, (1 - targets) * weights)
-    model.fit(np.vstack([features, features]), np.repeat([1, 0], len(targets)), shares)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        model.fit(np.vstack([features, features]), np.repeat([1, 0], len(targets)), shares)
     return np.asarray(model.coef_[0])
 
 
