@@ -3,6 +3,7 @@
 import csv
 import json
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pytest
@@ -43,16 +44,36 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_the_recorded_probabilities_give_the_published_win_rate(model):
-    rows = {row["instruction"]: row for row in read_json(annotations(model))}
+def recorded_judge(*models):
+    tables = [{row["instruction"]: row for row in read_json(annotations(m))} for m in models]
 
     def recorded(prompt):
-        raw = rows[instruction_in(prompt)]["raw_completion"]
+        rows = (table[instruction_in(prompt)] for table in tables)
+        shown = (row for row in rows if f'"""{row["output_2"]}"""' in prompt)
+        raw = next(filter(None, (row["raw_completion"] for row in shown)))
         top = raw["logprobs"]["content"][0]["top_logprobs"]
         return Reply(raw["text"], logprobs={t["token"]: t["logprob"] for t in reversed(top)})
 
-    judge = replaying("gpt-4", recorded)
+    return replaying("gpt-4", recorded)
+
+
+@pytest.mark.slow
+def test_a_run_tells_the_closest_two_models_apart_with_a_quarter_of_the_calls():
+    pair = ("gpt-3.5-turbo-1106", "claude-2.1")
+    judge, calls = recorded_judge(*pair), []
+    options = {"overrides": {"metrics": ["win_rate"]}, "stop_when_decided": True}
+    for seed in range(41):
+        results = run(
+            "alpaca_eval", judge, answers={m: outputs(m) for m in pair}, seed=seed, **options
+        )
+        assert "claude-2.1 is better" in results.conclusions[-1]["text"]
+        calls.append(results.counts["calls"])
+    assert median(calls) <= 2 * 805 / 4
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_recorded_probabilities_give_the_published_win_rate(model):
+    judge = recorded_judge(model)
     results = run("alpaca_eval", judge, answers={model: outputs(model)}, overrides=NO_DOWNLOAD)
     figures = golden(model)
     assert len(judge.requests) == figures["rows_with_logprobs"]  # identical outputs cost no call

@@ -285,6 +285,7 @@ def questions_to_decide(gaps):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
     preferences = []
     for path in sorted(ALPACA.glob("*/weighted_alpaca_eval_gpt4_turbo/annotations.json.gz")):
@@ -294,7 +295,8 @@ def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
         preferences.append(np.array([row["preference"] for row in rows]))
     assert len(preferences) == 3
     for first, second in combinations(preferences, 2):
-        orders = (np.random.default_rng(seed).permutation(second - first) for seed in range(41))
+        # With a few dozen orders, the median itself is uncertain by some 25 questions.
+        orders = (np.random.default_rng(seed).permutation(second - first) for seed in range(301))
         assert median(questions_to_decide(gaps) or 805 for gaps in orders) <= 805 / 4
 
 
@@ -305,6 +307,21 @@ def test_looking_after_every_question_rarely_separates_equal_models():
         questions_to_decide(rng.choice([-1, 0, 0.25], 250, p=[0.1, 0.5, 0.4])) for _ in range(200)
     ]
     assert np.mean([count is not None for count in runs]) <= 0.05
+
+
+@pytest.mark.slow
+def test_an_interval_that_is_looked_at_after_every_question_rarely_misses():
+    def ever_misses(scores):
+        sequence = stats.ConfidenceSequence(1, 10)
+        for score in scores:
+            sequence.add(score)
+        estimate = sequence.estimate  # it only ever narrows, so the last look stands for all
+        assert estimate.high - estimate.low < 2
+        return not estimate.low <= 8.3 <= estimate.high
+
+    rng = np.random.default_rng(0)
+    draws = rng.choice([1, 8, 10], (200, 150), p=[0.1, 0.4, 0.5])
+    assert np.mean([ever_misses(scores) for scores in draws]) <= 0.05
 
 
 @pytest.mark.parametrize(("task", "calls_each"), [("single", 2), ("pairwise", 2)])
