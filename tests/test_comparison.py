@@ -1,6 +1,5 @@
 """`compare`, gates, `score --labels` and `--stop-when-decided`."""
 
-import gzip
 import json
 import random
 import re
@@ -17,17 +16,18 @@ from statsmodels.stats.multitest import multipletests
 import judgebench
 from judgebench import stats
 from support.files import (
+    ALPACA,
     DATA,
     MT_BENCH,
     WILD,
     answers_file,
     expected,
     needs_shared,
+    read_json,
     read_jsonl,
     write_jsonl,
 )
 
-ALPACA = DATA / "benchmarks/alpaca-eval/results"
 MAMBA = MT_BENCH / "runs/mamba/model_judgment/gpt-4_single.jsonl.gz"
 
 
@@ -288,10 +288,10 @@ def questions_to_decide(gaps):
 @pytest.mark.slow
 def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
     preferences = []
-    for path in sorted(ALPACA.glob("*/weighted_alpaca_eval_gpt4_turbo/annotations.json.gz")):
-        rows = sorted(
-            json.loads(gzip.decompress(path.read_bytes())), key=lambda row: row["instruction"]
-        )
+    for path in sorted(
+        ALPACA.glob("results/*/weighted_alpaca_eval_gpt4_turbo/annotations.json.gz")
+    ):
+        rows = sorted(read_json(path), key=lambda row: row["instruction"])
         preferences.append(np.array([row["preference"] for row in rows]))
     assert len(preferences) == 3
     for first, second in combinations(preferences, 2):
