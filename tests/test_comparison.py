@@ -115,7 +115,7 @@ def test_recorded_models_and_runs_are_compared(cli):
 @needs_shared
 def test_two_models_against_one_baseline(cli):
     files = [
-        ALPACA / m / "weighted_alpaca_eval_gpt4_turbo/annotations.json.gz"
+        ALPACA / "results" / m / "weighted_alpaca_eval_gpt4_turbo/annotations.json.gz"
         for m in ("gpt-3.5-turbo-1106", "claude-2.1")
     ]
     assert cli("compare", *files, "--json").value("difference") == pytest.approx(
