@@ -57,8 +57,7 @@ def test_p_values_equal_the_libraries():
     exact = permutation_test(
         (first, second), lambda a, b: np.mean(b - a), permutation_type="samples"
     )
-    # Unlike a test of signs, ours does not assume symmetry. On 12 questions that costs a little.
-    assert exact.pvalue <= stats.paired_difference(first, second).p <= 1.5 * exact.pvalue
+    assert stats.paired_difference(first, second).p == pytest.approx(exact.pvalue)
     for size in (200, 2000):
         first, second = rng.normal(size=(2, size))
         assert stats.paired_difference(first, second).p == pytest.approx(
@@ -455,7 +454,7 @@ def test_many_models_are_printed_in_line_and_the_correction_is_explained(cli):
     assert {cell_len(line) for line in lines[rule - 1 : rule + 211]} == {len(lines[rule])}
     figures = cli("compare", "many.jsonl", "--json").json["metrics"]
     alone = sum(row["p"] >= 0.05 and not row["low"] <= 0 <= row["high"] for row in figures)
-    assert alone and f"For {alone} more, the interval leaves out zero" in outcome.out
+    assert alone and f"For {alone} of them, the interval leaves out zero" in outcome.out
 
 
 def test_steady_repeats_allow_for_an_unsteady_one_that_was_not_seen(judge):

@@ -185,6 +185,6 @@ def test_a_steady_small_drop_fails_both_kinds_of_gate(judge, cli, server):
     )
     judge(*words, "new")
     outcome = cli("compare", "old", "new", "--fail-on-regression")
-    assert outcome.code == 1 and "on clearly more questions" in outcome.out
+    assert outcome.code == 1 and "Go by p" in outcome.out
     assert cli("compare", "new", "old", "--fail-on-regression").code == 0
     assert cli("score", "old", "new", "--gate", "model:mean_score>9.8").code == 1

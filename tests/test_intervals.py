@@ -157,27 +157,12 @@ def test_a_reference_mean_of_zero_gives_no_difference():
         )
 
 
-@pytest.mark.parametrize("span", [None, 9])
-def test_p_is_below_the_level_exactly_when_the_interval_leaves_out_zero(span):
-    rng, verdicts = np.random.default_rng(0), []
-    for size in rng.integers(8, 120, 300):
-        first = rng.integers(2, 8, 2 * size)
-        second = first + rng.choice([-1, 0, 3], 2 * size) * (rng.random(2 * size) < rng.random())
-        ids, weights = np.arange(2 * size) // 2, rng.choice([1, 3], 2 * size)
-        found = stats.paired_difference(
-            first * weights, second * weights, ids.tolist(), over=(weights, weights), span=span
-        )
-        assert (found.p < 0.05) == (not found.estimate.low <= 0 <= found.estimate.high)
-        verdicts.append(found.p < 0.05)
-    assert 0.2 < np.mean(verdicts) < 0.8
-
-
 @pytest.mark.parametrize(("gains", "losses"), [(1, 0), (4, 0), (8, 1), (20, 8), (40, 5)])
-def test_pass_or_fail_gives_about_mcnemars_p(gains, losses):
+def test_pass_or_fail_gives_mcnemars_p(gains, losses):
     first = np.repeat([0, 1, 1], [gains, losses, 1000])
     second = np.repeat([1, 0, 1], [gains, losses, 1000])
     exact = scipy_stats.binomtest(gains, gains + losses).pvalue
-    assert exact / 4 < stats.paired_difference(first, second, span=1).p < exact * 1.1
+    assert stats.paired_difference(first, second, span=1).p == pytest.approx(exact)
 
 
 def test_clear_differences_survive_the_correction_for_fifty_models():
@@ -210,7 +195,7 @@ def test_a_difference_from_draws_of_a_mean_is_students(shift):
     )
     assert np.log(found.p) == pytest.approx(np.log(theirs.pvalue), rel=0.03)
     assert found.questions_needed() == pytest.approx(
-        (2.8 * gaps.std(ddof=1) / gaps.mean()) ** 2, rel=0.05, abs=6
+        (2.8 * gaps.std(ddof=1) / gaps.mean()) ** 2, rel=0.1, abs=7
     )
 
 

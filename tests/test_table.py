@@ -197,7 +197,7 @@ def test_names_stay_text(cli):
     first = (
         r"{[}a{]}\_b\&c\%d\#\$e\{f\}\textasciitilde{}\textasciicircum{}\textbackslash{}input\{x\}"
     )
-    assert f"    {first} & 9.00 " in latex and r"judged by 50\%\_judge" in latex
+    assert rf"    {first} & \textbf{{9.00}}" in latex and r"judged by 50\%\_judge" in latex
     assert r"{*}x\textbar{}\textless{}b\textgreater{}-{}-y" in latex
     assert re.findall(r"\\(\w+rule)", latex) == ["toprule", "midrule", "bottomrule"]
     rows = list(csv.reader(io.StringIO(cli("table", "run", "--format", "csv").out)))

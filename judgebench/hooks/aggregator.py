@@ -3,7 +3,7 @@
 from abc import ABC
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from math import isinf
@@ -75,9 +75,18 @@ class Measure:
 
     def minus(self, other: "Measure") -> "Difference":
         """The paired difference from another model's measure of the same metric."""
+        pairs = self._paired_groups(other)
+        found = self._minus(other, pairs)
+        if self.statistic or found.p >= 0.05 or all(len(a) == len(b) for a, b in pairs):
+            return found
+        # A mean of many answers and a single answer are not alike, even from one model. So the
+        # finding must also hold with as many answers on each side.
+        even = self._minus(other, [(a[: len(b)], b[: len(a)]) for a, b in pairs])
+        return replace(found, p=max(found.p, even.p))
+
+    def _minus(self, other: "Measure", pairs: Sequence[tuple[_Answers, _Answers]]) -> "Difference":
         from judgebench import stats
 
-        pairs = self._paired_groups(other)
         ours, theirs = ([pair[side] for pair in pairs] for side in (0, 1))
         ids = [samples[0].id for samples in ours]
         if self.statistic and pairs:

@@ -97,8 +97,6 @@ def regression_gate(summary: Summary) -> GateOutcome:
     for row in (row for row in summary.metrics if row["headline"]):
         if row["p"] < 0.05 and (row["value"] or 0) < 0:
             problems.append(f"{row['model']} is clearly below zero")
-        elif row.get("p_signs", 1) < 0.05 and (row["value"] or 0) < 0:
-            problems.append(f"{row['model']} is below zero on clearly more questions than above")
         elif row["low"] is None:
             problems.append(f"{row['model']} has too few questions to tell")
     detail = listed(problems) or "no clear drop"

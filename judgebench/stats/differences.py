@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, erfc, inf, isfinite, sqrt
+from math import ceil, hypot, inf, isfinite, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -18,15 +18,15 @@ from judgebench.stats.intervals import (
     question_totals,
     typical_weight,
 )
-from judgebench.stats.likelihood import LowerTail
 from judgebench.stats.resampling import student, student_p
+from judgebench.stats.sign_flips import sign_flip_p
 
 
 @dataclass(frozen=True)
 class Difference:
     estimate: Estimate
     p: float
-    """Below 0.05 exactly when the interval, if there is one, leaves out zero."""
+    """Against the two sides being alike. It can be below 0.05 while the interval holds zero."""
     by_question: np.ndarray
     """Each question's share in the difference, in order of first appearance. Their mean is it.
 
@@ -37,15 +37,11 @@ class Difference:
     span: float = 0.0
     """The largest difference on one question that the interval allows for."""
 
-    @property
-    def p_signs(self) -> float:
-        """The sign test, in its normal form: whether most changes go the way of the difference."""
-        signs = np.sign(self.by_question) * np.sign(self.estimate.value or 0)
-        lead = signs.sum() - 1  # less one, since counts are whole numbers
-        return erfc(lead / sqrt(2 * np.count_nonzero(signs))) if lead > 0 else 1.0
+    def questions_needed(self, level: float = 0.05, *, by_interval: bool = False) -> int | None:
+        """How many questions in all would show a true difference of this size 4 times in 5.
 
-    def questions_needed(self, level: float = 0.05) -> int | None:
-        """How many questions in all would show a true difference of this size 4 times in 5."""
+        It is shown by `p`, or else by an interval that leaves out zero.
+        """
         spread = self.spread
         if len(self.by_question) >= 2:
             spread = float(np.std(self.by_question, ddof=1))
@@ -53,12 +49,13 @@ class Difference:
             return None
         size, z = abs(self.estimate.value), -NormalDist().inv_cdf(level / 2)
         luck = NormalDist().inv_cdf(0.8) * spread
-        root, reach = (z * spread + luck) / size, self.span + size
-        if self.span and spread * root < z * reach:
-            # With so little noise, the test must outweigh rare losses of the whole span instead.
+        # With its sign flipped, a gap varies around zero, and not around the mean.
+        root, reach = (z * hypot(spread, size) + luck) / size, self.span + size
+        if by_interval and self.span and spread * root < z * reach:
+            # With so little noise, the interval must outweigh rare losses of the whole span.
             room, losses = size - spread**2 / (2 * reach), (z**2 / 2 + 1) * reach
             root = max(root, (luck + sqrt(luck**2 + 4 * room * losses)) / (2 * room))
-        return max(ceil(root**2) + 2, FEWEST_QUESTIONS)  # 2 more, as the spread is estimated
+        return max(ceil(root**2), FEWEST_QUESTIONS)
 
 
 def paired_difference(
@@ -91,10 +88,15 @@ def paired_difference(
         bound = max(abs(span), abs(value))
         reach = bound * max(typical_weight(t) / np.abs(t[:, 1]).mean() for t in (before, after))
     estimate = clipped(around(value, gaps, (-reach, reach)), (-bound, bound))
-    p = 1.0
-    if value:
-        p = LowerTail(*np.unique(np.sign(value) * gaps, return_counts=True), -reach).p_value()
+    p = sign_flip_p(_gaps_if_alike(before, after)) if value else 1.0
     return Difference(estimate, p, gaps, span=float(reach))
+
+
+def _gaps_if_alike(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Swapping a question's two sides changes only the sign of its gap, whatever their weights."""
+    sums = np.array([before.sum(axis=0), after.sum(axis=0)])
+    pooled = np.sign(sums[:, 1]) @ sums[:, 0] / np.abs(sums[:, 1]).sum()
+    return np.asarray(((after - before) @ [1, -pooled]).round(12))
 
 
 def difference_from_draws(value: float, draws: Numbers, questions: int) -> Difference:

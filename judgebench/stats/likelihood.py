@@ -1,4 +1,4 @@
-"""The method behind the intervals and p-values: empirical likelihood with a pseudo-question.
+"""The method behind the intervals: empirical likelihood with a pseudo-question.
 
 A mean is plausible if reweighting the questions reaches it without much loss of likelihood. A
 sample can miss a rare event altogether, so each limit also gets up to half a question at its own
@@ -6,7 +6,7 @@ end of the scale. Nothing is drawn at random, and nothing switches at any number
 """
 
 from collections.abc import Callable
-from math import erfc, exp, log, sqrt
+from math import exp, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -47,17 +47,6 @@ class LowerTail:
 
     def limit(self) -> float:
         return self._lowest + self._range * self._mean_height(self.weights())
-
-    def p_value(self) -> float:
-        """Two-sided, against a mean of zero, for an `end` below zero.
-
-        It is under 0.05 exactly when `limit` is above zero.
-        """
-        if self._lowest + self._range * self._mean_height(self._counts) <= 0:
-            return 1.0
-        zero = -self._lowest / self._range
-        tilt = _root(lambda tilt: log(zero / self._mean_height(self._reweighted(tilt))))
-        return erfc(self._deviate(tilt) / sqrt(2))
 
     def _reweighted(self, tilt: float) -> np.ndarray:
         """The likeliest weights for any lower mean have this form."""

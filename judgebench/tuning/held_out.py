@@ -116,9 +116,11 @@ def _doubt(gain: stats.Difference, lead: stats.Difference, questions: int) -> st
         return "There is no real gain: keep the original task."
     if (lead.estimate.value or 0) <= 0:
         return "There is no real gain: the tuned judge does no better than one that reads nothing."
-    needed = max(one.questions_needed() or 0 for one in (gain, lead))
+    needed = max(one.questions_needed(by_interval=True) or 0 for one in (gain, lead))
     beaten = "one that reads nothing" if _is_above_zero(gain) else "the original"
     more = f" If it does, about {needed:,} held-out questions would show it." * (needed > questions)
+    if gain.p < 0.05 and not _is_above_zero(gain):
+        more += " Go by the interval and not by p: it allows for a rare large error."
     return (
         "No real gain is shown: there are too few labels to tell whether the tuned judge beats "
         f"{beaten}.{more}"

@@ -54,12 +54,15 @@ class BetterJudge(Aggregator):
                 draws=1_000,
                 seed=self._seed,
             )
-            lead = f"{worded(gap, '', 2)} in Spearman"
+            lead, is_clear = f"{worded(gap, '', 2)} in Spearman", side(gap) > 0
         else:
             found = stats.paired_difference(theirs[:, 0], ours[:, 0], ids, span=1, seed=self._seed)
             gap = found.estimate.times(100)
+            is_clear = found.p < 0.05
             lead = f"{worded(gap, ' points')} of agreement"
-        if side(gap) > 0:
+            if is_clear != (side(gap) > 0):
+                lead += f", p = {found.p:.3f}. Go by p, and not by the interval"
+        if is_clear:
             yield f"{best.judge} follows the labels better than {second.judge}, by {lead}."
         else:
             yield (

@@ -67,8 +67,7 @@ class Differences(Aggregator):
         comparisons = list(self._comparisons(self._measures(judgments)))
         self._made = {comparison.name: comparison for comparison in comparisons}
         corrected = stats.holm([c.difference.p for c in comparisons])
-        by_signs = stats.holm([c.difference.p_signs for c in comparisons])
-        for c, p, p_signs in zip(comparisons, corrected, by_signs, strict=True):
+        for c, p in zip(comparisons, corrected, strict=True):
             pairs = c.pairs
             needed = c.difference.questions_needed(LEVEL / len(comparisons))
             more = 0 if p < LEVEL else needed and max(needed - len({a.id for a, _ in pairs}), 1)
@@ -78,7 +77,6 @@ class Differences(Aggregator):
                 "second": c.second,
                 "p": p,
                 "p_uncorrected": c.difference.p,
-                "p_signs": p_signs,
                 "questions_needed": more,
             }
             left_out = max(len(c.minuend.cases), len(c.subtrahend.cases)) - len(pairs)
@@ -102,19 +100,14 @@ class Differences(Aggregator):
             yield Table(title, columns, [list(row[: len(columns)]) for row in shown])
         if len(figures) == 1:
             yield _conclusion(top, figure)
-            return
-        real = sum(f.extra["p"] < LEVEL for f in figures)
-        clearest = f" The clearest: {_conclusion(top, figure)}" if real else ""
-        yield (
-            f"{real} of the {len(figures)} differences {'is' if real == 1 else 'are'} real, "
-            f"allowing for that many tests.{clearest}"
-        )
-        if alone := sum(bool(side(f.estimate)) and f.extra["p"] >= LEVEL for f in figures):
+        else:
+            real = sum(f.extra["p"] < LEVEL for f in figures)
+            clearest = f" The clearest: {_conclusion(top, figure)}" if real else ""
             yield (
-                f"For {alone}{' more' * bool(real)}, the interval leaves out zero though p is not "
-                f"below {LEVEL}: each interval stands alone, while p allows for all "
-                f"{len(figures)} tests, by Holm's method. Go by p."
+                f"{real} of the {len(figures)} differences {'is' if real == 1 else 'are'} real, "
+                f"allowing for that many tests.{clearest}"
             )
+        yield from _which_to_go_by(figures)
 
     def changed_cases(self) -> Iterator[dict[str, Any]]:
         """The cases that differ, in the comparisons that `figures` last made."""
@@ -218,10 +211,30 @@ def _conclusion(comparison: _Comparison, figure: Figure) -> str:
     settle = (
         f"; if that is the true size, about {more:,} more questions would show it" if more else ""
     )
-    if figure.extra["p_signs"] < LEVEL:
-        return (
-            f"{second} is {'better' if estimate.value > 0 else 'worse'} than {first} on clearly "
-            "more questions than the reverse, but a rare large change that these questions missed "
-            f"could outweigh that: the difference is {facts}{settle}."
-        )
     return f"{second} and {first} cannot be told apart: the difference is {facts}{settle}."
+
+
+def _which_to_go_by(figures: Sequence[Figure]) -> Iterator[str]:
+    """Where an interval and its p disagree."""
+
+    def opening(number: int) -> str:
+        return f"For {number} of them, the" if len(figures) > 1 else "The"
+
+    limited = [f for f in figures if f.estimate.low is not None]
+    if number := sum(not side(f.estimate) and f.extra["p"] < LEVEL for f in limited):
+        yield (
+            f"{opening(number)} interval holds zero though p is below {LEVEL}. Go by p for which "
+            "is better. The interval also allows for a rare large change that these questions "
+            "missed, so go by it for how large the difference may be."
+        )
+    if number := sum(bool(side(f.estimate)) and f.extra["p"] >= LEVEL for f in limited):
+        reason = (
+            f"each interval stands alone, while p allows for all {len(figures)} tests, by Holm's "
+            "method"
+            if len(figures) > 1
+            else "the interval is approximate"
+        )
+        yield (
+            f"{opening(number)} interval leaves out zero though p is not below {LEVEL}: {reason}. "
+            "Go by p."
+        )

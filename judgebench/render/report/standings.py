@@ -85,7 +85,7 @@ class Standings:
         real, tests = sum(map(len, ahead.values())), len(self.leads)
         return [
             f"{real} of the {tests} differences can be shown. Each p allows for that many tests, "
-            "and the intervals do not.",
+            "and the intervals do not. Where the two disagree, go by p.",
             *(f"{model} is above {listed(others, 12)}." for model, others in ahead.items()),
         ]
 
