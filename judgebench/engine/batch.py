@@ -4,13 +4,16 @@ import asyncio
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from time import monotonic
 from typing import Any, TypeVar
 
+from filelock import Timeout
+
 from judgebench.engine import money
-from judgebench.engine.cache import PendingBatch
+from judgebench.engine.cache import ANY_KEY, KEY, PendingBatch
 from judgebench.engine.caller import Caller
 from judgebench.engine.driver import Engine
 from judgebench.engine.flow import backoff
@@ -60,7 +63,7 @@ class Batches:
         self._queued = Counter[str]()
         self._waiting = False
         cache = engine.cache
-        self._state = _State(**cache.memo(name) or {"last_earlier_row": cache.last_earlier_row})
+        self._state = cache.memo(name, _State) or _State(cache.last_earlier_row)
         # The saved row may be one of another cache.
         cache.last_earlier_row = min(cache.last_earlier_row, self._state.last_earlier_row)
         if engine.budget:
@@ -104,7 +107,7 @@ class Batches:
         for address, caller in self._engine.callers.items():
             if ours := {key: request for key, request in wanted.items() if request.to == address}:
                 await caller.prepare(self._engine.reporter)
-                pending += [(caller, batch) for batch in await self._submit(caller, ours)]
+                pending += [(caller, batch) for batch in await self._submit_in_turn(caller, ours)]
         self._waiting = bool(pending)
         for polls in count():
             pending = [pair for pair in pending if not await self._collect(*pair, wanted)]
@@ -121,9 +124,34 @@ class Batches:
             )
         await self._engine.sleep(min(left, 0.25 * 1.5 ** min(polls, 13)))
 
+    async def _submit_in_turn(self, caller: Caller, wanted: Wanted) -> list[PendingBatch]:
+        """Runs that share a cache take turns, so that each finds the jobs of the others."""
+        while True:
+            with ExitStack() as held:
+                try:
+                    held.enter_context(self._engine.cache.batch_lock(_backend(caller).identity))
+                except Timeout:
+                    self._say_once("Waiting for another run to submit its batch jobs.")
+                else:
+                    return await self._submit(caller, wanted)
+            if self._engine.halted:
+                return []
+            await self._engine.sleep(0.1)
+
+    def _say_once(self, line: str) -> None:
+        if line not in self._announced:
+            self._announced.add(line)
+            self._engine.reporter.say(line)
+
     async def _submit(self, caller: Caller, wanted: Wanted) -> list[PendingBatch]:
         backend, cache, address = _backend(caller), self._engine.cache, caller.endpoint.address
-        batches = [b for b in cache.batches(backend.identity) if any(k in wanted for k in b.keys)]
+        saved = list(cache.batches(backend.identity))
+        # Another run may have collected a job by now, storing its replies before forgetting it.
+        wanted = {key: request for key, request in wanted.items() if not cache.get(key)}
+        for batch in saved:
+            if ANY_KEY in batch.keys:  # its results will show which it has
+                batch.keys = list(wanted)
+        batches = [batch for batch in saved if any(key in wanted for key in batch.keys)]
         self._waiting |= bool(batches)
         covered = {key: wanted[key] for batch in batches for key in batch.keys if key in wanted}
         for key, request in covered.items():  # paid for already, so they use up the cap first
@@ -257,15 +285,14 @@ class Batches:
         backend, name = _backend(caller), str(batch.job)
         sent = {k: self._as_submitted(caller, k, wanted[k]) for k in batch.keys if k in wanted}
         job = await self._retried(caller, lambda _: backend.check_batch(name, sent), batch)
-        if (line := f"Batch {name}: {job.status}") not in self._announced:
-            self._announced.add(line)
-            self._engine.reporter.say(f"{line} ({counted(len(batch.keys), 'request')})")
+        self._say_once(f"Batch {name}: {job.status} ({counted(len(batch.keys), 'request')})")
         if not job.ended:
             return False
         if job.error and job.error.remedy == "too_long":
             self._make_smaller(caller, batch, job.error)
             return True
-        problems = [self._settle(caller, key, job, wanted.get(key)) for key in batch.keys]
+        keys = dict.fromkeys([*batch.keys, *filter(KEY.fullmatch, map(str, job.outcomes))])
+        problems = [self._settle(caller, key, job, wanted.get(key)) for key in keys]
         self._save()
         self._engine.cache.forget_batch(batch)
         if error := job.error or next(filter(None, problems), None):
@@ -351,10 +378,14 @@ def pending_keys(engine: Engine, abandon: bool) -> set[str]:
 
 
 def refuse_if_pending(keys: set[str], key: str, request: Request) -> None:
+    advice = "Add --batch to collect it, or --abandon-batches to give it up."
     if key in keys:
         raise InputError(
-            "these requests are already in a batch job, and would be paid for twice. "
-            "Add --batch to collect it, or --abandon-batches to give it up."
+            f"these requests are already in a batch job, and would be paid for twice. {advice}"
+        )
+    if ANY_KEY in keys:
+        raise InputError(
+            f"these requests may be in a batch job whose record in the cache is damaged. {advice}"
         )
 
 

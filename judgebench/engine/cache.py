@@ -2,15 +2,19 @@
 
 import json
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
+from pydantic import TypeAdapter
 
 from judgebench.errors import InputError, JudgebenchError
 from judgebench.records.messages import Reply, Request
@@ -19,6 +23,9 @@ from judgebench.storage import cache_folder
 FORMAT = 1
 FILE_NAME = "replies.sqlite"
 MIRROR_NAME = "batch.sqlite"
+KEY = re.compile("[0-9a-f]{64}")
+ANY_KEY = "*"
+"""Stands for the keys of a batch job whose list of them is damaged."""
 _RESERVE_BYTES = 4 * 2**20
 _STORED = (
     *("text", "finish_reason", "model", "input_tokens", "output_tokens"),
@@ -31,6 +38,7 @@ _TABLES = """
         upload TEXT PRIMARY KEY, identity TEXT NOT NULL, job TEXT, keys TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS batch_runs (name TEXT PRIMARY KEY, state TEXT NOT NULL);
 """
+_DAMAGED = object()
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
@@ -64,12 +72,16 @@ class PendingBatch:
 
 
 class ReplyCache:
-    """Each reply is committed as it arrives. Several processes on one machine can share a file."""
+    """Each reply is committed as it arrives. Several processes on one machine can share a file.
+
+    Only its owner can read its files. A damaged reply or memo counts as absent.
+    """
 
     def __init__(self, path: Path | None) -> None:
         """With no path, replies last only as long as this object."""
         self.path = path
         self._mirror: ReplyCache | None = None
+        self._damaged: set[str] = set()
         try:
             self._db = _connect(path)
             self._adopt_rescued()
@@ -84,16 +96,14 @@ class ReplyCache:
         return view
 
     def get(self, key: str) -> Reply | None:
-        query = "SELECT rowid, reply FROM replies WHERE key = ?"
-        try:
-            row = self._db.execute(query, (bytes.fromhex(key),)).fetchone()
-        except sqlite3.Error as error:
-            raise JudgebenchError(self._trouble("read", error)) from error
-        if row is None:
+        rows = self._read("SELECT rowid, reply FROM replies WHERE key = ?", bytes.fromhex(key))
+        if not rows:
             return None
-        reply = Reply(**json.loads(row[1]), key=key, cached=row[0] <= self.last_earlier_row)
-        reply.notes = tuple(reply.notes)
-        return reply
+        if reply := _reply_in(rows[0][1]):
+            reply.key, reply.cached = key, rows[0][0] <= self.last_earlier_row
+            return reply
+        self._damaged.add(key)
+        return self._mirror.get(key) if self._mirror else None
 
     def put(self, reply: Reply) -> None:
         """Store a reply under its `key`. If that fails, it is set aside before the error rises."""
@@ -118,9 +128,10 @@ class ReplyCache:
             ("batches", "REPLACE"),
             ("batch_runs", "REPLACE"),
         ):
-            for row in mirror._db.execute(f"SELECT * FROM {table}"):
+            for row in mirror._read(f"SELECT * FROM {table}"):
                 marks = ", ".join("?" * len(row))
-                self._write(f"INSERT OR {clash} INTO {table} VALUES ({marks})", row)
+                rule = "IGNORE" if _decoded(row[-1]) is _DAMAGED else clash
+                self._write(f"INSERT OR {rule} INTO {table} VALUES ({marks})", row)
         self._mirror = mirror
 
     def drop_mirror(self) -> None:
@@ -133,12 +144,22 @@ class ReplyCache:
         """Hold some disk space, to give back for the calls in flight if the disk fills up."""
         if self.path and not (reserve := self.path.with_suffix(".reserve")).exists():
             with suppress(OSError):
+                _make_private(reserve)
                 reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros might be compressed away
 
     def batches(self, identity: str) -> Iterator[PendingBatch]:
         query = "SELECT upload, job, keys FROM batches WHERE identity = ?"
-        for upload, job, keys in self._db.execute(query, (identity,)).fetchall():
-            yield PendingBatch(upload, job, json.loads(keys))
+        for upload, job, stored in self._read(query, identity):
+            keys = _decoded(stored)
+            is_whole = isinstance(keys, list) and all(KEY.fullmatch(str(key)) for key in keys)
+            yield PendingBatch(upload, job, keys if keys and is_whole else [ANY_KEY])
+
+    def batch_lock(self, identity: str) -> AbstractContextManager[Any]:
+        """Held while a run submits jobs to this endpoint. Raises `Timeout` if another has it."""
+        if not self.path:
+            return nullcontext()
+        name = f".batch-{sha256(ascii(identity).encode()).hexdigest()[:12]}.lock"
+        return FileLock(self.path.with_name(name), timeout=0, mode=0o600)
 
     def save_batch(self, identity: str, batch: PendingBatch) -> None:
         row = (batch.upload, identity, batch.job, json.dumps(batch.keys))
@@ -147,10 +168,12 @@ class ReplyCache:
     def forget_batch(self, batch: PendingBatch) -> None:
         self._write("DELETE FROM batches WHERE upload = ?", (batch.upload,))
 
-    def memo(self, name: str) -> Any:
+    def memo(self, name: str, kind: type = bool) -> Any:
         """What an earlier run saved under this name, or None."""
-        row = self._db.execute("SELECT state FROM batch_runs WHERE name = ?", (name,)).fetchone()
-        return row and json.loads(row[0])
+        for (state,) in self._read("SELECT state FROM batch_runs WHERE name = ?", name):
+            with suppress(ValueError):
+                return TypeAdapter(kind).validate_python(_decoded(state))
+        return None
 
     def save_memo(self, name: str, state: object) -> None:
         self._write("INSERT OR REPLACE INTO batch_runs VALUES (?, ?)", (name, json.dumps(state)))
@@ -164,9 +187,16 @@ class ReplyCache:
         return self._db.execute("SELECT max(rowid) FROM replies").fetchone()[0] or 0
 
     def _insert(self, key: str, text: str) -> None:
-        self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (bytes.fromhex(key), text))
+        rule = "REPLACE" if key in self._damaged else "IGNORE"
+        self._db.execute(f"INSERT OR {rule} INTO replies VALUES (?, ?)", (bytes.fromhex(key), text))
         if self._mirror:
             self._mirror._insert(key, text)
+
+    def _read(self, query: str, *values: Any) -> list[Any]:
+        try:
+            return self._db.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise JudgebenchError(self._trouble("read", error)) from error
 
     def _write(self, statement: str, values: tuple[Any, ...]) -> None:
         try:
@@ -181,7 +211,8 @@ class ReplyCache:
             return False
         try:
             self.path.with_suffix(".reserve").unlink(missing_ok=True)
-            self.path.with_name(f"rescued-{key}.json").write_text(text, encoding="ascii")
+            _make_private(rescued := self.path.with_name(f"rescued-{key}.json"))
+            rescued.write_text(text, encoding="ascii")
         except OSError:
             return False
         return True
@@ -207,12 +238,50 @@ class ReplyCache:
         )
 
 
+def _decoded(stored: Any) -> Any:
+    with suppress(ValueError, TypeError):
+        if "\ufffd" not in stored:  # rows are written in ASCII
+            return json.loads(stored)
+    return _DAMAGED
+
+
+def _reply_in(stored: Any) -> Reply | None:
+    with suppress(TypeError, AttributeError):
+        row = _decoded(stored)
+        reply = Reply(**row)
+        reply.notes = tuple(reply.notes)
+        counts = (reply.input_tokens, reply.output_tokens, reply.reasoning_tokens, reply.cost_usd)
+        numbers = (*counts, *(reply.logprobs or {}).values())
+        has_text = isinstance(reply.text, str) and "finish_reason" in row
+        if has_text and all(isinstance(number or 0, int | float) for number in numbers):
+            return reply
+    return None
+
+
+def _make_private(path: Path) -> None:
+    # Never open a file that exists: closing it would release this process's SQLite locks on it.
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+    _close_to_others(path)
+
+
+def _close_to_others(path: Path) -> None:
+    with suppress(OSError):  # it may be gone, or on a file system that has no permissions
+        path.chmod(path.stat().st_mode & 0o700)
+
+
 def _connect(path: Path | None) -> sqlite3.Connection:
     if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if path.parent == cache_folder("replies"):  # any other folder may hold the user's own files
+            _close_to_others(path.parent)
+        _make_private(path)  # SQLite gives new side files the same permissions
+        for older in (f"{path}-wal", f"{path}-shm", path.with_suffix(".reserve")):
+            _close_to_others(Path(older))
     db = sqlite3.connect(
         path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
     )
+    db.text_factory = lambda stored: stored.decode(errors="replace")
     version = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT:
         db.close()

@@ -44,7 +44,7 @@ class Caller:
         self._flow = Flow(ceiling, endpoint.limits, opens_slowly=shared.budget is not None)
         arguments = {k: v for k, v in endpoint.params.items() if not k.endswith("_tokens")}
         self._memo = f"reasoning {endpoint.backend.identity} {json.dumps(arguments, default=str)}"
-        known = Knowledge(**shared.cache.memo(self._memo) or {})
+        known = shared.cache.memo(self._memo, Knowledge) or Knowledge()
         self.reasoning = Reasoning(
             known, endpoint.params, endpoint.limit_is_fixed, endpoint.is_judge
         )
