@@ -7,13 +7,24 @@ from dataclasses import fields
 from typing import Any
 
 from judgebench.records.arguments import many
+from judgebench.records.secrets import refuse_secret_arguments, refuse_secret_settings
+from judgebench.runner.endpoints import parse_arguments
 from judgebench.runner.options import Options
 
+_ARGUMENTS = ("model_args", "judge_args", "executor_args")
 _FLAGS = (
     *("data", "full", "baseline", "limit", "ids", "repeats", "seed", "include_path", "assets"),
     *("upstream_rules", "allow_missing", "stop_when_decided", "batch", "executor", "gate"),
     *("keep_thinking", "with_published", "samples"),
 )
+
+
+def refuse_secrets(options: Options) -> None:
+    """The whole command is saved, with any argument that was overridden or is not used."""
+    for name in _ARGUMENTS:
+        for arguments in many(getattr(options, name)):
+            refuse_secret_arguments(parse_arguments(arguments), _flag(name))
+    refuse_secret_settings(options.overrides, "--set")
 
 
 def command_line(options: Options, judges: Sequence[str], model: str | None) -> str:
@@ -22,7 +33,7 @@ def command_line(options: Options, judges: Sequence[str], model: str | None) -> 
         words += ["--answers", *(f"{name}={source}" for name, source in files.items())]
     words += ["--model", model] if model else []
     words += ["--judge", *judges] if judges else []
-    for name in ("model_args", "judge_args", "executor_args"):
+    for name in _ARGUMENTS:
         for arguments in many(getattr(options, name)):
             pairs = arguments if isinstance(arguments, str) else ",".join(_settings(arguments))
             words += [_flag(name), pairs]

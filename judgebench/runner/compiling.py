@@ -12,7 +12,9 @@ from judgebench.errors import InputError, listed
 from judgebench.hooks.protocol import JudgeSetup, Protocol
 from judgebench.hooks.registry import Registry
 from judgebench.records.arguments import many
+from judgebench.records.secrets import refuse_secret_settings
 from judgebench.runner import data_choice, endpoints
+from judgebench.runner.command_line import refuse_secrets
 from judgebench.runner.options import Options
 from judgebench.scoring.gates import Gate
 from judgebench.task.catalog import Catalog, asset_folders
@@ -73,6 +75,9 @@ def compile_run(
     task_folders = [*registry.task_paths(), *map(Path, many(options.include_path))]
     documents = Catalog(task_folders, asset_folders(many(options.assets))).select(options.tasks)
     documents.sort(key=lambda document: document.data["name"])
+    refuse_secrets(options)
+    for document in documents:
+        refuse_secret_settings(document.data, document.where())
     judges = endpoints.judge_endpoints(options, registry)
     gates = [Gate.parse(text) for text in many(options.gate)]
     model = endpoints.model_endpoint(options, registry)

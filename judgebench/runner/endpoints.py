@@ -13,13 +13,13 @@ from judgebench.errors import InputError, suggest
 from judgebench.hooks.backend import Backend, BatchBackend
 from judgebench.hooks.registry import Registry, parameters_of
 from judgebench.records.arguments import many
+from judgebench.records.secrets import refuse_secret_arguments
 from judgebench.runner.options import Arguments, Options
 from judgebench.task.spec import Sampling
 from judgebench.task.yaml_file import plain_scalar
 from judgebench.terminal import warn
 
 _LIMITS = [field.name for field in fields(Limits)]
-_SECRET = re.compile(r"(^|_)(api_?key|key|token|secret|password|authorization|headers)$", re.I)
 _OTHER_PARAMS = ("max_completion_tokens", "response_format", "seed", "top_k", "min_p", "verbosity")
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{},]')
 
@@ -93,11 +93,7 @@ def _endpoint(
     choice: str | Backend, arguments: Arguments, flag: str, options: Options, registry: Registry
 ) -> Endpoint:
     given = parse_arguments(arguments)
-    if secret := next(filter(_SECRET.search, given), None):
-        raise InputError(
-            f"{flag} does not take {secret}: arguments are saved with the results. Put the key in "
-            "an environment variable, and name that with api_key_env=NAME."
-        )
+    refuse_secret_arguments(given, flag)
     limits = _limits({name: given.pop(name) for name in _LIMITS if name in given}, flag)
     if isinstance(choice, Backend):
         name, backend, rebuild = choice.name or choice.identity, choice, partial(_same, choice)

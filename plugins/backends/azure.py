@@ -9,7 +9,9 @@ from urllib.parse import quote
 from judgebench import CallError, InputError
 from judgebench_plugins.backends.openai_batch import OpenAIBackend
 from judgebench_plugins.backends.openai_errors import Failure
+from judgebench_plugins.backends.openai_keys import bare
 
+_KEY_VARIABLE = "AZURE_OPENAI_API_KEY"
 _TOKEN_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
 _DATED_VERSION = "2025-04-01-preview"  # the o-series refuses those before 2024-12-01-preview
 
@@ -22,6 +24,11 @@ class AzureBackend(OpenAIBackend):
     """
 
     batch_route = "/chat/completions"
+    # Not azure-api.net or azurewebsites.net, where the address's owner can read the key.
+    domains = (
+        *(".openai.azure.com", ".openai.azure.us", ".openai.azure.cn", ".services.ai.azure.com"),
+        *(".cognitiveservices.azure.com", ".api.cognitive.microsoft.com"),
+    )
 
     def __init__(
         self,
@@ -37,11 +44,12 @@ class AzureBackend(OpenAIBackend):
                 "azure needs the resource's address, such as https://NAME.openai.azure.com. "
                 "Set AZURE_OPENAI_ENDPOINT, or give base_url=… in --judge-args."
             )
-        has_token = _TOKEN_VARIABLE in os.environ and "AZURE_OPENAI_API_KEY" not in os.environ
-        variable = api_key_env or (_TOKEN_VARIABLE if has_token else "AZURE_OPENAI_API_KEY")
         given = [endpoint] if isinstance(endpoint, str) else endpoint
-        resources = [re.sub(r"/openai/v1(/chat/completions)?/?$", "", url.strip()) for url in given]
-        super().__init__(model, resources, variable, timeout, cache_as)
+        resources = list(map(_resource, given))
+        super().__init__(model, resources, api_key_env, timeout, cache_as)
+        has_token = _TOKEN_VARIABLE in os.environ and _KEY_VARIABLE not in os.environ
+        self.key_variable = api_key_env or (_TOKEN_VARIABLE if has_token else _KEY_VARIABLE)
+        self.key_is_needed = any(server.gets_key for server in self.servers)
         self._names_current = resources != [url.strip() for url in given]
         version = api_version or ("" if self._names_current else os.getenv("OPENAI_API_VERSION"))
         self._version = None if version in ("", "v1", "preview") else version
@@ -51,6 +59,14 @@ class AzureBackend(OpenAIBackend):
     def route(self) -> str:
         path = f"deployments/{quote(self.model, safe='')}" if self._version else "v1"
         return f"/openai/{path}/chat/completions"
+
+    def credentials(self, key: str) -> dict[str, str]:
+        if self.key_variable == _TOKEN_VARIABLE:
+            return super().credentials(key)
+        return {"api-key": key} | ({} if self._version else super().credentials(key))
+
+    def is_in_environment(self, url: str) -> bool:
+        return bare(_resource(os.environ.get("AZURE_OPENAI_ENDPOINT", ""))) == url
 
     def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:
         from openai import AsyncAzureOpenAI, AsyncOpenAI
@@ -73,7 +89,7 @@ class AzureBackend(OpenAIBackend):
             self._version = _DATED_VERSION
             for server in self.servers:
                 server.client = self.make_client(
-                    server.url, self._key or "none", self._settings[server.url]
+                    server.url, self.key_for(server), self._settings[server.url]
                 )
             return await super().post(body)
         return outcome
@@ -85,3 +101,7 @@ class AzureBackend(OpenAIBackend):
         if status in ("pending", "running"):
             raise CallError("busy", f"the file {upload} is still being processed")
         return await super().start_batch(upload, maybe_started)
+
+
+def _resource(url: str) -> str:
+    return re.sub(r"/openai/v1(/chat/completions)?/?$", "", url.strip())

@@ -109,7 +109,8 @@ class OpenAIBackend(ChatBackend, BatchBackend):
 
     async def _call(self, request: Awaitable[Any], if_absent: Any = "fail") -> Any:
         try:
-            return await request
+            async with self.time_limit():
+                return await request
         except Exception as error:
             failure = self.failure_of(error, str(self.url))
         said = self.scrubbed(failure.message)

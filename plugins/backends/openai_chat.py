@@ -1,19 +1,25 @@
 """Chat completions through the OpenAI SDK, for any compatible server."""
 
+import asyncio
 import json
 import os
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
 from judgebench import Backend, CallError, InputError, Reply, Request
+from judgebench_plugins.backends import openai_keys as keys
 from judgebench_plugins.backends.openai_dialect import Adapted, Dialect
 from judgebench_plugins.backends.openai_errors import Failure
 from judgebench_plugins.backends.openai_wire import holds_error, read_reply, request_body
 
 _OPENAI = "https://api.openai.com/v1"
+_OPENAI_DOMAINS = (".api.openai.com",)
+_NO_KEY = "none"
+_TIMEOUTS = ("TimeoutError", "ReadTimeout", "TimeoutException")
 _SECONDS_LEFT_OUT = 5.0
 # These describe the user's machine to the provider.
 _TELEMETRY_HEADERS = [
@@ -35,6 +41,9 @@ _TELEMETRY_HEADERS = [
 @dataclass
 class Server:
     url: str
+    gets_key: bool
+    is_openais: bool
+    """Whether it may have what the SDK takes from the environment, such as OPENAI_ORG_ID."""
     client: Any = None
     http: Any = None
     """The SDK's own HTTP client."""
@@ -50,7 +59,12 @@ class ChatBackend(Backend):
 
     The cache knows the endpoint by its first address, or by `cache_as` if the address changes
     from one day to the next.
+
+    Unless `api_key_env` names a key for them, only the provider and the address in the environment
+    get one.
     """
+
+    domains: tuple[str, ...] = _OPENAI_DOMAINS
 
     def __init__(
         self,
@@ -62,15 +76,17 @@ class ChatBackend(Backend):
     ) -> None:
         given = base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
         urls = [given] if isinstance(given, str) else given
-        if api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,39}", api_key_env):
+        if api_key_env and not _is_variable(api_key_env):
             raise InputError("api_key_env takes the name of an environment variable, not the key.")
         self.model = model
-        self.servers = [Server(_checked_url(url)) for url in urls]
+        self.servers = [self._server(_checked_url(url), bool(api_key_env)) for url in urls]
         self.url = self.servers[0].url
         self.identity = f"{cache_as or self.url} {model}"
         self.dialect = Dialect()
         self.key_variable = api_key_env or "OPENAI_API_KEY"
-        self.key_is_needed = bool(api_key_env) or self.url == _OPENAI
+        self.key_is_needed = bool(api_key_env) or any(
+            keys.is_hosted_at(server.url, self.domains) for server in self.servers
+        )
         self._timeout = timeout
         self._key = ""
 
@@ -83,15 +99,26 @@ class ChatBackend(Backend):
 
     def prepare(self) -> None:
         self._key = self._read_key()
+        import httpx2
         import openai
 
         for server in self.servers:
             timeout = openai.Timeout(self._timeout, connect=min(self._timeout, 10))
-            server.http = openai.DefaultAioHttpClient(timeout=timeout)
+            hooks = {"request": [partial(self._guard, server, httpx2.URL(server.url))]}
+            server.http = openai.DefaultAioHttpClient(timeout=timeout, event_hooks=hooks)
             # The SDK's own retries would multiply the engine's, and resend out-of-money errors.
             settings = {"max_retries": 0, "timeout": timeout, "http_client": server.http}
             settings["default_headers"] = dict.fromkeys(_TELEMETRY_HEADERS, openai.omit)
-            server.client = self.make_client(server.url, self._key or "none", settings)
+            server.client = self.make_client(server.url, self.key_for(server), settings)
+
+    def key_for(self, server: Server) -> str:
+        return self._key if self._key and server.gets_key else _NO_KEY
+
+    def credentials(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def is_in_environment(self, url: str) -> bool:
+        return keys.is_named_in("OPENAI_BASE_URL", url)
 
     def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:
         from openai import AsyncOpenAI
@@ -111,12 +138,13 @@ class ChatBackend(Backend):
 
     def reply_in(self, body: Any, request: Request, sent: Adapted) -> Reply:
         """`body` may be the failure which says that the token limit was used up."""
+        is_empty = isinstance(body, Failure)
+        if keys.is_real(self._key) and not is_empty:
+            body = keys.without_key(body, self._key)
         try:
-            is_empty = isinstance(body, Failure)
             reply = Reply("", "length") if is_empty else read_reply(body, request.labels)
         except CallError as error:
             raise CallError(error.remedy, self.scrubbed(error.message), maybe_billed=True) from None
-        reply.text, reply.thinking = self.scrubbed(reply.text), self.scrubbed(reply.thinking)
         reply.notes += sent.notes
         reply.params = None if sent.params == request.params else sent.params
         return reply
@@ -128,10 +156,19 @@ class ChatBackend(Backend):
 
     def classified(self, failure: Failure) -> CallError:
         safe = replace(failure, message=self.scrubbed(failure.message))
-        return safe.classified(self.key_variable, str(self.url))
+        keyless = [server.url for server in self.servers if self.key_for(server) != self._key]
+        if not keyless:
+            return safe.classified(f"Check {self.key_variable}.", str(self.url))
+        advice = (
+            f"No key was sent to {keyless[0]}. To send one, name its environment variable in the "
+            f"arguments, as in api_key_env={self.key_variable}"
+        )
+        if any(server.gets_key for server in self.servers) and not self._key:
+            advice = f"No key was sent, since {self.key_variable} is not set."
+        return safe.classified(advice, str(self.url))
 
     def scrubbed(self, text: str) -> str:
-        """Servers echo a wrong key. A short one is a placeholder, and may be an ordinary word."""
+        """An error's text, since servers echo a wrong key. A short key may be part of any word."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
     def failure_of(self, error: Exception, url: str) -> Failure:
@@ -144,12 +181,16 @@ class ChatBackend(Backend):
             raise error
         cause = (error.__cause__ or error) if isinstance(error, openai.APIError) else error
         unsent = _never_connected(error)
-        if type(cause).__name__ in ("ReadTimeout", "TimeoutException") and not unsent:
+        if type(cause).__name__ in _TIMEOUTS and not unsent:
             waited = f"no reply within {self._timeout:g} s; the option `timeout` sets that"
             raise CallError("busy", waited, maybe_billed=True) from error
         detail = self.scrubbed(str(cause) or type(cause).__name__)
         message = f"cannot reach {url} ({detail}). Check the address, and that the server is up."
         raise CallError("retry", message, maybe_billed=not unsent) from error
+
+    def time_limit(self) -> asyncio.Timeout:
+        """For a whole call. The SDK's own starts again with each byte that arrives."""
+        return asyncio.timeout(self._timeout)
 
     async def post(self, body: dict[str, Any]) -> Any:
         """The body of the response, or a `Failure`."""
@@ -158,7 +199,9 @@ class ChatBackend(Backend):
         server.in_flight, server.used_at = server.in_flight + 1, now
         healthy = False
         try:
-            response = await server.http.send(await self._request(server, body))
+            request = await self._request(server, body)
+            async with self.time_limit():
+                response = await server.http.send(request)
         except Exception as error:
             return self.failure_of(error, server.url)
         else:
@@ -186,7 +229,24 @@ class ChatBackend(Backend):
         settings = {"headers": pattern.headers, "extensions": pattern.extensions}
         return httpx2.Request("POST", pattern.url, content=content, **settings)
 
+    def _server(self, url: str, has_own_key: bool) -> Server:
+        is_home = keys.is_hosted_at(url, self.domains) or self.is_in_environment(url)
+        is_openais = keys.is_hosted_at(url, _OPENAI_DOMAINS)
+        return Server(
+            url, has_own_key or is_home, is_openais or keys.is_named_in("OPENAI_BASE_URL", url)
+        )
+
+    async def _guard(self, server: Server, address: Any, request: Any) -> None:
+        """Sees each request as it leaves, also after a redirect."""
+        if keys.is_redirected(request, address):
+            keys.drop_private_headers(request)
+        elif not server.is_openais:
+            keys.drop_private_headers(request)
+            request.headers.update(self.credentials(self.key_for(server)))
+
     def _read_key(self) -> str:
+        if not any(server.gets_key for server in self.servers):
+            return ""
         key = os.environ.get(self.key_variable, "").strip()
         if not key and self.key_is_needed:
             raise InputError(
@@ -198,6 +258,11 @@ class ChatBackend(Backend):
                 f"{self.key_variable} holds characters that no key has. Copy it again."
             )
         return key
+
+
+def _is_variable(name: str) -> bool:
+    could_be_key = name not in os.environ and not name.isupper() and keys.is_real(name)
+    return bool(re.fullmatch(r"[A-Za-z_]\w{0,39}", name)) and not could_be_key
 
 
 def _decoded(content: bytes, url: str) -> Any:
@@ -226,11 +291,11 @@ def _never_connected(error: BaseException | None) -> bool:
 
 def _checked_url(url: str) -> str:
     parts = urlsplit(url.strip())
-    if parts.username or parts.password or parts.query:
+    if parts.username or parts.password or parts.query or parts.fragment:
         raise InputError(
             "the base URL is saved with the results, so it cannot hold a password or a query. "
             "Put the key in an environment variable, and name that with api_key_env=NAME."
         )
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InputError(f"the base URL {url!r} must look like http://HOST:PORT/v1")
-    return url.strip().rstrip("/").removesuffix("/chat/completions")
+    return keys.bare(url)

@@ -83,13 +83,13 @@ class Failure:
         """Whether it is how some servers say that reasoning left no tokens for a reply."""
         return self.status == 400 and _LIMIT_USED_UP in self.signs
 
-    def classified(self, key_variable: str, url: str) -> CallError:
-        error = self._sorted(key_variable, url)
+    def classified(self, key_advice: str, url: str) -> CallError:
+        error = self._sorted(key_advice, url)
         return CallError(
             error.remedy, error.message, error.retry_after, error.maybe_billed or self.began
         )
 
-    def _sorted(self, key_variable: str, url: str) -> CallError:
+    def _sorted(self, key_advice: str, url: str) -> CallError:
         said = f"HTTP {self.status}: {self.message[:400].rstrip('.')}"
         status, signs = self.status, self.signs
         if status == 402 or _NO_MONEY.search(signs):
@@ -100,16 +100,16 @@ class Failure:
             advice = "Waiting a little will not help: raise the quota, or choose another model."
             return CallError("stop", f"no quota is left for today ({said}). {advice}")
         if status == 401 or _WRONG_KEY.search(signs):
-            return CallError("stop", f"the API key was refused ({said}). Check {key_variable}.")
+            return CallError("stop", f"the API key is wrong or missing ({said}). {key_advice}")
         if status in (404, 405, 410) or _NO_MODEL.search(signs):
             return CallError(
                 "stop",
                 f"the model was not found at {url} ({said}). It may be misspelt or retired, so "
                 "choose another; or the address is wrong: it usually ends in /v1.",
             )
-        return self._for_this_request(said, key_variable)
+        return self._for_this_request(said, key_advice)
 
-    def _for_this_request(self, said: str, key_variable: str) -> CallError:
+    def _for_this_request(self, said: str, key_advice: str) -> CallError:
         status, signs = self.status, self.signs
         if status in (503, 529):
             return CallError("busy", said, self.retry_after)
@@ -122,9 +122,7 @@ class Failure:
         if status == 500:
             return CallError("crashed", said, self.retry_after)
         if status == 403:
-            return CallError(
-                "stop", f"access was denied ({said}). Check what {key_variable} may use."
-            )
+            return CallError("stop", f"access was denied ({said}). {key_advice}")
         if status in (408, 409, 425) or status >= 500:
             return CallError("retry", said, self.retry_after, maybe_billed=status in (504, 524))
         return CallError("rejected", said)

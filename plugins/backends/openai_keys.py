@@ -1,0 +1,57 @@
+"""Where a key may go, and how it is kept out of what servers send back."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+# These tell a server nothing about the user's accounts.
+_PLAIN_HEADERS = frozenset(
+    (
+        *("host", "connection", "accept", "accept-encoding", "user-agent"),
+        *("content-type", "content-length", "transfer-encoding", "x-stainless-raw-response"),
+    )
+)
+_LONGEST_PLACEHOLDER = 12  # such as token-abc123
+_LONGEST_IN_WORDS = 24  # such as YOUR_OPENAI_API_KEY_HERE
+_FEWEST_CHARACTERS = 7  # not sk-xxxxxxxxxxxxxxxx
+
+
+def is_hosted_at(url: str, domains: Sequence[str]) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme == "https" and f".{parts.hostname}".endswith(tuple(domains))
+
+
+def is_named_in(variable: str, url: str) -> bool:
+    """Whether the environment variable holds this address."""
+    return bare(os.environ.get(variable, "")) == url
+
+
+def bare(url: str) -> str:
+    return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+
+def is_redirected(request: Any, own: Any) -> bool:
+    """Whether it goes to another server than the URL `own`. A move to https does not count."""
+    return bool(request.url.netloc != own.netloc or request.url.scheme not in (own.scheme, "https"))
+
+
+def drop_private_headers(request: Any) -> None:
+    for name in set(request.headers) - _PLAIN_HEADERS:
+        del request.headers[name]
+
+
+def is_real(key: str) -> bool:
+    """Local servers take any word as their key, and a model may write that word by chance."""
+    if len(key) <= _LONGEST_PLACEHOLDER or len(set(key)) < _FEWEST_CHARACTERS:
+        return False
+    is_random = re.search(r"\d", key) or len(re.findall("[a-z][A-Z]", key)) > 2
+    return bool(is_random) or len(key) > _LONGEST_IN_WORDS
+
+
+def without_key(body: Any, key: str) -> Any:
+    """A response's body, with the key taken out wherever the server echoed it."""
+    text, written = json.dumps(body), json.dumps(key)[1:-1]
+    return json.loads(text.replace(written, "[key]")) if written in text else body
