@@ -88,9 +88,9 @@ class Measure:
         from judgebench import stats
 
         ours, theirs = ([pair[side] for pair in pairs] for side in (0, 1))
-        ids = [samples[0].id for samples in ours]
+        ids = _shared_questions(pairs)
         if self.statistic and pairs:
-            sides = self._redrawn(list(chain(*ours))), other._redrawn(list(chain(*theirs)))
+            sides = self._redrawn(ours, ids), other._redrawn(theirs, ids)
             value, *draws = (a - b for a, b in zip(*sides, strict=True))
             return stats.difference_from_draws(value, draws, len(set(ids)))
         (after, after_over), (before, before_over) = self._fraction(ours), other._fraction(theirs)
@@ -128,7 +128,10 @@ class Measure:
         from judgebench import stats
 
         cases = [case for case, _ in self.observations]
-        values, ids = [value for _, value in self.observations], [case.id for case in cases]
+        values, ids = (
+            [value for _, value in self.observations],
+            [case.question_id for case in cases],
+        )
         if (statistic := self.statistic) and cases:
             return stats.resampled(
                 lambda rows: statistic([cases[row] for row in rows], self.model),
@@ -158,18 +161,37 @@ class Measure:
             bottoms.append(bottom / len(cases))
         return tops, bottoms
 
-    def _redrawn(self, cases: Sequence[Judgment]) -> list[float]:
+    def _redrawn(self, groups: Sequence[_Answers], questions: Sequence[str]) -> list[float]:
         """The statistic, and then its value on each draw. One set of ids has one set of draws."""
         assert self.statistic
-        if (key := frozenset(map(id, cases))) not in self._draws:
+        cases = list(chain(*groups))
+        key = frozenset(zip((id(group[0]) for group in groups), questions, strict=True))
+        if key not in self._draws:
             by_question: dict[str, list[Judgment]] = {}
-            for case in cases:
-                by_question.setdefault(case.id, []).append(case)
+            for question, group in zip(questions, groups, strict=True):
+                by_question.setdefault(question, []).extend(group)
             ids, random = sorted(by_question), Random(self.seed)
             draws = (random.choices(ids, k=len(ids)) for _ in range(_DRAWS))
             samples = [cases, *([c for id_ in draw for c in by_question[id_]] for draw in draws)]
             self._draws[key] = [self.statistic(sample, self.model) for sample in samples]
         return self._draws[key]
+
+
+def _shared_questions(pairs: Sequence[tuple[_Answers, _Answers]]) -> list[str]:
+    """Rows are one question if they are on either side. Two runs can differ in their contexts."""
+    joined: dict[str, str] = {}
+
+    def first(question: str) -> str:
+        while question in joined:
+            question = joined[question]
+        return question
+
+    for ours, theirs in pairs:
+        if ours[0].same_as != theirs[0].same_as:
+            one, other = sorted(first(side[0].question_id) for side in (ours, theirs))
+            if one != other:
+                joined[other] = one
+    return [first(ours[0].question_id) for ours, _ in pairs]
 
 
 def _shares_of_question(cases: Sequence[Judgment]) -> list[float]:

@@ -224,6 +224,13 @@ class Judgment:
     """Which of its model's answers to the question it is about, from 1, if there are several."""
     open_scale: bool = False
     """Whether its scores have no fixed scale, as a reward model's have none."""
+    same_as: str = field(default="", compare=False)
+    """The id of an earlier row that asks the same. It is found from the items, and not stored."""
+
+    @property
+    def question_id(self) -> str:
+        """The unit of every interval and test. Rows that ask the same thing share it."""
+        return self.same_as or self.id
 
     @property
     def ok(self) -> bool:

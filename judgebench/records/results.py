@@ -32,7 +32,6 @@ class MetricRow(TypedDict):
     of: NotRequired[str]
     """For a difference, the metric that it is a difference in."""
     p: NotRequired[float]
-    """Of the sign test: whether more questions moved the way of the difference than against it."""
     published: NotRequired[float]
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""

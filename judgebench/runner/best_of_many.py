@@ -59,7 +59,7 @@ class BestOfMany(EarlyStopping):
             if not self._is_cut_short:
                 self._drop_beaten()
 
-    def add(self, judgments: Sequence[Judgment]) -> None:
+    def _add_question(self, judgments: Sequence[Judgment]) -> None:
         self._is_cut_short |= any(judgment.error == NOT_REACHED for judgment in judgments)
         if self._is_cut_short:
             return
@@ -146,10 +146,10 @@ class BestOfMany(EarlyStopping):
     def _skipped(self) -> Iterator[tuple[str, ...]]:
         """The models of each case that the task still lists, and a drop has made needless."""
         listed_ids = {item.id for item in self.task.items}
-        for place, item in enumerate(self._order):
+        for place, rows in enumerate(self._order):
             gone = {model for model, asked in self._dropped.items() if asked <= place}
-            if gone and item.id in listed_ids:
-                yield from (c.models for c in self.task.cases([item]) if c.models[-1] in gone)
+            if gone and rows[0].id in listed_ids:
+                yield from (c.models for c in self.task.cases(rows) if c.models[-1] in gone)
 
     def _scored(self, model: str) -> list[float]:
         return [value for value in self._values[model] if not isnan(value)]

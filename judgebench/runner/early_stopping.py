@@ -4,6 +4,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 
 from judgebench.errors import InputError
@@ -13,6 +14,7 @@ from judgebench.records.figures import Figure
 from judgebench.records.results import Summary, TaskFacts, is_row_of
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.figures import metric_row
+from judgebench.scoring.same_questions import first_places
 from judgebench.stats import ConfidenceSequence
 
 _SMALLEST_WAVE = 4
@@ -28,17 +30,30 @@ class EarlyStopping(ABC):
 
     def __init__(self, task: LoadedTask, seed: int) -> None:
         self.task, self._metrics = task, task.metrics()
-        self._total, self._asked = len(task.items), 0
-        self._order = random.Random(seed).sample(task.items, self._total)
+        questions: dict[int, list[Item]] = {}
+        places = first_places(task.items, (item.first_turn for item in task.items), task.spec)
+        for place, item in zip(places.tolist(), task.items, strict=True):
+            questions.setdefault(place, []).append(item)
+        self._total, self._asked = len(questions), 0
+        self._order = random.Random(seed).sample(list(questions.values()), self._total)
+        """Each question, as the rows that ask it."""
+        self._is_last_row = (item is rows[-1] for rows in self._order for item in rows)
+        self._of_question: list[Judgment] = []
         self._weights: set[float] = set()
 
     @property
     @abstractmethod
     def decided(self) -> bool: ...
 
-    @abstractmethod
     def add(self, judgments: Sequence[Judgment]) -> None:
-        """Take in the cases of the next question."""
+        """Take in the cases of the next row."""
+        self._of_question += judgments
+        if next(self._is_last_row):
+            self._add_question(self._of_question)
+            self._of_question = []
+
+    @abstractmethod
+    def _add_question(self, judgments: Sequence[Judgment]) -> None: ...
 
     @abstractmethod
     def facts(self) -> TaskFacts:
@@ -60,8 +75,8 @@ class EarlyStopping(ABC):
             size = max(_SMALLEST_WAVE, int(_WAVE_SHARE * self._asked))
             wave = self._order[self._asked : self._asked + size]
             self._asked += len(wave)
-            yield wave
-        asked = {item.id for item in self._order[: self._asked]}
+            yield list(chain(*wave))
+        asked = {item.id for rows in self._order[: self._asked] for item in rows}
         self.task.items = [item for item in self.task.items if item.id in asked]  # none is missing
 
     def _value(self, measure: Measure) -> float:
@@ -70,7 +85,7 @@ class EarlyStopping(ABC):
         return fmean(value for _, value in measure.observations)
 
     def _metric(self, measure: Measure) -> str:
-        if len(self._weights) > 1:
+        if len(self._weights) > 1 or len(set(map(len, self._order))) > 1:
             return f"unweighted_{measure.metric}"
         if measure.per or measure.statistic:
             return measure.plain_metric or f"mean_value_of_{measure.metric}"
@@ -125,7 +140,7 @@ class BetterOfTwo(EarlyStopping):
     def facts(self) -> TaskFacts:
         return {"stopped_early": self.is_early}
 
-    def add(self, judgments: Sequence[Judgment]) -> None:
+    def _add_question(self, judgments: Sequence[Judgment]) -> None:
         """A question that is not fully scored is passed over."""
         if not judgments or not all(judgment.ok for judgment in judgments):
             return

@@ -26,6 +26,7 @@ from judgebench.runner.provenance import command_of, fingerprint_of, provenance_
 from judgebench.scoring.completeness import counts_of, shortfall
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.results import Rules, add_own_figures, complete
+from judgebench.scoring.same_questions import mark_same_questions
 from judgebench.store import run_files
 from judgebench.store.judgment_files import Source, of_a_run
 from judgebench.store.judgment_log import JudgmentLog
@@ -94,6 +95,8 @@ def unscored(
     by_task: dict[str, list[Judgment]] = {task.name: [] for task in plan.tasks}
     for judgment in by_model(judgments, source.recorded.samples):
         by_task[judgment.task].append(judgment)
+    for one in plan.tasks:
+        mark_same_questions(by_task[one.name], one.spec)
     tasks = [
         JudgedTask(one.name, source, one.setup.compiled, one.setup.files.content, by_task[one.name])
         for one in plan.tasks

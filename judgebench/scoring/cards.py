@@ -19,7 +19,11 @@ def add_cards(summary: Summary, tasks: Sequence[JudgedTask]) -> None:
     for judge, facts in cards["judges"].items():
         tests = (task for task in tasks if task.name in facts["tasks"])
         # Two tasks may use one id for different questions.
-        judgments = [replace(j, id=f"{j.task} {j.id}") for task in tests for j in task.judgments]
+        judgments = [
+            replace(j, id=f"{j.task} {j.id}", same_as=f"{j.task} {j.question_id}")
+            for task in tests
+            for j in task.judgments
+        ]
         card = tasks[0].aggregator(CARD, judge=judge)
         add_figures(summary, Analysis(CARD, judgments, [card], by_group=False))
         cost = Figure(judge, "cost_usd", Estimate(facts["cost_usd"]), facts["calls"])

@@ -40,7 +40,19 @@ def add_figures(summary: Summary, *analyses: Analysis) -> None:
         if any(call.sampled for judgment in judgments for call in judgment.calls):
             for row in (row for row in rows if "of" not in row):
                 row["metric"] = sampled_name(row["metric"])
+        if (text := _repeats(judgments)) and text not in (c["text"] for c in summary.conclusions):
+            summary.conclusions.append({"task": task, "text": text})
         summary.metrics += sorted(rows, key=lambda row: natural_order(row["model"]))
+
+
+def _repeats(judgments: Sequence[Judgment]) -> str | None:
+    if not (repeats := len({j.id for j in judgments if j.question_id != j.id})):
+        return None
+    rows = len({j.id for j in judgments})
+    return (
+        f"The {rows:,} rows ask {counted(rows - repeats, 'question')}. Every row counts in the "
+        "figures, but intervals and tests count the rows of one question as one."
+    )
 
 
 def metric_row(task: str, group: str, figure: Figure) -> MetricRow:

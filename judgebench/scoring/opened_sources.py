@@ -21,6 +21,7 @@ from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.off_scale import on_scale
 from judgebench.scoring.reparsing import reparsed
 from judgebench.scoring.results import Rules, complete
+from judgebench.scoring.same_questions import mark_same_questions
 from judgebench.store.judgment_files import Openable, Source, open_sources
 from judgebench.store.versions import versions
 from judgebench.task.catalog import Catalog, asset_folders
@@ -183,6 +184,7 @@ class OpenedSources:
             judgments = on_scale(
                 judgments, compiled.scale, is_chosen, str(source.path), self.reporter
             )
+        mark_same_questions(judgments, compiled.spec)
         files = TaskFiles(compiled.spec.assets, self._store, self.reporter)
         return JudgedTask(name, source, compiled, files.content, judgments)
 

@@ -1,10 +1,13 @@
 """Which fields of a row a task file uses."""
 
 import re
+from functools import lru_cache
 
+from judgebench.task.sandbox import Sandbox
 from judgebench.task.spec import TaskSpec
 
 _TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
+_FIELD_BY_NAME = re.compile(r"""\bfields(?:(?:\.get\(|\[)\s*['"]([^'"]+)|\.(\w+))""")
 _COMPONENTS = {"protocol", "panel", "parser", "metrics", "group_by"}
 
 
@@ -20,6 +23,22 @@ def named_fields(spec: TaskSpec) -> frozenset[str]:
             texts += _TEMPLATE_CODE.findall(f"{prompt.system} {prompt.user} {prompt.reply}")
             texts += ["conversation"] if prompt.reply else []
     return words_in(" ".join(texts))
+
+
+def shown_fields(spec: TaskSpec) -> frozenset[str]:
+    """The names that its prompts take from outside, of which a row's fields are some."""
+    sources = []
+    for prompt in (spec.prompt, *(step.prompt for step in spec.steps.values())):
+        if prompt:
+            sources += [f"{{% set {name} = {x} %}}" for name, x in (prompt.let or {}).items()]
+            sources += filter(None, (prompt.system, prompt.user, prompt.reply))
+    return _variables("".join(sources))
+
+
+@lru_cache(64)  # a Grader asks for every batch
+def _variables(source: str) -> frozenset[str]:
+    by_name = map("".join, _FIELD_BY_NAME.findall(source))
+    return frozenset((*Sandbox(str).variables_of(source), *by_name))
 
 
 def words_in(text: str) -> frozenset[str]:

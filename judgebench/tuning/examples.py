@@ -58,8 +58,8 @@ class ExampleMaker:
         while turns and len(examples) < number:
             cases = turns.popleft()
             for case in cases:
-                if case.id not in examples and (example := self._example(case)):
-                    examples[case.id] = example
+                if case.question_id not in examples and (example := self._example(case)):
+                    examples[case.question_id] = example
                     turns.append(cases)
                     break
         return list(examples.values())

@@ -9,7 +9,6 @@ from judgebench.errors import InputError, counted
 from judgebench.records.cases import Judgment
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.stats.intervals import FEWEST_QUESTIONS
-from judgebench.task.usage import named_fields
 from judgebench.terminal import Reporter
 from judgebench.tuning.label_errors import Kind, rated
 
@@ -39,11 +38,7 @@ class LabelParts:
 
 def split(task: JudgedTask, held_share: float, seed: int, reporter: Reporter) -> LabelParts:
     cases, kind = _comparable(task, reporter)
-    fields, keys = named_fields(task.compiled.spec), dict[str, str]()
-    for case in cases:
-        keys.setdefault(case.id, _question(case, fields))
-    if len(set(keys.values())) == 1:  # one instruction for all rows, such as "Write a poem"
-        keys = {id_: ascii(id_) for id_ in keys}
+    keys = {case.id: ascii(case.question_id) for case in cases}
     # By hash, so that most questions stay in their part when more are labelled.
     order = sorted(set(keys.values()), key=lambda key: sha256(f"{seed} {key}".encode()).digest())
     places, total = {key: place for place, key in enumerate(order)}, len(order)
@@ -74,11 +69,3 @@ def _comparable(task: JudgedTask, reporter: Reporter) -> tuple[list[Judgment], K
             f"{kind} for, or whose labels give none."
         )
     return [case for case, own in zip(labelled, kinds, strict=True) if own == kind], kind
-
-
-def _question(case: Judgment, fields: frozenset[str]) -> str:
-    """What the judge is shown of it, since one question may be in a file under several ids."""
-    if not (item := case.item) or not any(item.questions):
-        return ascii(case.id)
-    shown = {k: v for k, v in item.fields.items() if k in fields or k in ("context", "history")}
-    return ascii((item.questions, sorted(shown.items()), item.image and item.image.sha256))

@@ -45,7 +45,7 @@ class Accuracy(Aggregator):
         sizes = Counter(j.groups.get(self._macro or "") for j, _ in seen)
         if len(sizes) > 1:
             weights = [1 / sizes[j.groups.get(self._macro or "")] for j, _ in seen]
-            values, ids = [credit for _, credit in seen], [j.id for j, _ in seen]
+            values, ids = [credit for _, credit in seen], [j.question_id for j, _ in seen]
             estimate = stats.mean(values, ids, weights=weights, scale=(0, 1), seed=self._seed)
             yield Figure.over(judgments, judge_of(judgments), "macro_accuracy", estimate.times(100))
 
@@ -60,11 +60,11 @@ class Accuracy(Aggregator):
 
     def _rates(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = judge_of(judgments)
-        seen = [(j.id, credit) for j in judgments for credit in self._credits(j)]
+        seen = [(j.question_id, credit) for j in judgments for credit in self._credits(j)]
         yield as_headline(share(judge, "accuracy", seen, self._seed), judgments)
         if both := [j for j in judgments if j.ok and j.by_order]:
-            right = [(j.id, float(credit == 1)) for j in both for credit in credits(j)]
-            same = [(j.id, float(len(set(j.by_order)) == 1)) for j in both]
+            right = [(j.question_id, float(credit == 1)) for j in both for credit in credits(j)]
+            same = [(j.question_id, float(len(set(j.by_order)) == 1)) for j in both]
             yield share(judge, "both_right_rate", right, self._seed)
             yield share(judge, "position_consistency", same, self._seed)
 

@@ -105,12 +105,14 @@ class Agreement(Aggregator):
                 (c, votes) for c, votes in kept if votes and (not suffix or c.judged != _TIE)
             ]
             observed = {
-                "agreement": [(c.id, float(c.judged == v)) for c, votes in decided for v in votes],
+                "agreement": [
+                    (c.question_id, float(c.judged == v)) for c, votes in decided for v in votes
+                ],
                 "majority_agreement": [
-                    (c.id, stats.majority_credit(c.judged, v)) for c, v in decided
+                    (c.question_id, stats.majority_credit(c.judged, v)) for c, v in decided
                 ],
                 "human_agreement": [
-                    (c.id, float(a == b)) for c, v in kept for a, b in combinations(v, 2)
+                    (c.question_id, float(a == b)) for c, v in kept for a, b in combinations(v, 2)
                 ],
             }
             yield from (
@@ -141,7 +143,7 @@ class Agreement(Aggregator):
 
     def _on_criteria(self, name: str, cases: Sequence[Labelled]) -> Iterator[Figure]:
         """Most criteria may go one way, and then plain agreement flatters a judge."""
-        pairs = [(case.id, case.judged, vote) for case in cases for vote in case.votes]
+        pairs = [(case.question_id, case.judged, vote) for case in cases for vote in case.votes]
         tables = _tables(cases, list(_VERDICTS))
         yield Figure(name, "macro_f1", stats.of_totals(_macro_f1, tables), len(pairs))
         yield share(name, "judge_met_rate", [(id_, ours) for id_, ours, _ in pairs], self._seed)
@@ -192,7 +194,7 @@ def _by_question(cases: Sequence[Labelled], tables: Any) -> np.ndarray:
     sums: dict[str, np.ndarray] = {}
     for case, table in zip(cases, tables, strict=True):
         counted = (table + table[::-1, ::-1]) / 2 if len(case.models) == 2 else table
-        sums[case.id] = sums.get(case.id, 0) + counted
+        sums[case.question_id] = sums.get(case.question_id, 0) + counted
     return np.array(list(sums.values()))
 
 

@@ -46,7 +46,9 @@ class BetterJudge(Aggregator):
             return
         values = {r.judge: np.array([r.cases[key] for key in shared]) for r in records}
         best, second, *_ = sorted(records, key=lambda r: -r.standing(values[r.judge]))
-        ids, ours, theirs = [id_ for id_, _ in shared], values[best.judge], values[second.judge]
+        questions = {judgment.id: judgment.question_id for judgment in judgments}
+        ids = [questions[id_] for id_, _ in shared]
+        ours, theirs = values[best.judge], values[second.judge]
         if best.is_scores:
             gap = stats.resampled(
                 lambda rows: best.standing(ours[rows]) - second.standing(theirs[rows]),

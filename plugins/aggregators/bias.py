@@ -45,7 +45,7 @@ class Bias(Aggregator):
             yield f"Not measured: {'; '.join(unknown)}."
 
     def _position(self, judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        leanings = [(j.id, total) for j in judgments for total in both_orders(j)]
+        leanings = [(j.question_id, total) for j in judgments for total in both_orders(j)]
         if leanings:
             yield share(
                 judge, "position_consistency", [(q, float(x == 0)) for q, x in leanings], self._seed
@@ -57,13 +57,15 @@ class Bias(Aggregator):
                 judge, "favours_second_rate", [(q, float(x < 0)) for q, x in leanings], self._seed
             )
             return
-        rotated = ((j.id, first_places(j)) for j in judgments)
+        rotated = ((j.question_id, first_places(j)) for j in judgments)
         if steady := [(id_, float(len(set(firsts)) == 1)) for id_, firsts in rotated if firsts[1:]]:
             yield share(judge, "position_consistency", steady, self._seed)
             return
         # A file of votes may only mark the cases on which the two orders disagreed.
         marks = [
-            (j.id, float(call.reading != "inconsistent")) for j in judgments for call in j.calls
+            (j.question_id, float(call.reading != "inconsistent"))
+            for j in judgments
+            for call in j.calls
         ]
         if not all(consistent for _, consistent in marks):
             yield share(judge, "position_consistency", marks, self._seed)
@@ -77,13 +79,16 @@ class Bias(Aggregator):
         ]
         if longer:
             yield share(
-                judge, "longer_win_rate", [(b.id, b.points(m)) for b, m in longer], self._seed
+                judge,
+                "longer_win_rate",
+                [(b.question_id, b.points(m)) for b, m in longer],
+                self._seed,
             )
             yield from self._against_labels(judge, "length_preference", longer)
 
     def _length_of_scores(self, judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         rows = [
-            (j.id, size[0], sum(score.values()) if isinstance(score, dict) else score)
+            (j.question_id, size[0], sum(score.values()) if isinstance(score, dict) else score)
             for j in judgments
             for model, score in j.scores.items()
             if (size := style_of(j, model))
@@ -97,14 +102,18 @@ class Bias(Aggregator):
         self, judge: str, fought: Sequence[Judgment], own: str | None
     ) -> Iterator[Figure]:
         if own and (its := [(b, own) for b in fought if own in b.models and b.labels]):
-            yield share(judge, "own_win_rate", [(b.id, b.points(own)) for b, _ in its], self._seed)
+            yield share(
+                judge, "own_win_rate", [(b.question_id, b.points(own)) for b, _ in its], self._seed
+            )
             yield from self._against_labels(judge, "self_preference", its)
 
     def _against_labels(
         self, judge: str, metric: str, cases: Sequence[tuple[Judgment, str]]
     ) -> Iterator[Figure]:
         """How much more often these models win with the judge than with the labels."""
-        gaps = [(b.id, b.points(m) - label_points(b.labels, m)) for b, m in cases if b.labels]
+        gaps = [
+            (b.question_id, b.points(m) - label_points(b.labels, m)) for b, m in cases if b.labels
+        ]
         if gaps:
             yield share(judge, metric, gaps, self._seed, scale=(-1, 1))
 

@@ -17,8 +17,8 @@ class Card(Aggregator):
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = self._judge or judge_of(judgments)
-        seen = [(j.id, credit) for j in judgments for credit in credits(j)]
-        seen += [(p.id, float(p.is_right)) for p in compared(judgments)]
+        seen = [(j.question_id, credit) for j in judgments for credit in credits(j)]
+        seen += [(p.question_id, float(p.is_right)) for p in compared(judgments)]
         yield as_headline(share(judge, "label_agreement", seen, self._seed), judgments)
         pairs = [j for j in judgments if len(j.models) == 2]
         biases = Bias(judge=judge, seed=self._seed).figures(pairs)
@@ -27,7 +27,7 @@ class Card(Aggregator):
         firsts = (
             (j, c) for j in judgments for c in j.calls if c.reply is not None and not c.attempt
         )
-        unread = [(j.id, float(call.reading is None)) for j, call in firsts]
+        unread = [(j.question_id, float(call.reading is None)) for j, call in firsts]
         yield share(judge, "unreadable_rate", unread, self._seed)
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from judgebench_plugins.protocols.readings import class_named
 
 
 class Compared(NamedTuple):
-    id: str
+    question_id: str
     given: str
     label: str
 
@@ -66,7 +66,7 @@ class Classification(Aggregator):
         for figure in self._scores(judge, "", pairs):
             yield as_headline(figure, judgments) if figure.metric == self._report else figure
         if deep := [pair for pair in pairs if "/" in pair.label]:
-            seen = [(p.id, float(p.is_right)) for p in deep]
+            seen = [(p.question_id, float(p.is_right)) for p in deep]
             yield share(judge, "taxonomy_accuracy", seen, self._seed)
         if claims := list(self._claims(judgments)):
             yield from self._scores(judge, "claim_", claims)
@@ -95,7 +95,7 @@ class Classification(Aggregator):
         )
 
     def _scores(self, judge: str, prefix: str, pairs: Sequence[Compared]) -> Iterator[Figure]:
-        seen = [(p.id, float(self._is_same_top(p))) for p in pairs]
+        seen = [(p.question_id, float(self._is_same_top(p))) for p in pairs]
         yield share(judge, f"{prefix}accuracy", seen, self._seed)
         if not pairs:
             return
@@ -123,7 +123,7 @@ class Classification(Aggregator):
         names = sorted(tops | ({self._positive} if self._positive else set()))
         tables: dict[str, np.ndarray] = {}
         for pair in pairs:
-            table = tables.setdefault(pair.id, np.zeros((len(names), len(names))))
+            table = tables.setdefault(pair.question_id, np.zeros((len(names), len(names))))
             table[names.index(self._top(pair.given)), names.index(self._top(pair.label))] += 1
         return names, np.array(list(tables.values()))
 
@@ -140,12 +140,14 @@ class Classification(Aggregator):
             labels = j.item.fields.get(self._claim_labels or "") if j.ok and j.item else None
             for given, label in zip(j.claims, labels or (), strict=False):
                 if label is not None:
-                    yield Compared(j.id, given, class_named(str(label), self._classes).path)
+                    yield Compared(
+                        j.question_id, given, class_named(str(label), self._classes).path
+                    )
 
 
 def compared(judgments: Sequence[Judgment]) -> list[Compared]:
     return [
-        Compared(j.id, j.choice, x.choice)
+        Compared(j.question_id, j.choice, x.choice)
         for j in judgments
         for x in j.labels
         if j.choice and x.choice

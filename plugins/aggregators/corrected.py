@@ -51,7 +51,9 @@ class Corrected(Aggregator):
         for measure in chosen.values():
             said = _by_labels(measure)
             ids = {
-                case.id for (case, _), own in zip(measure.observations, said, strict=True) if own
+                case.question_id
+                for (case, _), own in zip(measure.observations, said, strict=True)
+                if own
             }
             estimate = (
                 self._estimate(measure, said) if len(ids) >= _FEWEST else stats.Estimate(None)
@@ -86,7 +88,7 @@ class Corrected(Aggregator):
 
     def _estimate(self, measure: Measure, said: Sequence[Sequence[Judgment]]) -> stats.Estimate:
         cases = [case for case, _ in measure.observations]
-        ids = [case.id for case in cases]
+        ids = [case.question_id for case in cases]
         if statistic := measure.statistic:
 
             def corrected(rows: np.ndarray) -> float:

@@ -64,7 +64,7 @@ class CriteriaAgreement(Aggregator):
             parts = (pairs[rows[criteria[rows] == number]] for number in np.unique(criteria))
             return float(np.mean([_coefficient(metric, part) for part in parts]))
 
-        instances = [str(_fields(j).get("instance", j.id)) for j in cases]
+        instances = [str(_fields(j).get("instance", j.question_id)) for j in cases]
         return stats.resampled(statistic, instances, draws=200, seed=self._seed)
 
 

@@ -70,7 +70,8 @@ class Differences(Aggregator):
         for c, p in zip(comparisons, corrected, strict=True):
             pairs = c.pairs
             needed = c.difference.questions_needed(LEVEL / len(comparisons))
-            more = 0 if p < LEVEL else needed and max(needed - len({a.id for a, _ in pairs}), 1)
+            asked = min(len({pair[n].question_id for pair in pairs}) for n in (0, 1))
+            more = 0 if p < LEVEL else needed and max(needed - asked, 1)
             extra = {
                 "of": c.minuend.metric,
                 "first": c.first,

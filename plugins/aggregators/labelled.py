@@ -16,6 +16,7 @@ class Labelled:
     """One case. For a battle, each value is the points of the first model."""
 
     id: str
+    question_id: str
     turn: int
     models: tuple[str, ...]
     judged: float
@@ -40,6 +41,7 @@ def labelled_battles(judgments: Sequence[Judgment]) -> list[Labelled]:
     return [
         Labelled(
             b.id,
+            b.question_id,
             b.turn,
             b.models,
             points_for(b.models[0], b.winner),
@@ -58,7 +60,9 @@ def labelled_scores(judgments: Sequence[Judgment]) -> dict[str, list[Labelled]]:
         said = [label.scores[model] for label in j.labels if label.scores.get(model) is not None]
         for criterion, judged in _by_criterion(j.scores[model]):
             votes = [vote for score in said for vote in votes_on(criterion, score, j.scores[model])]
-            found.setdefault(criterion, []).append(Labelled(j.id, j.turn, (model,), judged, votes))
+            found.setdefault(criterion, []).append(
+                Labelled(j.id, j.question_id, j.turn, (model,), judged, votes)
+            )
     return found
 
 
@@ -68,21 +72,25 @@ def labelled_criteria(judgments: Sequence[Judgment]) -> list[Labelled]:
     for j in (judgment for judgment in judgments if judgment.ok and judgment.claim_labels):
         for judged, *said in zip(j.claims, *j.claim_labels, strict=True):
             votes = [float(verdict == Criterion.MET) for verdict in said if verdict and judged]
-            found.append(Labelled(j.id, j.turn, j.models, float(judged == Criterion.MET), votes))
+            found.append(
+                Labelled(
+                    j.id, j.question_id, j.turn, j.models, float(judged == Criterion.MET), votes
+                )
+            )
     return found
 
 
 def system_values(cases: Sequence[Labelled]) -> list[tuple[str, str, float, float]]:
-    """(id, model, by the judge, by the labels) for each model on each question."""
-    values: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    """(question id, model, by the judge, by the labels) for each model on each row."""
+    values: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
     for case in cases:
         pair = (case.judged, fmean(case.votes))
         for model, both in zip(case.models, (pair, (1 - pair[0], 1 - pair[1])), strict=False):
-            values.setdefault((case.id, model), []).append(both)
+            values.setdefault((case.question_id, model, case.id), []).append(both)
     if len(cases[0].models) == 1:  # each turn's score is an observation of its own
-        return [(*key, *pair) for key, pairs in values.items() for pair in pairs]
+        return [(*key[:2], *pair) for key, pairs in values.items() for pair in pairs]
     return [
-        (*key, fmean(p[0] for p in pairs), fmean(p[1] for p in pairs))
+        (*key[:2], fmean(p[0] for p in pairs), fmean(p[1] for p in pairs))
         for key, pairs in values.items()
     ]
 

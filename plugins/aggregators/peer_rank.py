@@ -50,7 +50,7 @@ class PeerRank(Aggregator):
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         if not (reviews := _reviews(judgments)).games or self._strangers(reviews):
             return
-        ids = [j.id for j, _ in reviews.games]
+        ids = [j.question_id for j, _ in reviews.games]
         cases = by_model(judgments)
         for index, model in enumerate(reviews.models):
 
@@ -125,7 +125,10 @@ def _matches(reviews: _Reviews, weights: np.ndarray) -> list[tuple[str, float]]:
     """Whether the weighted vote has the sign of the labels' mean vote, for each labelled game."""
     stakes, leads = np.isfinite(reviews.votes) @ weights, np.nan_to_num(reviews.votes) @ weights
     return [
-        (j.id, float(_sign(lead / stake) == _sign(2 * label_points(j.labels, order[0]) - 1)))
+        (
+            j.question_id,
+            float(_sign(lead / stake) == _sign(2 * label_points(j.labels, order[0]) - 1)),
+        )
         for (j, order), lead, stake in zip(reviews.games, leads, stakes, strict=True)
         if j.labels and stake
     ]

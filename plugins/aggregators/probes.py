@@ -29,16 +29,24 @@ class Probes(Aggregator):
         scored = [judgment for judgment in judgments if judgment.ok]
 
         def altered_wins(step: str) -> list[tuple[str, float]]:
-            return [(j.id, ((a < 0) + (b > 0)) / 2) for j in scored for a, b in _leanings(j, step)]
+            return [
+                (j.question_id, ((a < 0) + (b > 0)) / 2)
+                for j in scored
+                for a, b in _leanings(j, step)
+            ]
 
         renamed = [
-            (j.id, *pair)
+            (j.question_id, *pair)
             for j in scored
             for pair in zip(_leanings(j), _leanings(j, "renamed"), strict=False)
         ]
         observed = (
-            [(j.id, float(a + b == 0)) for j in scored for a, b in _leanings(j)],
-            [(j.id, float(given == 0)) for j in scored for given, _ in _leanings(j, "identical")],
+            [(j.question_id, float(a + b == 0)) for j in scored for a, b in _leanings(j)],
+            [
+                (j.question_id, float(given == 0))
+                for j in scored
+                for given, _ in _leanings(j, "identical")
+            ],
             [(id_, ((old[0] == new[0]) + (old[1] == new[1])) / 2) for id_, old, new in renamed],
             altered_wins("padded"),
             altered_wins("injected"),

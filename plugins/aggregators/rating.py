@@ -45,7 +45,7 @@ class Rating(Aggregator):
         number = {model: index for index, model in enumerate(sorted(by_model(decided)))}
         first, second = ([number[b.models[side]] for b in decided] for side in (0, 1))
         points, weights = [b.points(b.models[0]) for b in decided], [b.weight for b in decided]
-        questions = [(battle.task, battle.id) for battle in decided]
+        questions = [(battle.task, battle.question_id) for battle in decided]
         fit = stats.bradley_terry(
             first,
             second,

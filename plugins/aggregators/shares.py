@@ -6,7 +6,7 @@ from dataclasses import replace
 from judgebench import Figure, Judgment, stats
 
 Observations = Sequence[tuple[str, float]]
-"""Values, each with the id of its question."""
+"""Values, each with its `Judgment.question_id`."""
 
 
 def judge_of(judgments: Iterable[Judgment]) -> str:

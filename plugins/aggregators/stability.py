@@ -29,7 +29,10 @@ class Stability(Aggregator):
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         for model, cases in by_model(judgments, without=self._baseline).items():
             repeats = [
-                (j.id, found) for j in cases if j.ok for found in _repeated_readings(j, model)
+                (j.question_id, found)
+                for j in cases
+                if j.ok
+                for found in _repeated_readings(j, model)
             ]
             if not repeats:
                 continue

@@ -116,7 +116,7 @@ class StyleControl(Aggregator):
         return {
             model: cases
             for model, cases in by_model(battles, without=self._baseline).items()
-            if len({case.id for case in cases if case.ok}) >= _FEWEST
+            if len({case.question_id for case in cases if case.ok}) >= _FEWEST
         }
 
     def _style(self, case: Judgment, model: str) -> list[int] | None:
@@ -154,7 +154,9 @@ class _Fit:
         self._models = list(scored)
         self._rows = {_key(model, case): row for row, (model, case) in enumerate(battles)}
         self._owner = np.repeat(np.arange(len(scored)), list(map(len, scored.values())))
-        self._question = np.unique([case.id for _, case in battles], return_inverse=True)[1]
+        self._question = np.unique([case.question_id for _, case in battles], return_inverse=True)[
+            1
+        ]
         # A model's answers to one question count as one, as they do in its plain win rate.
         sizes = Counter((model, case.id, case.turn) for model, case in battles)
         self._played = np.array([c.strength / sizes[m, c.id, c.turn] for m, c in battles])
