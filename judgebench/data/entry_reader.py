@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from judgebench.data.chats import (
@@ -24,6 +24,7 @@ from judgebench.errors import InputError
 from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message
 from judgebench.records.rows import Row, normal_id, text_id
+from judgebench.records.thinking import opening_at_end, reopened
 from judgebench.records.transcripts import answer_in, one_reference
 
 _NOT_FIELDS = frozenset(("id", "question", "answer", "reference", "first_turn", "history"))
@@ -185,6 +186,9 @@ class _Reading:
             self._settle_log(prompt)
             return
         said = self._reply(always=True) if self._has_answers else []
+        # A prompt may start the assistant's message, and open its thinking there.
+        if said and prompt[-1].role == "assistant" and (tag := opening_at_end(prompt[-1].content)):
+            said[0] = replace(said[0], content=reopened(tag, said[0].content))
         if self._reader.whole_conversations and self._has_answers:
             self._settle_log([*prompt, *said])
             return

@@ -18,6 +18,7 @@ from judgebench.data.source_reader import SourceReader, refuse
 from judgebench.data.spool import Shelf, Spool
 from judgebench.data.supplied import Supplied
 from judgebench.data.task_files import TaskFiles
+from judgebench.data.visible import Thinking
 from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
@@ -44,7 +45,7 @@ class ItemLoader:
 
     def __post_init__(self) -> None:
         self.reporter = self.files.reporter
-        self.spool = Spool()
+        self.spool, self.thinking = Spool(), Thinking()
         self.lines: dict[tuple[str, str], int] = {}
         """With `only_answered`, the row of each answer, by its name and id."""
         self._named = named_fields(self.spec)
@@ -73,6 +74,9 @@ class ItemLoader:
         Those in `published` come with the task, so the user's column names do not apply to them.
         """
         self._questions = self._own_items(answers.values())
+        for item in self._questions.values() if self.spec.cases else ():
+            for model, texts in item.answers.items():
+                self.thinking.note(model, item.id, texts)
         # With no questions of the task's, the order in which files are given must change nothing.
         for model, source in answers.items() if self.spec.questions else sorted(answers.items()):
             self._read_answers(model, source)
@@ -83,9 +87,8 @@ class ItemLoader:
         wanted = None if ids is None else set(map(normal_id, ids))
         if wanted and (unknown := sorted(wanted.difference(order))):
             raise InputError(f"there is no question with the id {listed(unknown)}.")
-        supplied = Supplied(
-            self.spec, self.as_written, self.files, self.formats, published or {}, known, self.spool
-        )
+        sources = (self.spec, self.as_written, self.files, self.formats, published or {})
+        supplied = Supplied(*sources, known, self.spool, self.thinking)
         return self._items(order, wanted, limit, supplied, allow_missing)
 
     def _items(
@@ -187,6 +190,7 @@ class ItemLoader:
             if not questions and id_ not in first.places:
                 _with_question(entry, reader)
             first.places.setdefault(id_, file.add(id_, entry))
+            self.thinking.note(model, entry.questions or id_, entry.answers or ())
         self._answers.append(file)
 
     def _from_answers(self, id_: str) -> Item:

@@ -10,6 +10,7 @@ from judgebench.data.entries import Entry
 from judgebench.data.source_reader import Known, SourceReader, same_question
 from judgebench.data.spool import Shelf, Spool
 from judgebench.data.task_files import TaskFiles
+from judgebench.data.visible import Thinking
 from judgebench.errors import JudgebenchError, listed
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
@@ -39,6 +40,7 @@ class Supplied:
     published: Mapping[str, str]
     known: Known
     spool: Spool
+    thinking: Thinking
 
     def __post_init__(self) -> None:
         references, baseline = self.spec.references, self.spec.baseline
@@ -60,7 +62,7 @@ class Supplied:
         if self._references and self._is_meant(item, self._references):
             self._add_references(item, self._row(item, self._references))
         for model, file in self._answers.items():
-            if self._is_meant(item, file) and (entry := self._row(item, file)):
+            if self._is_meant(item, file) and (entry := self._row(item, file, model)):
                 item.answers[model] = entry.answers or ()
                 if used := (self._named & entry.fields.keys()) - item.fields.keys():
                     own = {name: entry.fields[name] for name in sorted(used)}
@@ -118,7 +120,7 @@ class Supplied:
         finally:
             self.files.checksums.pop(questions.source, None)  # it is in no judgment
 
-    def _row(self, item: Item, file: _File) -> Entry | None:
+    def _row(self, item: Item, file: _File, model: str = "") -> Entry | None:
         """A file may cover more questions than this run has."""
         if file.rows is None:
             usual = {**columns.ANSWER_COLUMNS, "reference": ()}
@@ -130,5 +132,6 @@ class Supplied:
             file.rows = Shelf(Entry, self.spool)
             for id_, entry in reader.identified(self.known):
                 file.rows.add(id_, entry)
+                self.thinking.note(model, id_, entry.answers or ())
         file.was_matched |= item.id in file.rows
         return file.rows.get(item.id)

@@ -11,7 +11,7 @@ from typing import Any
 
 from judgebench.engine.money import most_output_tokens
 from judgebench.records.messages import Reply, Request, can_be_read, plain_request
-from judgebench.records.thinking import answer_start
+from judgebench.records.thinking import answer_start, missing_opening
 
 FIRST_ROOM = 8_192
 MOST_ROOM = 32_768
@@ -67,7 +67,7 @@ class Reasoning:
         self._params = params
         self._switch_works = False
         self._doubts = 0
-        self._replies = self._thoughtful = self._tokens = self._most_tokens = 0
+        self._replies = self._unopened = self._thoughtful = self._tokens = self._most_tokens = 0
         self._is_judge = is_judge
         self._overran: set[int] = set()
 
@@ -154,7 +154,11 @@ class Reasoning:
     def _tokens_of_thought(self, reply: Reply, limit: int | None) -> int:
         is_cut = reply.finish_reason == "length"
         start = answer_start(reply.text, careful=True)
-        self.known.writes_tags |= bool(start) and not reply.text.lstrip().startswith(("<", "["))
+        if start and missing_opening(reply.text):
+            self._unopened += 1
+            # One answer of a candidate must not turn its other answers into thinking.
+            is_habit = self._unopened > 1 and 2 * self._unopened > self._replies + 1
+            self.known.writes_tags |= self._is_judge or is_habit
         if start is None or (start == 0 and is_cut and self._must_be_thinking(reply)):
             start = len(reply.text)
         thinking, visible = len(reply.thinking.strip()) + start, len(reply.text) - start

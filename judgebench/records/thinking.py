@@ -14,6 +14,12 @@ _TAG = re.compile(
     r"|(?-i:assistantfinal)",
     re.I,
 )
+_OPENINGS = {
+    **{name: f"<{name}>" for name in ("think", "thinking", "thought")},
+    "THINK": "[THINK]",
+    "channel": "<|channel|>analysis<|message|>",
+    "gemma": "<|channel>thought",
+}
 _HINTS = ("</th", "<th", "think]", "<|channel", "<channel|>", "assistantfinal")
 _BLANK = re.compile(r"[\s\u200b-\u200d\u2060\ufeff]*+(?:<\|start\|>assistant)?")
 # Without its special tokens, gpt-oss joins the name of the channel to the first word.
@@ -78,7 +84,7 @@ def answer_start(text: str, quoted: Sequence[range] = (), *, careful: bool = Fal
     found = list(islice(_tags(text), _MOST_TAGS + 1))
     if len(found) > _MOST_TAGS and not careful:
         return None
-    tags = [tag for tag in found if not _is_inside(tag.start, quoted)]
+    tags = [tag for tag in found if not is_inside(tag.start, quoted)]
     if is_bare:
         is_closed = any(tag.name == "channel" and not tag.is_mentioned for tag in tags)
         if is_closed or _BARE_ANALYSIS.match(text, first):
@@ -87,10 +93,45 @@ def answer_start(text: str, quoted: Sequence[range] = (), *, careful: bool = Fal
         return 0
     if not careful:
         # A fence that opens a judge's reply wraps the reply, and quotes nothing.
-        return _after_last_block(tags, [one for one in _fences(text) if one.start > first])
+        return _after_last_block(tags, [one for one in code_blocks(text) if one.start > first])
     if tags[0].closes:
         return _after_lone_tag(text, tags)
     return _after_leading_blocks(text, tags)
+
+
+def missing_opening(text: str) -> str:
+    """The opening tag of thinking that the text only closes, or "" if there is none."""
+    start = answer_start(text, careful=True)
+    if not start or _opens_thinking(text):
+        return ""
+    return next(_OPENINGS[tag.name] for tag in _tags(text) if tag.end == start)
+
+
+def opening_at_end(prompt: str) -> str:
+    """The tag with which a prompt starts the thinking of its reply, or "" if there is none."""
+    end = prompt.rstrip()[-2 * _CONTEXT :]
+    last = (tag for tag in _tags(end) if tag.end == len(end))
+    return next((_OPENINGS[tag.name] for tag in last if not (tag.closes or tag.is_mentioned)), "")
+
+
+def reopened(opening: str, text: str) -> str:
+    """A reply with the tag that came before it, unless it opens its thinking itself."""
+    return text if _opens_thinking(text) else f"{opening}\n{text}"
+
+
+def starts_with_tag(text: str) -> bool:
+    """Whether nothing comes before the tag that ends its thinking."""
+    first = _TAG.match(text, _skip_blank(text, 0))
+    return first is not None and first.end() == answer_start(text, careful=True)
+
+
+def _opens_thinking(text: str) -> bool:
+    first = _skip_blank(text, 0)
+    if re.match(r"analysis\w", text[first:]):
+        is_closed = any(tag.name == "channel" and not tag.is_mentioned for tag in _tags(text))
+        return is_closed or bool(_BARE_ANALYSIS.match(text, first))
+    tag = next(_tags(text), None)
+    return tag is not None and tag.start == first and not tag.closes
 
 
 def _after_last_block(tags: Sequence[_Tag], fences: Sequence[range]) -> int | None:
@@ -100,7 +141,7 @@ def _after_last_block(tags: Sequence[_Tag], fences: Sequence[range]) -> int | No
         if opened:
             if tag.closes and tag.name == opened and not tag.is_named:
                 start, opened = tag.end, None
-        elif tag.is_mentioned or _is_inside(tag.start, fences):
+        elif tag.is_mentioned or is_inside(tag.start, fences):
             continue
         elif tag.closes:
             start = tag.end
@@ -130,9 +171,9 @@ def _after_leading_blocks(text: str, tags: Sequence[_Tag]) -> int | None:
 
 def _after_lone_tag(text: str, tags: Sequence[_Tag]) -> int:
     """Some chat templates open the tag in the prompt, so the reply only closes it."""
-    fences = list(_fences(text))
+    fences = list(code_blocks(text))
     for index, tag in enumerate(tags):
-        if tag.is_mentioned or _is_inside(tag.start, fences):
+        if tag.is_mentioned or is_inside(tag.start, fences):
             continue
         if any(not earlier.closes for earlier in tags[:index]):  # a pair, as in an XML example
             return 0
@@ -162,7 +203,7 @@ def _tags(text: str) -> Iterator[_Tag]:
         yield _Tag(name, closes, start, end, before, text[end : end + _CONTEXT])
 
 
-def _fences(text: str) -> Iterator[range]:
+def code_blocks(text: str) -> Iterator[range]:
     """The code blocks that close. One that does not could hide a real tag."""
     opening: re.Match[str] | None = None
     for fence in _FENCE.finditer(text):
@@ -175,7 +216,7 @@ def _fences(text: str) -> Iterator[range]:
             opening = fence
 
 
-def _is_inside(position: int, stretches: Sequence[range]) -> bool:
+def is_inside(position: int, stretches: Sequence[range]) -> bool:
     index = bisect_right(stretches, position, key=lambda stretch: stretch.start)
     return index > 0 and position in stretches[index - 1]
 

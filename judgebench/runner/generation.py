@@ -1,9 +1,10 @@
 """Have `--model` write its answers, on the same engine and cache as the judge's calls."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import count
 
-from judgebench.data.visible import visible_part
+from judgebench.data.visible import Thinking, after_thinking, visible_part
 from judgebench.engine.endpoint import Endpoint
 from judgebench.hooks.protocol import ABNORMAL_ENDS, Steps
 from judgebench.records.cases import Item
@@ -13,8 +14,8 @@ from judgebench.task.spec import Generation
 
 @dataclass
 class Answered:
-    with_thinking: int = 0
-    """How many of the answers came after thinking."""
+    name: str
+    replies: list[Reply] = field(default_factory=list)
     problem: str | None = None
     """Why the model did not answer every turn."""
 
@@ -33,7 +34,7 @@ def answer(
     params = model.merged_params(params)
     messages = [Message("system", settings.system)] if settings.system else []
     messages += item.history
-    answered = Answered()
+    answered = Answered(name)
     item.answers[name] = ()
     for turn, question in enumerate(item.questions):
         images = (item.image,) if item.image and turn == 0 else ()
@@ -41,17 +42,34 @@ def answer(
         messages += item.prompt.turns[turn][1:] if item.prompt and item.prompt.turns else ()
         for attempt in count():
             [reply] = yield [Request(tuple(messages), params, (), sample, attempt, model.address)]
-            visible = visible_part(reply.text)
+            visible = after_thinking(reply.text)
             # A refusal is an answer, and so is a text cut short. One cut before its start is not.
             if not reply.error and (visible or reply.finish_reason not in ABNORMAL_ENDS):
                 break
             if not reply.cached:  # a rerun tries again
                 answered.problem = reply.error or ABNORMAL_ENDS[str(reply.finish_reason)]
                 return answered
-        answered.with_thinking += visible != reply.text or bool(reply.reasoning_tokens)
+        answered.replies.append(reply)
         messages.append(Message("assistant", visible))
-        item.answers[name] += (_with_thinking(reply) if keep_thinking else visible,)
+        item.answers[name] += (
+            _with_thinking(reply) if keep_thinking else visible_part(reply.text),
+        )
     return answered
+
+
+def drop_thinking(thinking: Thinking, model: str, written: Sequence[tuple[Item, Answered]]) -> None:
+    """Only all the answers together show whether the model's chat template opens its thinking."""
+    for item, one in written:
+        thinking.note(model, item.id, [_with_thinking(reply) for reply in one.replies])
+    for item, one in written:
+        whole = [reply.text for reply in one.replies]
+        openings = ["" if reply.thinking else thinking.habit(model) for reply in one.replies]
+        visible = item.answers[one.name] = tuple(map(visible_part, whole, openings))
+        thought = sum(
+            text != reply.text or (bool(reply.reasoning_tokens) and text == after_thinking(text))
+            for text, reply in zip(visible, one.replies, strict=True)
+        )
+        thinking.count(model, whole, visible, thought)
 
 
 def _with_thinking(reply: Reply) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from judgebench.data.visible import thinking_warning
+from judgebench.data.visible import Thinking
 from judgebench.engine.batch import Batches, pending_keys, refuse_if_pending
 from judgebench.engine.driver import Engine
 from judgebench.engine.endpoint import Endpoint
@@ -34,7 +34,7 @@ class Judging:
     engine: Engine
     log: JudgmentLog
     _failed_before_any_worked: int | None = field(default=0, init=False)
-    _thoughts: int = field(default=0, init=False)
+    _thinking: Thinking = field(default_factory=Thinking, init=False)
     _unanswered: list[str] = field(default_factory=list, init=False)
 
     async def run(self) -> None:
@@ -95,19 +95,27 @@ class Judging:
         total = sum(len(task.items) for task in self.plan.tasks)
         total *= self.plan.run.options.samples or 1
         with self._progress("Answering", total) as advance:
-
-            def done(item: Item, answered: generation.Answered | None) -> None:
-                self._note_answer(item, answered)
-                advance(answered is not None)
-
-            await self.engine.drive(self._answer_jobs(model), done)
+            await self._answer(model, None, advance)
         self._warn_of_answers(model)
 
-    def _note_answer(self, item: Item, answered: generation.Answered | None) -> None:
-        if answered:
-            self._thoughts += answered.with_thinking
-        if answered and answered.problem:
-            self._unanswered.append(f"id {item.id}: {answered.problem}")
+    async def _answer(
+        self,
+        model: Endpoint,
+        only: tuple[LoadedTask, list[Item]] | None,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        written = []
+
+        def done(item: Item, answered: generation.Answered | None) -> None:
+            if answered:
+                written.append((item, answered))
+            if answered and answered.problem:
+                self._unanswered.append(f"id {item.id}: {answered.problem}")
+            advance(answered is not None)
+
+        await self.engine.drive(self._answer_jobs(model, only), done)
+        if not self.plan.run.options.keep_thinking:
+            generation.drop_thinking(self._thinking, generation.model_name(model), written)
 
     def _warn_of_answers(self, model: Endpoint) -> None:
         name, problems = generation.model_name(model), self._unanswered
@@ -117,8 +125,8 @@ class Judging:
             for item, own in product(task.items, task.names_of(name))
             for text in item.answers.get(own, ())
         )
-        if self._thoughts and not self.plan.run.options.keep_thinking:
-            self.plan.run.reporter.warn(thinking_warning(name, self._thoughts))
+        for warning in self._thinking.warnings():
+            self.plan.run.reporter.warn(warning)
         if empty := sum(not text.strip() for text in answers):
             self.plan.run.reporter.warn(
                 f"{model.name} gave {counted(empty, 'empty answer')}, graded as empty."
@@ -163,8 +171,7 @@ class Judging:
             task = stopping.task
             for wave in stopping.waves():
                 if model and stopping.needs(generation.model_name(model)):
-                    jobs = self._answer_jobs(model, (task, wave))
-                    await self.engine.drive(jobs, self._note_answer)
+                    await self._answer(model, (task, wave))
                 tags = [
                     (position, task, case)
                     for item in wave

@@ -1,6 +1,5 @@
 """Read the data for compiled tasks, and rehearse. Whatever goes wrong here costs nothing."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -9,7 +8,7 @@ from judgebench.data import spool
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
 from judgebench.data.on_disk import ItemStore
-from judgebench.data.visible import drop_thinking, thinking_warning
+from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
 from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
@@ -83,7 +82,7 @@ def _load(run: RunSetup, setup: TaskSetup, placeholders: bool, only_answered: bo
     # Answers that are still to be written go into their items, which so have to be in memory.
     is_large = loader.spool.size > spool.LARGE and answers.keys() == files.keys()
     survey = Survey(spec, is_large)
-    items = list(_made_ready(loaded, run, setup, survey, is_large))
+    items = list(_made_ready(loaded, run, setup, survey, is_large, loader.thinking))
     samples = _samples(run, spec, loader.names)
     # Answers that do not exist yet get a stand-in, so that the prompts can be tried.
     for model in answers.keys() - files.keys():
@@ -97,22 +96,27 @@ def _load(run: RunSetup, setup: TaskSetup, placeholders: bool, only_answered: bo
 
 
 def _made_ready(
-    items: Iterable[Item], run: RunSetup, setup: TaskSetup, survey: Survey, on_disk: bool
+    items: Iterable[Item],
+    run: RunSetup,
+    setup: TaskSetup,
+    survey: Survey,
+    on_disk: bool,
+    thinking: Thinking,
 ) -> Iterator[Item]:
-    images, thinking = ImageLoader(setup.compiled.spec.images, setup.files), Counter[str]()
+    images = ImageLoader(setup.compiled.spec.images, setup.files)
     needs_images = bool(run.model) or any(one.spec.shows_images for one in setup.variants)
     texts = spool.Records(Item, spool.Spool())
     store = ItemStore(texts.get)
     for item in items:
         if not run.options.keep_thinking:
-            drop_thinking(item, thinking)
+            thinking.drop(item)
         images.attach(item, needs_images)
         survey.note(item)
         if on_disk:
             item = store.item(item, texts.add(replace(item, image=None) if item.image else item))
         yield item
-    for model, number in thinking.items():
-        run.reporter.warn(thinking_warning(model, number))
+    for warning in thinking.warnings():
+        run.reporter.warn(warning)
 
 
 def _samples(run: RunSetup, spec: TaskSpec, read: dict[str, list[str]]) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from judgebench.data.columns import ANSWER_COLUMNS, OTHER_NAMES
 from judgebench.data.tables import column_name
 from judgebench.errors import InputError, listed, suggest
 from judgebench.records.cases import Judgment
+from judgebench.records.samples import sample_name
 from judgebench.runner.compiling import RunSetup
 from judgebench.runner.loaded_task import LoadedTask
 
@@ -75,7 +76,7 @@ class RewardBatch:
             if task.spec.questions:
                 ids = [row[name] for name in (mapped.get("id"), *_names_of("id")) if name in row]
                 times_asked[key := repr(ids or prompt)] += 1
-                model += f" {times_asked[key]}"
+                model = sample_name(model, times_asked[key])
             else:
                 row = {name: value for name, value in row.items() if name not in _names_of("id")}
                 row[mapped.get("id") or "id"] = place

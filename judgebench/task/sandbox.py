@@ -32,9 +32,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self.filters[name] = _not_multiplying(self.filters[name])
         self.filters |= {"_value": self._value, "_argument": self._argument, "_loop": self._loop}
 
-    def template(self, source: str, where: str, what: str) -> Template:
+    def template(
+        self, source: str, where: str, what: str, marked: Callable[[str], str] = str
+    ) -> Template:
+        """`marked` changes each piece of its own text."""
         try:
             tree = _Metered().visit(self.parse(source))
+            for piece in tree.find_all(nodes.TemplateData):
+                piece.data = marked(piece.data)
             return self.from_string(tree.set_environment(self))
         except TemplateSyntaxError as error:
             raise InputError(
@@ -45,6 +50,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def variables_of(self, source: str) -> set[str]:
         return find_undeclared_variables(self.parse(source))
+
+    def own_text(self, source: str, value: str) -> str:
+        """All that the template can write, with `value` in place of each expression."""
+        outputs = self.parse(source).find_all(nodes.Output)
+        return "\n".join("".join(getattr(n, "data", value) for n in one.nodes) for one in outputs)
+
+    def reads_assets(self, source: str) -> bool:
+        return any(one.name == "asset" for one in self.parse(source).find_all(nodes.Name))
 
     def text(self, template: Template, variables: Mapping[str, Any]) -> str:
         pieces, size = [], 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 
-from judgebench.data.visible import visible_part
+from judgebench.data.visible import after_thinking
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import CaseFailed, InputError
 from judgebench.hooks.protocol import ABNORMAL_ENDS, Steps
@@ -12,6 +12,7 @@ from judgebench.records.cases import TIE, Case, Judgment
 from judgebench.records.messages import Message, Request
 from judgebench.records.rubrics import Criterion
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.task import escaping
 from judgebench.task.usage import named_fields
 from judgebench.tuning.label_errors import Rated, error_of, rated
 from judgebench.tuning.label_notes import Notes
@@ -20,6 +21,7 @@ WRITING = {"temperature": 0, "max_tokens": 512}
 
 _DISAGREEMENTS, _AGREEMENTS = 10, 3
 _LONGEST_TEXT, _LONGEST_PROMPT = 1_500, 5_000
+_OUTER_TAGS = ("judge_prompt", "case", "judge_reasons", "people_note")
 _TASK = (
     "A model that acts as a judge sometimes disagrees with the people whose ratings it should "
     "match. Below are its prompt and some cases, each with both results. The text between the "
@@ -42,8 +44,9 @@ def guidance_prompt(task: JudgedTask, cases: Sequence[Judgment], notes: Notes) -
     right = ranked[len(wrong) :][-_AGREEMENTS:]
     fields = named_fields(task.compiled.spec)
     shown = ("\n".join(("<case>", *_case(c, fields, notes), "</case>")) for c in wrong + right)
-    prompt = _tagged("judge_prompt", _judge_prompt(task, wrong[0]), _LONGEST_PROMPT)
-    return "\n\n".join((_TASK, prompt, *shown, _ASK))
+    outer = _sections(())  # the judge's prompt keeps its own tags
+    prompt = _tagged("judge_prompt", _judge_prompt(task, wrong[0]), outer, _LONGEST_PROMPT)
+    return outer.explained("\n\n".join((_TASK, prompt, *shown, _ASK)))
 
 
 def write_guidance(prompt: str, writer: Endpoint) -> Steps[str]:
@@ -58,7 +61,7 @@ def write_guidance(prompt: str, writer: Endpoint) -> Steps[str]:
         [reply] = yield [
             Request(messages, params, attempt=attempt, to=writer.address, step="guide")
         ]
-        text = visible_part(reply.text).encode(errors="ignore").decode().strip()
+        text = after_thinking(reply.text).encode(errors="ignore").decode().strip()
         problem = reply.error or ABNORMAL_ENDS.get(str(reply.finish_reason))
         if reply.finish_reason == "length":  # its whole lines still serve
             text = text.rpartition("\n")[0].strip()
@@ -91,17 +94,22 @@ def _case(judgment: Judgment, fields: frozenset[str], notes: Notes) -> Iterator[
     texts = [(name, value) for name, value in item.fields.items() if name in fields]
     texts += [("question", item.questions[turn - 1])]
     texts += [("reference", text) for text in item.references[turn - 1 : turn]]
+    texts = escaping.plain(texts)
     for model, name in names.items():
-        own = item.transcript(model, turn)
-        led_to = {"conversation": own.earlier, "context": "\n\n".join(own.passages)}
+        logged = item.transcript(model, turn)
+        own, passages = escaping.plain_transcript(logged), escaping.plain(logged.passages)
+        answer = escaping.plain_answers(item.answers[model], logged)[turn - 1]
+        led_to = {"conversation": own.earlier, "context": "\n\n".join(passages)}
         texts += [(f"{k}_before_{name}", v) for k, v in led_to.items()]
-        texts += [(f"tool_use_before_{name}", own.tool_use), (name, item.answers[model][turn - 1])]
+        texts += [(f"tool_use_before_{name}", own.tool_use), (name, answer)]
     # Replies about another order of the answers would call them by the wrong names.
     replies = (c.reply for c in judgment.calls if c.reply and not c.error and c.order == order)
-    texts.append(("judge_reasons", "\n\n".join(dict.fromkeys(map(visible_part, replies)))))
-    yield from (_tagged(name, str(text)) for name, text in texts if text or name in names.values())
+    reasons = "\n\n".join(dict.fromkeys(map(after_thinking, replies)))
+    texts.append(("judge_reasons", escaping.plain(reasons)))
+    tags = _sections(["reference", *(name for name, _ in texts)])
+    yield from (_tagged(k, str(text), tags) for k, text in texts if text or k in names.values())
     yield from (_results(one, judgment, names | {TIE: TIE}) for one in rated(judgment))
-    yield from (_tagged("people_note", note) for note in written)
+    yield from (_tagged("people_note", note, tags) for note in written)
 
 
 def _results(one: Rated, judgment: Judgment, names: dict[str, str]) -> str:
@@ -117,7 +125,11 @@ def _results(one: Rated, judgment: Judgment, names: dict[str, str]) -> str:
     return f"For the {subject}, the judge gave: {said(one.judged)}. The people gave: {people}."
 
 
-def _tagged(name: str, text: str, most: int = _LONGEST_TEXT) -> str:
+def _sections(tags: Sequence[str]) -> escaping.Sections:
+    return escaping.Sections("".join(f"</{name}>" for name in (*_OUTER_TAGS, *tags)))
+
+
+def _tagged(name: str, text: str, sections: escaping.Sections, most: int = _LONGEST_TEXT) -> str:
     if len(text) > most:
         text = f"{text[: most // 2]} [… cut here for length …] {text[-most // 2 :]}"
-    return f"<{name}>\n{text.strip()}\n</{name}>"
+    return f"<{name}>\n{sections.escaped(text.strip())}\n</{name}>"
