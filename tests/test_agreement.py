@@ -71,7 +71,7 @@ def test_table_5_of_the_mt_bench_paper_to_the_count(cli):
             assert (row["count"], row["n"], row["value"]) == pytest.approx(
                 (cell["agree"], cell["total"], 100 * cell["ratio"])
             )
-    assert "survives" in outcome.json["conclusions"][1]["text"]
+    assert "gpt4_pair agrees there" in outcome.json["conclusions"][1]["text"]
 
 
 def test_an_even_split_of_votes_gives_the_judge_half(cli):
@@ -386,9 +386,9 @@ def test_conclusions_follow_the_evidence_at_the_extremes(cli):
     flat = scripted_run("flat", lambda *_: "[[7]]")
     assert "does not survive" in cli("agree", flat, "--labels", truth).out
     votes = write_jsonl("v.jsonl", [vote(n, "b") for n in range(25)])
-    for labels in (truth, votes):
+    for labels, verdict in ((truth, "survives"), (votes, "only partly tested")):
         said = cli("agree", truth, "--labels", labels).out
-        assert "not show" not in said and "survives" in said
+        assert "not show" not in said and verdict in said
 
 
 def test_slips_in_a_sheet_of_labels_are_pointed_out(cli):

@@ -15,6 +15,7 @@ from judgebench.stats.intervals import Estimate, mean, of_totals, ratio
 from judgebench.stats.logistic import best_penalty, lasso_logistic, sigmoid
 from judgebench.stats.ratings import Ratings, bradley_terry, online_elo, shared_ranks
 from judgebench.stats.resampling import resampled
+from judgebench.stats.selection import unlike_the_rest
 from judgebench.stats.sequential import ConfidenceSequence
 
 __all__ = [
@@ -45,4 +46,5 @@ __all__ = [
     "resampled",
     "shared_ranks",
     "sigmoid",
+    "unlike_the_rest",
 ]

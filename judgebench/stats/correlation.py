@@ -83,7 +83,7 @@ def coefficients(pairs: np.ndarray) -> list[float]:
     if len(pairs) < 2 or not np.ptp(pairs, axis=0).all():
         return [np.nan] * 3
     x, y = pairs.T
-    pearson, spearman = np.corrcoef(x, y)[0, 1], np.corrcoef(_ranks(x), _ranks(y))[0, 1]
+    pearson, spearman = np.corrcoef(x, y)[0, 1], np.corrcoef(ranks(x), ranks(y))[0, 1]
     if len(pairs) > 100:
         return [float(pearson), float(spearman), float(kendalltau(x, y).statistic)]
     # For a few values this is tau-b at a tenth of SciPy's overhead.
@@ -92,6 +92,6 @@ def coefficients(pairs: np.ndarray) -> list[float]:
     return [float(pearson), float(spearman), float(kendall)]
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
+def ranks(values: np.ndarray) -> np.ndarray:
     _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((counts.cumsum() - counts / 2)[index])

@@ -18,11 +18,13 @@ def unlike_the_rest(
     questions: Sequence[Hashable],
     values: Mapping[str, Numbers],
     kinds: Mapping[str, Sequence[Hashable]],
+    among: int = 1,
 ) -> str | None:
     """The name of the values or kinds in which the chosen cases plainly differ from the others.
 
     Values are compared in their level and their spread. The subset may have been drawn case by
     case, or question by question, and is unlike the rest only if neither would explain it.
+    `among` is the number of times that this one subset is checked.
     """
     is_chosen, question = np.asarray(chosen, bool), numbered(questions)
     if is_chosen.all() or not is_chosen.any():
@@ -36,7 +38,7 @@ def unlike_the_rest(
         commonest = (np.argsort(-np.bincount(x))[:_MOST_KINDS] for x in (kind, kind[is_chosen]))
         traits += [(name, kind == number) for number in np.union1d(*commonest)]
         tests += kind.max() + 1 if kind.any() else 0
-    least, found = _LEVEL / max(tests, 1), None
+    least, found = _LEVEL / max(tests, 1) / among, None
     for name, trait in traits:
         excess = (trait - trait.mean()).round(9)
         total, share = float(excess[is_chosen].sum()), float(is_chosen.mean())

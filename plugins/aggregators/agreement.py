@@ -67,7 +67,8 @@ class Agreement(Aggregator):
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]
     ) -> Iterator[str | Table]:
-        for name, cases in self._cases(judgments).items():
+        for name, everything in self._cases(judgments, with_unlabelled=True).items():
+            cases = [case for case in everything if case.votes]
             found = {figure.metric: figure for figure in figures if figure.model == name}
             if levels := _levels(cases):
                 titles = [_OUTCOMES[x] if len(cases[0].models) == 2 else f"{x:g}" for x in levels]
@@ -79,10 +80,11 @@ class Agreement(Aggregator):
                 yield Table(f"{name} (rows) against the labels (columns)", ["", *titles], rows)
             yield _conclusion(name, found)
             if not _is_by_criterion(judgments):
-                values = labelled.system_values(cases)
-                yield from standings.findings(name, values, len(cases[0].models) == 2, self._seed)
+                yield from standings.findings(name, everything)
 
-    def _cases(self, judgments: Sequence[Judgment]) -> dict[str, list[Labelled]]:
+    def _cases(
+        self, judgments: Sequence[Judgment], with_unlabelled: bool = False
+    ) -> dict[str, list[Labelled]]:
         judge, judgments = (
             self._judge or judge_of(judgments),
             labelled.by_raters(judgments, self._raters),
@@ -90,12 +92,16 @@ class Agreement(Aggregator):
         if _is_by_criterion(judgments):
             found = {"": labelled.labelled_criteria(judgments)}
         elif labelled.is_about_winners(judgments):
-            found = {"": labelled.labelled_battles(judgments)}
+            found = {"": labelled.labelled_battles(judgments, with_unlabelled)}
         else:
             found = labelled.labelled_scores(judgments)
-        kept = {name: [case for case in cases if case.votes] for name, cases in found.items()}
+        kept = {
+            name: [c for c in cases if c.votes or with_unlabelled] for name, cases in found.items()
+        }
         return {
-            f"{judge} on {name}" if name else judge: cases for name, cases in kept.items() if cases
+            f"{judge} on {name}" if name else judge: cases
+            for name, cases in kept.items()
+            if any(case.votes for case in cases)
         }
 
     def _rates(self, name: str, cases: Sequence[Labelled]) -> Iterator[Figure]:

@@ -48,25 +48,31 @@ class Corrected(Aggregator):
         chosen = {(m.model, m.metric): m for m in own if not m.per and any(_by_labels(m))}
         for measure in self._direct(judgments):
             chosen.setdefault((measure.model, measure.metric), measure)
-        for measure in chosen.values():
-            said = _by_labels(measure)
-            ids = {
-                case.question_id
-                for (case, _), own in zip(measure.observations, said, strict=True)
-                if own
-            }
-            estimate = (
-                self._estimate(measure, said) if len(ids) >= _FEWEST else stats.Estimate(None)
-            )
-            judged = measure.figure()
-            extra = {"labelled": sum(map(bool, said)), "judged": judged.estimate.value}
+        by_labels = {measure: _by_labels(measure) for measure in chosen.values()}
+        refusals = _refusals(by_labels)
+        for measure, said in by_labels.items():
+            cases = zip(measure.observations, said, strict=True)
+            is_enough = len({case.question_id for (case, _), own in cases if own}) >= _FEWEST
+            judged, estimate = measure.figure(), stats.Estimate(None)
+            extra: dict[str, Any] = {"labelled": sum(map(bool, said))}
+            extra["judged"] = judged.estimate.value
+            if is_enough and measure in refusals:
+                extra["not_random_in"] = refusals[measure]
+            elif is_enough:
+                estimate = self._estimate(measure, said)
             metric = f"corrected_{measure.metric}"
             yield replace(judged, metric=metric, estimate=estimate, extra=extra)
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
         for figure in figures:
             metric, count = figure.metric.removeprefix("corrected_"), figure.extra["labelled"]
-            if figure.estimate.value is None:
+            if trait := figure.extra.get("not_random_in"):
+                yield (
+                    f"The {metric} of {figure.model} is not corrected: its {count:,} labelled "
+                    f"cases are not a random subset, since they differ from the rest in {trait}. "
+                    "Use only labels on a random subset, such as `judgebench label` draws."
+                )
+            elif figure.estimate.value is None:
                 yield (
                     f"Correcting the {metric} of {figure.model} takes labels on at least "
                     f"{_FEWEST} questions."
@@ -76,7 +82,8 @@ class Corrected(Aggregator):
                     f"With {count:,} labelled cases, the {metric} of {figure.model} moves from "
                     f"{figure.extra['judged']:.2f} to {worded(figure.estimate, '', 2)}."
                 )
-        yield "This holds only if the labelled cases were chosen at random, and not by hand."
+        if any(figure.estimate.value is not None for figure in figures):
+            yield "This holds only if the labelled cases were chosen at random, and not by hand."
 
     def _direct(self, judgments: Sequence[Judgment]) -> list[Measure]:
         if labelled.is_about_winners(judgments):
@@ -108,6 +115,36 @@ class Corrected(Aggregator):
             weights=list(map(measure.weight, cases)) if measure.weight else None,
             scale=measure.scale,
         )
+
+
+def _refusals(by_labels: Mapping[Measure, Sequence[Sequence[Judgment]]]) -> dict[Measure, str]:
+    """For each measure whose labelled cases plainly are no random subset, what shows that.
+
+    Rows that were picked by one model's score, or one criterion's, are not random for the others.
+    """
+    by_choice: dict[frozenset[tuple[str, int]], list[Measure]] = {}
+    for measure, said in by_labels.items():
+        choice = frozenset((case.id, case.turn) for own in said for case in own)
+        by_choice.setdefault(choice, []).append(measure)
+    refusals = {}
+    for measures in by_choice.values():
+        traits = (_telling_trait(m, by_labels[m], len(measures)) for m in measures)
+        if trait := next(filter(None, traits), None):
+            refusals |= {m: trait for m in measures if not all(by_labels[m])}
+    return refusals
+
+
+def _telling_trait(measure: Measure, said: Sequence[Sequence[Judgment]], among: int) -> str | None:
+    cases = [case for case, _ in measure.observations]
+    names = dict.fromkeys(name for case in cases for name in case.groups)
+    kinds: dict[str, list[Any]] = {f"`{n}`": [case.groups.get(n) for case in cases] for n in names}
+    kinds["the turn"] = [case.turn for case in cases]
+    kinds["the opponent"] = [frozenset(case.models) for case in cases]
+    values = {
+        f"the judge's {measure.metric} of {measure.model}": [x for _, x in measure.observations]
+    }
+    questions = [case.question_id for case in cases]
+    return stats.unlike_the_rest(list(map(bool, said)), questions, values, kinds, among)
 
 
 def _by_labels(measure: Measure) -> list[list[Judgment]]:

@@ -37,7 +37,9 @@ def is_about_winners(judgments: Sequence[Judgment]) -> bool:
     return any(j.winner or any(label.winner for label in j.labels) for j in judgments)
 
 
-def labelled_battles(judgments: Sequence[Judgment]) -> list[Labelled]:
+def labelled_battles(
+    judgments: Sequence[Judgment], with_unlabelled: bool = False
+) -> list[Labelled]:
     return [
         Labelled(
             b.id,
@@ -48,7 +50,7 @@ def labelled_battles(judgments: Sequence[Judgment]) -> list[Labelled]:
             [points_for(b.models[0], label.winner) for label in b.labels],
         )
         for b in battles(judgments)
-        if b.ok and b.labels
+        if b.ok and (b.labels or with_unlabelled)
     ]
 
 

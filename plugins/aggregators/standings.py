@@ -1,66 +1,95 @@
 """Whether the order of the models is the same by a judge as by the labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
+import numpy as np
+
 from judgebench import Table, stats
+from judgebench_plugins.aggregators.labelled import Labelled, system_values
+
+_SAME = 1e-9
+_Values = Mapping[str, Sequence[float]]
+"""By question, what the labels gave one model."""
 
 
-def findings(
-    judge: str,
-    values: Sequence[tuple[str, str, float, float]],
-    as_rates: bool,
-    seed: int,
-    scale: tuple[float, float] | None = None,
-) -> Iterator[str | Table]:
-    """`values` are (id, model, by the judge, by the labels). Rates go from 0 to 1.
-
-    Without the `scale` of scores, the range of those that were given stands in for it.
-    """
-    by_model: dict[str, dict[str, list[tuple[float, float]]]] = {}
-    for id_, model, ours, theirs in values:
-        by_model.setdefault(model, {}).setdefault(id_, []).append((ours, theirs))
-    if len(by_model) < 2:
+def findings(judge: str, everything: Sequence[Labelled]) -> Iterator[str | Table]:
+    """`everything` includes the cases that have no votes."""
+    models = {model for case in everything for model in case.models}
+    if len(models) < 2:
         return
+    cases = [case for case in everything if case.votes]
+    seen: dict[str, list[tuple[float, float]]] = {}
+    by_labels: dict[str, dict[str, list[float]]] = {}
+    for question, model, ours, theirs in system_values(cases):
+        seen.setdefault(model, []).append((ours, theirs))
+        by_labels.setdefault(model, {}).setdefault(question, []).append(theirs)
+    as_rates = len(cases[0].models) == 2
     unit = 100 if as_rates else 1
-    means = {
-        model: [
-            unit * fmean(pair[side] for pairs in cases.values() for pair in pairs)
-            for side in (0, 1)
-        ]
-        for model, cases in by_model.items()
-    }
+    means = {m: [unit * fmean(side) for side in zip(*own, strict=True)] for m, own in seen.items()}
     order = sorted(means, key=lambda model: -means[model][1])
-    rows = [[model, *means[model], means[model][0] - means[model][1]] for model in order]
-    title = f"{'Win rates' if as_rates else 'Mean scores'} on the labelled cases"
-    yield Table(title, ["model", judge, "labels", "shift"], rows)
+    if len(order) > 1:
+        rows = [[model, *means[model], means[model][0] - means[model][1]] for model in order]
+        title = f"{'Win rates' if as_rates else 'Mean scores'} on the labelled cases"
+        yield Table(title, ["model", judge, "labels", "shift"], rows)
 
-    seen = [value for *_, ours, theirs in values for value in (ours, theirs)]
-    low, high = (0, 1) if as_rates else scale or (min(seen), max(seen))
-
-    def is_clear(first: str, second: str) -> bool:
-        ids = sorted(by_model[first].keys() & by_model[second].keys())
-        sides = (
-            [fmean(pair[1] for pair in by_model[m][id_]) for id_ in ids] for m in (first, second)
-        )
-        return bool(ids) and stats.paired_difference(*sides, span=high - low, seed=seed).p < 0.05
-
+    pairs = list(combinations(order, 2))
+    chances = stats.holm([_p(by_labels[a], by_labels[b]) for a, b in pairs])
+    clear = [pair for pair, p in zip(pairs, chances, strict=True) if p < 0.05]
+    overall = _by_judge(everything, {frozenset(case.models) for case in cases})
     swapped = [
         (a, b)
-        for a, b in combinations(order, 2)
-        if means[a][0] <= means[b][0] + 1e-9 and means[a][1] > means[b][1]
+        for a, b in pairs
+        if min(means[a][0] - means[b][0], overall[a] - overall[b]) < _SAME
+        if means[a][1] > means[b][1]
     ]
-    if clear := [pair for pair in swapped if is_clear(*pair)]:
-        yield (
-            f"The ranking does not survive: {judge} reverses or ties {len(clear)} of the pairs "
-            "that the labels "
-            f"tell apart, such as {clear[0][0]} and {clear[0][1]}."
+    yield _verdict(judge, len(models), clear, swapped)
+
+
+def _by_judge(cases: Sequence[Labelled], lineups: Collection[frozenset[str]]) -> dict[str, float]:
+    """Each model's mean on all cases. A win rate is against the opponents that the labels have."""
+    values: dict[str, list[float]] = {}
+    for case in (case for case in cases if frozenset(case.models) in lineups):
+        for model, value in zip(case.models, (case.judged, 1 - case.judged), strict=False):
+            values.setdefault(model, []).append(value)
+    return {model: fmean(own) for model, own in values.items()}
+
+
+def _p(first: _Values, second: _Values) -> float:
+    """A question with labels for only one of the two counts too. Random labels are mostly such."""
+    questions = sorted(first.keys() | second.keys())
+    sums, counts = (
+        [
+            np.array([total(own.get(question, ())) for question in questions])
+            for own in (first, second)
+        ]
+        for total in (sum, len)
+    )
+    return stats.paired_difference(sums[0], sums[1], over=(counts[0], counts[1])).p
+
+
+def _verdict(
+    judge: str, models: int, clear: Sequence[tuple[str, str]], swapped: Sequence[tuple[str, str]]
+) -> str:
+    """The labels tell the `clear` pairs apart. The judge reverses or ties the `swapped` ones."""
+    if against := [pair for pair in clear if pair in swapped]:
+        return (
+            f"The ranking does not survive: {judge} reverses or ties {len(against)} of the pairs "
+            f"that the labels tell apart, such as {against[0][0]} and {against[0][1]}."
         )
-    elif swapped:
-        yield (
-            f"The ranking survives, except in {len(swapped)} of the pairs that the labels "
-            "cannot tell apart."
+    pairs = models * (models - 1) // 2
+    if len(clear) == pairs:
+        return (
+            f"The ranking of the {models} models survives: the labels tell every pair apart, and "
+            f"{judge} reverses none."
         )
-    else:
-        yield f"The ranking of the {len(order)} models survives: no pair is reversed."
+    told = f"the labels tell apart {len(clear)} of the {pairs} pair{'s' * (pairs > 1)} of models"
+    start = (
+        f"The ranking is only partly tested: {told}, and {judge} agrees there."
+        if clear
+        else f"The ranking is untested: {told}."
+    )
+    doubt = f" Of the pairs that they do not, {judge} reverses or ties {len(swapped)}."
+    advice = "Label more cases, best of all every model's answer to the same questions."
+    return f"{start}{doubt * bool(swapped)} {advice}"
