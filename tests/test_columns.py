@@ -84,7 +84,8 @@ def test_answer_beside_response_is_graded_with_a_warning_that_a_flag_ends(judge,
 def test_a_run_says_how_it_read_a_file_unless_the_names_are_plain(judge):
     row = {"id": 1, "question": "Q?", "answer": "A.", "context": "C.", "category": "c"}
     assert "Read " not in judge("single", "--answers", write_jsonl("a.jsonl", [row])).err
-    assert "Not used: 'context'." in judge("safety", "--answers", "a.jsonl", "--dry-run").err
+    err = judge("safety", "--answers", "a.jsonl", "--dry-run").err
+    assert "Saved, but not in the prompt: 'context'." in err
     write_jsonl("b.jsonl", [{"query": "Q?", "answer": "A.", "docs": ["D."], "rubric": "R."}])
     err = judge("single", "--answers", "b.jsonl").err
     assert "Read b.jsonl: 'query' as question, answer. Not used: 'docs'.\n" in err

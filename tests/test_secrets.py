@@ -11,7 +11,7 @@ import pytest
 
 from judgebench import Grader, InputError
 from support.batch_server import BatchServer
-from support.files import answers_file, read_jsonl, write_jsonl
+from support.files import answers_file, read_jsonl
 from support.servers import ChatServer, Response, Server, completion, error
 
 pytestmark = pytest.mark.usefixtures("short_waits")

@@ -94,21 +94,19 @@ class SourceReader:
             for ours, theirs in sorted(reader.read_as.items(), key=lambda pair: _place(pair[0]))
             if ours not in ignored and not _SHOWN_BY.get(ours, {""}).isdisjoint(self._task_words())
         }
-        unshown = {theirs for ours, theirs in reader.read_as.items() if ours not in read}
-        paths = {*read.values(), *(reader.columns_read - unshown)}
-        paths |= {column for layout in self.names.layouts.values() for column in layout.options}
-        taken = {column_name(name) for path in paths for name in (path, path.split(".")[0])}
-        taken |= {*map(column_name, (*self.names.named, *used))} - set(ignored)
-        taken |= {"input"} if read.get("question") == "instruction" else set()
-        unused = [] if self._format else [c for c in self.columns if column_name(c) not in taken]
+        saved, unused = ([], []) if self._format else self._left_over(read, ignored, used)
         if self._format:
             reporter.say(f"Read {self.source} as {self._layout_of(self._format)}.")
-        elif unused or any(column_name(theirs) != ours for ours, theirs in read.items()):
+        elif saved or unused or any(column_name(theirs) != ours for ours, theirs in read.items()):
             how = ", ".join(
                 ours if column_name(theirs) == ours else f"{theirs!r} as {ours}"
                 for ours, theirs in read.items()
             )
-            rest = f" Not used: {listed(list(map(repr, unused)), 12)}." if unused else ""
+            rest = "".join(
+                f" {fate}: {listed(list(map(repr, columns)), 12)}."
+                for fate, columns in (("Saved, but not in the prompt", saved), ("Not used", unused))
+                if columns
+            )
             reporter.say(f"Read {self.source}: {how}.{rest}")
         for warning in self._warnings():
             reporter.warn(f"{self.source}: {warning}")
@@ -116,6 +114,25 @@ class SourceReader:
     @property
     def columns_read(self) -> list[str]:
         return [path.split(".")[0] for path in self._reader.read_as.values()]
+
+    def _left_over(
+        self, read: Mapping[str, str], ignored: Collection[str], used: Collection[str]
+    ) -> tuple[list[str], list[str]]:
+        """Of the columns that the task does not use, those that are saved, and the others."""
+        reader, kept, mapped = self._reader, self.files.kept, self.names.mapped
+        unshown = {ours: theirs for ours, theirs in reader.read_as.items() if ours not in read}
+        paths = {*read.values(), *reader.columns_read.difference(unshown.values())}
+        paths |= {column for layout in self.names.layouts.values() for column in layout.options}
+        paths |= {mapped[ours] for ours in mapped.keys() - unshown.keys() if kept.is_named(ours)}
+        taken = _columns_at(paths)
+        taken |= {*map(column_name, (*self.names.named, *kept.named, *used))} - set(ignored)
+        taken |= {"input"} if read.get("question") == "instruction" else set()
+        for_readers = _columns_at(path for ours, path in unshown.items() if ours not in ignored)
+        left = [c for c in self.columns if column_name(c) not in taken]
+        left = [c for c in left if c in ignored or not kept.is_named(c)]
+        saved = [c for c in left if column_name(c) in for_readers or kept.keeps(c)]
+        saved = [c for c in saved if c not in ignored]
+        return saved, [column for column in left if column not in saved]
 
     def _layout_of(self, known: Format) -> str:
         return known.answers_layout or f"a file of the format {type(known).__name__}"
@@ -188,6 +205,10 @@ class SourceReader:
     def _is_row(self, data: Mapping[str, Any]) -> bool:
         names = self.names.expected("question", "answer", "messages")
         return not names.isdisjoint(map(column_name, data)) or bool(self._format_of(data))
+
+
+def _columns_at(paths: Iterable[str]) -> set[str]:
+    return {column_name(name) for path in paths for name in (path, path.split(".")[0])}
 
 
 def _place(field: str) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 from judgebench.data.assets import DIFFERING, AssetStore
 from judgebench.data.constants import read_constant
 from judgebench.data.hub import hub_rows
+from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.memory import MemoryRows
 from judgebench.data.rows import read_rows
 from judgebench.errors import InputError, suggest
@@ -29,9 +30,11 @@ class TaskFiles:
         store: AssetStore,
         reporter: Reporter,
         memory: Mapping[str, MemoryRows] | None = None,
+        kept: KeptColumns | None = None,
     ) -> None:
         self.assets = dict(assets)
         self.memory = memory or {}
+        self.kept = kept or KeptColumns()
         self.store = store
         self.checksums: dict[str, str] = {}
         self.reporter = reporter
@@ -39,7 +42,7 @@ class TaskFiles:
 
     def with_rows(self, memory: Mapping[str, MemoryRows], reporter: Reporter) -> "TaskFiles":
         """For one more use of the same task. Its assets are not parsed again."""
-        files = TaskFiles(self.assets, self.store, reporter, memory)
+        files = TaskFiles(self.assets, self.store, reporter, memory, self.kept)
         files.checksums, files._contents = dict(self.checksums), self._contents
         return files
 

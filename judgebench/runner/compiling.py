@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from judgebench.data.assets import AssetStore
+from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.task_files import TaskFiles
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import InputError, listed
@@ -145,7 +146,9 @@ def _setups(
         variants = [compiled(*names, *_variant_for(judge)) for judge in judges]
         _check_scores_can_mix(variants, judges)
         spec = variants[0].spec
-        files = TaskFiles(spec.assets, store, run.reporter, options.memory)
+        upstream = compiled(*data, "upstream") if judges[0].backend.writes else variants[0]
+        kept = KeptColumns.of([*variants, upstream])
+        files = TaskFiles(spec.assets, store, run.reporter, options.memory, kept)
         setups = [
             _judge_setup(variant, judge, files, ask_again=not options.upstream_rules)
             for variant, judge in zip(variants, judges, strict=True)
@@ -159,7 +162,7 @@ def _setups(
                 protocol=variants[0].whole_protocol(setups, options.repeats),
                 files=files,
                 is_sample=data == ["sample"],
-                upstream=compiled(*data, "upstream") if judges[0].backend.writes else variants[0],
+                upstream=upstream,
                 as_written=as_written,
             )
         )

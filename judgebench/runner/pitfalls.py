@@ -1,8 +1,8 @@
 """What a user should hear before the first call."""
 
-import re
 from collections.abc import Iterator
 
+from judgebench.data.kept_columns import hidden_columns
 from judgebench.errors import suggest
 from judgebench.records.cases import same_model
 from judgebench.runner.loaded_task import LoadedTask
@@ -42,10 +42,8 @@ def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
 
 
 def _hidden_columns(task: LoadedTask) -> Iterator[str]:
-    templates = task.spec.model_dump_json(include={"prompt", "steps"})
-    for name in ("criteria", "scale", "classes"):
-        is_hidden = name in task.survey.columns and task.setup.compiled.context[name]
-        if is_hidden and not re.search(rf"fields\W{{1,3}}(get\W{{2,3}})?{name}\b", templates):
+    for name in hidden_columns(task.setup.compiled):
+        if name in task.survey.columns:
             yield (
                 f"The column {name!r} is not used: {task.spec.name} has its own {name}. A prompt "
                 f"can show the column as fields.{name}."

@@ -53,6 +53,11 @@ class MeanByTag(Aggregator):
         return (overall.figure() for overall in self._overall(judgments))
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
+        if not any(case.item and self._field in case.item.fields for case in judgments):
+            yield (
+                f"No question has the column {self._field!r}. A run saves only the columns that "
+                "its task names, so give this metric to `run`. Cached replies cost nothing."
+            )
         for overall in self._overall(judgments) if self._weights else ():
             if absent := [tag for tag, size in self._sizes(overall).items() if not size]:
                 yield (
