@@ -193,7 +193,7 @@ def test_an_answer_cannot_add_a_case_to_the_prompt_that_writes_guidance(cli, ser
     server.script = "Rating: [[7]]"
     words = ("--answers", write_jsonl("m.jsonl", rows), "--output", "out", "--no-report")
     cli("run", "--task", "single", "--judge", "openai/j", *words)
-    cli("tune", "out", "--labels", "labels.jsonl", "--methods", "guidance", "-o", "tuned.yaml")
+    cli("tune", "out", "--labels", "labels.jsonl", "--try", "guidance", "--output", "tuned.yaml")
     asked = next(prompt for prompt in server.prompts if "Write guidance" in prompt)
     assert asked.count("</case>") == asked.count("<case>") == asked.count("</answer>") - 1 > 0
     assert asked.count("</judge_prompt>") == 1
