@@ -77,7 +77,7 @@ def test_labels_are_blind_saved_at_once_resumed_and_read_by_the_analyses(cli, la
 @pytest.mark.parametrize(
     ("task", "reply", "models", "keys", "metric", "value"),
     [
-        ("single", "Rating: [[7]]", ["alpha"], "0", "scale_shift", -3),
+        ("single", "Rating: [[7]]", ["alpha"], "9", "scale_shift", -2),
         ("rubric", json.dumps({"accuracy": 3, "style": 3}), ["alpha"], "31", "scale_shift", 2),
         ("safety", "unsafe\nO1", ["alpha"], "2", "recall", 100),
         ("best_of_n", "[[A]]", ["alpha", "beta", "omega"], "1=", "agreement", 50),

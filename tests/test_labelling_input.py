@@ -91,6 +91,59 @@ def test_a_number_is_typed_whole(labelling, visit, scale, typed, score):
     assert scores() == [score]
 
 
+def pause(page):
+    page.wait_for_timeout(1200)
+
+
+@pytest.mark.parametrize("before", ["", "1"])
+def test_a_zero_is_never_a_ten(scoring, before):
+    page = scoring
+    page.keyboard.type(before)
+    pause(page)
+    page.keyboard.type("0\n")
+    expect(page.locator("#problem")).to_contain_text("0 is not on this scale")
+    saved(page, "Withdrew the label of case 1." if before else "")
+    assert not any(scores()) and page.inner_text("#place") == "Case 1 of 5"
+
+
+@pytest.mark.parametrize(
+    ("scale", "first", "then", "score"),
+    [
+        ([1, 10], "7.5", "8", "8"),
+        ([0, 10], "1", "0", "0"),
+        ([0, 100], "7", "8", "8"),
+        ([0, 1], "0.3", ".5", "0.5"),
+        ([-3, 3], "1", "-2", "-2"),
+        ([1, 10], "7.", "5", "7.5"),
+        ([1, 10], "7", ".5", "7.5"),
+    ],
+)
+def test_a_number_after_a_pause_replaces_a_whole_one(labelling, visit, scale, first, then, score):
+    file = write_jsonl("m.jsonl", [{"question": "Q?", "answer": "A"}])
+    run("single", ScriptedJudge("[[1]]"), answers=file, output="out", overrides={"scale": scale})
+    page = visit(labelling().url)
+    at_case(page, 1)
+    page.keyboard.type(first)
+    pause(page)
+    page.keyboard.type(f"{then}\n")
+    expect(page.locator(".finished")).to_contain_text("All labelled")
+    assert scores() == [float(score)]
+
+
+def test_typing_in_the_box_replaces_its_number_and_emptying_it_withdraws(labelling, visit):
+    file = write_jsonl("m.jsonl", [{"question": "Q?", "answer": "A"}])
+    run("single", ScriptedJudge("[[1]]"), answers=file, output="out", overrides={"scale": [0, 100]})
+    page = visit(labelling().url)
+    at_case(page, 1)
+    for number in ("7.5", "8"):
+        page.click(".ask input")
+        page.keyboard.type(number)
+        saved(page, f"Saved for case 1: {number}")
+    page.keyboard.press("Backspace")
+    saved(page, "Withdrew the label of case 1.")
+    assert not any(scores())
+
+
 def test_a_rater_notes_jumps_and_withdraws(scoring):
     page = scoring
     assert page.inner_text("#rater") == "Ada"

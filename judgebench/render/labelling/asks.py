@@ -11,8 +11,7 @@ from judgebench.records.rubrics import Criterion
 from judgebench.render.answers import checklist_of
 from judgebench.task.compiled import CompiledTask
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
-_KEYS = "1234567890" + _LETTERS
+_KEYS = "1234567890abcdefghijklmnopqrstuvwxyz"
 _VERDICTS = {Criterion.MET, Criterion.NOT_MET}
 _OF_A_CRITERION = {"criterion", "points", "met"}
 
@@ -138,13 +137,13 @@ class Asker:
         for criterion in self._task.criteria:
             title = f"Score {whose} for {criterion.name}. {criterion.description}".strip()
             values, texts = list(criterion.levels), list(criterion.levels.values())
-            yield Ask(title, "scores", (model,), values, texts, _keys(values), criterion)
+            yield Ask(title, "scores", (model,), values, texts, criterion=criterion)
         if not self._task.criteria:
             low, high = item.fields.get("ends") or self._task.scale
             steps = _steps(low, high)
             title = f"Score {whose}, from {low:g} (worst) to {high:g} (best)"
             texts = [f"{step:g}" for step in steps]
-            yield Ask(title, "score", (model,), steps, texts, _keys(steps), scale=(low, high))
+            yield Ask(title, "score", (model,), steps, texts, scale=(low, high))
 
 
 def _duels(order: tuple[str, ...], where: str) -> Iterator[Ask]:
@@ -158,13 +157,6 @@ def _duels(order: tuple[str, ...], where: str) -> Iterator[Ask]:
         keys = [*(_KEYS[(index + n) % len(_KEYS)] for n in (0, 1)), "="]
         title = f"Which is better{where}, answer {index + 1} or answer {index + 2}?"
         yield Ask(title, "winner", pair, [*pair, TIE], texts, keys)
-
-
-def _keys(scores: Sequence[float]) -> Sequence[str]:
-    """A digit never stands for another score, except 0 for 10 on a scale without 0."""
-    if not all(score in range(11) for score in scores):
-        return _LETTERS
-    return [f"{score:g}" if score < 10 else "t" if 0 in scores else "0" for score in scores]
 
 
 def _steps(low: float, high: float) -> list[float]:

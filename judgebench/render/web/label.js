@@ -1,7 +1,7 @@
 // Giving a label never moves on: only Enter, the arrows and the list of cases do. So a double click,
 // a stray Space or a second digit can only touch the label that the rater is looking at.
 const SETTLE_MS = 350; // a new case takes no label until input has paused for this long
-const TYPING_MS = 1000; // after this, a digit that cannot extend a number starts a new one
+const TYPING_MS = 1000; // after this pause, a digit starts a new number
 
 // The case in view, or their number once past the last; the ask that keys go to; and the case's data.
 let [index, current, shown] = [0, 0, { done: [] }];
@@ -73,25 +73,26 @@ function choose(ask, option) {
 
 function numberIn(text, { numbers, scale }) {
   const number = /^-?\d*[.,]?\d+$/.test(text) ? Number(text.replace(",", ".")) : NaN;
-  if (text === "0" && numbers.includes(10) && Math.min(...numbers) > 0) return 10;
   return (scale ? scale[0] <= number && number <= scale[1] : numbers.includes(number)) ? number : null;
 }
 
 function enterNumber(ask, text) {
   const number = numberIn(text, shown.asks[ask]);
   const start = ask === current ? typed.replace(/[.,]$/, "") : "";
-  const isStartSaved = text.startsWith(start) && numberIn(start, shown.asks[ask]) !== null;
+  const mayGoOn = text.startsWith(start) || numberIn(start + text, shown.asks[ask]) !== null;
+  const isStartSaved = mayGoOn && numberIn(start, shown.asks[ask]) !== null;
   [typed, typedAt, isBadNumber, current] = [text, performance.now(), number === null && text !== "", ask];
   const isOffScale = isBadNumber && !/^-$|[.,]$/.test(text);
   if (number !== null) save(ask, { number });
-  else if (isOffScale && isStartSaved) save(ask, { option: null }); // or "10" would stay as a 1
+  else if (!text || (isOffScale && isStartSaved)) save(ask, { option: null }); // or "11" would stay as a 1
   complain(isOffScale ? `${text} is not on this scale, and was not saved. Choose again.` : "");
   draw();
 }
 
 function typeDigit(key) {
-  const isNew = numberIn(typed + key, shown.asks[current]) === null && /\d/.test(key) && performance.now() - typedAt > TYPING_MS;
-  enterNumber(current, isNew ? key : typed + key);
+  const isOneNumber = /^(-\d|-?\d*[.,]\d|-?\d+[.,])$/.test(typed + key) && /\D/.test(typed.slice(-1) + key);
+  const goesOn = isOneNumber || performance.now() - typedAt <= TYPING_MS; // "7." waits for its digit
+  enterNumber(current, goesOn ? typed + key : key);
 }
 
 function settle() {
@@ -183,7 +184,13 @@ function askBlock({ title, options, numbers, scale }, ask) {
   });
   const isWide = scale && numbers.some((number, n) => number !== scale[0] + n);
   const box = isWide && Object.assign(element("input"), { placeholder: "or any number", ariaLabel: "Any score on the scale", autocomplete: "off" });
-  if (box) box.addEventListener("input", () => enterNumber(ask, box.value.trim()));
+  if (box) {
+    box.addEventListener("input", () => enterNumber(ask, box.value.trim()));
+    // What is typed replaces the label, and is not added to its end.
+    box.addEventListener("focus", () => box.select());
+    box.addEventListener("click", () => box.select());
+    box.addEventListener("blur", () => (typedAt = -Infinity));
+  }
   const withdraw = button("withdraw", once(() => choose(ask, null)), "Withdraw");
   return element("div", "ask", element("h2", "", title), element("div", "options", buttons, box, withdraw));
 }
