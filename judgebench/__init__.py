@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from judgebench.hooks.specs import hookimpl
     from judgebench.records.cases import Call, Case, Item, Judgment, Label, Verdict, same_model
     from judgebench.records.cells import from_cell
-    from judgebench.records.figures import Figure, Table
+    from judgebench.records.figures import Figure, Table, decimal_places
     from judgebench.records.messages import Image, Message, Reply, Request
     from judgebench.records.rows import Row, normal_id, text_id
     from judgebench.records.rubrics import Class, Criterion
@@ -70,6 +70,7 @@ __all__ = [
     "audit",
     "cache_folder",
     "compare",
+    "decimal_places",
     "from_cell",
     "gather",
     "hookimpl",

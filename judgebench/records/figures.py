@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import floor, log10
 from typing import TYPE_CHECKING, Any
 
 from judgebench.records.cases import Judgment
 
 if TYPE_CHECKING:
     from judgebench.stats import Estimate
+
+_ROUNDING_ERROR = 1e-11
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,15 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
+
+
+def decimal_places(usual: int, value: float | None, *ends: float | None) -> int:
+    """The usual number, unless a figure that is not zero would be shown as zero.
+
+    A figure that is zero goes by the ends of its interval.
+    """
+    size = abs(value or 0)
+    if size < _ROUNDING_ERROR:
+        size = max((abs(end or 0) for end in ends), default=0)
+    is_hidden = size >= _ROUNDING_ERROR and not round(size, usual)
+    return 1 - floor(log10(float(f"{size:.2g}"))) if is_hidden else usual

@@ -137,12 +137,11 @@ def _body(columns: Sequence[Column], digits: int | None) -> Iterator[tuple[str, 
 
 
 def _cells(column: Column, digits: int | None) -> Iterator[tuple[str, _Cell]]:
-    if digits is None:  # as many as the terminal shows
-        texts = (row["text"] for row in with_texts(list(column.rows.values())))
-        digits = max(len(text.partition(".")[2]) for text in texts)
-    for model, row in column.rows.items():
+    shown = with_texts(list(column.rows.values()))
+    for (model, row), own in zip(column.rows.items(), shown, strict=True):
+        places = len(own["text"].partition(".")[2]) if digits is None else digits
         ends = (row["value"], row["low"], row["high"])
-        value, low, high = ("" if end is None else f"{end:z.{digits}f}" for end in ends)
+        value, low, high = ("" if end is None else f"{end:z.{places}f}" for end in ends)
         yield (
             model,
             _Cell(value, (low, high) if low else None, model == column.best, _gaps(row) > 0),

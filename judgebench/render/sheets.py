@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from judgebench.records.figures import Table
+from judgebench.records.figures import Table, decimal_places
 from judgebench.terminal import dollars
 
 Row = Mapping[str, Any]
@@ -43,7 +43,7 @@ def by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def with_texts(rows: Sequence[Row]) -> list[Row]:
-    """Adds `text`, `interval`, and the published figure as `then`, all with one metric's places."""
+    """Adds `text`, `interval`, and the published figure as `then`, with its metric's places."""
 
     def kind(row: Row) -> str:
         return str(row.get("of", row["metric"])).removesuffix("_sampled")
@@ -51,10 +51,13 @@ def with_texts(rows: Sequence[Row]) -> list[Row]:
     ends = ((kind(row), row[end]) for row in rows for end in ("value", "low", "high"))
     large = {name for name, value in ends if abs(value or 0) > 20 or name.endswith(_PERCENTAGES)}
 
+    def places(row: Row) -> int:
+        return decimal_places(1 if kind(row) in large else 2, row["value"], row["low"], row["high"])
+
     def text(row: Row, end: str) -> str:
         if row.get(end) is None or kind(row).endswith("_usd"):
             return "-" if row.get(end) is None else dollars(row[end])
-        return f"{row[end]:z.{1 if kind(row) in large else 2}f}"
+        return f"{row[end]:z.{places(row)}f}"
 
     def interval(row: Row) -> str:
         return "-" if row["low"] is None else f"{text(row, 'low')} to {text(row, 'high')}"
@@ -70,9 +73,9 @@ def with_texts(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def number(value: Any) -> str:
+def number(value: Any, is_large: bool = False) -> str:
     if isinstance(value, float):
-        return f"{value:.1f}" if abs(value) > 20 else f"{value:.2f}"
+        return f"{value:.{decimal_places(1 if is_large or abs(value) > 20 else 2, value)}f}"
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 

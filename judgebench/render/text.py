@@ -143,12 +143,9 @@ def _aligned(rows: list[list[str]], columns: list[Column]) -> list[str]:
 
 
 def cells_of(sheet: Table) -> list[list[str]]:
-    """All of a table's fractions get the same number of places."""
+    """A table's fractions get the same number of places, unless one would be shown as zero."""
     is_large = any(isinstance(cell, float) and abs(cell) > 20 for row in sheet.rows for cell in row)
-    return [
-        [f"{c:.1f}" if is_large and isinstance(c, float) else number(c) for c in row]
-        for row in sheet.rows
-    ]
+    return [[number(cell, is_large) for cell in row] for row in sheet.rows]
 
 
 def _escaped(content: str) -> str:

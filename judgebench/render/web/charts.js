@@ -43,11 +43,14 @@ function labelled(labels, more = {}) {
   return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: distinct(labels), showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 6, ...more };
 }
 
+// No figure is shown as zero unless it is.
+const hoverFormat = (values) => (values.some((value) => value && Math.abs(value) < 0.005) ? ".3~r" : ".2f");
+
 const KINDS = {
   radar: ({ labels, series }) => ({
     data: series.map(({ name, colour, value }, index) => ({
       type: "scatterpolar", mode: "lines+markers", name: legend(series)[index], line: { color: colour, width: 2 }, marker: { size: 5 },
-      r: [...value, value[0]], theta: [...labels, labels[0]].map(plain), hovertemplate: "%{theta}: %{r:.2f}",
+      r: [...value, value[0]], theta: [...labels, labels[0]].map(plain), hovertemplate: `%{theta}: %{r:${hoverFormat(value)}}`,
     })),
     layout: {
       margin: { l: 70, r: 70, t: 26, b: 26 },
@@ -62,7 +65,7 @@ const KINDS = {
 
   dots: ({ labels, series }) => ({
     data: series.map(({ name, colour, value, low, high }, index) => ({
-      type: "scatter", mode: "markers", name: legend(series)[index], marker: { color: colour, size: 9 }, hovertemplate: "%{x:.2f}",
+      type: "scatter", mode: "markers", name: legend(series)[index], marker: { color: colour, size: 9 }, hovertemplate: `%{x:${hoverFormat(value)}}`,
       x: value, y: value.map((_, n) => n + ((index + 0.5) / series.length - 0.5) * 0.66),
       error_x: intervals({ colour, value, low, high }),
     })),
@@ -92,7 +95,7 @@ const KINDS = {
 
   line: ({ unit, series }) => ({
     data: series.map((one, index) => ({
-      type: "scatter", mode: "lines+markers", name: legend(series)[index], x: one.steps, y: one.value, hovertemplate: `${unit} %{x}: %{y:.2f}`,
+      type: "scatter", mode: "lines+markers", name: legend(series)[index], x: one.steps, y: one.value, hovertemplate: `${unit} %{x}: %{y:${hoverFormat(one.value)}}`,
       line: { color: one.colour, width: 2 }, marker: { size: 8 }, error_y: intervals(one),
     })),
     layout: { xaxis: { title: { text: unit }, zeroline: false, ...stepTicks(series) }, yaxis: { zeroline: false } },
@@ -129,7 +132,7 @@ function sizeChart(holder) {
 // The colours of its text and grid come from report.css, so they follow the theme and the printer.
 function drawChart(holder, width) {
   const { data, layout, height } = chartOf(holder);
-  const axis = { automargin: true, fixedrange: true };
+  const axis = { automargin: true, fixedrange: true, exponentformat: "none" };
   return Plotly.react(holder, data, {
     paper_bgcolor: "transparent", plot_bgcolor: "transparent", margin: { l: 8, r: 14, t: 8, b: 8 }, dragmode: false,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12 },
