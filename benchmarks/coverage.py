@@ -1,11 +1,12 @@
 """How often the 95% intervals hold the truth, and how wide they are on recorded benchmarks.
 
     python benchmarks/coverage.py grid [--trials N] [--seed N] [--only TEXT]
-    python benchmarks/coverage.py equal [--trials N] [--seed N]
+    python benchmarks/coverage.py equal|power|labels [--trials N] [--seed N]
     python benchmarks/coverage.py growth REVISION
 
-`equal` counts false findings among equal models. `growth` needs the recorded runs that the tests
-use, and sets their intervals against those of a git revision.
+`equal` counts false findings among equal models, and `power` true ones. `labels` counts the subsets
+that are refused as not random. `growth` needs the recorded runs that the tests use, and sets their
+intervals against those of a git revision.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -99,6 +101,13 @@ def difference_at_ceiling(rng: Generator, size: int, rate: float) -> Trial:
     return [(found.estimate, -8.5 * rate)]
 
 
+def difference_of_scores(rng: Generator, size: int, rate: float) -> Trial:
+    """Differences of about a point, and rarely the loss of nearly the whole scale."""
+    gaps = np.where(rng.random(size) < rate, -8, rng.normal(0.5, 1, size).round())
+    found = stats.paired_difference(np.zeros(size), gaps, span=9)
+    return [(found.estimate, 0.5 - 8.5 * rate)]
+
+
 def difference_of_battles(rng: Generator, size: int, rate: float) -> Trial:
     (first, one), (second, two) = battles(rng, size, rate), battles(rng, size, 3 * rate)
     found = stats.paired_difference(
@@ -168,6 +177,7 @@ def scenarios() -> dict[str, Scenario]:
         "difference, equal events": partial(difference_of_events, times=1),
         "difference, tripled events": partial(difference_of_events, times=3),
         "difference, ceiling": difference_at_ceiling,
+        "difference, scores": difference_of_scores,
         "difference, battles": difference_of_battles,
         "difference, ratios": difference_of_ratios,
         "rating, ties": partial(ratings, ties=True),
@@ -213,26 +223,114 @@ def print_grid(trials: int, seed: int, only: str) -> None:
 
 def equal_models(size: int, trials: int, seed: int) -> dict[str, np.ndarray]:
     """The p-values of pairs of equal models, by kind of score."""
-    rng, shape = np.random.default_rng([seed, size]), (trials, 2, size)
-    kinds = {
-        "1% events": (rng.random(shape) < 0.01, 1),
-        "pass or fail": (rng.random(shape) < 0.5, 1),
-        "1 to 10": (np.clip(rng.normal(7, 2, shape).round(), 1, 10), 9),
-        "open scale": (rng.normal(size=shape), None),
+    rng = np.random.default_rng([seed, size])
+
+    def plain(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return scores, np.ones(size)
+
+    def strong_wins(rate: float) -> tuple[np.ndarray, np.ndarray]:
+        won = rng.random(size) < rate
+        return 3 * won, 1 + 2 * won
+
+    kinds: dict[str, Callable[[], tuple[np.ndarray, np.ndarray]]] = {
+        "pass or fail": lambda: plain(rng.random(size) < 0.5),
+        "1 to 10": lambda: plain(np.clip(rng.normal(7, 2, size).round(), 1, 10)),
+        "open scale": lambda: plain(rng.exponential(1, size)),
     }
-    return {
-        name: np.array([stats.paired_difference(*pair, span=span).p for pair in pairs])
-        for name, (pairs, span) in kinds.items()
+    by_rate: dict[str, Callable[[float], tuple[np.ndarray, np.ndarray]]] = {
+        "events": lambda rate: plain(rng.random(size) < rate),
+        "ceiling": lambda rate: plain(ceiling(rng, size, rate)),
+        "strong wins": strong_wins,
+        "ratios": lambda rate: (ceiling(rng, size, rate), rng.integers(7, 11, size)),
     }
+    kinds |= {
+        f"{k}, {rate:.1%}": partial(one, rate) for k, one in by_rate.items() for rate in RATES
+    }
+
+    def p(model: Callable[[], tuple[np.ndarray, np.ndarray]]) -> float:
+        (first, one), (second, two) = model(), model()
+        return stats.paired_difference(first, second, over=(one, two)).p
+
+    return {name: np.array([p(model) for _ in range(trials)]) for name, model in kinds.items()}
 
 
 def print_equal(trials: int, seed: int) -> None:
-    levels = (0.05, 0.01, 0.001, 0.0001)
-    print(f"{'share with p below':28}" + "".join(f"{level:10}" for level in levels))
-    for size in (20, 100):
-        for name, p in equal_models(size, trials, seed).items():
-            shares = "".join(f"{np.mean(p < level):10.5f}" for level in levels)
-            print(f"{name:14}{size:4} questions{shares}", flush=True)
+    found = [equal_models(size, trials, seed) for size in SIZES]
+    print(f"{'p below 0.05, by questions':28}" + "".join(f"{size:7}" for size in SIZES) + "    all")
+    for name in found[0]:
+        shares = [np.mean(p[name] < 0.05) for p in found]
+        print(f"{name:28}" + "".join(f"{100 * x:7.1f}" for x in (*shares, np.mean(shares))))
+    pooled = np.concatenate([p for by_kind in found for p in by_kind.values()])
+    for level in (0.05, 0.01, 0.001, 0.0001):
+        print(f"Of {len(pooled):,} runs, {np.mean(pooled < level):.4%} have p below {level}.")
+
+
+def by_drawn_signs(rng: Generator, gaps: np.ndarray) -> float:
+    """The sign-flip test in its textbook form, to set ours against."""
+    sums = rng.choice([-1.0, 1.0], (9999, len(gaps))) @ gaps
+    return float(1 + np.sum(np.abs(sums) >= abs(gaps.sum()) - 1e-9)) / 10_000
+
+
+def pairs_found(rng: Generator) -> int:
+    """Of the 1,128 pairs among 48 models that are a sixth of a point apart, on 30 questions."""
+    scores = np.arange(48)[:, None] / 6 + rng.normal(0, 1, (48, 30))
+    found = [stats.paired_difference(*pair).p for pair in combinations(scores, 2)]
+    return sum(p < 0.05 for p in stats.holm(found))
+
+
+def print_power(trials: int, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    gains: dict[str, Callable[[], np.ndarray]] = {
+        "0.5 on 30 questions": lambda: rng.normal(0.5, 1, 30),
+        "the same in whole points": lambda: rng.normal(0.5, 1, 30).round(),
+        "0.8 on 12 questions": lambda: rng.normal(0.8, 1, 12),
+        "0.2 on 200 questions": lambda: rng.normal(0.2, 1, 200),
+        "1% to 8% fail, of 100": lambda: 1.0 * (rng.random(100) < 0.08) - (rng.random(100) < 0.01),
+        "0.3 on 100, heavy tails": lambda: 0.3 + rng.standard_t(2, 100),
+    }
+    print(f"{'found':28}   ours  drawn signs")
+    for name, gain in gains.items():
+        runs = [gain() for _ in range(trials)]
+        ours = np.mean([stats.paired_difference(0 * gaps, gaps).p < 0.05 for gaps in runs])
+        theirs = np.mean([by_drawn_signs(rng, gaps) < 0.05 for gaps in runs])
+        print(f"{name:28}{ours:7.1%}{theirs:13.1%}", flush=True)
+    counts = sorted(pairs_found(rng) for _ in range(11))
+    print(f"Of 1,128 pairs: median {counts[5]}, from {counts[0]} to {counts[-1]} in 11 runs.")
+
+
+def refused(kind: str, way: str, size: int, rng: Generator) -> bool:
+    """Whether `size` labels on 400 cases are refused. A question has two similar cases."""
+    question = np.arange(400) // 2
+    level = rng.normal(0, 1, 200)[question] + rng.normal(0, 0.5, 400)
+    values = {
+        "1 to 10": np.clip(6 + 2 * level, 1, 10).round(),
+        "pass or fail": 1.0 * (level > -0.6),
+        "3% fail": 1.0 * (level > -2.1),
+        "probability": stats.sigmoid(2 * level),
+    }[kind]
+    category, luck = rng.integers(5, size=200)[question], rng.random(400)
+    first = {
+        "random cases": luck,
+        "random questions": luck[question],
+        "lowest": values,
+        "highest": -values,
+        "nearest the middle": np.abs(values - (values.min() + values.max()) / 2),
+        "one category": category,
+    }[way]
+    chosen = np.isin(np.arange(400), np.lexsort((luck, first))[:size]).tolist()
+    kinds = {"category": category.tolist()}
+    return bool(stats.unlike_the_rest(chosen, question.tolist(), {"value": values}, kinds))
+
+
+def print_labels(trials: int, seed: int) -> None:
+    rng, sizes = np.random.default_rng(seed), (10, 20, 50, 200)
+    picked = ("lowest", "highest", "nearest the middle", "one category")
+    print(f"{'refused, by labels':36}" + "".join(f"{size:7}" for size in sizes))
+    for way in ("random cases", "random questions", *picked):
+        for kind in ("1 to 10", "pass or fail", "3% fail", "probability"):
+            runs = range(trials // 10 if way in picked else trials)
+            shares = [np.mean([refused(kind, way, size, rng) for _ in runs]) for size in sizes]
+            print(f"{way + ', ' + kind:36}" + "".join(f"{x:7.1%}" for x in shares), flush=True)
 
 
 def recorded_results() -> Iterator[tuple[str, judgebench.Results]]:
@@ -308,7 +406,7 @@ def print_growth(revision: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("what", choices=["grid", "equal", "growth", "widths"])
+    parser.add_argument("what", choices=["grid", "equal", "power", "labels", "growth", "widths"])
     parser.add_argument("revision", nargs="?", default="HEAD")
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=2026)
@@ -318,6 +416,10 @@ if __name__ == "__main__":
         print_grid(args.trials, args.seed, args.only)
     elif args.what == "equal":
         print_equal(args.trials, args.seed)
+    elif args.what == "power":
+        print_power(args.trials, args.seed)
+    elif args.what == "labels":
+        print_labels(args.trials, args.seed)
     elif args.what == "growth":
         print_growth(args.revision)
     else:

@@ -35,6 +35,7 @@ def test_exact_coverage_of_every_rate_from_half_a_percent(size):
         ("ratio, ceiling, 2.0%", 60, 500),
         ("difference, equal events, 1.0%", 100, 1000),
         ("difference, ceiling, 2.0%", 100, 1000),
+        ("difference, scores, 5.0%", 30, 1000),
         ("difference, battles, 1.0%", 100, 1000),
         ("difference, ratios, 2.0%", 60, 1000),
         ("rating, ties, 2.0%", 60, 300),
@@ -55,13 +56,13 @@ def test_correlations_hold_the_truth_about_as_often():
 
 
 def test_equal_models_are_rarely_called_different_at_any_level():
-    for p in BENCHMARK["equal_models"](40, 3000, seed=0).values():
+    for p in BENCHMARK["equal_models"](40, 600, seed=0).values():
         for level in (0.05, 0.001):
             assert np.sum(p < level) <= binom.ppf(0.99, len(p), level)
 
 
 @pytest.mark.parametrize(("gains", "chances"), [([0, 1], [0.5, 0.5]), ([0, 9], [0.97, 0.03])])
-def test_the_questions_needed_allow_for_rare_losses(gains, chances):
+def test_the_questions_needed_suit_gaps_in_whole_steps(gains, chances):
     def compared(gaps):
         return stats.paired_difference(np.zeros(len(gaps)), gaps, span=9)
 

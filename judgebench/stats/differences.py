@@ -18,6 +18,7 @@ from judgebench.stats.intervals import (
     question_totals,
     typical_weight,
 )
+from judgebench.stats.likelihood import FOR_DIFFERENCES
 from judgebench.stats.resampling import student, student_p
 from judgebench.stats.sign_flips import sign_flip_p
 
@@ -87,9 +88,9 @@ def paired_difference(
     if span and isfinite(span):
         bound = max(abs(span), abs(value))
         reach = bound * max(typical_weight(t) / np.abs(t[:, 1]).mean() for t in (before, after))
-    estimate = clipped(around(value, gaps, (-reach, reach)), (-bound, bound))
+    estimate = around(value, gaps, (-reach, reach), allowance=FOR_DIFFERENCES)
     p = sign_flip_p(_gaps_if_alike(before, after)) if value else 1.0
-    return Difference(estimate, p, gaps, span=float(reach))
+    return Difference(clipped(estimate, (-bound, bound)), p, gaps, span=float(reach))
 
 
 def _gaps_if_alike(before: np.ndarray, after: np.ndarray) -> np.ndarray:

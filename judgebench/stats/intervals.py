@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from judgebench.stats.likelihood import LowerTail
+from judgebench.stats.likelihood import USUAL, Allowance, LowerTail
 
 Numbers = Sequence[float] | np.ndarray
 Questions = Sequence[Hashable] | None
@@ -132,7 +132,11 @@ def stretched(scale: tuple[float, float] | None, values: np.ndarray) -> tuple[fl
 
 
 def around(
-    value: float, shares: np.ndarray, ends: tuple[float, float], questions: int | None = None
+    value: float,
+    shares: np.ndarray,
+    ends: tuple[float, float],
+    questions: int | None = None,
+    allowance: Allowance = USUAL,
 ) -> Estimate:
     """The interval of `value`, the mean of `shares`, where a question could lie at either end."""
     if (questions or len(shares)) < FEWEST_QUESTIONS:
@@ -141,8 +145,8 @@ def around(
     farthest = float(np.abs(distinct - value).max())  # stands in for an open end
     bottom = ends[0] if np.isfinite(ends[0]) else value - farthest
     top = ends[1] if np.isfinite(ends[1]) else value + farthest
-    low = LowerTail(distinct, counts, bottom, questions).limit()
-    high = 0.0 - LowerTail(-distinct, counts, -top, questions).limit()  # never -0.0
+    low = LowerTail(distinct, counts, bottom, questions, allowance).limit()
+    high = 0.0 - LowerTail(-distinct, counts, -top, questions, allowance).limit()  # never -0.0
     return Estimate(value, min(low, value), max(high, value))
 
 

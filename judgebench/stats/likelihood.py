@@ -8,14 +8,23 @@ end of the scale. Nothing is drawn at random, and nothing switches at any number
 from collections.abc import Callable
 from math import exp, sqrt
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 Z = NormalDist().inv_cdf(0.975)
 
+
+class Allowance(NamedTuple):
+    """For an unseen event: so much of a question, which is halved at so much ordinary noise."""
+
+    question: float
+    halving_noise: float
+
+
 # These three were chosen by simulation. After a change, run benchmarks/coverage.py.
-_PSEUDO_QUESTION = 0.5
-_HALVING_NOISE = 0.1
+USUAL = Allowance(0.5, 0.1)
+FOR_DIFFERENCES = Allowance(0.35, 0.05)
 _WIDENING = 2.0
 
 _STEEPEST = 60.0  # a tilt of this size leaves all the weight on the lowest value
@@ -29,9 +38,14 @@ class LowerTail:
     """
 
     def __init__(
-        self, values: np.ndarray, counts: np.ndarray, end: float, questions: float | None = None
+        self,
+        values: np.ndarray,
+        counts: np.ndarray,
+        end: float,
+        questions: float | None = None,
+        allowance: Allowance = USUAL,
     ) -> None:
-        self._counts = np.append(counts, _pseudo_count(values, counts, end))
+        self._counts = np.append(counts, _pseudo_count(values, counts, end, allowance))
         self._total = float(self._counts.sum())
         # Few questions give an uncertain spread. This does the job of Student's t.
         self._widening = 1 + _WIDENING / (questions or float(counts.sum()))
@@ -64,8 +78,10 @@ class LowerTail:
         return sqrt(max(2 * loss, 0)) / self._widening
 
 
-def _pseudo_count(values: np.ndarray, counts: np.ndarray, end: float) -> float:
-    """Half a question, fading as the ordinary noise of the sum outgrows one question at `end`.
+def _pseudo_count(
+    values: np.ndarray, counts: np.ndarray, end: float, allowance: Allowance
+) -> float:
+    """It fades as the ordinary noise of the sum outgrows one question at `end`.
 
     Rare events come in whole numbers, and the likelihood alone covers them only 85% of the time.
     Noise smooths those jumps. It is measured by absolute deviations, which rare events hardly move.
@@ -73,10 +89,10 @@ def _pseudo_count(values: np.ndarray, counts: np.ndarray, end: float) -> float:
     size = float(counts.sum())
     centre = float(counts @ values) / size
     noise = float(counts @ np.abs(values - centre)) ** 2 / size
-    allowance = _HALVING_NOISE * (centre - end) ** 2
-    if not allowance:
-        return _PSEUDO_QUESTION
-    return _PSEUDO_QUESTION * allowance / (allowance + noise)
+    halving = allowance.halving_noise * (centre - end) ** 2
+    if not halving:
+        return allowance.question
+    return allowance.question * halving / (halving + noise)
 
 
 def _root(rising: Callable[[float], float]) -> float:

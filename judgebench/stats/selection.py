@@ -8,9 +8,9 @@ import numpy as np
 from judgebench.stats.correlation import ranks
 from judgebench.stats.intervals import Numbers, numbered
 
-_LEVEL = 0.01  # for a bound, so random subsets are refused far less often than this
+_LEVEL = 0.05  # for a bound, so random subsets are refused far less often than this
 _MOST_KINDS = 10
-_TILTS = np.geomspace(0.01, 30, 50)  # times the best one for normal parts
+_TILTS = np.geomspace(0.03, 10, 30)  # times the best one for normal parts
 
 
 def unlike_the_rest(
@@ -53,9 +53,14 @@ def _bound(parts: np.ndarray, total: float, share: float) -> float:
 
     The parts add up to zero. Unlike a normal test, it holds where a few of them are large.
     """
-    sizes, counts = np.unique(parts.round(6) * np.sign(total), return_counts=True)
+    sizes, counts = np.unique(parts * np.sign(total), return_counts=True)
     if not (variance := share * (1 - share) * float(counts @ sizes**2)):
-        return 1.0 if abs(total) < 1e-6 * len(parts) else 0.0
-    tilts = _TILTS * abs(total) / variance
-    growth = (np.logaddexp(log(1 - share), log(share) + tilt * sizes) @ counts for tilt in tilts)
-    return 2 * exp(min(0, *(np.fromiter(growth, float) - tilts * abs(total))))
+        return 0.0 if total else 1.0
+    least = 0.0
+    for tilt in _TILTS * abs(total) / variance:
+        # One form draws each part by chance. The other draws a fixed number, and is closer for few.
+        by_chance = np.logaddexp(log(1 - share), log(share) + tilt * sizes) @ counts
+        mean = np.exp(tilt * (sizes - sizes[-1])) @ counts / len(parts)
+        by_number = share * len(parts) * (tilt * sizes[-1] + log(mean))
+        least = min(least, min(by_chance, by_number) - tilt * abs(total))
+    return 2 * exp(least)
