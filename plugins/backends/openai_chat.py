@@ -104,7 +104,9 @@ class ChatBackend(Backend):
 
         for server in self.servers:
             timeout = openai.Timeout(self._timeout, connect=min(self._timeout, 10))
-            hooks = {"request": [partial(self._guard, server, httpx2.URL(server.url))]}
+            hooks: dict[str, Any] = {
+                "request": [partial(self._guard, server, httpx2.URL(server.url))]
+            }
             server.http = openai.DefaultAioHttpClient(timeout=timeout, event_hooks=hooks)
             # The SDK's own retries would multiply the engine's, and resend out-of-money errors.
             settings = {"max_retries": 0, "timeout": timeout, "http_client": server.http}
