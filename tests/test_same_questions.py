@@ -111,11 +111,19 @@ def test_earlier_messages_are_part_of_the_question(differing, like):
     assert expected == figure(judgebench.score("out"))
 
 
-@pytest.mark.parametrize("shown", ["{{ document }}", "{{ fields['document'] }}"])
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "{{ document }}",
+        "{{ fields['document'] }}",
+        "{% set document = document | trim %}{{ document }}",
+    ],
+)
 def test_a_column_that_the_prompt_shows_is_part_of_the_question(shown):
     prompt = {"prompt.user": shown + " {{ question }} {{ answer }}"}
-    results = run(log(document="Text {}.".format), overrides=prompt)
-    assert figure(run(log(SCORES * 10, times=1))).expected == figure(results)
+    results = run(log(document="Text {}.".format), overrides=prompt, output="out")
+    distinct = figure(run(log(SCORES * 10, times=1))).expected
+    assert distinct == figure(results) and distinct == figure(judgebench.score("out"))
 
 
 def test_under_one_instruction_for_all_rows_the_answers_are_what_differs():

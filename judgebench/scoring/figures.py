@@ -11,6 +11,7 @@ from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment, natural_order
 from judgebench.records.figures import Figure
 from judgebench.records.results import MetricRow, Summary, sampled_name
+from judgebench.stats.intervals import FEWEST_QUESTIONS
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ def _repeats(judgments: Sequence[Judgment]) -> str | None:
     return (
         f"The {rows:,} rows ask {counted(rows - repeats, 'question')}. Every row counts in the "
         "figures, but intervals and tests count the rows of one question as one."
+        + f" An interval needs {FEWEST_QUESTIONS} questions."
+        * (rows - repeats < FEWEST_QUESTIONS)
     )
 
 

@@ -97,7 +97,7 @@ def regression_gate(summary: Summary) -> GateOutcome:
     for row in (row for row in summary.metrics if row["headline"]):
         if row["p"] < 0.05 and (row["value"] or 0) < 0:
             problems.append(f"{row['model']} is clearly below zero")
-        elif row["low"] is None:
+        elif row["low"] is None or row.get("too_few_questions"):
             problems.append(f"{row['model']} has too few questions to tell")
     detail = listed(problems) or "no clear drop"
     return {"gate": "--fail-on-regression", "passed": not problems, "detail": detail}

@@ -1,9 +1,11 @@
 """Which fields of a row a task file uses."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 
-from judgebench.task.sandbox import Sandbox
+from jinja2 import Environment, TemplateSyntaxError, nodes
+
 from judgebench.task.spec import TaskSpec
 
 _TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
@@ -37,8 +39,19 @@ def shown_fields(spec: TaskSpec) -> frozenset[str]:
 
 @lru_cache(64)  # a Grader asks for every batch
 def _variables(source: str) -> frozenset[str]:
+    """Jinja's own way to find them evaluates constants, and a stored run may be anyone's."""
+    try:
+        tree = Environment().parse(source)
+    except (TemplateSyntaxError, RecursionError):  # a run reports it, and scoring needs no prompt
+        return frozenset()
+    names = list(tree.find_all(nodes.Name))
+    own = {name.name for name in names if name.ctx != "load"}
+    for step in tree.find_all(nodes.Assign):  # as in `set text = text | trim`
+        used = Counter(name.name for name in step.find_all(nodes.Name))
+        if used[target := getattr(step.target, "name", "")] > 1:
+            own.discard(target)
     by_name = map("".join, _FIELD_BY_NAME.findall(source))
-    return frozenset((*Sandbox(str).variables_of(source), *by_name))
+    return frozenset(name.name for name in names).difference(own).union(by_name)
 
 
 def words_in(text: str) -> frozenset[str]:

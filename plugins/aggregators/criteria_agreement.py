@@ -64,7 +64,8 @@ class CriteriaAgreement(Aggregator):
             parts = (pairs[rows[criteria[rows] == number]] for number in np.unique(criteria))
             return float(np.mean([_coefficient(metric, part) for part in parts]))
 
-        instances = [str(_fields(j).get("instance", j.question_id)) for j in cases]
+        by_id = {j.id: str(_fields(j).get("instance", j.id)) for j in cases}
+        instances = [by_id.get(j.question_id, j.question_id) for j in cases]
         return stats.resampled(statistic, instances, draws=200, seed=self._seed)
 
 

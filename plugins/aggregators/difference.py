@@ -80,6 +80,9 @@ class Differences(Aggregator):
                 "p_uncorrected": c.difference.p,
                 "questions_needed": more,
             }
+            # Not even a loss on every question would outweigh the correction for so many tests.
+            if p >= LEVEL and len(comparisons) * 0.5 ** (asked - 1) >= LEVEL:
+                extra["too_few_questions"] = True
             left_out = max(len(c.minuend.cases), len(c.subtrahend.cases)) - len(pairs)
             estimate = c.difference.estimate
             yield Figure(c.name, "difference", estimate, len(pairs), left_out, 0, True, extra)
@@ -186,7 +189,7 @@ def _compared(first: str, second: str, old: Measure, new: Measure, is_named: boo
 def _moved_most(comparison: _Comparison) -> list[tuple[str, float, str]]:
     by_question: dict[str, list[tuple[Judgment, Judgment]]] = {}
     for pair in comparison.pairs:
-        by_question.setdefault(pair[0].id, []).append(pair)
+        by_question.setdefault(pair[0].question_id, []).append(pair)
     rows = []
     for id_, pairs in by_question.items():
         after = value_on(comparison.minuend, [pair[0] for pair in pairs])
