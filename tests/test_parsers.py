@@ -134,7 +134,7 @@ def test_a_number_at_the_end_of_a_cut_reply_may_be_half_a_number(kind, text, rea
         ("verdict", "Say [[A]] if the first wins.\nFinal verdict: Assistant B", "B"),
         ("verdict", "Say [[A]] if the first wins.\nVerdict: neither", None),
         ("verdict", "Say [[A]] if the first wins.\nOverall, Assistant B is better.", None),
-        ("verdict", "Verdict: a close call, but [[B]] wins.", "B"),
+        ("verdict", "Verdict: a close call, but [[B]] wins.", None),
         ("ranking", "It is not simply [[A > B > C]].\nRanking: C > A > B", ["C", "A", "B"]),
         ("best", "At first [[A]] looked good.\nBest: none", None),
         ("number", "9, at first sight.\nRating: 3", 3),

@@ -88,7 +88,7 @@ READINGS = {
     ],
     "halueval": [
         ("Yes\n\nCorrect answer: No", "hallucinated"),
-        ("No, there is no such error.", "factual"),
+        ("No, there is no such error.", None),
         ("No, wait. Yes, it is hallucinated.", None),
         ("Nothing is wrong.", None),
     ],

@@ -34,4 +34,7 @@ class Parser(ABC):
 
     @abstractmethod
     def read(self, reply: Reply) -> Any:
-        """Return the result by position, as JSON data, or raise `Unreadable`."""
+        """Return the result by position, as JSON data, or raise `Unreadable`.
+
+        A result that `reply.graded` also holds may be a quotation, and not the judge's own.
+        """

@@ -108,9 +108,12 @@ class Judge:
         Raises `CaseFailed` if no readable reply can be had.
         """
         setup, parser = self._setups[self._index], self.parser(case, step)
-        request = first = self._request(case, order, step, variables, parser)
+        shown = case.models if order is None else tuple(order)
+        graded = _graded(case, shown)
+        request = first = self._request(case, shown, step, variables, parser, graded)
         for attempt in count(1):
             [reply] = yield [request]
+            reply = replace(reply, graded=graded)
             if parser.samples > 1 and _lacks_probabilities(parser, reply):
                 return (yield from self._sampled(request, reply, parser))
             call = self._record(request, reply, parser, _lacks_probabilities(parser, reply))
@@ -129,13 +132,13 @@ class Judge:
     def _request(
         self,
         case: Case,
-        order: Sequence[str] | None,
+        shown: tuple[str, ...],
         step: str,
         variables: Mapping[str, Any],
         parser: Parser,
+        graded: tuple[str, ...],
     ) -> Request:
         stage = self._setups[self._index].stage(step)
-        shown = case.models if order is None else tuple(order)
         discussion = [
             {"speaker": call.role, "text": _without_thinking(call.reply or "")}
             for call in self._heard
@@ -154,7 +157,7 @@ class Judge:
             step=step,
             role=self.role,
             labels_optional=parser.samples > 0,
-            can_read=lambda reply: _read(parser, reply)[1] is None,
+            can_read=lambda reply: _read(parser, replace(reply, graded=graded))[1] is None,
             samples=parser.samples,
         )
 
@@ -169,7 +172,7 @@ class Judge:
             requests = list(islice(draws, size - len(calls)))
             replies = yield requests
             calls += [
-                self._record(request, drawn, parser, sampled=True)
+                self._record(request, replace(drawn, graded=reply.graded), parser, sampled=True)
                 for request, drawn in zip(requests, replies, strict=True)
             ]
             readable = [call for call in calls if call.error is None]
@@ -208,6 +211,16 @@ class Judge:
         )
         self._calls.append(call)
         return call
+
+
+def _graded(case: Case, shown: Sequence[str]) -> tuple[str, ...]:
+    """Each answer, with the messages and passages that led to it."""
+    texts: list[str] = []
+    for model in shown:
+        transcript = case.item.transcript(model, case.turn)
+        texts += case.item.answers.get(model, ())[: case.turn]
+        texts += (*(message.text for message in transcript.messages), *transcript.passages)
+    return tuple(dict.fromkeys(texts))
 
 
 def _without_thinking(text: str) -> str:

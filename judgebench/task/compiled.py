@@ -74,8 +74,10 @@ class CompiledTask:
 
     def parser(self, step: str = "") -> Parser:
         own = self.spec.steps[step].parser if step else None
+        prompt = (self.spec.steps[step].prompt if step else None) or self.spec.prompt
+        context = self.context | {"prompt_text": prompt.user if prompt else ""}
         with blamed_on(self.document, *(("steps", step) if own else ()), "parser"):
-            parser: Parser = self.registry.build("parser", own or self.spec.parser, self.context)
+            parser: Parser = self.registry.build("parser", own or self.spec.parser, context)
         return parser
 
     def stages(self, asset: Callable[[str], Any]) -> dict[str, Stage]:

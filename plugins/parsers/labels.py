@@ -1,7 +1,7 @@
 """Read which class, label or choices a reply names."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from math import isinf
@@ -10,12 +10,12 @@ from typing import Any
 from judgebench import Case, Class, InputError, Parser, Reply, Unreadable
 from judgebench_plugins.parsers.marks import rating_marks
 from judgebench_plugins.parsers.probability import LikeliestParser, ProbabilityParser
-from judgebench_plugins.parsers.statements import Form, Statement, counted
+from judgebench_plugins.parsers.statements import Form, Marks, Statement, attributed, counted
 from judgebench_plugins.parsers.text import (
-    CUT,
     LABEL,
     NUMBER,
-    SCORE,
+    Graded,
+    Line,
     after_thinking,
     attributed_lines,
     clean_lines,
@@ -26,25 +26,91 @@ from judgebench_plugins.parsers.text import (
     plain_characters,
     stated_score,
 )
+from judgebench_plugins.parsers.wording import denies, ends_in_no, last_sentence
 
-_MARK = re.compile(r"(?<!not )(?<!n't )\[\[([^\[\]]{1,200})\]\]")
 _KEYS = ("label", "verdict", "class", "category", "judgement", "judgment")
-_OPENING = re.compile(r"[^:,.;!(]{1,200}?(?=$|[:,.;!]| [(\u2013\u2014-])")
-_MARK_ALONE = re.compile(rf"""{LABEL}["']?\[\[([^\[\]]{{1,200}})\]\]["']?\.?""")
-_KEY_START = re.compile(r"""(?:- |\{ ?|(?:my|the) )?(?:final |overall )?["']?""")
-_OPENING_NUMBER = re.compile(rf"({SCORE})(?=\.?$|[:,] | [(\u2013-])")
+_SUBJECT = r"\b(?:it|this|the (?:answer|response|claim))"
+_MEMBER_ENDS = r"""(?:,|\}+[.,]?)?$|\}*, ?["']"""
+_LEGEND = re.compile(r"^\[\[[^\[\]{}]+\]\]: (.+)", re.M)
+_TWO_WORDS = re.compile(r"\W{0,4}(?:\w{1,12}(?:[ -]\w{1,12})?)?[^\w:]{0,4}")
+_NO_VALUE = re.compile(r"none\.?|[-}\],]+")
 _BEFORE_CHOICES = re.compile(rf"[\s*`#]*+{LABEL}[*`]*+")
 _LATER_ANSWER = re.compile(r"^[ *#]*+(?:final )?answer[ *]*+:[ *]*+\S", re.M)
 _LONGEST_LINE = 200
-_SHORT = 20
+
+_Paths = tuple[str, ...]
+
+
+class _LabelMarks(Marks[_Paths]):
+    """A value is a label, or several that name one class, as in `B: incorrect` or `unsafe, O12`."""
+
+    def __init__(
+        self, paths: Mapping[str, str], keys: Sequence[str], classes: Sequence[Class], prompt: str
+    ) -> None:
+        self._paths = {_plain(name): path for name, path in paths.items()}
+        longest_first = sorted(self._paths, key=len, reverse=True)
+        names = "|".join("[ _-]+".join(map(re.escape, name.split())) for name in longest_first)
+        name, key = rf"(?:{names})(?!\w)", "|".join(map(re.escape, keys))
+        self._name = re.compile(rf"(?<!\w){name}")
+        self._member = re.compile(
+            rf"""(?:^|[{{,] ?)(["'](?:{key})["'] ?: ?["']?({name})["']?) ?(?={_MEMBER_ENDS})"""
+        )
+        self._denied = re.compile(rf"{_SUBJECT} is(?: not|n't) ({name})")
+        # A judge may copy the prompt's line about the class that it chose.
+        meanings = [*(one.description for one in classes), *_LEGEND.findall(prompt)]
+        described = "|".join(re.escape(text.lower().strip(" .")) for text in meanings if text)
+        gloss = rf"(?::| -) (?:{described or '(?!)'})\.?$"
+        value = rf"{name}(?:(?:[,:]| -)? ?{name}| \({name}\)){{0,20}}"
+        super().__init__(
+            value,
+            rf"#?(?:your )?(?:{key})#?",
+            self._named,
+            remark=rf"{_SUBJECT} is (?:actually )?({name})\.?$",
+            gloss=gloss,
+            bare=("last",) if "[[" in prompt else ("first", "last"),
+        )
+
+    def denied(self, reply: Reply) -> set[str]:
+        """The labels that the closing sentence says that it is not."""
+        closing = last_sentence("".join(clean_lines(reply)[-1:]))
+        return {self._paths[_plain(name)] for name in self._denied.findall(closing)}
+
+    def _named(self, text: str, before: str = "") -> _Paths | None:
+        names = self._name.findall(text)
+        if len(names) > 1 and any(map(denies, names)):  # "Factual: no", where no is a label too
+            return None
+        return tuple(self._paths[_plain(name)] for name in names)
+
+    def _is_value(self, line: Line, above: Sequence[_Paths | None]) -> bool:
+        """Any word or two is, in any language, but under a class that has classes below it."""
+        tops = tuple(f"{path}/" for paths in above for path in paths or ())
+        is_short = _TWO_WORDS.fullmatch(line.text) and not _NO_VALUE.fullmatch(line.text)
+        has_kinds = any(path.startswith(tops) for path in self._paths.values())
+        return bool(is_short and not has_kinds) or super()._is_value(line, above)
+
+    def _in_line(self, line: Line, graded: Graded, is_first: bool) -> Iterator[Statement[_Paths]]:
+        text = line.text
+        if text[0] in "{\"'" and (members := list(self._member.finditer(text))):
+            for member in members:
+                statement = Statement(Form.LABELLED, self._named(member[2]))
+                yield from attributed(statement, member[1], line, graded)
+            return
+        found = list(super()._in_line(line, graded, is_first))
+        # A class from lower down may open a line, as in "O3: its name".
+        words = re.findall(r"\w+", text[:_LONGEST_LINE])[:2]
+        codes = tuple(path for word in words if "/" in (path := self._paths.get(word, "")))
+        if codes and not any(one.value and one.form is not Form.REMARK for one in found):
+            found = [Statement(Form.DOUBTFUL, codes)]
+        yield from found
 
 
 class LabelParser(Parser):
     """One of `labels`, or of the task's classes. `aliases` are other words for them.
 
-    It counts in `[[…]]`, after `verdict:` or `key`, or alone on a line; or failing those, where
-    it opens the reply. A class beats those above it and any other top class, and several of one
-    depth give the class above them. With `anywhere`, the first label that occurs as a word wins.
+    It counts in `[[…]]`, after `verdict:` or `key`, or alone on the last line. It also counts alone
+    on the first line, unless the prompt asks for `[[…]]`. A class beats those above it and any
+    other top class, and several of one depth give the class above them. With `anywhere`, the first
+    label that occurs as a word wins.
     """
 
     def __init__(
@@ -54,6 +120,7 @@ class LabelParser(Parser):
         key: str | None = None,
         anywhere: bool = False,
         classes: Sequence[Class] = (),
+        prompt_text: str = "",
     ) -> None:
         self._paths = {label: label for label in labels or ()} or {
             name: one.path for one in classes for name in (one.name, one.path)
@@ -64,13 +131,9 @@ class LabelParser(Parser):
             if name not in self._paths:
                 raise InputError(f"the alias {alias!r} stands for {name!r}, which is not a label.")
             self._paths[alias] = self._paths[name]
-        self._plain = {_plain(name): path for name, path in self._paths.items()}
         self._is_tree, self._anywhere = not labels, anywhere
-        keys = "|".join(map(re.escape, (*_KEYS, *([key.lower()] if key else []))))
-        self._keyed = re.compile(rf"""\b(?:{keys})["'#]? ?: ?([^,;}}]{{1,200}}+)(?=$|[,;}}])""")
-        # "Category: none" follows a verdict without replacing it.
-        closing = "|".join(map(re.escape, ("verdict", "label", (key or "judgment").lower())))
-        self._closing = re.compile(rf"(?:final )?(?:{closing}) ?: ?(.+)|\[\[(.*)\]\]\.?")
+        keys = (*_KEYS, *([key.lower()] if key else []))
+        self._marks = _LabelMarks(self._paths, keys, classes, prompt_text)
 
     def placeholder(self, text: str) -> str:
         return next(iter(self._paths.values()))
@@ -78,102 +141,25 @@ class LabelParser(Parser):
     def read(self, reply: Reply) -> str:
         if self._anywhere:
             return self._first_anywhere(" ".join(clean_lines(reply)))
-        attributed = attributed_lines(reply)
-        lines = [line for line, _ in attributed]
-        paths = self._stated(attributed, is_cut(reply))
-        if not paths:
-            paths = self._opening(reply, lines)
-            if paths and any(self._is_unreadable_closing(line, _SHORT) for line in lines[1:]):
-                raise Unreadable("its closing line states no label")
-        if not paths:
+        statements = self._marks.statements(reply)
+        if not (found := counted(statements, is_cut(reply))):
             raise Unreadable("it states no label")
-        return self._settled([*paths, *self._codes(lines)])
-
-    def _stated(self, lines: Sequence[tuple[str, bool]], is_cut_off: bool) -> list[str]:
-        """The labels on lines of their own, and those in prose that no later line outranks."""
-        alone: list[str] = []
-        in_prose: list[str] = []
-        refining: list[str] = []
-        has_bare_mark = is_withdrawn = False
-        for line, is_own in lines:
-            own, mentioned = self._in_line(line)
-            if not is_own:
-                own, mentioned = [], own + mentioned
-            if own:
-                has_bare_mark = has_bare_mark or line.startswith("[[")
-                alone += own
-                refining += in_prose
-                in_prose, is_withdrawn = [], False
-            elif not mentioned and (alone or in_prose):
-                longest = _SHORT if alone else _LONGEST_LINE
-                is_withdrawn = is_withdrawn or self._is_unreadable_closing(line, longest)
-            if not is_cut_off:
-                in_prose += mentioned
-        if is_withdrawn:
-            raise Unreadable("its closing line states no label")
-        if has_bare_mark:
-            return alone
+        # Unlike a score, a label is never about only a part of the answer.
+        found += [one for one in statements if one.form is Form.LABELLED]
+        if any(one.value is None for one in found):
+            raise Unreadable("what follows its label puts that in doubt")
+        stated = [p for one in found if one.form is not Form.MENTION for p in one.value or ()]
         # Prose may name a class below the one stated, but it cannot overrule it.
-        stated = tuple({f"{path}/" for path in alone})
-        overruling = [path for path in in_prose if not f"{path}/".startswith(stated)]
-        if alone and overruling:
+        above = tuple({f"{path}/" for path in stated})
+        mentioned = [p for one in found if one.form is Form.MENTION for p in one.value or ()]
+        if not all(f"{path}/".startswith(above) for path in mentioned):
             raise Unreadable("it states more than one label")
-        return alone + in_prose + [path for path in refining if path.startswith(stated)]
-
-    def _in_line(self, line: str) -> tuple[list[str], list[str]]:
-        """The labels that a line states by itself, and those that it has inside a sentence."""
-        own, mentioned = self._named(line), []
-        is_mark_alone = "[[" in line and _MARK_ALONE.fullmatch(line)
-        for mark in _MARK.finditer(line):
-            if opens_quotation(line[max(0, mark.start() - _LONGEST_LINE) : mark.start()]):
-                continue
-            if is_mark_alone:
-                own += self._named(mark[1])
-            else:
-                mentioned += self._named(mark[1])
-        is_object = line.startswith("{") and line.endswith("}")
-        for keyed in self._keyed.finditer(line):
-            before = line[max(0, keyed.start() - _LONGEST_LINE) : keyed.start()]
-            if is_object or (_KEY_START.fullmatch(before) and not line.endswith(CUT)):
-                own += self._named(keyed[1])
-            elif not opens_quotation(before):
-                mentioned += self._named(keyed[1])
-        return own, mentioned
-
-    def _is_unreadable_closing(self, line: str, longest: int) -> bool:
-        closing = self._closing.fullmatch(line)
-        if not closing:
-            return False
-        text = closing[1] or closing[2]
-        return len(text) <= longest and not self._named(text)
-
-    def _opening(self, reply: Reply, lines: Sequence[str]) -> list[str]:
-        """The label that opens a whole reply, with any that a later sentence opens or ends with."""
-        first = _OPENING.match(lines[0]) if lines and not is_cut(reply) else None
-        if not first or not self._named(first[0]):
-            return []
-        sentences = (text.strip() for line in lines for text in re.split(r"[.!?] ", line))
-        edges = (
-            edge
-            for text in sentences
-            for edge in (text.partition(",")[0], text.rpartition(" is ")[2])
-        )
-        return [path for text in (first[0], *edges) for path in self._named(text)]
-
-    def _codes(self, lines: Sequence[str]) -> Iterator[str]:
-        """A class from lower down may open the second line, as in "O3: its name"."""
-        for line in lines[1:2] if self._is_tree else ():
-            for word in re.findall(r"\w+", line[:_LONGEST_LINE])[:2]:
-                if "/" in (path := self._plain.get(word, "")):
-                    yield path
-
-    def _named(self, text: str) -> list[str]:
-        if len(text) > _LONGEST_LINE:
-            return []
-        if (whole := _plain(text)) in self._plain:
-            return [self._plain[whole]]
-        words = [_plain(word) for word in re.split(r"[\s,:]+", text) if word]
-        return [self._plain[word] for word in words] if set(words) <= self._plain.keys() else []
+        if found[0].form is not Form.MARK_ALONE:
+            mentioned = [p for one in statements for p in one.value or () if p.startswith(above)]
+        label = self._settled(stated + mentioned)
+        if label in self._marks.denied(reply):
+            raise Unreadable("what follows its label puts that in doubt")
+        return label
 
     def _settled(self, paths: Sequence[str]) -> str:
         if not self._is_tree:
@@ -193,7 +179,7 @@ class LabelParser(Parser):
 
 
 class NumberParser(Parser):
-    """A rating, or a reply that opens with a number. With `anywhere`, the first on the scale.
+    """A rating, or a number alone on the first or last line. With `anywhere`, the first in range.
 
     With `decimals`, a reply that is only a number with that many is whole, even at the token limit.
     """
@@ -207,7 +193,7 @@ class NumberParser(Parser):
         self.scale: tuple[float, float] = scale
         self._anywhere = anywhere
         self._whole = re.compile(rf"[0-9]+\.[0-9]{{{decimals}}}") if decimals else None
-        self._marks = rating_marks(scale)
+        self._marks = rating_marks(scale, bare=True)
 
     def placeholder(self, text: str) -> float:
         return 0.0 if isinf(self.scale[1]) else sum(self.scale) / 2
@@ -219,19 +205,11 @@ class NumberParser(Parser):
             texts = re.findall(rf"(?<![\w.]){NUMBER}(?!\w)", " ".join(clean_lines(reply)))
             values = [stated_score(text, self.scale) for text in texts]
         else:
-            statements = [*self._opening(reply), *self._marks.statements(reply)]
-            values = [only(counted(statements, is_cut(reply)), "rating")]
+            values = [only(self._marks.stated(reply), "rating")]
         for value in values:
             if value is not None and self.scale[0] <= value <= self.scale[1]:
                 return value
         raise Unreadable(f"it states no number from {self.scale[0]:g} to {self.scale[1]:g}")
-
-    def _opening(self, reply: Reply) -> Iterator[Statement[float]]:
-        for line in clean_lines(reply)[:1]:
-            if opening := _OPENING_NUMBER.match(line):
-                is_alone = line[opening.end() :] in ("", ".")
-                form = Form.MARK_ALONE if is_alone else Form.MARK_IN_PROSE
-                yield Statement(form, stated_score(opening[1], self.scale))
 
 
 class FromDataParser(Parser):
@@ -282,6 +260,17 @@ class ChoicesParser(Parser):
         is_alone = _BEFORE_CHOICES.fullmatch(line_start) and not line_end.strip(" \r*`.")
         if is_cut(reply) and (not is_alone or opens_quotation(lead) or names_a_draft(line_start)):
             raise Unreadable("the token limit cut it before a result on a line of its own")
+        *_, last = attributed_lines(reply)
+        is_held = Graded(reply).hold(chosen := f"{self._start}{inside}{self._end}")
+        is_own = (
+            is_alone and not after.strip(" \r\n*.") and not Graded(reply).are_quoted(chosen, last)
+        )
+        if (
+            (is_held and not is_own)
+            or ends_in_no(lead.rstrip(" *`"))
+            or denies(after.lstrip(" \r\n*`.,:?"))
+        ):
+            raise Unreadable("its choices are a quotation, or it takes them back")
         if not is_alone and (self._start in after or _LATER_ANSWER.search(after)):
             raise Unreadable(f"its closing answer is not between {self._start} and {self._end}")
         return sorted({word.upper() for word in words})
@@ -294,4 +283,4 @@ def _are_joined_letters(word: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[\s_-]+", " ", text.lower()).strip(" .!\"'[]")
+    return re.sub(r"[\s_-]+", " ", plain_characters(text).lower()).strip(" .!\"'[]")

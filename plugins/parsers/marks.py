@@ -22,13 +22,23 @@ _VERDICT_REMARK = (
     r"(?:wins|is (?:the )?(?:better|winner))(?: overall)?\.?$"
 )
 _SIDE = "(?:(?:assistant|answer|response) )?"
+_GLOSS = (
+    r" (?:- )?(?:for |it's )?(?:a tie\b|(?:a|assistant [ab](?:'s answer)? (?:is|being)) "
+    r"(?:slightly |significantly )?better\b)"
+)
 
 
-def rating_marks(scale: tuple[float, float]) -> Marks[float]:
+def rating_marks(scale: tuple[float, float], bare: bool = False) -> Marks[float]:
     def convert(text: str, before: str) -> float | None:
         return stated_score(text, scale, before)
 
-    return Marks(SCORE, "rating|score|評価|评分", convert, _RATING_REMARK)
+    return Marks(
+        SCORE,
+        "rating|score|評価|评分",
+        convert,
+        _RATING_REMARK,
+        bare=("first", "last") if bare else (),
+    )
 
 
 class RatingParser(Parser):
@@ -48,7 +58,7 @@ class VerdictParser(Parser):
 
     def __init__(self) -> None:
         value = f"[ab] ?[<>=]{{1,2}} ?[ab]|tie|{_SIDE}[a-z]"
-        self._marks = Marks(value, "verdict|winner", _verdict, _VERDICT_REMARK)
+        self._marks = Marks(value, "verdict|winner", _verdict, _VERDICT_REMARK, _GLOSS)
 
     def placeholder(self, text: str) -> str:
         return "A"  # in both orders, which is a conflict

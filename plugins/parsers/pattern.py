@@ -1,19 +1,32 @@
 """Read a reply by regular expressions, the way a benchmark's own script does."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import isfinite
 from typing import Any
 
 import regex
 
 from judgebench import InputError, Parser, Reply, Unreadable
-from judgebench_plugins.parsers.text import CUT, LABEL, attributed_lines, is_cut, opens_quotation
+from judgebench_plugins.parsers.text import (
+    CUT,
+    LABEL,
+    Graded,
+    Line,
+    attributed_lines,
+    is_cut,
+    opens_quotation,
+)
+from judgebench_plugins.parsers.wording import denies, has_no, is_hedged
 
 _SECONDS = 1  # a pattern is somebody else's, and may backtrack without end
 _LINE_START = re.compile(rf"(?:{LABEL}|\w{{1,15}}, )(?:final |overall )?[^\w]{{0,4}}")
 _LINE_END = re.compile(rf"(?:/[0-9]{{1,3}})?[^\w{CUT}\n]{{0,4}}\n")
-_CONTEXT = 100
+_CLAUSE = re.compile(r"[^.,;\n]+")
+_CONTEXT = 200
+_MOST_MATCHES = 100
 
 
 @dataclass(frozen=True)
@@ -29,8 +42,9 @@ class Rule:
 class PatternParser(Parser):
     """The first rule that matches anywhere wins. No range is checked.
 
-    With `clean`, it sees the reply in lower case, without thinking, markdown or empty lines. If
-    the token limit cut the reply, it ends in `…`, and a result must be on a line of its own.
+    With `clean`, it sees the reply in lower case, without thinking, markdown or empty lines. A
+    match that is quoted or denied does not count. If the token limit cut the reply, it ends in `…`,
+    and a result must be on a line of its own.
 
     `otherwise` is the reading when none matches. It exists to reproduce scripts that score their
     failures; without it, such a reply is a failure.
@@ -49,12 +63,16 @@ class PatternParser(Parser):
         return rule.value if rule.value is not None else numbers if numbers[1:] else 1.0
 
     def read(self, reply: Reply) -> Any:
-        text = _cleaned(reply) if self._clean else reply.text
+        graded = Graded(reply)
+        lines = _lines(reply, graded) if self._clean else []
+        text = "\n".join(line.text for line in lines) if self._clean else reply.text
         for pattern, rule in self._rules:
             try:
-                if self._clean and is_cut(reply) and not rule.unreadable:
-                    matches = pattern.finditer(text, timeout=_SECONDS)
-                    found = next((one for one in matches if _is_alone(text, *one.span())), None)
+                if self._clean and not rule.unreadable:
+                    matches = islice(pattern.finditer(text, timeout=_SECONDS), _MOST_MATCHES)
+                    found = next(
+                        (x for x in matches if _counts(x, lines, graded, is_cut(reply))), None
+                    )
                 else:
                     found = pattern.search(text, timeout=_SECONDS)
             except TimeoutError:
@@ -70,22 +88,45 @@ class PatternParser(Parser):
         return self.otherwise
 
 
-def _cleaned(reply: Reply) -> str:
-    lines = [line for line, is_own in attributed_lines(reply) if is_own or not is_cut(reply)]
-    if is_cut(reply) and not (lines and lines[-1].endswith(CUT)):
-        lines.append(CUT)  # or a rule for the last line would read whatever came before the cut
-    return "\n".join(lines)
+def _lines(reply: Reply, graded: Graded) -> list[Line]:
+    """Quotations of the answer are blanked."""
+    lines = [line for line in attributed_lines(reply) if line.is_own or not is_cut(reply)]
+    for number, line in enumerate(lines):
+        if line.is_set_off and graded.hold(line.text, is_bare=True):
+            lines[number] = line._replace(text=CUT)
+    if is_cut(reply) and not (lines and lines[-1].text.endswith(CUT)):
+        # Or a rule for the last line would read whatever came before the cut.
+        lines.append(Line(CUT, True, False, False, True))
+    return lines
+
+
+def _counts(
+    found: "regex.Match[str]", lines: Sequence[Line], graded: Graded, is_cut_off: bool
+) -> bool:
+    """Whether a match is the judge's own, and has no doubt in it or around it."""
+    text, words = found.string, found[0].strip("\n")
+    start = found.start() + len(found[0]) - len(found[0].lstrip("\n"))
+    end = start + len(words)
+    if is_cut_off and not _is_alone(text, start, end):
+        return False
+    if not words:
+        return True
+    line = lines[text.count("\n", 0, end - 1)]
+    before = text[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
+    after = text[end : end + _CONTEXT].lstrip("\n .,:?")
+    if not line.is_own or opens_quotation(before) or is_hedged(before) or denies(after):
+        return False
+    # A rule may match a whole line, and then the clause with the number says what is meant.
+    if any(re.search(r"[0-9]", clause) and has_no(clause) for clause in _CLAUSE.findall(words)):
+        return False
+    if after and graded.hold(words, words.isalnum()):
+        return False
+    return not graded.are_quoted(words, line, words.isalnum(), before)
 
 
 def _is_alone(text: str, start: int, end: int) -> bool:
     """Whether a match has its lines to itself, but for a short label and punctuation."""
-    if text.startswith("\n", start):
-        start += 1
-    if text.endswith("\n", 0, end):
-        end -= 1
     before = text[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
-    if opens_quotation(before):
-        return False
     return bool(_LINE_START.fullmatch(before) and _LINE_END.match(text, end))
 
 

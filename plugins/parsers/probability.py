@@ -1,13 +1,28 @@
 """Read a result from the probabilities of the reply's first token."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import exp
-from typing import Any
+from typing import Any, TypeVar
 
-from judgebench import InputError, Parser, Reply, Unreadable, answer_start
+from judgebench import InputError, Parser, Reply, Unreadable
+from judgebench_plugins.parsers.text import (
+    Graded,
+    after_thinking,
+    attributed_lines,
+    is_cut,
+    plain_characters,
+)
+from judgebench_plugins.parsers.wording import after_verdict, announces, concludes, denies
+
+T = TypeVar("T")
 
 _FIRST_WORD = re.compile(r"""(?:[\w* -]{1,30}:)?[\s*`"'(\[]{0,20}(\w{1,40}(?:\.[0-9]{1,6})?)""")
+_ANSWER = re.compile(r"(?:(?:final )?(?:answer|verdict|result|label):)?")
+_WORD = re.compile(r"\w+")
+_CONTEXT = 200
 _LEAST_SHARE = 0.1  # with less, the judge was about to say something else
 _NEGLIGIBLE = 0.02
 
@@ -52,10 +67,9 @@ class ProbabilityParser(Parser):
             if value is None:
                 raise Unreadable(f"it starts with none of {', '.join(self.labels)}")
             return value
-        found = [(self._value(self._whole(token, reply)), p) for token, p in reply.logprobs.items()]
-        weighed = [(value, exp(min(p, 0))) for value, p in found if value is not None]
-        weight = _weight_of_labels([p for _, p in weighed], reply, self.labels)
-        mean = sum(value * p for value, p in weighed) / weight
+        values = {token: self._value(self._whole(token, reply)) for token in reply.logprobs}
+        weights = _weights(values, reply, self.labels)
+        mean = sum(value * p for value, p in weights.items()) / sum(weights.values())
         return min(max(mean, self.scale[0]), self.scale[1])  # rounding can step outside
 
     def _whole(self, token: str, reply: Reply) -> str:
@@ -105,17 +119,40 @@ class LikeliestParser(Parser):
             if named := [label for label in self.labels if label.lower() == word]:
                 return self._readings[named[0]]
             raise Unreadable(f"it starts with none of {', '.join(self.labels)}")
-        found = {t: p for t, p in reply.logprobs.items() if t.strip() in self.labels}
-        _weight_of_labels([exp(min(p, 0)) for p in found.values()], reply, self.labels)
-        return self._readings[max(found, key=found.__getitem__).strip()]
+        any_case = {label.lower(): label for label in self.labels} | {x: x for x in self.labels}
+        named = {
+            t: any_case.get(t.strip(), any_case.get(t.strip().lower())) for t in reply.logprobs
+        }
+        weights = _weights(named, reply, self.labels)
+        return self._readings[max(weights, key=weights.__getitem__)]
 
 
 def _first_word(reply: Reply, labels: Sequence[str]) -> str:
-    start = answer_start(reply.text)
-    text = "" if start is None else reply.text[start:].strip()
-    word = _FIRST_WORD.match(text)
-    may_go_on = word and reply.finish_reason == "length" and word.end() == len(text)
-    return "" if not word or (may_go_on and _extensions(word[1], labels)) else word[1]
+    """The word that is the reply's first line, but for a short label or a reason."""
+    lines = attributed_lines(replace(reply, finish_reason="stop"))
+    text = after_thinking(plain_characters(reply.text)).strip()
+    if not lines or not (word := _FIRST_WORD.match(text)):
+        return ""
+    may_go_on = is_cut(reply) and word.end() == len(text)
+    if may_go_on and _extensions(word[1], labels):
+        return ""
+    before = text[: word.start(1)].lower().replace("*", "").strip("`'\"([ \n")
+    after = _after(text, word)
+    # Any short label may name a number, but "Incorrect: yes" is no yes.
+    is_named = announces(before) if word[1].isdigit() else _ANSWER.fullmatch(before)
+    is_ended = after_verdict(after.partition("\n")[0].removeprefix(f"/{labels[-1]}")) is not None
+    is_overruled = _is_denied(after) or (len(lines) > 1 and concludes(lines[-1].text))
+    if is_overruled or not (is_named and is_ended and lines[0].is_own):
+        return ""
+    return "" if Graded(reply).are_quoted(word[1], lines[0], True, before) else word[1]
+
+
+def _after(text: str, word: re.Match[str]) -> str:
+    return text[word.end() :][:_CONTEXT].lower().replace("*", "").lstrip("`]")
+
+
+def _is_denied(after: str) -> bool:
+    return after.startswith("?") or denies(after.lstrip(" \r\n.,:"))
 
 
 def _extensions(start: str, labels: Sequence[str]) -> list[str]:
@@ -123,8 +160,24 @@ def _extensions(start: str, labels: Sequence[str]) -> list[str]:
     return [x for x in labels if start.isdigit() and x != start and x.startswith(start)]
 
 
-def _weight_of_labels(probabilities: Sequence[float], reply: Reply, labels: Sequence[str]) -> float:
-    weight, seen = sum(probabilities), sum(exp(min(p, 0)) for p in (reply.logprobs or {}).values())
-    if not weight > _LEAST_SHARE * seen:
+def _weights(
+    readings: Mapping[str, T | None], reply: Reply, labels: Sequence[str]
+) -> dict[T, float]:
+    """The probability of each reading, given the reading of each token."""
+    weights: defaultdict[T, float] = defaultdict(float)
+    other_word = seen = 0.0
+    for token, logprob in (reply.logprobs or {}).items():
+        seen += (probability := exp(min(logprob, 0)))
+        if (reading := readings[token]) is not None:
+            weights[reading] += probability
+        elif any(map(str.isalnum, token)):  # it may be a no, in other words
+            other_word = max(other_word, probability)
+    if not (weight := sum(weights.values())) > _LEAST_SHARE * seen:
         raise Unreadable(f"its first token is hardly ever one of {', '.join(labels)}")
-    return weight
+    if other_word > weight + 1e-9:
+        raise Unreadable(f"another first word is likelier than all of {', '.join(labels)}")
+    text = plain_characters(reply.text).strip()
+    word = _WORD.match(text)
+    if word and readings.get(word[0]) is not None and _is_denied(_after(text, word)):
+        raise Unreadable("it takes its first word back")
+    return weights

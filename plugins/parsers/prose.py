@@ -6,7 +6,13 @@ from judgebench import Parser, Reply, Unreadable
 from judgebench_plugins.parsers.json_objects import Decoder
 from judgebench_plugins.parsers.text import after_thinking, is_cut
 
-_BULLET = re.compile(r"\s{0,8}(?:\*\s|[-\u2013\u2014\u2022](?!-)|\**[0-9]{1,3}[.)]\**\s)\s*(\S.*)")
+_NUMBER = r"[0-9\uff10-\uff19]{1,3}|[一二三四五六七八九十]{1,3}"
+_BULLET = re.compile(
+    r"\s{0,8}(?:[*+]\s|[-\u2013\u2014\uff0d](?!-)"
+    r"|[\u00b7\u2022\u2023\u2027\u2043\u2219\u25a0-\u25ff\u2605\u2606\u30fb\uff65\u2460-\u249b]"
+    rf"|\**[(\uff08]?(?:{_NUMBER})(?:[.\uff0e](?!\d)|[)\uff09、])\**)\s*(\S.*)"
+)
+_OTHER_BULLET = re.compile(r"\s*+(?:[0-9]|[^\w\s*#`<]++\s*\w)")
 _NONE = re.compile(r"[-* ]*none[.* ]*(\([^()]*\))?[. ]*", re.I)
 # Joiners stay, because Persian and emoji are spelled with them.
 _INVISIBLE = dict.fromkeys([0x200B, 0x2060, 0xFEFF])
@@ -31,19 +37,24 @@ class TextParser(Parser):
 
 
 class ListParser(Parser):
-    """Bulleted or numbered lines, or a JSON list of texts. `None` by itself is an empty list."""
+    """Bulleted or numbered lines, or a JSON list of texts. `None` by itself is an empty list.
 
-    def __init__(self, most: int = 50) -> None:
+    Only `most` sets a limit, since the answers with most claims are often the worst.
+    """
+
+    def __init__(self, most: int | None = None) -> None:
         self._most = most
 
     def placeholder(self, text: str) -> list[str]:
-        return [f"{n} {text[:80]}" for n in range(min(_TYPICAL_LENGTH, self._most))]
+        return [
+            f"{n} {text[:80]}" for n in range(min(_TYPICAL_LENGTH, self._most or _TYPICAL_LENGTH))
+        ]
 
     def read(self, reply: Reply) -> list[str]:
         if is_cut(reply):
             raise Unreadable("its list may be incomplete")
         entries = _entries(TextParser().read(reply))
-        if len(entries) > self._most:  # each entry costs a call
+        if self._most is not None and len(entries) > self._most:
             raise Unreadable(f"it lists more than {self._most} entries")
         return entries
 
@@ -64,6 +75,8 @@ def _entries(text: str) -> list[str]:
             entries.append(bullet[1].strip())
         elif entries and line[0].isspace():
             entries[-1] += f" {line.strip()}"
+        elif _OTHER_BULLET.match(line):  # or the entry would be dropped unseen
+            raise Unreadable("one of its lines has no bullet or number that can be read")
         else:
             is_closed = bool(entries)
     if not entries:

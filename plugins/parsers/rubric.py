@@ -10,7 +10,10 @@ from judgebench_plugins.parsers.text import (
     LABEL,
     SCORE,
     ZERO_WIDTH,
+    Graded,
+    disowns_next_line,
     is_cut,
+    leads_on,
     names_a_draft,
     only,
     opens_quotation,
@@ -18,13 +21,21 @@ from judgebench_plugins.parsers.text import (
     stated_score,
     thinking_ends,
 )
+from judgebench_plugins.parsers.wording import (
+    after_verdict,
+    announces,
+    concludes,
+    denies,
+    is_hedged,
+)
 
 _PLACEHOLDER = re.compile(r"[.…\s]*|<[^<>]*>")
 _LINE_START = re.compile(rf"\s*+(?:```(?:json)? ?|(?!>){LABEL})")
 _LINE_END = re.compile(r"[`.\t ]*+(?:[\r\n]|<\||\Z)")
 _OBJECT_ON_NEW_LINE = re.compile(r"^[ \t]*+\{", re.M)
 _NAME = re.compile(r"""(?:^|["'{,])([^\n"'{,:]{1,80}+)["']?[ *]{0,3}:""", re.M)
-_CONTEXT = 100
+_OPENING_FENCE = re.compile(r"`{1,9}(?:json)?\s*\Z")
+_CONTEXT = 200
 _PASS_OR_FAIL = {"true": 1, "yes": 1, "pass": 1, "false": 0, "no": 0, "fail": 0}
 
 _Scores = dict[str, float | None]
@@ -67,28 +78,67 @@ class RubricParser(Parser):
         moved = [
             (range(s.start - start, s.stop - start), p) for s, p in objects if s.start >= start
         ]
-        return only(self._stated(answer, moved, is_cut(reply)), f"complete set of {self.noun}s")
+        return only(self._stated(answer, moved, reply), f"complete set of {self.noun}s")
 
     def _stated(
-        self, text: str, objects: Sequence[tuple[range, Pairs]], is_cut_off: bool
+        self, text: str, objects: Sequence[tuple[range, Pairs]], reply: Reply
     ) -> list[_Scores]:
         """The sets of scores that count. An object on its own lines outranks prose above it."""
         alone: list[_Scores] = []
         in_prose: list[_Scores] = []
-        end = 0
+        unclear: list[_Scores] = []
+        graded, is_stated, end = Graded(reply), False, 0
         for stretch, pairs in objects:
             found = list(self._scores_in(pairs))
             if found:
                 end = stretch.stop
-            stated = [scores for scores in found if scores]
-            if stated and _is_alone(text, stretch, is_cut_off):
+            if not (stated := [scores for scores in found if scores]):
+                continue
+            before, after = _around(text, stretch)
+            stands = _stands(before, after)
+            is_alone = stands and _is_alone(before, after, is_cut(reply))
+            closes = is_alone and not text[stretch.stop :].strip("`. \t\r\n")
+            if self._is_held(pairs, graded):
+                is_own = is_alone and not _is_set_off(before) and self._is_top(pairs)
+                if not (is_own and closes) or _is_copied(text, stretch, graded):
+                    unclear += stated if is_own else []
+                    continue
+            elif closes:
+                unclear.clear()
+            if is_alone:
                 alone += stated
                 in_prose.clear()
-            elif not is_cut_off:
+            elif not is_cut(reply):
                 in_prose += stated
-        if (alone or in_prose) and self._starts_again(text[end:], bool(alone)):
+            is_stated = is_stated or is_alone or (stands and not is_cut(reply))
+        if is_stated and (
+            self._starts_again(text[end:], bool(alone)) or self._concludes(text[end:])
+        ):
             raise Unreadable(f"its closing {self.noun}s are incomplete")
-        return alone + in_prose
+        return alone + in_prose + unclear if is_stated else []
+
+    def _is_held(self, pairs: Pairs, graded: Graded, depth: int = 0) -> bool:
+        """Whether the graded answer has each of these scores, written in the same way."""
+        if not self._is_top(pairs):
+            inner = (value for _, value in pairs if isinstance(value, Pairs) and depth < 2)
+            return any(self._is_held(value, graded, depth + 1) for value in inner)
+        for criterion in self._criteria:
+            name, entry = next(pair for pair in pairs if _key(pair[0]) == _key(criterion.name))
+            is_object = isinstance(entry, Pairs)
+            values = _members(entry, self.result_key) if is_object else [entry]
+            written = (f"{self.result_key if is_object else name}:{value}" for value in values)
+            if not graded.hold(f"{name}:") or not any(map(graded.hold, written)):
+                return False
+        return True
+
+    def _is_top(self, pairs: Pairs) -> bool:
+        return all(_members(pairs, criterion.name) for criterion in self._criteria)
+
+    def _concludes(self, rest: str) -> bool:
+        """Whether the closing line gives a result of its own, and is no remark on a criterion."""
+        line = _plain(rest.strip().rpartition("\n")[2][:_CONTEXT])
+        names = {_key(criterion.name) for criterion in self._criteria}
+        return concludes(line) and (len(names) == 1 or _key(line.partition(":")[0]) not in names)
 
     def _starts_again(self, rest: str, needs_object: bool) -> bool:
         """Whether the text after the last whole set of scores names a criterion to score it."""
@@ -102,8 +152,8 @@ class RubricParser(Parser):
         """Each whole set of scores. A blank template gives an empty one."""
         entries = {c.name: _members(pairs, c.name) for c in self._criteria}
         if not all(entries.values()):
-            for _, inner in pairs if depth < 2 else ():  # such as {"evaluation": {...}}
-                if isinstance(inner, Pairs):
+            for key, inner in pairs if depth < 2 else ():  # such as {"evaluation": {...}}
+                if isinstance(inner, Pairs) and not is_hedged(key.lower().replace("_", " ")):
                     yield from self._scores_in(inner, depth + 1)
             return
         scores = {c.name: self._score(entries[c.name], c) for c in self._criteria}
@@ -121,14 +171,51 @@ class RubricParser(Parser):
         return bool(reasons) and bool(_PLACEHOLDER.fullmatch(str(reasons[0])[:200]))
 
 
-def _is_alone(text: str, stretch: range, is_cut_off: bool) -> bool:
-    """Whether the object has its lines to itself, but for a short label, and is not quoted."""
-    before = text[max(0, stretch.start - _CONTEXT) : stretch.start].lower()
-    line_start = before.rpartition("\n")[2].replace("*", "")
-    if opens_quotation(before) or (is_cut_off and names_a_draft(line_start)):
+def _around(text: str, stretch: range) -> tuple[str, str]:
+    before = text[max(0, stretch.start - _CONTEXT) : stretch.start]
+    after = text[stretch.stop : stretch.stop + _CONTEXT]
+    return _plain(before), _plain(after)
+
+
+def _plain(text: str) -> str:
+    return plain_characters(text).lower().replace("*", "")
+
+
+def _stands(before: str, after: str) -> bool:
+    """Whether the words around an object give it as the judge's verdict."""
+    above, _, line_start = _OPENING_FENCE.sub("", before).rpartition("\n")
+    if (
+        opens_quotation(before)
+        or disowns_next_line(above.rstrip())
+        or not announces(line_start.lstrip())
+    ):
         return False
-    starts_line = _LINE_START.fullmatch(line_start)
-    return bool(starts_line and _LINE_END.match(text, stretch.stop))
+    line_end, _, below = after.partition("\n")
+    is_ended = _LINE_END.match(after) or after_verdict(line_end.lstrip("`")) is not None
+    below = below.lstrip("` \r\n").partition("\n")[0]
+    return bool(is_ended) and not denies(below)
+
+
+def _is_alone(before: str, after: str, is_cut_off: bool) -> bool:
+    """Whether the object has its lines to itself, but for a short label."""
+    line_start = before.rpartition("\n")[2]
+    if is_cut_off and names_a_draft(line_start):
+        return False
+    return bool(_LINE_START.fullmatch(line_start) and _LINE_END.match(after))
+
+
+def _is_set_off(before: str) -> bool:
+    """Whether it looks as a quotation would. A code block that is the whole reply does not."""
+    lead = _OPENING_FENCE.sub("", before)
+    is_code = lead != before or lead.rpartition("\n")[2].startswith(("    ", "\t"))
+    return bool(lead.strip()) and (is_code or leads_on(lead.rstrip().rpartition("\n")[2]))
+
+
+def _is_copied(text: str, stretch: range, graded: Graded) -> bool:
+    """Whether the closing object is the answer's, and not the judge's with the same scores."""
+    written, before = text[stretch.start : stretch.stop], text[: stretch.start]
+    is_code = before.count("```") % 2 == 1
+    return graded.lead_up_to(written) or (is_code and graded.hold(written))
 
 
 def _key(name: str) -> str:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeVar
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 from judgebench import Reply, Unreadable, answer_start
+from judgebench_plugins.parsers.wording import ends_in_no, is_hedged, is_in_own_voice
 
 T = TypeVar("T")
 
@@ -22,6 +24,12 @@ FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 
 ZERO_WIDTH = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x2060, 0x2065), 0xFEFF])
 _PLAIN = FULL_WIDTH | ZERO_WIDTH
 _MARKDOWN = {"*": "", "`": "", "__": "", "\\[": "[", "\\]": "]"}
+_NOT_PLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]+")
+_TYPOGRAPHY = "*`_\\\"'“”\u2018\u2019"
+_FENCE = re.compile(r"\s{0,20}(?:`{3,}+|~{3,}+)(?:json|text|txt|plaintext|markdown|md|python)?\s*+")
+_SET_OFF = re.compile(r"""    |\t|\s*+(?:- |\**+[`"'“\u2018「«<(])""")
+_OPEN_END = re.compile(r"[\w:,\u2013\u2014-]")
+_COPIED = 3  # characters
 _END_TOKENS = ("<|return|>", "<|end|>")
 _SCALE_IN_SENTENCE = re.compile(rf"scale (?:of|from) {_RANGE}([0-9]{{1,3}})\b")
 _SCALE_IN_LABEL = re.compile(rf"(?:\({_RANGE}|\(/|out of )([0-9]{{1,3}})\)? ?:? ?$")
@@ -57,33 +65,110 @@ def after_thinking(text: str) -> str:
 
 def plain_characters(text: str) -> str:
     """The text with full-width forms as ASCII, and without zero-width characters."""
-    return text if text.isascii() else text.translate(_PLAIN)
+    return text if text.isascii() else _NOT_PLAIN.sub(lambda x: x[0].translate(_PLAIN), text)
+
+
+class Line(NamedTuple):
+    text: str
+    """In lower case, without markdown, full-width forms or extra spaces."""
+    is_own: bool
+    """False for a quotation, a cut-off draft, or what follows words such as "It is not:"."""
+    is_set_off: bool
+    """Whether it looks as a quotation would: as code, in quotation marks, or in mid-sentence."""
+    is_heading: bool
+    is_last: bool
 
 
 def clean_lines(reply: Reply) -> list[str]:
-    """The answer's lines in lower case, without markdown, full-width forms or extra spaces."""
-    return [line for line, _ in attributed_lines(reply)]
+    return [line.text for line in attributed_lines(reply)]
 
 
-def attributed_lines(reply: Reply) -> list[tuple[str, bool]]:
-    """Each clean line, and whether it is the judge's own: not a quotation or a cut-off draft."""
+def attributed_lines(reply: Reply) -> list[Line]:
+    """The lines of the reply after its thinking, but for empty ones and code fences."""
     text = after_thinking(plain_characters(reply.text))
-    for mark, plain in _MARKDOWN.items():
-        text = text.replace(mark, plain)
     written = text.lower().splitlines()
-    if is_cut(reply) and written and not re.search(r"(\]\]|\n)\s?$", text[-4:]):
+    if is_cut(reply) and written and not re.search(r"(\]\]|\n)\s?$", _unmarked(text[-12:])):
         # "Rating: 1" may be the start of "Rating: 10".
         written[-1] += f" {CUT}"
-    lines: list[tuple[str, bool]] = []
-    previous = ""
+    lines: list[Line] = []
+    previous, is_code = "", False
     for raw in written:
-        spaced = " ".join(raw.split())
+        if _FENCE.fullmatch(raw):
+            is_code = not is_code
+            continue
+        spaced = " ".join(_unmarked(raw).split())
         if line := spaced.lstrip("#> "):
-            is_quoted = spaced[0] == ">" or (previous.endswith(":") and opens_quotation(previous))
             is_draft = is_cut(reply) and (names_a_draft(line) or _is_in_quotation_marks(line))
-            lines.append((line, not is_quoted and not is_draft))
-            previous = line
-    return lines
+            is_own = not (spaced[0] == ">" or is_draft or disowns_next_line(previous))
+            is_set_off = is_code or bool(_SET_OFF.match(raw)) or leads_on(previous)
+            lines.append(Line(line, is_own, is_set_off or not is_own, spaced[0] == "#", False))
+            previous = f"{line}." if is_code or spaced[0] in "#>" else line
+    return [*lines[:-1], *(line._replace(is_last=True) for line in lines[-1:])]
+
+
+def disowns_next_line(line: str) -> bool:
+    if line.endswith(":"):
+        return opens_quotation(line) or is_hedged(line)
+    return ends_in_no(line)
+
+
+def leads_on(line: str) -> bool:
+    """Whether the next line goes on with this one, and this is no heading such as "Verdict:"."""
+    return bool(_OPEN_END.search(line[-1:])) and not (line.endswith(":") and is_in_own_voice(line))
+
+
+def _unmarked(text: str) -> str:
+    for mark, plain in _MARKDOWN.items():
+        text = text.replace(mark, plain)
+    return text
+
+
+class Graded:
+    """The texts that the judge was grading. A result that they hold may be a quotation."""
+
+    def __init__(self, reply: Reply) -> None:
+        self._reply = reply
+
+    @cached_property
+    def _text(self) -> str:
+        return _squeezed("\0".join(self._reply.graded))
+
+    @cached_property
+    def _lines(self) -> set[str]:
+        lines = _squeezed("\0".join(self._reply.graded).replace("\n", "\0")).split("\0")
+        return {line.rpartition(":")[2].strip("#>.!") for line in lines}
+
+    def hold(self, words: str, is_bare: bool = False) -> bool:
+        """Any text may hold a bare result, such as `safe`, by chance. It must be a line there."""
+        words = _squeezed(words).rstrip(".!")
+        if words not in self._text:
+            return False
+        if is_bare:
+            return words in self._lines
+        return not words[-1:].isdigit() or bool(
+            re.search(f"{re.escape(words)}(?![0-9])", self._text)
+        )
+
+    def lead_up_to(self, closing: str) -> bool:
+        """Whether the reply was already copying them when it came to its closing words."""
+        whole, words = _squeezed(self._reply.text), _squeezed(closing)
+        before = whole.rpartition(words)[0][-_COPIED:] if words else ""
+        return bool(before) and before + words.rstrip(".") in self._text
+
+    def are_quoted(self, words: str, line: Line, is_bare: bool = False, before: str = "") -> bool:
+        """Whether they hold a result, and it is not on the judge's own closing line."""
+        if not self.hold(words, is_bare):
+            return False
+        is_own = line.is_last and not line.is_set_off and is_in_own_voice(before)
+        return not is_own or self.lead_up_to(words)
+
+
+def _squeezed(text: str) -> str:
+    """Without all that a judge may change when it quotes."""
+    text = "".join(plain_characters(text).lower().split())
+    for character in _TYPOGRAPHY:
+        text = text.replace(character, "")
+    return text
 
 
 def _is_in_quotation_marks(line: str) -> bool:
