@@ -223,12 +223,15 @@ def test_claims_are_extracted_and_each_is_checked_against_the_evidence(judge, se
         "Sky is blue.": "[[factual]]",
         "Sky is solid.": "{'factuality': False}",
         "Odd.": "[[unverifiable]]",
+        "model answer 1": "[[unverifiable]]",
     }
-    server.script = lambda r: next(v for k, v in (lists | verdicts).items() if k in r.prompt)
+    server.script = lambda r: next(
+        v for k, v in (verdicts if "<claim>" in r.prompt else lists).items() if k in r.prompt
+    )
     outcome = judge("hallucination", "--answers", answers_file(3, evidence=["One.", "Two."]))
     assert outcome.value("hallucinated_rate") == pytest.approx(100 / 3)
-    assert outcome.value("factual_claim_rate") == pytest.approx(100 / 3)
-    assert sum('<evidence number="2">\nTwo.' in prompt for prompt in server.prompts) == 3
+    assert outcome.value("factual_claim_rate") == 25
+    assert sum('<evidence number="2">\nTwo.' in prompt for prompt in server.prompts) == 4
 
 
 def test_pyramid_units_come_from_the_reference_once_for_all_models(judge, server):

@@ -35,7 +35,7 @@ class Claims(Protocol):
 
     The claims are in the row's `field`, or else `step` lists them. The score is the percentage
     that are `passing`. With `failing`, one such claim puts the whole answer in that class and
-    scores it 0; any other answer scores 100.
+    scores it 0; any other answer scores 100. If the step lists none, the whole answer is checked.
     """
 
     def __init__(
@@ -56,6 +56,10 @@ class Claims(Protocol):
         claims = self._given(case)
         if claims is None:
             claims = texts((yield from judge.ask(case, self._order, step=self._step)))
+            if not claims and self._failing:  # the answer must not pass unchecked
+                claims = [case.answer(case.models[0]).strip()]
+                if not claims[0]:
+                    raise CaseFailed("the answer is empty, so there is nothing to check")
         if not claims and not self._failing:
             raise CaseFailed(f"there are no {self._step} to check")
         calls = yield from gather(

@@ -6,7 +6,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any, Literal
 
-from judgebench import Verdict
+from judgebench import Case, Criterion, Verdict
 
 Rule = Literal["vote", "mean"] | None
 """With None, winners are voted on and scores are averaged."""
@@ -16,12 +16,18 @@ _TIE_WITHIN = 0.005  # of an even share
 
 def combined(
     verdicts: Sequence[Verdict],
-    models: Sequence[str],
+    case: Case,
     weights: Sequence[float] | None = None,
     by: Rule = None,
 ) -> Verdict:
-    """A shared lead is a tie between answers. Between classes, the earliest verdict settles it."""
-    weights = weights or [1.0] * len(verdicts)
+    """A shared lead is a tie between answers. Between classes, the lowest score settles it.
+
+    If the classes have no scores, the earliest verdict does.
+    """
+    models, weights = case.models, weights or [1.0] * len(verdicts)
+    if any(verdict.choice or verdict.claims for verdict in verdicts):
+        harshest_first = sorted(zip(verdicts, weights, strict=True), key=lambda x: _total(x[0]))
+        verdicts, weights = zip(*harshest_first, strict=True)
 
     def given(name: str) -> tuple[list[Any], list[float]]:
         pairs = [(getattr(v, name), w) for v, w in zip(verdicts, weights, strict=True)]
@@ -59,7 +65,7 @@ def combined(
         preference,
         strength,
         by_order=tuple(elected(game, votes) for game in zip(*orders, strict=False)),
-        claims=_claims(*given("claims")),
+        claims=_claims(*given("claims"), case),
         confidence=fmean(backing, weights) if winner or choice else None,
     )
 
@@ -90,11 +96,24 @@ def _median(scores: Sequence[float], weights: Sequence[float]) -> float:
     return (first_past_half(rising) + first_past_half(rising[::-1])) / 2
 
 
-def _claims(lists: Sequence[tuple[str, ...]], weights: Sequence[float]) -> tuple[str, ...]:
+def _total(verdict: Verdict) -> float:
+    return sum(score for score in verdict.scores.values() if not isinstance(score, Mapping))
+
+
+def _claims(
+    lists: Sequence[tuple[str, ...]], weights: Sequence[float], case: Case
+) -> tuple[str, ...]:
     """A vote on each. Lists of different lengths cannot be lined up, so they are pooled."""
     if len(set(map(len, lists))) > 1:
         return tuple(path for paths in lists for path in paths)
-    return tuple(_chosen(paths, weights) for paths in zip(*lists, strict=True))
+    chosen = []
+    for number, paths in enumerate(zip(*lists, strict=True)):
+        is_split = set(_leaders(paths, weights)) == {Criterion.MET, Criterion.NOT_MET}
+        if is_split and (criteria := Criterion.listed_in(case.item)[number:]):
+            chosen.append(Criterion.MET if criteria[0].points < 0 else Criterion.NOT_MET)
+        else:
+            chosen.append(_chosen(paths, weights))
+    return tuple(chosen)
 
 
 def _leaders(names: Sequence[str], weights: Sequence[float]) -> list[str]:

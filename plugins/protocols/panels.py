@@ -40,7 +40,7 @@ class Repeat(Wrapper):
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         branches = (self.inner.judge(case, one) for one in judge.samples(self._times))
-        return combined((yield from gather(branches)), case.models)
+        return combined((yield from gather(branches)), case)
 
 
 class Jury(Wrapper):
@@ -79,7 +79,7 @@ class Jury(Wrapper):
         ]
         if len(heard) < min(self._quorum or len(jurors), len(jurors)):
             raise next(outcome for outcome in outcomes if isinstance(outcome, CaseFailed))
-        return combined([v for v, _ in heard], case.models, [w for _, w in heard], self._by)
+        return combined([v for v, _ in heard], case, [w for _, w in heard], self._by)
 
     def _weighed(self, cast: Sequence[tuple[Judge, str]]) -> list[tuple[Judge, float]]:
         names = {name for juror, role in cast for name in (juror.name, role) if name}
@@ -135,7 +135,7 @@ class Debate(Wrapper):
                 ]
                 verdicts += yield from gather(self.inner.judge(case, one) for one in speakers)
                 heard += [call for one in speakers for call in one.said]
-        return combined(verdicts, case.models, by=self._by)
+        return combined(verdicts, case, by=self._by)
 
 
 class Cascade(Wrapper):
