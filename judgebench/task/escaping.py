@@ -8,13 +8,15 @@ other text stays as it is.
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from secrets import randbelow
 from typing import Any
 
 from judgebench.records.messages import Message, ToolCall
 from judgebench.records.thinking import code_blocks, is_inside
 from judgebench.records.transcripts import Transcript, answer_in
+
+Speakers = frozenset[str]
 
 VALUE = "\0"
 """In a template's own text, the place of a value."""
@@ -61,7 +63,8 @@ def _any_of(names: Iterable[str]) -> str:
     return f"(?:{'|'.join(spelled) or '(?!)'})"
 
 
-_ANGLE, _BRACKET, _COLON = _sign(*"<\uff1c\ufe64"), _sign(*"[\uff3b"), _sign(*":\uff1a")
+_ANGLES, _BRACKETS = "<\uff1c\ufe64", "[\uff3b"
+_ANGLE, _BRACKET, _COLON = _sign(*_ANGLES), _sign(*_BRACKETS), _sign(*":\uff1a")
 _TOOL_MARK = re.compile(
     rf"{_BRACKET}(?={_GAP}(?:{_any_of(['tool call', 'tool result'])}{_GAP}[]:\uff3d]"
     rf"|{_any_of(['result of'])}\s|(?-i:/?INST\])))",
@@ -76,28 +79,27 @@ def _escaped(found: re.Match[str]) -> str:
     return text[found.start() : at] + _entity(text[at]) + text[at + 1 : found.end()]
 
 
-def plain(value: Any, known: Mapping[str, str] = {}) -> Any:
-    """A text, or the texts in a list or mapping, with no tool call or result in them.
+def plain(value: Any, speakers: Speakers = frozenset(), known: Mapping[str, str] = {}) -> Any:
+    """A text, or the texts in a list or mapping, with no tool call, result or speaker in them.
 
     `known` says what becomes of the texts that hold real ones.
     """
     if isinstance(value, str):
         if value in known:
             return known[value]
-        return _CHAT_TOKEN.sub(_escaped, _TOOL_MARK.sub(_escaped, value))
+        if any(sign in value for sign in "&" + _ANGLES + _BRACKETS):  # much quicker than a pattern
+            value = _CHAT_TOKEN.sub(_escaped, _TOOL_MARK.sub(_escaped, value))
+        return _without_speakers(value, speakers) if speakers else value
     if type(value) in (list, tuple):
-        return type(value)(plain(one, known) for one in value)
+        return type(value)(plain(one, speakers, known) for one in value)
     if isinstance(value, dict):
-        return {key: plain(one, known) for key, one in value.items()}
+        return {key: plain(one, speakers, known) for key, one in value.items()}
     return value
 
 
-def plain_message(message: Message, speakers: frozenset[str] = frozenset()) -> Message:
+def plain_message(message: Message, speakers: Speakers = frozenset()) -> Message:
     """Only its real calls read as calls, and no line of it reads as one of these speakers'."""
-
-    def text(given: str) -> str:
-        return _without_speakers(plain(given), speakers) if speakers else str(plain(given))
-
+    text = partial(plain, speakers=speakers)
     calls = tuple(ToolCall(text(c.name), text(c.arguments), c.id) for c in message.tool_calls)
     content, name = text(message.content), text(message.tool_name)
     return Message(message.role, content, message.images, calls, message.tool_call_id, name)
@@ -113,13 +115,15 @@ def plain_transcript(transcript: Transcript) -> Transcript:
     return replace(transcript, history=history, turns=tuple(turns))
 
 
-def plain_answers(texts: Iterable[str], transcript: Transcript) -> tuple[str, ...]:
+def plain_answers(
+    texts: Iterable[str], transcript: Transcript, speakers: Speakers = frozenset()
+) -> tuple[str, ...]:
     """An answer's text has its real calls written out, so it is made again from its messages."""
     logged = dict(enumerate(transcript.turns))
     return tuple(
-        answer_in(tuple(map(plain_message, logged[n])))
+        answer_in(tuple(plain_message(message, speakers) for message in logged[n]))
         if answer_in(logged.get(n, ())) == text != ""
-        else plain(text)
+        else plain(text, speakers)
         for n, text in enumerate(texts)
     )
 
@@ -131,11 +135,11 @@ def plain_speech(text: str, speakers: Iterable[str]) -> str:
 
 
 @lru_cache(64)
-def _speaker_line(speakers: frozenset[str]) -> re.Pattern[str]:
+def _speaker_line(speakers: Speakers) -> re.Pattern[str]:
     return re.compile(rf"{_NEW_LINE}{_any_of(speakers)}[*_]*+{_BLANK}*+{_COLON}", re.I)
 
 
-def _without_speakers(text: str, speakers: frozenset[str]) -> str:
+def _without_speakers(text: str, speakers: Speakers) -> str:
     pattern = _speaker_line(speakers)
     if not pattern.search(text):
         return text
@@ -165,7 +169,10 @@ class Sections:
             rf"|{name}(?:\s[^>\n]{{0,200}}+>|{_BLANK}*+$))",
             re.I | re.M,
         )
-        labels = [] if tags else _LABEL.findall(own_text)
+        labels = _LABEL.findall(own_text)
+        # A transcript has real speakers, so these are escaped in each text and not in the whole.
+        self.speakers = _SPEAKERS if _SPEAKERS & {x.lower() for _, x in labels} else frozenset()
+        labels = [] if tags else [one for one in labels if one[1].lower() not in _SPEAKERS]
         first = _any_of(label for after_value, label in labels if not after_value)
         inside = _any_of(label for after_value, label in labels if after_value)
         end = rf"[*_]*+{_BLANK}*+"

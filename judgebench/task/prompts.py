@@ -151,9 +151,10 @@ class Prompts:
         if "reference_texts" in self._used:
             several = item.fields.get("reference_texts") if turn == len(item.questions) else None
             variables["reference_texts"] = several or list(filter(None, [variables["reference"]]))
-        escapes = not (self._is_published or is_example)
+        escapes, speakers = not (self._is_published or is_example), self._sections.speakers
         if escapes:
-            variables |= {k: escaping.plain(variables[k]) for k in self._used & variables.keys()}
+            used = {name: variables[name] for name in self._used & variables.keys()}
+            variables |= escaping.plain(used, speakers)
         if escapes and "history" in self._used and variables["history"]:
             variables["history"] = _plain_history(item, (order or case.models)[0])
         if self._used & {"answer_transcript", "answer_transcripts"}:
@@ -163,9 +164,9 @@ class Prompts:
 
         def answers(model: str) -> tuple[str, ...]:
             texts = item.answers.get(model, ())[:turn]
-            if not escapes or escaping.plain(texts) == texts:
+            if not escapes or escaping.plain(texts, speakers) == texts:
                 return texts
-            return escaping.plain_answers(texts, item.transcript(model, turn))
+            return escaping.plain_answers(texts, item.transcript(model, turn), speakers)
 
         shown = list(map(answers, order))
         variables["answers"] = [turns[-1] for turns in shown]
@@ -176,9 +177,9 @@ class Prompts:
             variables["baseline_answer"] = baseline[turn - 1]
         variables.update(_plain_extra(extra, case) if escapes else extra)
         if said := extra.get("discussion") and variables["discussion"]:
-            speakers = {one["speaker"] for one in said}
+            panel = {one["speaker"] for one in said}
             variables["discussion"] = [
-                {**one, "text": escaping.plain_speech(one["text"], speakers)} for one in said
+                {**one, "text": escaping.plain_speech(one["text"], panel)} for one in said
             ]
         return variables
 
@@ -233,4 +234,4 @@ def _plain_extra(extra: Mapping[str, Any], case: Case) -> Any:
         plain = escaping.plain_transcript(own)
         known |= zip(own.tool_results, plain.tool_results, strict=True)
         known |= {getattr(own, name): getattr(plain, name) for name in _TEXT_VIEWS}
-    return escaping.plain(dict(extra), known)
+    return escaping.plain(dict(extra), known=known)
