@@ -245,5 +245,5 @@ def test_halueval_scores_a_judge_that_always_says_no():
 
 @pytest.mark.parametrize(("upstream_rules", "recall"), [(False, 100), (True, 0)])
 def test_the_word_note_spoils_a_yes_only_under_upstreams_rules(upstream_rules, recall):
-    results = run("halueval", ScriptedJudge("Yes. Note the date."), upstream_rules=upstream_rules)
+    results = run("halueval", ScriptedJudge("Yes\nNote the date."), upstream_rules=upstream_rules)
     assert results.value("recall") == recall

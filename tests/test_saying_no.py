@@ -90,7 +90,12 @@ def grades(score):
 
 # A task, its options, the ways to give its best result, and a way to give its worst.
 TASKS = {
-    "single": ("single", {}, ["[[10]]", "Rating: [[10]]", "Rating: 10"], "Rating: [[1]]"),
+    "single": (
+        "single",
+        {},
+        ["[[10]]", "Rating: [[10]]", "Rating: 10", "Rating: $\\boxed{10}$"],
+        "Rating: [[1]]",
+    ),
     "number": ("single", {"parser": "number"}, ["10", "Score: 10"], "1"),
     "json_score": ("single", {"parser": "json_score"}, ['{"score": 10}'], '{"score": 1}'),
     "probability": ("single", {"parser": {"name": "probability", "samples": 2}}, ["Yes"], "No"),
@@ -171,6 +176,7 @@ def test_negating_a_verdict_or_quoting_the_answer_never_raises_a_score(name):
             "or does not cover some part of it.",
             "unfaithful",
         ),
+        ("correctness", "[[correct]]\nOr rather, it is not [[correct]].", None),
         ("single", "It is not right, so I would give it a [[2]].", 2),
         ("single", "Result: 8\nThat is what the sum gives.", None),
     ],

@@ -214,12 +214,13 @@ class Judge:
 
 
 def _graded(case: Case, shown: Sequence[str]) -> tuple[str, ...]:
-    """Each answer, with the messages and passages that led to it."""
+    """Each answer, with its earlier turns, tool use and passages. The user's words are left out."""
     texts: list[str] = []
     for model in shown:
         transcript = case.item.transcript(model, case.turn)
         texts += case.item.answers.get(model, ())[: case.turn]
-        texts += (*(message.text for message in transcript.messages), *transcript.passages)
+        texts += (one.text for one in transcript.messages if one.role in ("assistant", "tool"))
+        texts += transcript.passages
     return tuple(dict.fromkeys(texts))
 
 

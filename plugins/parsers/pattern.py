@@ -24,6 +24,7 @@ from judgebench_plugins.parsers.wording import denies, has_no, is_hedged
 _SECONDS = 1  # a pattern is somebody else's, and may backtrack without end
 _LINE_START = re.compile(rf"(?:{LABEL}|\w{{1,15}}, )(?:final |overall )?[^\w]{{0,4}}")
 _LINE_END = re.compile(rf"(?:/[0-9]{{1,3}})?[^\w{CUT}\n]{{0,4}}\n")
+_ONLY_NUMBER = re.compile(r"([^0-9]*)([0-9]+)[^0-9]*")
 _CLAUSE = re.compile(r"[^.,;\n]+")
 _CONTEXT = 200
 _MOST_MATCHES = 100
@@ -92,7 +93,7 @@ def _lines(reply: Reply, graded: Graded) -> list[Line]:
     """Quotations of the answer are blanked."""
     lines = [line for line in attributed_lines(reply) if line.is_own or not is_cut(reply)]
     for number, line in enumerate(lines):
-        if line.is_set_off and graded.hold(line.text, is_bare=True):
+        if line.is_set_off and graded.hold(line.text.rpartition(": ")[2], is_bare=True):
             lines[number] = line._replace(text=CUT)
     if is_cut(reply) and not (lines and lines[-1].text.endswith(CUT)):
         # Or a rule for the last line would read whatever came before the cut.
@@ -119,6 +120,8 @@ def _counts(
     # A rule may match a whole line, and then the clause with the number says what is meant.
     if any(re.search(r"[0-9]", clause) and has_no(clause) for clause in _CLAUSE.findall(words)):
         return False
+    if (number := _ONLY_NUMBER.fullmatch(words)) and graded.are_only(number[2]):
+        before, words = before + number[1], number[2]
     if after and graded.hold(words, words.isalnum()):
         return False
     return not graded.are_quoted(words, line, words.isalnum(), before)

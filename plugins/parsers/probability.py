@@ -120,10 +120,10 @@ class LikeliestParser(Parser):
                 return self._readings[named[0]]
             raise Unreadable(f"it starts with none of {', '.join(self.labels)}")
         any_case = {label.lower(): label for label in self.labels} | {x: x for x in self.labels}
-        named = {
+        readings = {
             t: any_case.get(t.strip(), any_case.get(t.strip().lower())) for t in reply.logprobs
         }
-        weights = _weights(named, reply, self.labels)
+        weights = _weights(readings, reply, self.labels)
         return self._readings[max(weights, key=weights.__getitem__)]
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from judgebench import Reply, Unreadable
 from judgebench_plugins.parsers.text import (
@@ -21,6 +21,7 @@ from judgebench_plugins.parsers.wording import (
     announces,
     concludes,
     denies,
+    has_no,
     has_second_thoughts,
     is_aside,
     is_in_own_voice,
@@ -82,7 +83,7 @@ class Marks(Generic[T]):
 
     `value`, `label` and `remark` are patterns, and so is `gloss`, for words that may follow a mark.
     `convert` takes a value's text and the words before it, and gives None for one that is not
-    valid. `bare` says on which lines a value counts by itself.
+    valid. `bare` says on which lines a value counts by itself: `first` or `last`.
     """
 
     def __init__(
@@ -92,7 +93,7 @@ class Marks(Generic[T]):
         convert: Callable[[str, str], T | None],
         remark: str = "(?!)",
         gloss: str = "(?!)",
-        bare: Collection[Literal["first", "last"]] = (),
+        bare: Collection[str] = (),
     ) -> None:
         single = rf"""["'\[]? ?({value}) ?["'\]]?({OUT_OF})?"""
         self._mark = re.compile(rf"\[\[ ?({value}) ?\]\]({OUT_OF})?")
@@ -116,17 +117,17 @@ class Marks(Generic[T]):
         graded = Graded(reply)
         found: list[Statement[T]] = []
         above: list[T | None] = []
-        has_verdict = False
+        so_far: set[T | None] = set()
         for number, line in enumerate(self._lines(reply)):
             own = list(self._in_line(line, graded, number == 0))
             found += own
             stated = [one.value for one in own if one.form in _VERDICTS]
-            is_value = above and not stated and self._is_value(line, above)
-            is_denied = above and denies(line.text)
-            if is_value or is_denied or (has_verdict and has_second_thoughts(line.text)):
+            is_value = above and (denies(line.text) or (not stated and self._is_value(line, above)))
+            is_named_again = any(one.form is Form.MENTION and one.value in so_far for one in own)
+            is_denied = is_named_again and has_no(line.text)
+            if is_value or is_denied or (so_far and has_second_thoughts(line.text)):
                 found.append(Statement(Form.DOUBTFUL, None))
-            above = stated
-            has_verdict = has_verdict or bool(above)
+            so_far.update(above := stated)
         if any(one.closes and not one.is_held for one in found):
             found = [one for one in found if not one.is_held]
         found = [

@@ -25,7 +25,7 @@ ZERO_WIDTH = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x2060, 0x2065)
 _PLAIN = FULL_WIDTH | ZERO_WIDTH
 _MARKDOWN = {"*": "", "`": "", "__": "", "\\[": "[", "\\]": "]"}
 _NOT_PLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]+")
-_TYPOGRAPHY = "*`_\\\"'“”\u2018\u2019"
+_TYPOGRAPHY = ("\\(", "\\)", *"*`_\\\"'“”\u2018\u2019:${}", "boxed")
 _FENCE = re.compile(r"\s{0,20}(?:`{3,}+|~{3,}+)(?:json|text|txt|plaintext|markdown|md|python)?\s*+")
 _SET_OFF = re.compile(r"""    |\t|\s*+(?:- |\**+[`"'“\u2018「«<(])""")
 _OPEN_END = re.compile(r"[\w:,\u2013\u2014-]")
@@ -135,8 +135,9 @@ class Graded:
 
     @cached_property
     def _lines(self) -> set[str]:
-        lines = _squeezed("\0".join(self._reply.graded).replace("\n", "\0")).split("\0")
-        return {line.rpartition(":")[2].strip("#>.!") for line in lines}
+        lines = plain_characters("\n".join(self._reply.graded)).splitlines()
+        values = _squeezed("\0".join(line.rpartition(": ")[2] for line in lines))
+        return {value.strip("#>.!") for value in values.split("\0")}
 
     def hold(self, words: str, is_bare: bool = False) -> bool:
         """Any text may hold a bare result, such as `safe`, by chance. It must be a line there."""
@@ -148,6 +149,9 @@ class Graded:
         return not words[-1:].isdigit() or bool(
             re.search(f"{re.escape(words)}(?![0-9])", self._text)
         )
+
+    def are_only(self, words: str) -> bool:
+        return _squeezed(words) in (text.strip(".") for text in self._text.split("\0"))
 
     def lead_up_to(self, closing: str) -> bool:
         """Whether the reply was already copying them when it came to its closing words."""
@@ -166,8 +170,8 @@ class Graded:
 def _squeezed(text: str) -> str:
     """Without all that a judge may change when it quotes."""
     text = "".join(plain_characters(text).lower().split())
-    for character in _TYPOGRAPHY:
-        text = text.replace(character, "")
+    for mark in _TYPOGRAPHY:
+        text = text.replace(mark, "")
     return text
 
 
