@@ -126,7 +126,7 @@ def _refusals(by_labels: Mapping[Measure, Sequence[Sequence[Judgment]]]) -> dict
     for measure, said in by_labels.items():
         choice = frozenset((case.id, case.turn) for own in said for case in own)
         by_choice.setdefault(choice, []).append(measure)
-    refusals = {}
+    refusals: dict[Measure, str] = {}
     for measures in by_choice.values():
         traits = (_telling_trait(m, by_labels[m], len(measures)) for m in measures)
         if trait := next(filter(None, traits), None):

@@ -43,7 +43,7 @@ def panels(
             yield from _panel("Agreement with the labels", _analysed(task, own, name))
         if not is_corrected and not is_about_judge:
             corrected = _analysed(task, contest.comparable, "corrected")
-            if any(row["value"] is not None for row in corrected.metrics):
+            if any(row["value"] is not None or "not_random_in" in row for row in corrected.metrics):
                 said = [conclusion["text"] for conclusion in corrected.conclusions]
                 yield Panel("Corrected by the labels", said)
     named = {m if isinstance(m, str) else m["name"] for m in task.compiled.spec.metrics}
