@@ -93,7 +93,7 @@ def _lines(reply: Reply, graded: Graded) -> list[Line]:
     """Quotations of the answer are blanked."""
     lines = [line for line in attributed_lines(reply) if line.is_own or not is_cut(reply)]
     for number, line in enumerate(lines):
-        if line.is_set_off and graded.hold(line.text.rpartition(": ")[2], is_bare=True):
+        if line.is_set_off and graded.hold(line.text.split(": ", 1)[-1], is_bare=True):
             lines[number] = line._replace(text=CUT)
     if is_cut(reply) and not (lines and lines[-1].text.endswith(CUT)):
         # Or a rule for the last line would read whatever came before the cut.

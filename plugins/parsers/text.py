@@ -136,7 +136,7 @@ class Graded:
     @cached_property
     def _lines(self) -> set[str]:
         lines = plain_characters("\n".join(self._reply.graded)).splitlines()
-        values = _squeezed("\0".join(line.rpartition(": ")[2] for line in lines))
+        values = _squeezed("\0".join(line.split(": ", 1)[-1] for line in lines))
         return {value.strip("#>.!") for value in values.split("\0")}
 
     def hold(self, words: str, is_bare: bool = False) -> bool:
