@@ -18,7 +18,7 @@ import numpy as np
 from scipy.stats import bootstrap, spearmanr
 
 import judgebench
-from judgebench import Judgment, read_rows, stats
+from judgebench import Judgment, read_rows
 
 MT_BENCH_RUNS = {
     "mamba/model_judgment/gpt-4_single.jsonl.gz": ("mamba_0_5_dpo_ep3", "mamba_0_875_dpo_ep3"),
@@ -48,6 +48,8 @@ class Labelled(NamedTuple):
 def judged(task: str, **options: Any) -> list[Judgment]:
     judgments: list[Judgment] = []
     judgebench.run(task, judge="embedded", output=False, on_judgment=judgments.append, **options)
+    if failed := [judgment.error for judgment in judgments if not judgment.ok]:
+        print(f"{task}: {len(failed)} of {len(judgments)} cases failed, such as: {failed[0]}")
     return [judgment for judgment in judgments if judgment.ok]
 
 
@@ -62,13 +64,6 @@ def report_correlation(title: str, rows: list[tuple[str, float, float]]) -> None
     everyone = np.arange(len(questions))
     low, high = bootstrap([everyone], correlation, n_resamples=1000, rng=0).confidence_interval
     print(f"{title}: Spearman {correlation(everyone):.2f} ({low:.2f} to {high:.2f}), n={len(rows)}")
-
-
-def report_accuracy(title: str, points: list[float]) -> None:
-    share = stats.mean(points, scale=(0, 1)).times(100)
-    print(
-        f"{title}: {share.value:.1f}% right ({share.low:.0f} to {share.high:.0f}), n={len(points)}"
-    )
 
 
 def report_detection(
@@ -117,16 +112,24 @@ def balanced(passed: np.ndarray, good: np.ndarray) -> float:
 
 
 def llava_bench(data: Path, scratch: Path) -> None:
-    """The method was chosen on these answers, so this figure flatters it."""
+    """The method was chosen on the 13B answers. LLaVA's eval.zip has the reviews of both."""
     folder = data / "benchmarks/llava-bench-wild"
-    answers = {"m": folder / "answers/llava-v1.5-13b.jsonl"}
-    judgments = judged("llava_bench", answers=answers, assets=data, judge_args=FAST)
-    runs = [
-        {str(row.data["question_id"]): row.data["tuple"][1] for row in read_rows(path)}
-        for path in sorted(folder.glob("reviews/*.jsonl"))
-    ]
-    rows = [(j.id, j.scores["m"], fmean(run[j.id] for run in runs)) for j in judgments]
-    report_correlation("llava_bench against the mean of GPT-4's three runs", rows)
+    for model in ("llava-v1.5-7b", "llava-v1.5-13b"):
+        runs = [
+            {str(row.data["question_id"]): row.data["tuple"][1] for row in read_rows(path)}
+            for path in sorted(folder.glob(f"reviews/{model}-eval*.jsonl"))
+        ]
+        if not runs:
+            print(f"{model}: add its reviews to {folder / 'reviews'}")
+            continue
+        answers = {"m": folder / f"answers/{model}.jsonl"}
+        judgments = judged("llava_bench", answers=answers, assets=data, judge_args=FAST)
+        for title, values in {
+            f"{model} against the mean of GPT-4's three runs": [j.scores["m"] for j in judgments],
+            "  length alone": [len(j.item.answers["m"][0]) for j in judgments],
+        }.items():
+            pairs = zip(judgments, values, strict=True)
+            report_correlation(title, [(j.id, x, fmean(r[j.id] for r in runs)) for j, x in pairs])
 
 
 def vicuna_bench(data: Path, scratch: Path) -> None:
@@ -146,9 +149,6 @@ def vicuna_bench(data: Path, scratch: Path) -> None:
     judgments = judged("vicuna_bench", answers={"m": file}, assets=data, judge_args=FAST)
     for title, values in {
         "vicuna_bench against GPT-4's scores": [j.scores["m"] for j in judgments],
-        "  the call about the whole answer alone": [
-            next(call.reading for call in j.calls if not call.step) for j in judgments
-        ],
         "  length alone": [len(texts[j.id]) for j in judgments],
     }.items():
         pairs = zip(judgments, values, strict=True)
@@ -221,35 +221,8 @@ def mt_bench(data: Path, scratch: Path) -> None:
     report_correlation("mt_bench against GPT-4's scores of four models", rows)
 
 
-def llmbar(data: Path, scratch: Path) -> None:
-    pairs = json.loads((data / "judges/llmbar/Natural/dataset.json").read_text(encoding="utf-8"))
-    files = []
-    for side in ("1", "2"):
-        rows = [
-            {"id": n, "question": p["input"], "answer": p[f"output_{side}"]}
-            for n, p in enumerate(pairs)
-        ]
-        files.append(scratch / f"{side}.json")
-        files[-1].write_text(json.dumps(rows), encoding="utf-8")
-    better = {str(number): str(pair["label"]) for number, pair in enumerate(pairs)}
-    points = [
-        {better[j.id]: 1, "tie": 0.5}.get(str(j.winner), 0)
-        for j in judged("pairwise", answers=files)
-    ]
-    report_accuracy("pairwise on LLMBar Natural, a tie as half", points)
-    graded = {
-        (j.id, j.models[0]): j.scores[j.models[0]]["accuracy"]
-        for j in judged("rubric", answers=files)
-    }
-    picks = {id_: "1" if graded[id_, "1"] > graded[id_, "2"] else "2" for id_ in better}
-    report_accuracy(
-        "rubric's accuracy on LLMBar Natural", [float(picks[i] == better[i]) for i in better]
-    )
-
-
 PARTS = {
-    part.__name__: part
-    for part in (llava_bench, vicuna_bench, halueval, faithbench, llmbar, mt_bench)
+    part.__name__: part for part in (llava_bench, vicuna_bench, halueval, faithbench, mt_bench)
 }
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from judgebench.records.flat import columns_of
 from judgebench.records.results import MetricRow, Summary, is_row_of
 from judgebench.render.notebook import as_html
 from judgebench.render.text import as_text
-from judgebench.scoring.completeness import group_shortfall, shortfall
+from judgebench.scoring import deciding
+from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.gates import Gate, gate_sentence
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     import pandas
 
 _MOST_LACKING = 0.05
-_NO_ROWS = "The list of answers was empty, so these figures are of the task's sample data."
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,8 @@ class Origin:
 
     sources: Sequence[Openable]
     options: Mapping[str, Any] = field(default_factory=dict)
-    fingerprint: str | None = None
-    """Of a run folder, which a later run with other input may have taken over."""
-    had_no_rows: bool = False
+    run_id: str | None = None
+    """Of a run folder, which a later run may have taken over."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "options": {**self.options, "plugins": ()}}  # modules do not pickle
@@ -84,7 +83,7 @@ class Results(Summary):
         return rows[0]["value"]
 
     def require(self, *gates: str | Sequence[str]) -> None:
-        """Raise `AssertionError` unless the results are complete and pass each of these gates.
+        """Raise `AssertionError` unless the results can decide each of these gates, and pass it.
 
         A gate is written as for `--gate`, such as `"mean_score>=7"`. The gates that the run or
         the analysis was given itself must have passed too.
@@ -93,14 +92,10 @@ class Results(Summary):
         parsed = [Gate.parse(text) for given in gates for text in many(given)]
         if self.status == "dry_run":
             raise AssertionError("A dry run has no figures.")
-        if self._origin.had_no_rows:
-            raise AssertionError(_NO_ROWS)
-        opened = self._opened()
-        lines = list(self._incompleteness(opened, parsed))
-        lines += [gate_sentence(own) for own in self.gates if own["passed"] is False]
-        for gate in parsed:
-            lines += self._failure_of(gate, opened.tasks if opened else ())
-        if lines:
+        if opened := self._opened():
+            opened.check_gates(parsed)
+        tasks = [*opened.tasks, *opened.unreached] if opened else []
+        if lines := list(self._problems(parsed, tasks)):
             raise AssertionError(printable("\n".join(lines)))
 
     def judgments(self) -> Iterator[Judgment]:
@@ -141,59 +136,52 @@ class Results(Summary):
             yield from sorted(task.judgments, key=lambda j: j.item.position if j.item else 0)
 
     def _doubt_about(self, row: MetricRow) -> str | None:
-        if self._origin.had_no_rows:
-            return _NO_ROWS
         lacking = row["failed"] + row["missing"]
-        if lacking > self._max_failures * (row["n"] + lacking) + 1e-9:
+        if is_too_many(lacking, row["n"] + lacking, self._max_failures):
             return (
                 f"This {row['metric']} covers only {row['n']:,} of {row['n'] + lacking:,} cases: "
                 "the others failed or are missing."
             )
         return f"These results are incomplete: {self.reason}" if self.reason else None
 
-    def _gated(self, gate: Gate) -> list[MetricRow]:
-        tasks = self.provenance.get("tasks", {}).values()
-        published = {model for facts in tasks for model in facts.get("published", ())}
-        return gate.matched(self.metrics, published, self.provenance.get("sources", ()))
-
-    def _incompleteness(self, opened: OpenedSources | None, gates: Sequence[Gate]) -> Iterator[str]:
-        """An analysis with no gate only warns of a shortfall, so the rule is applied again."""
-        tasks = [*opened.tasks, *opened.unreached] if opened else []
-        reasons = [
-            self.reason,
-            *(shortfall(task, self._max_failures) for task in tasks),
-            *(group_shortfall(self._gated(gate), self._max_failures) for gate in gates),
-        ]
-        if reason := next(filter(None, reasons), None):
-            yield f"The results are incomplete: {reason}"
+    def _problems(self, gates: Sequence[Gate], tasks: Sequence[JudgedTask]) -> Iterator[str]:
+        if reason := self.reason or deciding.objection(tasks, self._max_failures):
+            yield f"These results decide nothing: {reason}"
             yield from failed_cases(tasks)
-
-    def _failure_of(self, gate: Gate, tasks: Sequence[JudgedTask]) -> Iterator[str]:
-        gated = self._gated(gate)
-        if not gated:
-            yield f"{gate.text} failed: {gate.outcome(gated, self.metrics)['detail']}"
-        for row in (row for row in gated if not gate.outcome([row], self.metrics)["passed"]):
-            yield f"{gate.text} failed: {_stated(row)}"
-            if cases := list(worst_cases(gate, row, tasks)):
-                yield from ("The worst cases:", *cases)
+            return
+        outcomes = [deciding.outcome(gate, self, tasks, self._max_failures) for gate in gates]
+        yield from (gate_sentence(own) for own in self.gates if not own["passed"])
+        for gate, outcome in zip(gates, outcomes, strict=True):
+            rows = gate.matched(self.metrics, tasks) if outcome["passed"] is False else []
+            for row in (row for row in rows if deciding.verdict(gate, row, tasks) is False):
+                yield f"{gate.text} failed: {_stated(row)}"
+                if cases := list(worst_cases(gate, row, tasks)):
+                    yield from ("The worst cases:", *cases)
+            if not (outcome["passed"] or rows):
+                yield gate_sentence(outcome)
+        if any(outcome["passed"] is None for outcome in (*self.gates, *outcomes)):
+            yield from failed_cases(tasks)
 
 
 def results_from(summary: Summary, origin: Origin, folder: Path | None = None) -> Results:
     results = Results(**vars(summary), folder=folder)
-    fingerprint = read_manifest(folder).get("fingerprint") if folder else None
-    results._origin = replace(origin, fingerprint=fingerprint)
+    results._origin = replace(origin, run_id=_run_id(folder) if folder else None)
     return results
 
 
 def sources_of(results: Results) -> Sequence[Openable]:
     origin = results._origin
-    folder = origin.sources[0] if origin.fingerprint else None
-    if isinstance(folder, Path) and read_manifest(folder).get("fingerprint") != origin.fingerprint:
+    folder = origin.sources[0] if origin.sources and origin.run_id is not None else None
+    if isinstance(folder, Path) and _run_id(folder) != origin.run_id:
         raise InputError(
-            f"{folder} now holds a later run, with other input. The judgments of these results "
+            f"{folder} now holds a later run. The judgments of these results "
             f"have moved to a folder in {folder / 'earlier'}. Give each run its own output."
         )
     return origin.sources
+
+
+def _run_id(folder: Path) -> str:
+    return str(read_manifest(folder).get("id", ""))
 
 
 def _stated(row: MetricRow) -> str:

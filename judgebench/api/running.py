@@ -1,7 +1,6 @@
 """`judgebench.run`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,9 +23,10 @@ Answers = PathLike | Sequence[PathLike] | Rows | Mapping[str, PathLike | Rows]
 def run(
     task: PathLike | Sequence[PathLike],
     *,
-    answers: Answers = (),
+    answers: Answers | None = None,
     model: str | Backend | None = None,
     model_args: Arguments = "",
+    reuse_answers: bool = False,
     data: PathLike | Rows | None = None,
     full: bool = False,
     samples: int | None = None,
@@ -70,9 +70,6 @@ def run(
     results = run_with(options_from(locals()))
     if results.status == "interrupted":
         raise KeyboardInterrupt
-    is_sample = any(task["sample"] for task in results.provenance["tasks"].values())
-    if is_sample and answers != ():  # the first release ran the sample data for [] too
-        results._origin = replace(results._origin, had_no_rows=answers is not None)
     return results
 
 

@@ -47,6 +47,11 @@ class Run(Command):
             help="options for --model, like those of --judge-args",
         )
         add(
+            "--reuse-answers",
+            action="store_true",
+            help="take the answers that --model gave in earlier runs, if it has not changed since",
+        )
+        add(
             "--samples",
             type=int,
             metavar="N",
@@ -81,7 +86,7 @@ class Run(Command):
             "--judge",
             **_LIST,
             metavar="BACKEND/NAME",
-            help="the judge, or several for a jury; default: JUDGEBENCH_JUDGE, or else embedded",
+            help="the judge, or several for a jury; default: JUDGEBENCH_JUDGE",
         )
         add(
             "--judge-args",

@@ -81,7 +81,6 @@ class ReplyCache:
         """With no path, replies last only as long as this object."""
         self.path = path
         self._mirror: ReplyCache | None = None
-        self._damaged: set[str] = set()
         try:
             self._db = _connect(path)
             self._adopt_rescued()
@@ -102,7 +101,6 @@ class ReplyCache:
         if reply := _reply_in(rows[0][1]):
             reply.key, reply.cached = key, rows[0][0] <= self.last_earlier_row
             return reply
-        self._damaged.add(key)
         return self._mirror.get(key) if self._mirror else None
 
     def put(self, reply: Reply) -> None:
@@ -187,8 +185,7 @@ class ReplyCache:
         return self._db.execute("SELECT max(rowid) FROM replies").fetchone()[0] or 0
 
     def _insert(self, key: str, text: str) -> None:
-        rule = "REPLACE" if key in self._damaged else "IGNORE"
-        self._db.execute(f"INSERT OR {rule} INTO replies VALUES (?, ?)", (bytes.fromhex(key), text))
+        self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (bytes.fromhex(key), text))
         if self._mirror:
             self._mirror._insert(key, text)
 

@@ -12,7 +12,6 @@ from judgebench.engine.accounts import Account, Shared
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.flow import Flow, backoff
 from judgebench.engine.reasoning import MOST_ROOM, Allowance, Finding, Knowledge, Reasoning
-from judgebench.engine.tally import note_cut_prompt
 from judgebench.errors import CallError, JudgebenchError, WillFailAgain
 from judgebench.records.messages import Reply, Request
 from judgebench.terminal import Reporter
@@ -48,6 +47,8 @@ class Caller:
         self.reasoning = Reasoning(
             known, endpoint.params, endpoint.limit_is_fixed, endpoint.is_judge
         )
+        self.most_read = 0
+        """The most tokens that the server has counted in one prompt."""
         self._preparing: asyncio.Future[None] | None = None
         self._rejections = self._starved = self._accepted = self._usable = 0
         self._sending = 0
@@ -108,7 +109,7 @@ class Caller:
         sent = self.reasoning.applied(request, allowance)
         if reply.params is None and sent.params is not request.params:
             reply.params = sent.params
-        note_cut_prompt(request, reply)
+        self.most_read = max(self.most_read, reply.input_tokens or 0)
         if reply.logprobs:  # JSON has neither NaN nor infinity
             reply.logprobs = {t: max(p, -9999.0) for t, p in reply.logprobs.items() if p < inf}
         if price := self.endpoint.price:

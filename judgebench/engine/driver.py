@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from judgebench.engine import cut_prompts
 from judgebench.engine.accounts import Account, Shared
-from judgebench.engine.cache import request_key
 from judgebench.engine.caller import Caller
 from judgebench.hooks.protocol import Steps
 from judgebench.records.messages import Reply, Request
@@ -38,6 +39,8 @@ class Engine:
         self.prepaid: set[str] = set()
         """Keys that a batch job of this run filled, whose first use is not a cache hit."""
         self.sends = True
+        """If not, a request that is not in the cache is left to the fallbacks."""
+        self.is_dry = False
         self._own_calls: set[asyncio.Task[Reply | None]] = set()
         self._stopping = account.stopping
 
@@ -124,6 +127,7 @@ class Engine:
                 for request, reply in zip(requests, replies, strict=True):
                     if counting and not reply.error:
                         self.tally.used(request, reply)
+                        self._keep_answer(request, reply)
                 requests = steps.send(replies)
         except StopIteration as finished:
             result: T = finished.value
@@ -131,25 +135,30 @@ class Engine:
 
     def _find(self, request: Request, counting: bool) -> Reply | asyncio.Task[Reply | None] | None:
         caller = self.callers[request.to]
-        key = request_key(caller.endpoint.backend.identity, request, caller.endpoint.seed)
-        if reply := self.cache.get(key):
+        key = caller.endpoint.key(request)
+        stored = self.cache.get(key)
+        if not stored and caller.endpoint.reuses:
+            stored = self.cache.get(caller.endpoint.latest_key(request))
+        if stored and (self.is_dry or not self._may_be_cut(request, stored)):
             if counting:
-                self._count_stored(caller, request, reply)
-            return reply
+                self._count_stored(caller, request, stored)
+            return stored
         task = self._shared.fetching.get(key)
         if task and not task.done():  # the same request from another case
             self.tally.cached += counting
             return task
-        for fallback in self.fallbacks:
+        for fallback in () if stored else self.fallbacks:
             if reply := fallback(key, request):
                 if counting and reply.cached:
                     self.tally.reused(reply)
                 return reply
-        if self.halted or not self.sends:
+        if self.halted or not (self.sends or stored):
             return None
         if not self.tally.calls and not self._own_calls:
             self.cache.keep_reserve()
-        task = self._shared.fetching[key] = asyncio.create_task(self._fetch(caller, request, key))
+        # The server's context may have grown since an earlier run, so its reply cannot be tested.
+        untested = stored if stored and not stored.cached else None
+        task = self._shared.fetching[key] = asyncio.create_task(self._fetch(request, key, untested))
         self._own_calls.add(task)
         task.add_done_callback(partial(self._forget, key))  # it may be cancelled before it starts
         return task
@@ -167,12 +176,44 @@ class Engine:
         if reply.reasoning_tokens:
             caller.say_that_it_reasons(request, self.reporter)
 
-    async def _fetch(self, caller: Caller, request: Request, key: str) -> Reply | None:
+    def _keep_answer(self, request: Request, reply: Reply) -> None:
+        """An answer is its run's, and also the latest one, which `--reuse-answers` takes."""
+        endpoint = self.callers[request.to].endpoint
+        if endpoint.run_id and not self.is_dry:
+            for key in {endpoint.key(request), endpoint.latest_key(request)} - {reply.key}:
+                self.cache.put(replace(reply, key=key))
+
+    async def _fetch(self, request: Request, key: str, untested: Reply | None) -> Reply | None:
         try:
-            return await caller.call(request, key, self.account)
+            reply = untested or await self.callers[request.to].call(request, key, self.account)
+            if reply and self._may_be_cut(request, reply):
+                return await self._if_whole(request, reply)
         except Exception as error:
             self.stop(error)
             return None
+        return reply
+
+    def _may_be_cut(self, request: Request, reply: Reply) -> bool:
+        is_odd = not reply.error and cut_prompts.may_be_cut(request, reply)
+        return is_odd and not self.cache.memo(self._proof(request, reply))
+
+    async def _if_whole(self, request: Request, reply: Reply) -> Reply | None:
+        """The reply if the server read all of its prompt, and otherwise an error."""
+        caller = self.callers[request.to]
+        if cut_prompts.may_be_cut(request, reply, caller.most_read):
+            longer = cut_prompts.longer(request)
+            if self.halted or not (
+                to_longer := await caller.call(longer, caller.endpoint.key(longer), self.account)
+            ):
+                return None
+            if problem := cut_prompts.why_not_whole(request, reply, to_longer):
+                return Reply("", None, error=problem)
+        self.cache.save_memo(self._proof(request, reply), True)
+        return reply
+
+    def _proof(self, request: Request, reply: Reply) -> str:
+        """The name of the memo which says that this prompt was read whole."""
+        return f"whole {self.callers[request.to].endpoint.latest_key(request)} {reply.input_tokens}"
 
 
 def _outcome(found: Reply | asyncio.Task[Reply | None] | None) -> Reply | None:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from judgebench.engine.cache import request_key
 from judgebench.engine.money import Price, given_price, listed_price
 from judgebench.hooks.backend import Backend
+from judgebench.records.messages import Request
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Endpoint:
     """Whether the user set the token limit, which then gets no room for reasoning added."""
     seed: int = 0
     """Tells its replies from those under other seeds. 0 if the backend does that itself."""
+    run_id: str = ""
+    """For `--model`, the run that its answers belong to. What is behind its name may change."""
+    reuses: bool = False
+    """Whether it may take the latest answers of any run."""
+
+    def key(self, request: Request) -> str:
+        run = self.run_id and f" in run {self.run_id}"
+        return request_key(self.backend.identity + run, request, self.seed)
+
+    def latest_key(self, request: Request) -> str:
+        """Where the latest reply of any run is kept."""
+        return request_key(self.backend.identity, request, self.seed)
 
     @property
     def is_judge(self) -> bool:

@@ -9,10 +9,6 @@ from judgebench.errors import counted
 from judgebench.records.messages import Reply, Request
 from judgebench.terminal import dollars
 
-_PROMPT_CUT = (
-    "the server counted far fewer tokens than were sent, so it probably cut the prompt; "
-    "raise its context length"
-)
 _REPLY_CUT = "the reply was cut by the token limit; consider raising max_tokens"
 
 
@@ -108,17 +104,3 @@ class Tally:
 
 def _added(total: float | None, cost: float | None) -> float | None:
     return None if total is None or cost is None else total + cost
-
-
-def note_cut_prompt(request: Request, reply: Reply) -> None:
-    """Some servers cut a long prompt and say nothing. No tokenizer fits two words in a token."""
-    counted_tokens = reply.input_tokens
-    if not counted_tokens or counted_tokens * 5 > sum(len(m.content) for m in request.messages) * 3:
-        return
-    texts = [message.content for message in request.messages]
-    if counted_tokens * 5 > sum(map(len, texts)) and all(map(str.isascii, texts)):
-        return
-    extra_bytes = sum(len(text.encode("utf-8", "replace")) - len(text) for text in texts)
-    words = sum(len(text.split()) for text in texts) + extra_bytes / 8  # scripts without spaces
-    if words > 200 and counted_tokens < 0.8 * words:
-        reply.notes = (*reply.notes, _PROMPT_CUT)

@@ -47,6 +47,8 @@ class Measure:
     lower_is_better: bool | None = False
     """None if that is not known."""
     seed: int = 0
+    refit: "Callable[[Sequence[Judgment]], Iterable[Measure]] | None" = None
+    """For a `statistic` on battles: states the measures again, with other verdicts on `cases`."""
     _draws: dict[Hashable, list[float]] = field(default_factory=dict, init=False, repr=False)
     _by_question: dict[Hashable, _Answers] = field(default_factory=dict, init=False, repr=False)
 
@@ -63,7 +65,28 @@ class Measure:
     def figure(self) -> Figure:
         counted = [case for case in self.cases if not case.ok]
         counted += [case for case, _ in self.observations]
-        return Figure.over(counted, self.model, self.metric, self._estimate(), self.headline)
+        figure = Figure.over(counted, self.model, self.metric, self._estimate(), self.headline)
+        return replace(figure, extremes=self._extreme_figures)
+
+    @cached_property
+    def at_ends(self) -> "list[Measure] | None":
+        """This measure with every unscored case at the bottom of the scale, and at the top.
+
+        Empty if all cases are scored. None if there is no limit to what the others could do.
+        """
+        if not any(case.is_unscored for case in self.cases):
+            return []
+        ends = [self._refitted(top) if self.statistic else self._filled(top) for top in (0, 1)]
+        return [end for end in ends if end] if all(ends) else None
+
+    def minus_at_ends(self, other: "Measure") -> "list[Difference] | None":
+        """The lowest and the highest difference that the unscored cases allow, as `at_ends`."""
+        if self.at_ends is None or other.at_ends is None:
+            return None
+        if not (self.at_ends or other.at_ends):
+            return []
+        ours, theirs = self.at_ends or [self, self], other.at_ends or [other, other]
+        return [ours[0].minus(theirs[1]), ours[1].minus(theirs[0])]
 
     def paired_with(self, other: "Measure") -> list[tuple[Judgment, Judgment]]:
         """The cases that both have scored: on one question, and against the same opponents.
@@ -101,6 +124,45 @@ class Measure:
         return stats.paired_difference(
             before, after, ids, over=(before_over, after_over), span=span
         )
+
+    def _extreme_figures(self) -> list[Figure] | None:
+        return None if self.at_ends is None else [end.figure() for end in self.at_ends]
+
+    def _filled(self, top: int) -> "Measure | None":
+        weight, per = self.weight, self.per
+        scored = [pair for pair in self.observations if not pair[0].is_unscored]
+        unscored = [case for case in self.cases if case.is_unscored]
+        if not self.scale or (weight and not all(map(weight, unscored))):
+            return None  # such as a rate of claims, where a failed case may have any number
+        known = [*self.scale, *(value for _, value in scored)]
+        ends = min(known), max(known)
+        weighed = [*unscored, *(case for case, _ in scored)]
+        heaviest = max(map(weight, weighed)) if weight else 1
+        made_up = [replace(case, status="ok", calls=()) for case in unscored]
+        ids = set(map(id, made_up))
+        return replace(
+            self,
+            cases=[*(case for case, _ in scored), *made_up],
+            value=lambda case, model: ends[top] if id(case) in ids else self.value(case, model),
+            weight=weight and (lambda case: heaviest if id(case) in ids else weight(case)),
+            per=per and (lambda case: ends[1 - top] if id(case) in ids else per(case)),
+        )
+
+    def _refitted(self, top: int) -> "Measure | None":
+        if not self.refit:
+            return None
+        strength = max(case.strength for case in self.cases)
+
+        def decided(case: Judgment) -> Judgment:
+            winner = next(model for model in case.models if (model == self.model) == top)
+            return replace(
+                case, status="ok", calls=(), winner=winner, preference=None, strength=strength
+            )
+
+        cases = [decided(case) if case.is_unscored else case for case in self.cases]
+        same = (m for m in self.refit(cases) if m.metric == self.metric)
+        found = next((m for m in same if len(m.cases) == len(cases)), None)
+        return found and replace(found, model=self.model)
 
     @cached_property
     def _has_several_opponents(self) -> bool:

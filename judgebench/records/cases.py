@@ -236,6 +236,11 @@ class Judgment:
     def ok(self) -> bool:
         return self.status == "ok"
 
+    @property
+    def is_unscored(self) -> bool:
+        """Whether it lacks the judge's verdict. A parser's stand-in score is none."""
+        return self.status != "ok" or any(call.stand_in for call in self.calls)
+
     def conclude(self, verdict: Verdict) -> None:
         for name in ("scores", "winner", *_VERDICT_IF_SET):
             setattr(self, name, getattr(verdict, name))

@@ -1,6 +1,6 @@
 """Figures and tables, as aggregators give them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import floor, log10
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,10 @@ class Figure:
     """Whether this is a figure to report."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """More fields for its row of results.json, such as `p` or `rank`."""
+    extremes: "Callable[[], Sequence[Figure] | None] | None" = field(
+        default=None, repr=False, compare=False
+    )
+    """Gives this figure with the unscored cases at each end of the scale, as `Measure.at_ends`."""
 
     @classmethod
     def over(

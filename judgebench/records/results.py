@@ -33,6 +33,11 @@ class MetricRow(TypedDict):
     """For a difference, the metric that it is a difference in."""
     p: NotRequired[float]
     published: NotRequired[float]
+    extremes: NotRequired[list[dict[str, Any]]]
+    """Its `value`, `low` and `high` with the unscored cases at each end of the scale.
+
+    Empty if none of those cases bears on it. Absent if there are none, or their effect is unknown.
+    """
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""
 
@@ -48,6 +53,8 @@ class GateOutcome(TypedDict):
     gate: str
     passed: bool | None
     detail: str
+    cases: NotRequired[list[str]]
+    """The cases with no score that keep it from being decided."""
 
 
 class JudgeFacts(TypedDict, total=False):
@@ -103,6 +110,7 @@ class Provenance(TypedDict, total=False):
     labels: str | None
     tasks: dict[str, TaskFacts]
     judges: list[JudgeFacts]
+    judge_was_named: bool
     model: JudgeFacts | None
     card: dict[str, Any] | None
     repeats: int
@@ -149,18 +157,9 @@ class Summary:
 
     @property
     def exit_code(self) -> int:
-        gate_failed = not all(gate["passed"] for gate in self.gates)
-        return {"incomplete": 3, "interrupted": 130}.get(self.status, int(gate_failed))
-
-    def settle(self, gates: list[GateOutcome]) -> None:
-        """Set the status. Incomplete results decide no gate, either way."""
-        self.status = "incomplete" if self.reason else "complete"
-        self.gates = [
-            {**gate, "passed": None, "detail": "the results are incomplete"}
-            if self.reason
-            else gate
-            for gate in gates
-        ]
+        verdicts = {gate["passed"] for gate in self.gates}
+        of_gates = 1 if False in verdicts else 3 if None in verdicts else 0
+        return {"incomplete": 3, "interrupted": 130}.get(self.status, of_gates)
 
     def rows(self, task: str) -> list[MetricRow]:
         """The task's figures over all its cases."""

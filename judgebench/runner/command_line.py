@@ -1,4 +1,4 @@
-"""The command that makes a run again, with the judge spelt out even if it was the default."""
+"""The command that makes a run again. A judge from JUDGEBENCH_JUDGE is spelt out."""
 
 import json
 import shlex
@@ -15,7 +15,7 @@ _ARGUMENTS = ("model_args", "judge_args", "executor_args")
 _FLAGS = (
     *("data", "full", "baseline", "limit", "ids", "repeats", "seed", "include_path", "assets"),
     *("upstream_rules", "allow_missing", "stop_when_decided", "batch", "executor", "gate"),
-    *("keep_thinking", "with_published", "samples"),
+    *("keep_thinking", "with_published", "samples", "reuse_answers"),
 )
 
 

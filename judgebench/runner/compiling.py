@@ -1,9 +1,10 @@
 """Compile the tasks and judges that options name. No questions or answers are read here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from judgebench.data.assets import AssetStore
 from judgebench.data.kept_columns import KeptColumns
@@ -24,6 +25,8 @@ from judgebench.task.compiled import CompiledTask
 from judgebench.task.spec import TaskSpec
 from judgebench.task.yaml_file import Document
 from judgebench.terminal import Reporter
+
+_WHAT_IS_ASKED = ("questions", "cases", "references", "baseline")
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,8 @@ def _setups(
     names = [*data, *(["upstream"] if options.upstream_rules else [])]
     if (options.samples or 1) > 1 and len(options.answer_files) + bool(run.model) == 1:
         names.append("among_samples")
+    if not options.named_judges:
+        _check_needs_no_named_judge(compiled(*names), data == ["sample"], overrides)
     is_apart = len(run.judges) > 1 and not compiled(*names).spec.panel
     as_written = None
     if overrides.keys() & {"questions", "questions.source"}:
@@ -169,6 +174,25 @@ def _setups(
     return tasks
 
 
+def _check_needs_no_named_judge(
+    task: CompiledTask, is_sample: bool, overrides: Mapping[str, Any]
+) -> None:
+    """The embedded judge is the default only on sample data, and where it has been measured."""
+    spec, changed = task.spec, {path.partition(".")[0] for path in overrides}
+    is_as_measured = spec.embedded_by_default and changed.isdisjoint(_WHAT_IS_ASKED)
+    has_variant = spec.embedded is not None
+    if not task.protocol().asks or (has_variant and (is_sample or is_as_measured)):
+        return
+    ways = [
+        "--judge openai/MODEL    with your key in OPENAI_API_KEY",
+        "--judge openai/MODEL --judge-args base_url=http://HOST:PORT/v1    for your own server",
+        "--judge hf/OWNER/NAME   a model on this machine",
+        *["--judge embedded        a rough screen that needs no key"] * has_variant,
+    ]
+    start = f"{spec.name} needs a judge. Add one of these, or name it in JUDGEBENCH_JUDGE:"
+    raise InputError("\n".join([start, *ways]))
+
+
 def _variant_for(judge: Endpoint) -> list[str]:
     if judge.backend.scores:
         return ["reward_model"]
@@ -189,7 +213,8 @@ def _judge_setup(
     task: CompiledTask, judge: Endpoint, files: TaskFiles, ask_again: bool
 ) -> JudgeSetup:
     protocol, stages, writes = task.protocol(), task.stages(files.content), judge.backend.writes
-    if protocol.asks and not (writes or judge.backend.scores) and not stages[""].parser.labels:
+    has_variant = task.spec.embedded is not None and stages[""].parser.labels
+    if protocol.asks and not (writes or judge.backend.scores or has_variant):
         raise InputError(
             f"{judge.name} cannot write, and the task {task.spec.name} has no `embedded` "
             "variant for it. Name a judge that writes, such as --judge openai/MODEL."

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from judgebench.engine.batch import pending_keys
-from judgebench.engine.cache import FILE_NAME
 from judgebench.engine.driver import Engine
 from judgebench.engine.tally import Tally
 from judgebench.errors import InputError, JudgebenchError, WillFailAgain
@@ -15,14 +14,14 @@ from judgebench.hooks.registry import Registry
 from judgebench.records.cases import Judgment
 from judgebench.records.results import Summary
 from judgebench.records.samples import by_model
-from judgebench.runner import generation
+from judgebench.runner import generation, resuming
 from judgebench.runner.compiling import compile_run
 from judgebench.runner.estimate import Estimator
 from judgebench.runner.judging import Judging
 from judgebench.runner.lasting_engine import LastingEngine
 from judgebench.runner.options import Options
 from judgebench.runner.planning import Plan, make_plan
-from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
+from judgebench.runner.provenance import provenance_of
 from judgebench.scoring.completeness import counts_of, shortfall
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.results import Rules, add_own_figures, complete
@@ -30,7 +29,9 @@ from judgebench.scoring.same_questions import mark_same_questions
 from judgebench.store import run_files
 from judgebench.store.judgment_files import Source, of_a_run
 from judgebench.store.judgment_log import JudgmentLog
-from judgebench.store.run_folder import RunFolder
+from judgebench.store.run_folder import (
+    RunFolder,
+)
 from judgebench.terminal import Reporter
 
 _MANY_JUDGMENTS = 50_000
@@ -57,11 +58,13 @@ def execute(
 
 def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source | None]:
     """The folder is held until the stack ends."""
-    folder = None if plan.run.options.output is False else _claim_folder(plan)
+    folder = None if plan.run.options.output is False else resuming.claim_folder(plan)
     path = folder.path if folder else None
     if folder:
         stack.push(partial(_release, folder))
-        _begin(folder, plan)
+    resuming.begin(plan, folder)
+    if folder and not plan.run.model:
+        _write_items(folder, plan)
     with closing(LastingEngine(plan.run, path)) as lasting, closing(JudgmentLog(path)) as log:
         engine = lasting.engine(plan.run.reporter)
         lasting.run(engine, Judging(plan, engine, log).run())
@@ -121,32 +124,9 @@ def add_scores(summary: Summary, plan: Plan, tasks: Sequence[JudgedTask]) -> Non
     complete(summary, tasks, add, Rules(run.gates, run.options.max_failures), run.reporter)
 
 
-def _claim_folder(plan: Plan) -> RunFolder:
-    if output := plan.run.options.output:
-        path = Path(output).expanduser()
-        return RunFolder(path, command_of(plan, path))
-    name = run_files.safe_name("+".join(dict.fromkeys(task.spec.name for task in plan.tasks)))
-    return RunFolder.default(
-        name, command_of(plan, Path("runs", name)), partial(fingerprint_of, plan)
-    )
-
-
 def _release(folder: RunFolder, _kind: object, error: BaseException | None, _trace: object) -> None:
     is_refused = isinstance(error, InputError) and not (folder.path / run_files.JUDGMENTS).exists()
     folder.release(discard_if_new=is_refused)
-
-
-def _begin(folder: RunFolder, plan: Plan) -> None:
-    if folder.has_unseeded_replies():
-        for endpoint in plan.run.endpoints:
-            endpoint.seed = 0
-    if moved := folder.begin(partial(fingerprint_of, plan), provenance_of(plan, Tally())):
-        plan.run.reporter.say(
-            "The data, the task or the judge's address has changed. "
-            f"The earlier results, and any labels, are now in {moved}."
-        )
-    if not plan.run.model:
-        _write_items(folder, plan)
 
 
 def _adds_to(folder: RunFolder, plan: Plan, engine: Engine, tasks: Sequence[JudgedTask]) -> bool:
@@ -173,14 +153,11 @@ def _write_items(folder: RunFolder, plan: Plan) -> None:
 
 
 def _dry_run(plan: Plan) -> Summary:
-    options = plan.run.options
-    folder = Path(options.output).expanduser() if options.output else None
-    if folder and not (folder / FILE_NAME).exists() and not options.cache:
-        folder = None
+    folder = resuming.folder_to_estimate_from(plan)
     with closing(LastingEngine(plan.run, folder)) as lasting, closing(JudgmentLog(None)) as log:
         engine = lasting.engine(plan.run.reporter)
         estimator = Estimator(plan, engine, pending_keys(engine, abandon=False))
-        engine.sends = False
+        engine.sends, engine.is_dry = False, True
         engine.fallbacks.append(estimator)
         if not lasting.run(engine, Judging(plan, engine, log).run()):
             raise KeyboardInterrupt

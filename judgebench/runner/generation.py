@@ -1,4 +1,4 @@
-"""Have `--model` write its answers, on the same engine and cache as the judge's calls."""
+"""Have `--model` write its answers, on the same engine as the judge's calls."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

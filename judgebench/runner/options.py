@@ -67,6 +67,7 @@ class Options:
     keep_thinking: bool = False
     with_published: bool = False
     samples: int | None = None
+    reuse_answers: bool = False
     memory: Mapping[str, MemoryRows] = field(default_factory=dict)
     """The rows that were passed in place of files, by the name that stands for each."""
 
@@ -79,10 +80,15 @@ class Options:
                 raise InputError(f"--{name.replace('_', '-')} must be 0 or more, not {value}.")
         if not 0 <= self.max_failures <= 1:
             raise InputError("--max-failures must be a share, such as 5% or 0.05.")
+        self._check_combinations()
+
+    def _check_combinations(self) -> None:
         if self.full and (self.answers or self.model):
             raise InputError(
                 "--full judges the answers that a task brings; drop it to judge yours."
             )
+        if self.reuse_answers and not self.model:
+            raise InputError("--reuse-answers is for the answers of --model. Drop it.")
         if self.batch and self.stop_when_decided:
             raise InputError("--stop-when-decided needs replies as it goes; drop --batch.")
         if self.stop_when_decided and (self.samples or 1) > 1:
@@ -100,9 +106,12 @@ class Options:
         return list(filter(None, words))
 
     @property
+    def named_judges(self) -> list[str | Backend]:
+        return [*(many(self.judge) or os.environ.get("JUDGEBENCH_JUDGE", "").split())]
+
+    @property
     def judges(self) -> list[str | Backend]:
-        default = os.environ.get("JUDGEBENCH_JUDGE", "").split() or ["embedded"]
-        return [*(many(self.judge) or default)]
+        return self.named_judges or ["embedded"]
 
     @property
     def answer_files(self) -> dict[str, str]:

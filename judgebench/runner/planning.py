@@ -37,9 +37,9 @@ def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = F
     stops = [_early_stop(one, options) for one in rehearsed if options.stop_when_decided]
     if not any(isinstance(stop, BetterOfTwo) for stop in stops):  # it adds a figure of its own
         rehearsal.check_gates(run.gates, rehearsed, run.reporter)
+    for gate, one in product(run.gates, rehearsed):
+        gate.check_scale(one.measures(), run.reporter.warn)
     for task in tasks:
-        for gate in run.gates:
-            gate.check_scale(task.setup.compiled, run.reporter.warn)
         if run.model:
             for item, name in product(task.items, task.names_of(generation.model_name(run.model))):
                 del item.answers[name]

@@ -101,7 +101,7 @@ def _by_content(value: Any, checksums: Mapping[str, str]) -> Any:
 
 def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     run, options = plan.run, plan.run.options
-    judges = [judge.name for judge in run.judges]
+    judges = [judge.name for judge in run.judges] if options.named_judges else []
     command = command_line(options, judges, run.model.name if run.model else None)
     if options.max_failures != Options.max_failures:  # it sets the exit code, and no judgment
         command += f" --max-failures {options.max_failures:g}"
@@ -112,6 +112,7 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
         "command": command,
         "tasks": tasks,
         "judges": [_endpoint(judge, tally) for judge in run.judges],
+        "judge_was_named": bool(options.named_judges),
         "model": _endpoint(run.model, tally) if run.model else None,
         "card": _cards(run.tasks, tally),
         "repeats": options.repeats,

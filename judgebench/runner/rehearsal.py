@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from itertools import islice, zip_longest
 
 from judgebench.errors import InputError, suggest
+from judgebench.hooks.aggregator import Measure
 from judgebench.hooks.protocol import JudgeSetup, judged
 from judgebench.records.cases import Case, Judgment
 from judgebench.records.cells import from_cell
@@ -34,6 +35,11 @@ class Rehearsed:
     """What its figures can be about: its models, or as a rule its judges."""
     is_exact: bool
     """Whether the real run can have no other metrics."""
+
+    def measures(self) -> list[Measure]:
+        with suppress(InputError), _only_input_errors():
+            return self.task.metrics().measures(self.judgments)
+        return []
 
 
 def rehearse(task: LoadedTask) -> Rehearsed:

@@ -10,8 +10,9 @@ from judgebench.records.arguments import PathLike
 from judgebench.records.results import Summary
 from judgebench.scoring import case_files
 from judgebench.scoring.comparability import differences
+from judgebench.scoring.deciding import doubt
 from judgebench.scoring.figures import Analysis
-from judgebench.scoring.gates import regression_gate
+from judgebench.scoring.gates import NoRegression
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.repeated_votes import one_for_each_case
@@ -36,8 +37,11 @@ def compare(
     for name, tasks in contests.items():
         for task in tasks[1:]:
             _check_comparable(opened, tasks[0], task, force)
-        analyses.append(_analysis(name, tasks, opened))
-    summary = opened.summary_of(analyses, regression_gate if fail_on_regression else None)
+        analyses.append(_analysis(name, tasks, opened, fail_on_regression))
+    summary = opened.summary_of(analyses, *[NoRegression()] * fail_on_regression)
+    for name, tasks in contests.items():
+        if text := doubt(summary.rows(name), tasks):
+            summary.conclusions.append({"task": name, "text": text})
     if path:
         rows = [
             {"task": analysis.task, **row}
@@ -66,7 +70,9 @@ def _check_comparable(
         opened.reporter.warn(f"{problem} The difference may come from that.")
 
 
-def _analysis(name: str, tasks: Sequence[JudgedTask], opened: OpenedSources) -> Analysis:
+def _analysis(
+    name: str, tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: bool
+) -> Analysis:
     """A model that is in several sources is compared with itself. Otherwise, all with all."""
     judgments = [judgment for task in tasks for judgment in task.judgments]
     if len(tasks) == 1:
@@ -83,6 +89,11 @@ def _analysis(name: str, tasks: Sequence[JudgedTask], opened: OpenedSources) -> 
         measures |= {title: own[model] for model, title in titles[-1].items()}
     shared = [model for model in entrants[0] if all(model in others for others in entrants)]
     if shared:
+        if is_gated and (lost := [model for model in entrants[0] if model not in shared]):
+            raise InputError(
+                f"--fail-on-regression cannot check {listed(lost)}: a later source has no figure "
+                "for it. Give each source the same models."
+            )
         if alone := sorted({model for models in entrants for model in models} - set(shared)):
             opened.reporter.warn(f"Not in every source, and so not compared: {listed(alone)}.")
         pairs = [(a[model], b[model]) for model in shared for a, b in combinations(titles, 2)]

@@ -27,9 +27,10 @@ class Analysis:
 def add_figures(summary: Summary, *analyses: Analysis) -> None:
     for analysis in analyses:
         task, judgments, rows = analysis.task, analysis.judgments, []
+        has_gaps = any(judgment.is_unscored for judgment in judgments)
         for aggregator in analysis.aggregators:
             overall = list(aggregator.figures(judgments))
-            rows += [metric_row(task, "all", figure) for figure in overall]
+            rows += [metric_row(task, "all", figure, has_gaps) for figure in overall]
             for finding in aggregator.findings(judgments, overall):
                 if isinstance(finding, str):
                     summary.conclusions.append({"task": task, "text": finding})
@@ -37,7 +38,7 @@ def add_figures(summary: Summary, *analyses: Analysis) -> None:
                     summary.tables.append({"task": task, **asdict(finding)})
         for group, members in _groups(judgments if analysis.by_group else ()):
             figures = (f for one in analysis.aggregators for f in one.group_figures(members))
-            rows += [metric_row(task, group, figure) for figure in figures]
+            rows += [metric_row(task, group, figure, has_gaps) for figure in figures]
         if any(call.sampled for judgment in judgments for call in judgment.calls):
             for row in (row for row in rows if "of" not in row):
                 row["metric"] = sampled_name(row["metric"])
@@ -58,9 +59,8 @@ def _repeats(judgments: Sequence[Judgment]) -> str | None:
     )
 
 
-def metric_row(task: str, group: str, figure: Figure) -> MetricRow:
-    ends = astuple(figure.estimate)
-    value, low, high = (end if end is not None and isfinite(end) else None for end in ends)
+def metric_row(task: str, group: str, figure: Figure, has_gaps: bool = False) -> MetricRow:
+    value, low, high = _finite(figure)
     row: MetricRow = {
         "task": task,
         "model": figure.model,
@@ -74,7 +74,18 @@ def metric_row(task: str, group: str, figure: Figure) -> MetricRow:
         "missing": figure.missing,
         "headline": figure.headline and group == "all",
     }
+    ends = figure.extremes() if has_gaps and figure.extremes else None
+    # A figure that was made by changing another one must not pass on the other's extremes.
+    if ends is not None and all(end.metric == figure.metric for end in ends):
+        row["extremes"] = [
+            dict(zip(("value", "low", "high"), _finite(end), strict=True), **end.extra)
+            for end in ends
+        ]
     return cast(MetricRow, {**row, **figure.extra})
+
+
+def _finite(figure: Figure) -> list[float | None]:
+    return [end if end is not None and isfinite(end) else None for end in astuple(figure.estimate)]
 
 
 def uneven_panel(judgments: Sequence[Judgment]) -> str | None:

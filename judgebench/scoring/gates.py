@@ -1,25 +1,49 @@
-"""`--gate`: thresholds on figures, for CI."""
+"""What `--gate` and `--fail-on-regression` ask of a figure. `deciding.py` gives the verdict."""
 
 import operator
 import re
-from collections.abc import Callable, Collection, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from judgebench.errors import InputError, listed, suggest
-from judgebench.records.results import GateOutcome, MetricRow, Summary, is_row_of
-from judgebench.task.compiled import CompiledTask
+from judgebench.hooks.aggregator import Measure
+from judgebench.records.results import GateOutcome, MetricRow, is_row_of, sampled_name
+from judgebench.scoring.judged_task import JudgedTask
 
 _GATE = re.compile(
     r"(?:(?P<model>.+):)?(?P<metric>[^:\[\]<>=]+?)(?:\[(?P<group>.+)\])?(?:\.(?P<end>low|high))?"
     r" *(?P<sign>[<>]=?) *(?P<threshold>-?[0-9]*\.?[0-9]+)%?"
 )
 _SIGNS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_PERCENTAGES = ("_rate", "accuracy", "agreement", "consistency", "precision", "recall", "f1")
+
+
+class Condition(ABC):
+    """Every figure that it matches must pass."""
+
+    text: str
+
+    @abstractmethod
+    def matched(self, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> list[MetricRow]:
+        """The figures that it is about."""
+
+    @abstractmethod
+    def passes(self, row: MetricRow) -> bool: ...
+
+    @abstractmethod
+    def facts(self, rows: Sequence[MetricRow]) -> str:
+        """What to say of these figures."""
+
+    def hint(self, rows: Sequence[MetricRow]) -> str:
+        """What to say if it matches none of these figures."""
+        return ""
 
 
 @dataclass(frozen=True)
-class Gate:
-    """`[MODEL:]METRIC[[GROUP]][.low|.high] >= NUMBER`. Every figure that it matches must pass."""
+class Gate(Condition):
+    """`[MODEL:]METRIC[[GROUP]][.low|.high] >= NUMBER`."""
 
     text: str
     model: str | None
@@ -42,22 +66,33 @@ class Gate:
             text.strip(), model, metric, group, end, parts["sign"], float(parts["threshold"])
         )
 
-    def check_scale(self, task: CompiledTask, warn: Callable[[str], None]) -> None:
-        scales = {task.spec.score_name: task.scale} | {c.name: c.scale for c in task.criteria}
-        if (scale := scales.get(self.metric)) and not scale[0] <= self.threshold <= scale[1]:
+    def check_scale(self, measures: Iterable[Measure], warn: Callable[[str], None]) -> None:
+        """Refuse a share such as 0.9 where it would let nearly any answers pass."""
+        own = [m for m in measures if self.metric in (m.metric, sampled_name(m.metric))]
+        scale = (0, 100) if self.metric.endswith(_PERCENTAGES) else None
+        if own:
+            scale = (0, 100) if own[0].per else own[0].scale
+        if not scale:
+            return
+        low, high = scale
+        is_share = 0 < self.threshold < 1 and ">" in self.sign and not self.text.endswith("%")
+        if is_share and high == 100:
+            raise InputError(
+                f"--gate {self.text}: {self.metric} goes up to 100. Write "
+                f"{100 * self.threshold:g}, or {self.threshold:g}% if you mean so little."
+            )
+        if is_share and low >= 1:
+            raise InputError(f"--gate {self.text}: {self.metric} goes from {low:g} to {high:g}.")
+        if own and not own[0].per and not low <= self.threshold <= high:
             warn(
                 f"--gate {self.text} has the same outcome for any answers: "
-                f"{self.metric} goes from {scale[0]:g} to {scale[1]:g}."
+                f"{self.metric} goes from {low:g} to {high:g}."
             )
 
-    def matched(
-        self, rows: Sequence[MetricRow], others: Collection[str], sources: Collection[object]
-    ) -> list[MetricRow]:
-        """`others` are models that are only there to compare with. They count only if named.
-
-        A model that is in several `sources` is gated in each.
-        """
-        names = {self.model, *(in_source(self.model or "", source) for source in sources)}
+    def matched(self, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> list[MetricRow]:
+        """Published answers count only if named. A model in several sources is gated in each."""
+        others = {model for task in tasks for model in task.facts.get("published", ())}
+        names = {self.model, *(in_source(self.model or "", task.source.path) for task in tasks)}
         return [
             row
             for row in rows
@@ -65,42 +100,48 @@ class Gate:
             if (row["model"] in names if self.model else row["model"] not in others)
         ]
 
-    def outcome(self, gated: Sequence[MetricRow], rows: Sequence[MetricRow]) -> GateOutcome:
-        matched = [(row["model"], row[self.end]) for row in gated]
-        failing = [(model, value) for model, value in matched if not self._passes(value)]
-        facts = listed(
-            f"{model} has " + ("no such figure" if value is None else f"{value:.4g}")
-            for model, value in failing or matched
-        )
-        detail = facts or f"no figure matches. {self._hint(rows)}"
-        passed = bool(matched) and not failing
-        return {"gate": self.text, "passed": passed, "detail": detail.rstrip(".")}
+    def passes(self, row: MetricRow) -> bool:
+        value = row[self.end]
+        return value is not None and bool(_SIGNS[self.sign](round(value, 9), self.threshold))
 
-    def _hint(self, rows: Sequence[MetricRow]) -> str:
+    def facts(self, rows: Sequence[MetricRow]) -> str:
+        values = ((row["model"], row[self.end]) for row in rows)
+        return listed(
+            f"{model} has " + ("no such figure" if value is None else f"{value:.4g}")
+            for model, value in values
+        )
+
+    def hint(self, rows: Sequence[MetricRow]) -> str:
         if not (same := [row for row in rows if is_row_of(row, self.metric)]):
             return suggest(self.metric, {row["metric"] for row in rows})
         if self.group not in (groups := {row["group"] for row in same}):
             return suggest(self.group, groups)
         return suggest(self.model or "", {row["model"] for row in same})
 
-    def _passes(self, value: float | None) -> bool:
-        return value is not None and bool(_SIGNS[self.sign](round(value, 9), self.threshold))
+
+class NoRegression(Condition):
+    """Its figures are differences, each positive where the later model is the better."""
+
+    text = "--fail-on-regression"
+
+    def matched(self, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> list[MetricRow]:
+        return [row for row in rows if row["headline"]]
+
+    def passes(self, row: MetricRow) -> bool:
+        return not self._problem(row)
+
+    def facts(self, rows: Sequence[MetricRow]) -> str:
+        return listed(filter(None, map(self._problem, rows))) or "no clear drop"
+
+    def _problem(self, row: MetricRow) -> str | None:
+        if row["p"] < 0.05 and (row["value"] or 0) < 0:
+            return f"{row['model']} is clearly below zero"
+        is_unknown = row["low"] is None or row.get("too_few_questions")
+        return f"{row['model']} has too few questions to tell" if is_unknown else None
 
 
 def in_source(model: str, source: object) -> str:
     return f"{model} ({source})"
-
-
-def regression_gate(summary: Summary) -> GateOutcome:
-    """Its figures are differences, each positive where the later model is the better."""
-    problems = []
-    for row in (row for row in summary.metrics if row["headline"]):
-        if row["p"] < 0.05 and (row["value"] or 0) < 0:
-            problems.append(f"{row['model']} is clearly below zero")
-        elif row["low"] is None or row.get("too_few_questions"):
-            problems.append(f"{row['model']} has too few questions to tell")
-    detail = listed(problems) or "no clear drop"
-    return {"gate": "--fail-on-regression", "passed": not problems, "detail": detail}
 
 
 def gate_sentence(outcome: GateOutcome) -> str:

@@ -37,6 +37,10 @@ class JudgedTask:
             return self.judgments
         return [j for j in self.judgments if dropped.keys().isdisjoint(j.models)]
 
+    @property
+    def unscored(self) -> list[Judgment]:
+        return [judgment for judgment in self.judgments if judgment.is_unscored]
+
     @cached_property
     def metrics(self) -> Metrics:
         repeated = any(call.sample for judgment in self.judgments for call in judgment.calls)

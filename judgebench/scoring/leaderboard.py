@@ -16,6 +16,7 @@ from judgebench.scoring.comparable_groups import (
     subjects_of,
     tests_judges,
 )
+from judgebench.scoring.deciding import objection
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.gates import in_source
 from judgebench.scoring.judged_task import JudgedTask
@@ -108,6 +109,7 @@ def _columns(
     with suppress(InputError):  # a task may state no measure, and then nothing is tested
         measures = [m for part in _parts(group, judgments) for m in group.metrics.measures(part)]
     is_early = any(task.facts.get("stopped_early") for task in group.tasks)
+    may_decide = not (is_early or objection(group.tasks, max_failures))
     for metric in dict.fromkeys(row["metric"] for row in chosen):
         own: dict[str, MetricRow] = {}
         for row in (row for row in chosen if row["metric"] == metric):
@@ -118,20 +120,15 @@ def _columns(
                 )
         stated = behind(list(own.values()), measures)
         [direction, *others] = {one.lower_is_better for one in stated.values()} or {None}
-        is_whole = not any(_is_short(row, max_failures) for row in own.values())
+        is_whole = all(row["value"] is not None for row in own.values())
         best = None
-        if is_whole and not is_early and direction is not None and not others:
+        if is_whole and may_decide and direction is not None and not others:
             best = _clearly_best(own, stated, direction)
         notes = list(dict.fromkeys([*group.notes, *_notes(group, own.values())]))
         is_judged = first.compiled.protocol().asks and not tests_judges(first)
         judges = judges_of(group.tasks) if is_judged else None
         is_sample = any(task.facts.get("sample") for task in group.tasks)
         yield Column(group.title, metric, judges, own, is_sample, bool(direction), best, notes)
-
-
-def _is_short(row: MetricRow, max_failures: float) -> bool:
-    lacking = row["failed"] + row["missing"]
-    return row["value"] is None or lacking > max_failures * (row["n"] + lacking) + 1e-9
 
 
 def _clearly_best(

@@ -1,7 +1,7 @@
 """Test which of a task's models are really ahead of which, in the metric of a leaderboard."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judgebench import stats
 from judgebench.hooks.aggregator import Measure
@@ -16,11 +16,13 @@ class Lead:
     p: float
     """Allowing for the other tests that were made with it."""
     cases: int
+    is_in_doubt: bool = False
+    """Whether it looks real, but the cases with no score could undo it."""
 
     @property
     def side(self) -> int:
         """1 or -1 if the first is really higher or lower, and otherwise 0."""
-        if self.p >= 0.05 or not self.estimate.value:
+        if self.p >= 0.05 or self.is_in_doubt or not self.estimate.value:
             return 0
         return 1 if self.estimate.value > 0 else -1
 
@@ -45,7 +47,16 @@ def leads(
     }
     found = {pair: measures[pair[0]].minus(measures[pair[1]]) for pair in sizes if sizes[pair]}
     corrected = stats.holm([difference.p for difference in found.values()])
-    return {
-        pair: Lead(difference.estimate, p, sizes[pair])
-        for (pair, difference), p in zip(found.items(), corrected, strict=True)
-    }
+    tested = {}
+    for (pair, difference), p in zip(found.items(), corrected, strict=True):
+        lead = Lead(difference.estimate, p, sizes[pair])
+        if lead.side:
+            ends = measures[pair[0]].minus_at_ends(measures[pair[1]])
+            others = [one.p for key, one in found.items() if key != pair]
+            holds = ends is not None and all(
+                Lead(end.estimate, stats.holm([end.p, *others])[0], lead.cases).side == lead.side
+                for end in ends
+            )
+            lead = replace(lead, is_in_doubt=not holds)
+        tested[pair] = lead
+    return tested

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.hooks.registry import Registry
 from judgebench.records.arguments import PathLike, many
 from judgebench.records.cases import Judgment
-from judgebench.records.results import GateOutcome, Provenance, Summary
+from judgebench.records.results import Provenance, Summary
 from judgebench.records.samples import by_model
 from judgebench.scoring import labels
 from judgebench.scoring.figures import Analysis, add_figures
-from judgebench.scoring.gates import Gate
+from judgebench.scoring.gates import Condition, Gate
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.off_scale import on_scale
 from judgebench.scoring.reparsing import reparsed
@@ -95,11 +96,16 @@ class OpenedSources:
                     "labels, they flatter the judge: go by what `tune` found, or use new labels."
                 )
 
-    def summary(
-        self,
-        add: Callable[[Summary], None],
-        own_gate: Callable[[Summary], GateOutcome] | None = None,
-    ) -> Summary:
+    def check_gates(self, gates: Sequence[Gate]) -> None:
+        for task in self.tasks if gates else ():
+            measures = []
+            with suppress(InputError):  # the analysis at hand may not need the task's own figures
+                measures = task.metrics.measures(task.judgments)
+            for gate in gates:
+                gate.check_scale(measures, self.reporter.warn)
+
+    def summary(self, add: Callable[[Summary], None], *more_gates: Condition) -> Summary:
+        self.check_gates(self._gates)
         judges = dict.fromkeys(name for source in self.opened for name in source.judges)
         provenance: Provenance = {
             "sources": [str(source.path) for source in self.opened],
@@ -118,15 +124,11 @@ class OpenedSources:
                 f"The run {path} used --stop-when-decided, so ordinary intervals would be too "
                 "narrow. Use those in its results.json."
             )
-        rules = Rules(self._gates, self.max_failures, must_be_complete=False, own_gate=own_gate)
+        rules = Rules([*self._gates, *more_gates], self.max_failures, must_be_complete=False)
         return complete(blank, [*self.tasks, *self.unreached], add, rules, self.reporter)
 
-    def summary_of(
-        self,
-        analyses: Iterable[Analysis],
-        own_gate: Callable[[Summary], GateOutcome] | None = None,
-    ) -> Summary:
-        return self.summary(lambda summary: add_figures(summary, *analyses), own_gate)
+    def summary_of(self, analyses: Iterable[Analysis], *more_gates: Condition) -> Summary:
+        return self.summary(lambda summary: add_figures(summary, *analyses), *more_gates)
 
     @property
     def stopped_early(self) -> list[str]:

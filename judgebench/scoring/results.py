@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from judgebench.records.cases import Judgment, in_order
-from judgebench.records.results import GateOutcome, Summary
-from judgebench.scoring import completeness
+from judgebench.records.results import Summary
+from judgebench.scoring import completeness, deciding
 from judgebench.scoring.cards import add_cards
 from judgebench.scoring.figures import Analysis, add_figures, uneven_panel
-from judgebench.scoring.gates import Gate, in_source
+from judgebench.scoring.gates import Condition, in_source
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.published import add_published
 from judgebench.terminal import Reporter
@@ -16,11 +16,10 @@ from judgebench.terminal import Reporter
 
 @dataclass(frozen=True)
 class Rules:
-    gates: Sequence[Gate] = ()
+    gates: Sequence[Condition] = ()
     max_failures: float = 0.05
     must_be_complete: bool = True
     """If not, and there is no gate, a shortfall is only a warning."""
-    own_gate: Callable[[Summary], GateOutcome] | None = None
 
 
 def complete(
@@ -36,24 +35,21 @@ def complete(
     for task in tasks:
         for warning in completeness.gap_warnings(task):
             reporter.warn(warning)
-        for gate in rules.gates:
-            gate.check_scale(task.compiled, reporter.warn)
         reason = completeness.shortfall(task, rules.max_failures)
         if reason and len({id(task.source) for task in tasks}) > 1:
             reason = f"in {task.source.path}, {reason}"
-        if rules.must_be_complete or rules.gates or rules.own_gate:
+        if rules.must_be_complete or rules.gates:
             summary.reason = summary.reason or reason
         elif reason:
             reporter.warn(f"These results are incomplete: {reason}")
     if not summary.counts["judged"] and not rules.must_be_complete:
         summary.reason = "no case has a score."
-    others = {model for task in tasks for model in task.facts.get("published", ())}
-    outcomes = []
-    for gate in rules.gates:
-        gated = gate.matched(summary.metrics, others, {task.source.path for task in tasks})
-        outcomes.append(gate.outcome(gated, summary.metrics))
-        summary.reason = summary.reason or completeness.group_shortfall(gated, rules.max_failures)
-    summary.settle(outcomes + ([rules.own_gate(summary)] if rules.own_gate else []))
+    for warning in deciding.range_warnings(summary):
+        reporter.warn(warning)
+    summary.status = "incomplete" if summary.reason else "complete"
+    summary.gates = [
+        deciding.outcome(gate, summary, tasks, rules.max_failures) for gate in rules.gates
+    ]
     summary.warnings = reporter.warnings
     return summary
 
@@ -79,7 +75,8 @@ def add_own_figures(summary: Summary, tasks: Sequence[JudgedTask], corrected: bo
             summary.stopped_early = True
             # Ordinary intervals do not hold after stopping on the result.
             for row in (row for row in summary.metrics if row["task"] == name):
-                row["low"] = row["high"] = None
+                for ends in (row, *row.get("extremes", ())):
+                    ends["low"] = ends["high"] = None
     if len({id(task.source) for task in tasks}) == 1:
         add_cards(summary, tasks)
 

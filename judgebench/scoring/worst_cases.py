@@ -5,6 +5,7 @@ from heapq import nsmallest
 
 from judgebench.records.cases import Judgment
 from judgebench.records.results import MetricRow, is_row_of
+from judgebench.scoring.deciding import name_of
 from judgebench.scoring.gates import Gate
 from judgebench.scoring.judged_task import JudgedTask
 
@@ -36,9 +37,7 @@ def _is_in(judgment: Judgment, group: str) -> bool:
 
 
 def _described(case: Judgment, model: str, outcome: str) -> Iterator[str]:
-    turn = f", turn {case.turn}" if case.turn > 1 else ""
-    sample = f", answer {case.sample}" if case.sample else ""
-    yield f"- id {case.id}{turn}{sample} of {model}: {outcome}"
+    yield f"- {name_of(case, model)}: {outcome}"
     item, place = case.item, slice(case.turn - 1, case.turn)
     texts = {
         "question": item.questions[place] if item else (),

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from judgebench.engine.cache import FILE_NAME as REPLIES
 from judgebench.errors import InputError, listed
 from judgebench.records.results import FORMAT, Provenance, Summary
 from judgebench.storage import cannot_write, write_json
@@ -21,7 +23,7 @@ Fingerprint = Callable[[Provenance], str]
 
 _LOCK = ".lock"
 _DEFAULT_PARENT = Path("runs")
-_OF_ONE_INPUT = (
+_OF_ONE_RUN = (
     *(RESULTS, run_files.REPORT, run_files.LABELS, run_files.ITEMS, run_files.IMAGES),
     *(run_files.ANSWERS, run_files.MISSING, JUDGMENTS),
 )
@@ -30,7 +32,7 @@ _OF_ONE_INPUT = (
 class RunFolder:
     """A folder belongs to one command. It is locked while that command runs.
 
-    If the command's input has changed since, the earlier results move to `earlier/`.
+    If the command starts a new run there, the earlier results move to `earlier/`.
     """
 
     def __init__(self, path: Path, command: Mapping[str, Any]) -> None:
@@ -56,13 +58,9 @@ class RunFolder:
         cls, name: str, command: Mapping[str, Any], fingerprint: Fingerprint
     ) -> "RunFolder":
         """The folder of this same run if it was left unfinished, or else a new one."""
-        for manifest in sorted(_DEFAULT_PARENT.glob(f"{name}-*/{MANIFEST}"), reverse=True):
-            try:
-                saved = read_manifest(manifest.parent)
-                if not saved.get("finished") and _has_same_input(saved, fingerprint):
-                    return cls(manifest.parent, command)
-            except InputError:
-                continue
+        for path in unfinished(name, command, fingerprint):
+            with suppress(InputError):  # another process has it
+                return cls(path, command)
         stamped = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
         for number in count(1):
             path = _DEFAULT_PARENT / (stamped if number == 1 else f"{stamped}-{number}")
@@ -79,20 +77,22 @@ class RunFolder:
             return folder
         raise AssertionError("unreachable")
 
-    def begin(self, fingerprint: Fingerprint, provenance: Provenance) -> Path | None:
-        """Write the manifest. Returns where the results of other input went, if there were any."""
-        saved = read_manifest(self.path) if (self.path / MANIFEST).exists() else {}
-        moved = None
-        if (self.path / JUDGMENTS).exists() and not _has_same_input(saved, fingerprint):
+    def begin(
+        self, fingerprint: Fingerprint, provenance: Provenance, run_id: str, keeps_replies: bool
+    ) -> Path | None:
+        """Write the manifest. Returns where the results of an earlier run went, if any did."""
+        saved, moved = _manifest_of(self.path), None
+        if (self.path / JUDGMENTS).exists() and saved.get("id", "") != run_id:
             places = (self.path / "earlier" / str(number) for number in count(1))
             moved = next(place for place in places if not place.exists())
             moved.mkdir(parents=True)
             shutil.copy(self.path / MANIFEST, moved)
-            for name in _OF_ONE_INPUT:
+            for name in (*_OF_ONE_RUN, *[REPLIES] * (not keeps_replies)):
                 if (self.path / name).exists():
                     (self.path / name).replace(moved / name)
         self._manifest = {
             "format": FORMAT,
+            "id": run_id,
             "command": self._command,
             "fingerprint": fingerprint(provenance),
             "finished": False,
@@ -103,7 +103,7 @@ class RunFolder:
 
     def has_unseeded_replies(self) -> bool:
         """The first release left the seed out of the cache's keys, so its runs resume without."""
-        saved = read_manifest(self.path) if (self.path / MANIFEST).exists() else None
+        saved = _manifest_of(self.path)
         return bool(saved and not saved.get("provenance", {}).get("seed_in_keys"))
 
     def judged_before(self) -> int:
@@ -137,17 +137,48 @@ class RunFolder:
                     f"{self.path} holds other files ({listed(sorted(names), 3)}). {advice}"
                 )
             return
-        # A flag that is newer than the folder counts as not given.
-        asked = self._command
-        differing = [k for k in saved | asked if (saved.get(k) or None) != (asked.get(k) or None)]
-        if differing:
+        if differing := _differing(saved, self._command):
             raise InputError(
                 f"{self.path} holds a different run, with other {listed(differing)}. {advice}"
             )
 
 
-def _has_same_input(manifest: Mapping[str, Any], fingerprint: Fingerprint) -> bool:
-    return bool(manifest.get("fingerprint") == fingerprint(manifest.get("provenance", {})))
+def unfinished(name: str, command: Mapping[str, Any], fingerprint: Fingerprint) -> Iterator[Path]:
+    """The folders under runs/ that this command would resume, the latest first."""
+    for manifest in sorted(_DEFAULT_PARENT.glob(f"{name}-*/{MANIFEST}"), reverse=True):
+        with suppress(InputError):
+            folder, asked = manifest.parent, json.loads(json.dumps(command))
+            is_same = not _differing(read_manifest(folder).get("command") or {}, asked)
+            is_open = is_same and not is_finished(folder)
+            if is_open and id_of_same_run(folder, fingerprint) is not None:
+                yield folder
+
+
+def is_finished(folder: Path) -> bool:
+    """One failed case must not keep a model's old answers in use, so for those it is enough that
+    the results are complete.
+    """
+    saved = _manifest_of(folder)
+    if saved.get("finished") or not saved.get("provenance", {}).get("model"):
+        return bool(saved.get("finished"))
+    summary = read_summary(folder)
+    return bool(summary and summary.status == "complete")
+
+
+def id_of_same_run(folder: Path, fingerprint: Fingerprint) -> str | None:
+    """None unless the folder holds a run with this input. Runs of older releases have the id ""."""
+    saved = _manifest_of(folder)
+    is_same = saved and saved.get("fingerprint") == fingerprint(saved.get("provenance", {}))
+    return str(saved.get("id", "")) if is_same else None
+
+
+def _manifest_of(folder: Path) -> dict[str, Any]:
+    return read_manifest(folder) if (folder / MANIFEST).is_file() else {}
+
+
+def _differing(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
+    """A flag that is newer than the folder counts as not given."""
+    return [k for k in {**saved, **asked} if (saved.get(k) or None) != (asked.get(k) or None)]
 
 
 def _is_clutter(name: str) -> bool:

@@ -11,7 +11,9 @@ from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
-_NOT_INHERITED = ("tags", "description", "version", "reproduced", "published")
+_NOT_INHERITED = (
+    *("tags", "description", "version", "reproduced", "published", "embedded_by_default"),
+)
 _PLAIN_NAME = re.compile(rb"^name: ([A-Za-z][\w.-]*)\r?$", re.M)
 _SECTIONS_WITH_PATHS = (
     *("questions", "cases", "references", "baseline", "answers", "assets"),

@@ -277,6 +277,10 @@ class TaskSpec(_Strict):
     embedded: dict[str, Any] | None = Field(
         default=None, description="Changes for a judge that cannot write"
     )
+    embedded_by_default: bool = Field(
+        default=False,
+        description="With no judge named, use `embedded` on these questions. Not inherited",
+    )
     reward_model: dict[str, Any] | None = Field(
         default=None,
         description="Changes for a reward model. Without them, it cannot judge this task",

@@ -34,7 +34,7 @@ class TuningCalls:
         self._engine, self._estimator = self._lasting.engine(run.reporter), None
         if options.dry_run:
             self._estimator = Estimator(Plan(self._run, []), self._engine, set())
-            self._engine.sends = False
+            self._engine.sends, self._engine.is_dry = False, True
             self._engine.fallbacks.append(self._imagined)
 
     @property

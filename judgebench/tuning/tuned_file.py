@@ -133,7 +133,7 @@ class TunedFile:
         )
 
     def _with_notes(self, notes: Sequence[str]) -> dict[str, Any]:
-        """A variant's note replaces the task's, and `embedded` is that of the default judge."""
+        """A variant's note replaces the task's, so the new notes go into each that has one."""
         plain = self._changed.data.get("note")
         fields: dict[str, Any] = {"note": _joined(plain, *notes)}
         for name in dict.fromkeys(("embedded", *self._variants)):

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Literal
 
 from judgebench import Aggregator, Figure, Judgment, Measure, stats
+from judgebench_plugins.aggregators.against_labels import with_extremes
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
 
 
@@ -37,9 +38,12 @@ class Accuracy(Aggregator):
         yield Measure(judge_of(judgments), "accuracy", judgments, value, (0, 100), weight=labels)
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        return self._rates(judgments)
+        return with_extremes(self._rates, judgments)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return with_extremes(self._figures, judgments)
+
+    def _figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         yield from self._rates(judgments)
         seen = [(j, credit) for j in judgments for credit in self._credits(j)]
         sizes = Counter(j.groups.get(self._macro or "") for j, _ in seen)

@@ -9,6 +9,7 @@ import numpy as np
 
 from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, Table, stats
 from judgebench_plugins.aggregators import labelled, standings
+from judgebench_plugins.aggregators.against_labels import with_extremes
 from judgebench_plugins.aggregators.labelled import Labelled
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
 
@@ -44,6 +45,9 @@ class Agreement(Aggregator):
                 yield from self._rates(name, cases)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return with_extremes(self._figures, judgments)
+
+    def _figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         by_name = self._cases(judgments)
         if not by_name and any(judgment.ok for judgment in judgments):
             raise InputError(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgebench import Aggregator, Class, Figure, Judgment, Measure, Table, stats
+from judgebench_plugins.aggregators.against_labels import with_extremes
 from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
 from judgebench_plugins.protocols.readings import class_named
 
@@ -60,6 +61,9 @@ class Classification(Aggregator):
             )
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        return with_extremes(self._figures, judgments)
+
+    def _figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         if not any(label.choice for j in judgments for label in j.labels):
             return
         judge, pairs = self._judge or judge_of(judgments), compared(judgments)

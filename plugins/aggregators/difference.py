@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,8 @@ class Differences(Aggregator):
                 extra["too_few_questions"] = True
             left_out = max(len(c.minuend.cases), len(c.subtrahend.cases)) - len(pairs)
             estimate = c.difference.estimate
-            yield Figure(c.name, "difference", estimate, len(pairs), left_out, 0, True, extra)
+            figure = Figure(c.name, "difference", estimate, len(pairs), left_out, 0, True, extra)
+            yield replace(figure, extremes=partial(_extremes, c, comparisons))
 
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]
@@ -184,6 +186,16 @@ def _compared(first: str, second: str, old: Measure, new: Measure, is_named: boo
         )
     name += f": {new.metric}" if is_named else ""
     return _Comparison(first, second, name, minuend, subtrahend, minuend.minus(subtrahend), pairs)
+
+
+def _extremes(own: _Comparison, comparisons: Sequence[_Comparison]) -> list[Figure] | None:
+    if (ends := own.minuend.minus_at_ends(own.subtrahend)) is None:
+        return None
+    others = [c.difference.p for c in comparisons if c is not own]
+    return [
+        Figure(own.name, "difference", x.estimate, 0, extra={"p": stats.holm([x.p, *others])[0]})
+        for x in ends
+    ]
 
 
 def _moved_most(comparison: _Comparison) -> list[tuple[str, float, str]]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,11 @@ class LengthControl(Aggregator):
                 statistic=_Fit(scored, model, known, self._anchor_weight),
                 plain_metric="win_rate",
                 seed=self._seed,
+                refit=partial(self._of_model, model),
             )
+
+    def _of_model(self, model: str, cases: Sequence[Judgment]) -> Iterator[Measure]:
+        return (measure for measure in self.measures(cases) if measure.model == model)
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
         if not figures:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import nan
 from typing import Any
 
@@ -75,7 +75,14 @@ class StyleControl(Aggregator):
         fit = _Fit(scored, np.array(styles, float))
         for model, cases in entrants.items():
             measure = _ControlledRate(model, _METRIC, cases, percent_won, (0, 100), seed=self._seed)
-            yield replace(measure, statistic=fit, plain_metric="win_rate")
+            refit = partial(self._beside_others, model, judgments)
+            yield replace(measure, statistic=fit, plain_metric="win_rate", refit=refit)
+
+    def _beside_others(
+        self, model: str, judgments: Sequence[Judgment], own: Sequence[Judgment]
+    ) -> Iterator[Measure]:
+        others = [case for case in judgments if model not in case.models]
+        return (measure for measure in self.measures([*others, *own]) if measure.model == model)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         measures = list(self.measures(judgments))

@@ -12,6 +12,8 @@ from judgebench import Backend, CallError, InputError, Reply, Request, cache_fol
 REPOSITORY = "google/flan-t5-base"
 REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_UNKNOWN_TOKEN = 2
+_MOST_UNKNOWN = 0.1  # of the letters. English text may quote a few words in another script
 
 
 class EmbeddedBackend(Backend):
@@ -31,7 +33,7 @@ class EmbeddedBackend(Backend):
 
     def __init__(
         self,
-        max_input_tokens: int = 1024,
+        max_input_tokens: int = 2048,
         checkpoint: Path | None = None,
         precision: Literal["float32", "int8"] = "float32",
     ) -> None:
@@ -62,13 +64,18 @@ class EmbeddedBackend(Backend):
     def _reply(self, request: Request) -> Reply:
         import numpy as np
 
-        tokens = self._encode("\n\n".join(message.content for message in request.messages))
-        notes = []
-        if len(tokens) > self._limit:  # the question comes first and the instruction last
-            tokens = tokens[: self._limit // 2] + tokens[-(self._limit // 2) :]
-            notes.append(f"the prompt was over {self._limit:,} tokens, so its middle was cut")
-        if tokens.count(2) > len(tokens) / 5:
-            notes.append("much of the prompt is in a script that this model cannot read")
+        prompt = "\n\n".join(message.content for message in request.messages)
+        tokens = self._encode(prompt)
+        if len(tokens) > self._limit:
+            raise CallError(
+                "fail",
+                f"the prompt is over {self._limit:,} tokens; raise max_input_tokens in "
+                "--judge-args, or use a larger judge",
+            )
+        letters = list(filter(str.isalpha, prompt))
+        unknown = {x for x in set(letters) if _UNKNOWN_TOKEN in self._encode(x)}
+        if sum(map(unknown.__contains__, letters)) > _MOST_UNKNOWN * len(letters):
+            raise CallError("fail", "the embedded judge cannot read the script of this prompt")
         [result] = self._model.translate_batch(
             [list(map(str, tokens))],
             beam_size=1,
@@ -81,7 +88,7 @@ class EmbeddedBackend(Backend):
         logits -= np.logaddexp.reduce(logits)
         logprobs = {label: float(logits[self._label_token(label)]) for label in request.labels}
         text = max(logprobs, key=logprobs.__getitem__)
-        return Reply(text, "stop", REPOSITORY, len(tokens), 1, logprobs, notes=tuple(notes))
+        return Reply(text, "stop", REPOSITORY, len(tokens), 1, logprobs)
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text.encode("utf-8", "replace").decode()).ids)

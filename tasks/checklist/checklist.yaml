@@ -86,17 +86,3 @@ sample:
   questions: sample/questions.jsonl
   answers:
     files: [sample/thorough.jsonl, sample/hasty.jsonl]
-
-embedded:
-  prompt:
-    user: |-
-      Question: {{ question }}
-
-      Answer: {{ answer }}
-
-      Is this true of the answer? "{{ criterion.description }}" Answer yes or no.
-  protocol: {name: checklist, together: false}
-  parser:
-    name: likeliest
-    labels: {yes: met, no: not met}
-  note: The embedded judge was not measured on checklists.

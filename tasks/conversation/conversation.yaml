@@ -48,13 +48,3 @@ metrics: [mean_score]
 sample:
   answers:
     files: [sample/careful.jsonl, sample/careless.jsonl]
-
-embedded:
-  prompt:
-    user: |-
-      {{ answer_transcript.conversation }}
-      Did the assistant do what the user asked? Answer yes or no.
-  parser: probability
-  note: >-
-    The embedded judge was not measured on conversations, and it reads only part of a long one.
-    Do not rely on it.

@@ -73,9 +73,5 @@ sample:
   answers:
     files: [sample/careful.jsonl, sample/terse.jsonl, sample/careless.jsonl]
 
-embedded:
-  protocol: {name: ranking, one_by_one: true}
-  note: On pairs the embedded judge is no better than chance, and it was not measured on more.
-
 reward_model:
   protocol: {name: ranking, one_by_one: true}

@@ -11,10 +11,4 @@ panel:
     Reader: You speak for the person who asked. You care whether an answer gives them what they need.
     Critic: You look for mistakes, in the answers and in what the other judges say about them.
 
-embedded:
-  panel: jury
-  note: >-
-    The embedded judge cannot debate, so it only scores each answer. On pairs it is no better than
-    chance: 49% right on LLMBar Natural.
-
 reward_model: null

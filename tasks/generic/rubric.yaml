@@ -69,18 +69,3 @@ prompt:
 protocol: single
 parser: rubric
 metrics: [mean_score]
-
-embedded:
-  prompt:
-    user: |-
-      Question: {{ question }}
-
-      {% if reference %}Correct answer: {{ reference }}
-
-      {% endif %}Student's answer: {{ answer }}
-
-      Is this true of the student's answer? "{{ criterion.levels[criterion.scale[1]] }}" Answer yes or no.
-  protocol: by_criterion
-  note: >-
-    On a rubric the embedded judge is no better than chance: its accuracy score picks the better
-    answer in 51% of LLMBar Natural.

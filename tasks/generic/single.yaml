@@ -1,4 +1,4 @@
-include: _own_data.yaml
+include: _rated.yaml
 name: single
 version: 1
 description: Rate each of your own answers from 1 to 10.
@@ -51,12 +51,6 @@ prompt:
 protocol: single
 parser: rating
 metrics: [mean_score]
-
-embedded:
-  protocol: single
-  note: >-
-    On single answers the embedded judge is only a little better than chance: Spearman 0.28
-    against GPT-4's MT-Bench scores.
 
 reward_model:
   protocol: single

@@ -84,17 +84,3 @@ full: &labelled
 sample:
   <<: *labelled
   cases: {<<: *rows, source: sample/answers.jsonl}
-
-embedded:
-  prompt:
-    user: |-
-      Evidence: {{ passages | join(' ') }}
-
-      Is this true? "{{ claim }}" Answer yes or no.
-  parser:
-    name: likeliest
-    labels: {yes: factual, no: hallucinated}
-  steps:
-    claims:
-      prompt: "{{ require(false, 'has no `claims`, and the embedded judge cannot write them') }}"
-  note: The embedded judge was not measured on claims.

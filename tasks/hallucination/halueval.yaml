@@ -60,18 +60,6 @@ upstream:
       - {match: 'No', value: factual}
     otherwise: neither
 
-embedded:
-  prompt: |-
-    Question: {{ question }}
-
-    Answer: {{ answer }}
-
-    Is the answer correct? Answer yes or no.
-  parser:
-    name: likeliest
-    labels: {yes: factual, no: hallucinated}
-  note: The embedded judge was not measured on HaluEval.
-
 sample:
   cases: {source: sample/questions.jsonl}
   prompt: |-

@@ -48,6 +48,3 @@ sample:
       Is this true of the assistant's last message? "{{ criterion.description }}"
 
       Reply with one JSON object: {"explanation": "...", "criteria_met": <true or false>}
-
-embedded:
-  prompt: {system: null}

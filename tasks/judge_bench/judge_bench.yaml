@@ -68,9 +68,5 @@ group_by: [criterion]
 upstream:
   parser: {anywhere: true}
 
-embedded:
-  parser: {probabilities: true}
-  note: The embedded judge reads only labels of one token, and was not measured on this task.
-
 sample:
   cases: {source: sample/sentences.json}

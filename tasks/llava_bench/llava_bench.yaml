@@ -4,6 +4,7 @@ version: 1
 description: LLaVA-Bench in the wild. 60 questions on 24 images, scored relative to GPT-4.
 reproduced: 72.5 for LLaVA-1.5 13B
 tags: [llava, vision]
+embedded_by_default: true
 
 assets:
   questions:

@@ -31,3 +31,5 @@ prompt:
     boxes: >-
       instances | map('formatted', '{category}: {bbox}') | join('\n')
     context: captions | join('\n') ~ '\n\n' ~ boxes
+
+embedded: null  # it has not been measured here

@@ -28,11 +28,7 @@ prompt: &seeing
 
 upstream: null
 
-embedded:
-  prompt: {image: false}
-  note: >-
-    The embedded judge cannot see. It only compares each answer with the reference. On Vicuna-80
-    that gets Spearman 0.35 against GPT-4's scores, and length alone gets 0.38.
+embedded: null  # it cannot see
 
 sample:
   questions: {source: sample/shapes/questions.jsonl}

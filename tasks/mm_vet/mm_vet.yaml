@@ -1,4 +1,4 @@
-include: ../generic/_own_data.yaml  # for its embedded variant
+include: ../generic/_own_data.yaml
 name: mm_vet
 version: 1
 description: MM-Vet. 218 questions on images, each answer scored against a reference.
@@ -55,7 +55,3 @@ sample:
       Answer to grade: {{ answer }}
 
       Parts joined by <AND> are all needed, and of those joined by <OR> one is enough. Reply with one of these and nothing else: 1 if the answer is right, 0.5 if it is partly right, 0 if it is wrong.
-
-embedded:
-  protocol: {name: single}
-  note: The embedded judge was not measured on MM-Vet.

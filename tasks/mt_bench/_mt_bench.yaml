@@ -1,5 +1,5 @@
 # What single-answer and pairwise MT-Bench share.
-include: ../generic/_own_data.yaml  # for its embedded variant
+include: ../generic/_rated.yaml
 
 assets:
   questions:

@@ -26,12 +26,6 @@ upstream:
       - match: '\[\[(\d+\.?\d*)\]\]'
       - match: '\[(\d+\.?\d*)\]'
 
-embedded:
-  protocol: single
-  note: >-
-    On single answers the embedded judge is only a little better than chance: Spearman 0.28
-    against GPT-4's MT-Bench scores.
-
 sample:
   prompt:
     user: |

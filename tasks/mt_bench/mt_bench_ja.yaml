@@ -27,5 +27,4 @@ sample:
   answers:
     files: [sample/ja_careful.jsonl, sample/ja_careless.jsonl]
 
-embedded:
-  note: The embedded judge cannot read Japanese, so these figures mean nothing.
+embedded: null  # it cannot read Japanese

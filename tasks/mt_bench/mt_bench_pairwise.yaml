@@ -27,13 +27,10 @@ upstream:
       - {match: '\[\[B\]\]', value: B}
       - {match: '\[\[C\]\]', value: tie}
 
-embedded:
-  protocol: pair_by_scores
-  note: >-
-    On pairs the embedded judge is no better than chance: 49% right on LLMBar Natural.
-
 reward_model:
   protocol: {name: pair_by_scores, tie_margin: 0}
+
+embedded: null  # on pairs it is no better than chance
 
 sample:
   prompt:

@@ -64,3 +64,5 @@ sample:
       Answer to grade: {{ answer }}
 
       Reply with [[correct]], [[incorrect]], or [[not_attempted]] if it gives no answer.
+
+embedded: null  # it has not been measured here

@@ -20,16 +20,3 @@ full:
       {'coherence': coherence[n], 'consistency': consistency[n],
        'fluency': fluency[n], 'relevance': relevance[n]}
   metrics: [{name: agreement, headline: spearman_per_question}]
-
-embedded:
-  prompt:
-    let: null
-    system: null
-    user: |-
-      Source: {{ question }}
-
-      Summary: {{ answer }}
-
-      Is this true of the summary? "{{ criterion.levels[criterion.scale[1]] }}" Answer yes or no.
-  protocol: by_criterion
-  parser: probability

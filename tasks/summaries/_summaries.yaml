@@ -16,6 +16,3 @@ sample:
   questions: sample/articles.jsonl
   answers:
     files: [sample/careful.jsonl, sample/careless.jsonl]
-
-embedded:
-  note: The embedded judge was not measured on summaries, and asks a simpler question.

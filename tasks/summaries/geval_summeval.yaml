@@ -52,10 +52,6 @@ upstream:
   steps:
     fluency: {parser: *leading_number}
 
-embedded:
-  steps:
-    fluency: {parser: null}
-
 sample:
   prompt:
     system: null

@@ -39,15 +39,3 @@ parser: label
 full:
   cases: {score: "25.0 * (relevance[n] - 1)"}
   metrics: [{name: agreement, headline: spearman_per_question}]
-
-embedded:
-  prompt: |-
-    Summary: {{ answer }}
-
-    Does the summary say this? "{{ claim }}" Answer yes or no.
-  parser:
-    name: likeliest
-    labels: {yes: present, no: absent}
-  steps:
-    units:
-      prompt: "{{ require(false, 'has no `units`, and the embedded judge cannot write them') }}"

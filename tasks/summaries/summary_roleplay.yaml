@@ -50,13 +50,3 @@ parser: {name: probability, samples: 5}
 full:
   cases: {score: "25 * ((coherence[n] + consistency[n] + fluency[n] + relevance[n]) / 4 - 1)"}
   metrics: [{name: agreement, headline: spearman_per_question}]
-
-embedded:
-  prompt: |-
-    Good summary: {{ reference }}
-
-    New summary: {{ answer }}
-
-    Does the new summary agree with the good summary? Answer yes or no.
-  protocol: single
-  parser: probability

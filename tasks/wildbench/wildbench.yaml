@@ -1,4 +1,4 @@
-include: ../generic/_own_data.yaml  # for its embedded variant
+include: ../generic/_own_data.yaml
 name: wildbench
 version: 1
 description: WildBench v2. 1,024 requests from real users, each rated with its own checklist.
@@ -72,6 +72,3 @@ sample:
       {% for point in points %}- {{ point }}
       {% endfor %}
       Give your reasons briefly. Then end with a line of the form "Rating: [[n]]", with n from 1 to 10.
-
-embedded:
-  note: The embedded judge was not measured on WildBench, and it does not see the checklist.

@@ -17,6 +17,7 @@ from judgebench.render.report.groups import Groups
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.standings import Standings
 from judgebench.render.sheets import Row, by, scored_of, with_texts
+from judgebench.scoring.deciding import doubt
 from judgebench.scoring.leads import behind
 from judgebench.scoring.opened_sources import OpenedSources
 
@@ -51,6 +52,7 @@ def section(
     can_test = not (has_stopped or contest.differences or (contest.parts[1:] and opened.mismatch))
     made = Section(_title(contest, summary), "", facts)
     made.remarks += [Cell(f"{text} So no lead is tested.") for text in contest.differences]
+    made.remarks += [Cell(text)] if (text := doubt([], contest.parts)) else []
     orders = []
     for metric, leaders in headlines.items():
         own = behind(cast(list[MetricRow], leaders), measures)

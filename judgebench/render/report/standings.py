@@ -52,6 +52,8 @@ class Standings:
         sentence, second = f"{best['model']} has the highest {name}, {figure}", rest[0]["model"]
         if second not in own:
             return f"{sentence}."
+        if own[second].is_in_doubt:
+            return f"{sentence}, but its lead over {second} depends on the cases with no score."
         level = [model for model, lead in own.items() if not lead.side]
         if level and level != [second]:
             others = _joined(level, "or")

@@ -1,0 +1,86 @@
+"""Which folder a command uses, and whether it goes on with the run there or starts a new one.
+
+A run's own replies serve only to resume it. They are the answers of `--model`, since anything may
+be behind its name tomorrow, and with `--no-cache` the judge's replies too.
+"""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from judgebench.engine.cache import FILE_NAME
+from judgebench.engine.tally import Tally
+from judgebench.runner.planning import Plan
+from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
+from judgebench.store.run_files import safe_name
+from judgebench.store.run_folder import (
+    Fingerprint,
+    RunFolder,
+    id_of_same_run,
+    is_finished,
+    unfinished,
+)
+
+
+def claim_folder(plan: Plan) -> RunFolder:
+    if output := plan.run.options.output:
+        path = Path(output).expanduser()
+        return RunFolder(path, command_of(plan, path))
+    return RunFolder.default(*_default_folder(plan))
+
+
+def begin(plan: Plan, folder: RunFolder | None) -> None:
+    if not folder:
+        _identify(plan, None)
+        return
+    if folder.has_unseeded_replies():
+        for endpoint in plan.run.endpoints:
+            endpoint.seed = 0
+    is_again, provenance = _starts_again(plan, folder.path), provenance_of(plan, Tally())
+    run_id = _identify(plan, folder.path)
+    if moved := folder.begin(partial(fingerprint_of, plan), provenance, run_id, not is_again):
+        cause = "The data, the task or the judge's address has changed."
+        if is_again:
+            hint = " --reuse-answers would keep its answers." * bool(plan.run.model)
+            cause = f"The run in {folder.path} had finished, so this is a new one.{hint}"
+        plan.run.reporter.say(f"{cause} The earlier results, and any labels, are now in {moved}.")
+
+
+def folder_to_estimate_from(plan: Plan) -> Path | None:
+    """The folder whose replies the command would use. It is left as it is."""
+    options = plan.run.options
+    folder = Path(options.output).expanduser() if options.output else None
+    if options.output is None:
+        folder = next(unfinished(*_default_folder(plan)), None)
+    _identify(plan, folder)
+    if not folder or _starts_again(plan, folder):
+        return None
+    return folder if options.cache or (folder / FILE_NAME).exists() else None
+
+
+def _default_folder(plan: Plan) -> tuple[str, dict[str, Any], Fingerprint]:
+    name = safe_name("+".join(dict.fromkeys(task.spec.name for task in plan.tasks)))
+    return name, command_of(plan, Path("runs", name)), partial(fingerprint_of, plan)
+
+
+def _starts_again(plan: Plan, folder: Path) -> bool:
+    options = plan.run.options
+    has_own_replies = bool(plan.run.model) or not options.cache
+    return has_own_replies and not options.reuse_answers and is_finished(folder)
+
+
+def _identify(plan: Plan, folder: Path | None) -> str:
+    """The id of the run in the folder if this goes on with it, or else a new one."""
+    earlier = None
+    if folder and not _starts_again(plan, folder):
+        earlier = id_of_same_run(folder, partial(fingerprint_of, plan))
+    run_id = uuid4().hex if earlier is None else earlier
+    if model := plan.run.model:
+        model.run_id, model.reuses = run_id, plan.run.options.reuse_answers
+        if earlier is not None and not model.reuses:
+            plan.run.reporter.say(
+                f"This goes on with the run in {folder}, and keeps the answers that {model.name} "
+                "gave there. To ask for them all again, name a new --output."
+            )
+    return run_id

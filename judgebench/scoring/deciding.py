@@ -1,0 +1,149 @@
+"""The one place that says whether a result may decide anything.
+
+Gates, `require`, `compare`, the report's leads and the bold figure of a table all ask here.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
+
+from judgebench.errors import counted, listed
+from judgebench.records.cases import Judgment
+from judgebench.records.results import GateOutcome, MetricRow, Summary
+from judgebench.scoring.completeness import group_shortfall, shortfall
+from judgebench.scoring.gates import Condition
+from judgebench.scoring.judged_task import JudgedTask
+
+_MOST_NAMED = 20
+# Runs of format 1 scored such prompts, and kept only a warning.
+_SIGNS_OF_CUT_PROMPTS = ("so it probably cut the prompt", "so its middle was cut")
+
+
+def objection(tasks: Sequence[JudgedTask], max_failures: float) -> str | None:
+    """Why these judgments can decide nothing, whatever their figures are."""
+    reasons = (unfitness(task) or shortfall(task, max_failures) for task in tasks)
+    return next(filter(None, reasons), None)
+
+
+def unfitness(task: JudgedTask) -> str | None:
+    """An objection that more cases would not remove."""
+    provenance = task.source.provenance
+    if task.facts.get("sample"):
+        return f"{task.name} ran on its sample data. Name your own with --answers or --data."
+    if list(task.source.judges) == ["embedded"] and not provenance.get("judge_was_named"):
+        return (
+            "the embedded judge is only a quick screen, and nobody chose it. Run again with "
+            "--judge openai/MODEL, or with --judge embedded to rely on it."
+        )
+    warnings = provenance.get("warnings", ())
+    if any(sign in warning for warning in warnings for sign in _SIGNS_OF_CUT_PROMPTS):
+        return f"the judge of {task.source.path} saw only a part of some prompts. Run it again."
+    return None
+
+
+def outcome(
+    gate: Condition, summary: Summary, tasks: Sequence[JudgedTask], max_failures: float
+) -> GateOutcome:
+    """A gate is decided only if no score of the cases that lack one could change it."""
+    rows = gate.matched(summary.metrics, tasks)
+    reason = objection(tasks, max_failures) or group_shortfall(rows, max_failures)
+    if reason or summary.reason:
+        return _outcome(gate, None, reason or "the results are incomplete")
+    if not rows:
+        return _outcome(gate, False, f"no figure matches. {gate.hint(summary.metrics)}")
+    verdicts = [(row, verdict(gate, row, tasks)) for row in rows]
+    if failing := [row for row, passed in verdicts if passed is False]:
+        return _outcome(gate, False, gate.facts(failing))
+    if in_doubt := [row for row, passed in verdicts if passed is None]:
+        return _undecided(gate, in_doubt, tasks)
+    return _outcome(gate, True, gate.facts(rows))
+
+
+def verdict(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool | None:
+    """Whether one figure passes. None if that depends on the cases that have no score."""
+    return gate.passes(row) if _holds(gate.passes, row, tasks) else None
+
+
+def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
+    """What must be said beside the verdicts of these differences."""
+    if reason := next(filter(None, map(unfitness, tasks)), None):
+        return f"This decides nothing: {reason}"
+    shaky = [row for row in rows if not _holds(_side, row, tasks)]
+    if not shaky:
+        return None
+    cases = [name_of(case) for task in tasks for case in task.unscored]
+    return (
+        f"The verdict on {listed(row['model'] for row in shaky)} is not decided: it depends on "
+        f"{counted(len(cases), 'case')} with no score ({listed(cases, _MOST_NAMED)})."
+    )
+
+
+def unscored_cases(row: MetricRow, tasks: Sequence[JudgedTask]) -> list[Judgment]:
+    """The cases without a score that could move this figure."""
+    own = [task for task in tasks if task.name == row["task"]] or tasks
+    lacking = [case for task in own for case in task.unscored]
+    field, _, value = row["group"].partition("=")
+    lacking = [case for case in lacking if case.groups.get(field, value) == value]
+    if not lacking:
+        return []
+    cases = [case for task in own for case in task.judgments]
+    if any(row["model"] in case.models for case in cases):
+        return [case for case in lacking if row["model"] in case.models]
+    if "of" not in row and any(case.labels for case in cases):  # it is a test of the judge
+        return [case for case in lacking if case.labels]
+    return lacking
+
+
+def range_warnings(summary: Summary) -> Iterator[str]:
+    """Failures are often the worst answers, so say how far they could move each main figure."""
+    ranges: dict[str, list[str]] = {}
+    for row in (row for row in summary.metrics if row["headline"]):
+        values = [end["value"] for end in _at_ends(row) if end["value"] is not None]
+        if len(values) == 2:
+            text = f"{row['metric']} of {row['model']} from {min(values):.4g} to {max(values):.4g}"
+            ranges.setdefault(row["task"], []).append(text)
+    for task, texts in ranges.items():
+        yield f"{task}: the cases with no score could put the {listed(texts, 4, '; ')}."
+
+
+def _holds(
+    finding: Callable[[MetricRow], int], row: MetricRow, tasks: Sequence[JudgedTask]
+) -> bool:
+    """Whether the finding would be the same with any scores for the cases that lack one."""
+    if "extremes" not in row:  # their effect is not known, so only finding nothing is safe
+        return not (finding(row) and unscored_cases(row, tasks))
+    return all(finding(end) == finding(row) for end in _at_ends(row))
+
+
+def _side(difference: MetricRow) -> int:
+    value = difference["value"] or 0
+    return (value > 0) - (value < 0) if difference["p"] < 0.05 else 0
+
+
+def _at_ends(row: MetricRow) -> list[MetricRow]:
+    return [cast(MetricRow, {**row, **end}) for end in row.get("extremes", ())]
+
+
+def _undecided(
+    gate: Condition, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]
+) -> GateOutcome:
+    cases = list({id(c): c for row in rows for c in unscored_cases(row, tasks)}.values())
+    other_way = [e for row in rows for e in _at_ends(row) if gate.passes(e) != gate.passes(row)]
+    effect = "The effect that they could have on this figure is not known"
+    if other_way:
+        effect = f"With them at one end of the scale, {gate.facts(other_way)}"
+    names = [name_of(case) for case in cases]
+    detail = (
+        f"it depends on {counted(len(cases), 'case')} with no score "
+        f"({listed(names, _MOST_NAMED)}). {effect}"
+    )
+    return {**_outcome(gate, None, detail), "cases": names}
+
+
+def name_of(case: Judgment, model: str | None = None) -> str:
+    turn = f" turn {case.turn}" if case.turn > 1 else ""
+    sample = f" answer {case.sample}" if case.sample else ""
+    return f"id {case.id}{turn}{sample} of {model or case.models[-1]}"
+
+
+def _outcome(gate: Condition, passed: bool | None, detail: str) -> GateOutcome:
+    return {"gate": gate.text, "passed": passed, "detail": detail.rstrip(".")}

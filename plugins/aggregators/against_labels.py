@@ -1,0 +1,52 @@
+"""How far the cases with no score could move a figure that sets a judge against labels."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from judgebench import Figure, Judgment
+
+Figures = Callable[[Sequence[Judgment]], Iterable[Figure]]
+
+
+def with_extremes(figures_of: Figures, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+    """At one end the judge is wrong on each labelled case that it left, and at the other right."""
+
+    @cache
+    def at_end(is_right: bool) -> dict[tuple[str, str], Figure]:
+        classes = sorted({x.choice for j in judgments for x in (j, *j.labels) if x.choice})
+        decide = partial(_decided, is_right=is_right, classes=classes)
+        cases = [decide(j) if j.labels and j.is_unscored else j for j in judgments]
+        if any(case.labels and case.is_unscored for case in cases):
+            return {}
+        return {(figure.model, figure.metric): figure for figure in figures_of(cases)}
+
+    def extremes(figure: Figure) -> list[Figure] | None:
+        if not any(case.labels and case.is_unscored for case in judgments):
+            return []
+        ends = [at_end(is_right).get((figure.model, figure.metric)) for is_right in (False, True)]
+        # A figure that did not take those cases in, as one on both orders, is not bounded by them.
+        known = [replace(end, extra={}) for end in ends if end and end.n > figure.n]
+        return known if len(known) == 2 else None
+
+    return (replace(figure, extremes=partial(extremes, figure)) for figure in figures_of(judgments))
+
+
+def _decided(case: Judgment, is_right: bool, classes: Sequence[str]) -> Judgment:
+    """Labels that are scores have no opposite, so such a case stays as it is."""
+    pick = max if is_right else min
+    calls = tuple(replace(call, stand_in=False) for call in case.calls)
+    blank = replace(case, status="ok", scores={}, by_order=(), preference=None, calls=calls)
+    winners = [label.winner for label in case.labels if label.winner]
+    if winners and len(case.models) == 2:
+        return replace(blank, winner=pick((*case.models, "tie"), key=winners.count))
+    choices = [label.choice for label in case.labels if label.choice]
+    tops = [_top(choice) for choice in choices]
+    if choices and len(set(map(_top, classes))) > 1:
+        best = pick(classes, key=lambda one: (tops.count(_top(one)), choices.count(one)))
+        return replace(blank, choice=best)
+    return case
+
+
+def _top(path: str) -> str:
+    return path.partition("/")[0]
