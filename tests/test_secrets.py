@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from judgebench import Grader, InputError
+import judgebench
+from judgebench import Aggregator, Grader, InputError, Measure, hookimpl
+from judgebench.testing import ScriptedJudge
 from support.batch_server import BatchServer
-from support.files import answers_file, read_jsonl
+from support.files import answers_file, read_jsonl, write_jsonl
 from support.servers import ChatServer, Response, Server, completion, error
 
 pytestmark = pytest.mark.usefixtures("short_waits")
@@ -227,6 +229,77 @@ def test_a_real_key_that_is_echoed_is_not_saved(judge, other, saved, monkeypatch
     given = f"base_url={other.url},api_key_env=MINE,max_retries=0"
     outcome = judge("single", "--answers", answers_file(3), "--judge-args", given, *flags)
     assert outcome.counts["judged"] == 2 and key[:12] not in outcome.out + outcome.err + saved()
+
+
+def logged(**more):
+    request = {"text": "Q?", "headers": {"Authorization": SECRET}}
+    return {"id": 1, "request": request, "Authorization": SECRET, "email": SECRET, **more}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("single", "--answers", "a.jsonl"),
+        ("pairwise", "--answers", "a.jsonl", "b.jsonl"),
+        ("single", "--data", "q.jsonl", "--answers", "a.jsonl"),
+        ("single", "--data", "q.jsonl", "--model", "openai/mine"),
+        ("single", "--answers", "c.jsonl", "--set", "answers.columns.question=request.text"),
+    ],
+)
+@pytest.mark.parametrize("is_large", [False, True])
+def test_columns_that_are_not_used_are_not_saved(cli, server, saved, monkeypatch, words, is_large):
+    if is_large:
+        monkeypatch.setattr("judgebench.data.spool.LARGE", 0)
+    server.script = "[[A]]" if "pairwise" in words else GOOD
+    write_jsonl("q.jsonl", [logged(question="Q?", scale=SECRET)])
+    write_jsonl("a.jsonl", [logged(question="Q?", answer="A.")])
+    write_jsonl("b.jsonl", [logged(question="Q?", answer="B.", email=f"{SECRET}2")])
+    write_jsonl("c.jsonl", [logged(answer="A.")])
+    outcome = cli("run", "--judge", "openai/judge", "--task", *words)
+    assert outcome.code == 0 and "'Authorization', 'email'" in outcome.err
+    assert "Q?" in saved() and SECRET not in saved()
+
+
+@pytest.mark.parametrize("as_cell", [False, True])
+def test_named_columns_are_saved_for_later_commands(cli, judge, saved, as_cell):
+    meta = {"topic": "birds", "headers": {"x-api-key": SECRET}}
+    more = {"meta": json.dumps(meta) if as_cell else meta, "user tier": "gold", "skills": "a,b"}
+    write_jsonl("a.jsonl", [logged(question="Q?", answer="A.", context="Doc.", **more)])
+    metrics = "metrics=[{name: mean_by_tag, field: skills}]"
+    prompt = "prompt.user={{ answer }} {{ fields['user tier'] }} {{ meta is defined }}"
+    ran = judge("single", "--answers", "a.jsonl", "--set", metrics, prompt, "--output", "out")
+    assert "Saved, but not in the prompt: 'context'. Not used: 'request', 'Auth" in ran.err
+    assert cli("score", "out", "--json").value("mean_score", group="skills=b") == 7
+    assert all(text in saved() for text in ("birds", "gold", "Doc.")) and SECRET not in saved()
+    later = cli("score", "out", "--set", "metrics=[{name: mean_by_tag, field: email}]")
+    assert "saves only the columns that its task names" in " ".join(later.out.split())
+
+
+def test_a_prompt_that_shows_the_whole_row_keeps_it(judge):
+    write_jsonl("a.jsonl", [{"question": "Q?", "answer": "A.", "tone": "dry"}])
+    prompt = "prompt.user={{ answer }} {% for k, v in fields.items() %}{{ v }}{% endfor %}"
+    outcome = judge("single", "--answers", "a.jsonl", "--set", prompt, "--output", "out")
+    assert read_jsonl("out/items.jsonl")[0]["fields"] == {"tone": "dry"}
+    assert "Not used" not in outcome.err
+
+
+class Latency(Aggregator):
+    def measures(self, judgments):
+        yield Measure("a", "ms", judgments, lambda case, _: case.item.fields["ms"], headline=True)
+
+
+class Plugin:
+    @hookimpl
+    def judgebench_aggregators(self):
+        return {"latency": Latency}
+
+
+def test_a_plugin_can_read_any_column_but_a_secret_of_a_saved_run(saved):
+    write_jsonl("a.jsonl", [logged(question="Q?", answer="A.", ms=40, email="")])
+    settings = {"overrides": {"metrics": ["latency"]}, "plugins": [Plugin()], "output": "out"}
+    judgebench.run("single", answers="a.jsonl", judge=ScriptedJudge(GOOD), **settings)
+    assert judgebench.score("out", plugins=[Plugin()]).metrics[0]["value"] == 40
+    assert SECRET not in saved()
 
 
 class Dripping(Server):

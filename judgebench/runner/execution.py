@@ -148,7 +148,7 @@ def _save_judgments(folder: RunFolder, plan: Plan, log: JudgmentLog, summary: Su
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:
-    items = ((task.name, item) for task in plan.tasks for item in task.items)
+    items = ((t.name, t.setup.files.kept.to_save(item)) for t in plan.tasks for item in t.items)
     run_files.write_items(folder.path, plan.run.reporter.counted("Saving", items, "questions"))
 
 
