@@ -14,6 +14,7 @@ from judgebench.task.spec import Asset
 from judgebench.terminal import Reporter
 from judgebench.text_files import open_bytes
 
+MISMATCH = "CHECKSUM MISMATCH"
 DIFFERING = "differing-"
 """Starts the name of a download whose checksum was not the expected one."""
 
@@ -47,8 +48,9 @@ class AssetStore:
         if _matches(differing, asset):
             return differing.replace(kept)
         self._reporter.warn(
-            f"CHECKSUM MISMATCH. {_mismatch(asset, differing)} It is used all the same, so these "
-            f"results may not be comparable with others. To fetch it again, delete {differing}."
+            f"{MISMATCH}. {_mismatch(asset, differing)} It is used all the same, so these results "
+            "are not comparable with others, and decide no gate. "
+            f"To fetch it again, delete {differing}."
         )
         return differing
 

@@ -96,10 +96,11 @@ class Supplied:
         is_kept = getattr(written, file.setting, None) == getattr(self.spec, file.setting, True)
         if not is_kept or written.questions.source == self.spec.questions.source:
             return True
-        if self._own_questions is None:
-            self.files.reporter.warn(
-                f"The questions of {self.spec.name} cannot be read, so its {file.setting} may not "
-                "fit yours. They are joined by id, except where a row has a reference of its own."
+        if self._own_questions is None and not (file.setting == "references" and item.references):
+            raise InputError(
+                f"the questions of {self.spec.name} cannot be read, so it is not known whether its "
+                f"{file.setting} fit yours. Run `judgebench fetch {self.spec.name}`, or name your "
+                f"own with --set {file.setting}.source=FILE"
             )
         if not (own := (self._own_questions or {}).get(item.id)):
             return file.setting != "references" or not item.references

@@ -6,6 +6,7 @@ Gates, `require`, `compare`, the report's leads and the bold figure of a table a
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
+from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.results import GateOutcome, MetricRow, Summary
@@ -14,8 +15,16 @@ from judgebench.scoring.gates import Condition
 from judgebench.scoring.judged_task import JudgedTask
 
 _MOST_NAMED = 20
-# Runs of format 1 scored such prompts, and kept only a warning.
-_SIGNS_OF_CUT_PROMPTS = ("so it probably cut the prompt", "so its middle was cut")
+_PART_OF_PROMPT = "the judge saw only a part of some prompts. Run it again."
+# By what a run's warning says. Runs of format 1 scored cut prompts, and kept no other sign of it.
+_FAULTS = {
+    "so it probably cut the prompt": _PART_OF_PROMPT,
+    "so its middle was cut": _PART_OF_PROMPT,
+    MISMATCH: (
+        "a file is not the one that the task expects. If you trust it, give its checksum with "
+        "--set assets.NAME.sha256=…"
+    ),
+}
 
 
 def objection(tasks: Sequence[JudgedTask], max_failures: float) -> str | None:
@@ -34,10 +43,8 @@ def unfitness(task: JudgedTask) -> str | None:
             "the embedded judge is only a quick screen, and nobody chose it. Run again with "
             "--judge openai/MODEL, or with --judge embedded to rely on it."
         )
-    warnings = provenance.get("warnings", ())
-    if any(sign in warning for warning in warnings for sign in _SIGNS_OF_CUT_PROMPTS):
-        return f"the judge of {task.source.path} saw only a part of some prompts. Run it again."
-    return None
+    warnings = " ".join(provenance.get("warnings", ()))
+    return next((fault for sign, fault in _FAULTS.items() if sign in warnings), None)
 
 
 def outcome(

@@ -82,7 +82,10 @@ class Gate(Condition):
                 f"{100 * self.threshold:g}, or {self.threshold:g}% if you mean so little."
             )
         if is_share and low >= 1:
-            raise InputError(f"--gate {self.text}: {self.metric} goes from {low:g} to {high:g}.")
+            raise InputError(
+                f"--gate {self.text} would pass any answers: {self.metric} goes from {low:g} to "
+                f"{high:g}. Raise it, or give the right scale with --set scale=[LOW,HIGH]"
+            )
         if own and not own[0].per and not low <= self.threshold <= high:
             warn(
                 f"--gate {self.text} has the same outcome for any answers: "
