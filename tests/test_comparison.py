@@ -207,7 +207,8 @@ def test_a_gate_that_cannot_hold_costs_nothing_and_no_score_never_passes(judge, 
     assert judge("rubric", "--gate", "acuracy>=2").refused("Did you mean accuracy?")
     assert judge("rubric", "--gate", "accuracy=2").refused("cannot read")
     assert not server.requests
-    assert judge("rubric", "--gate", "accuracy<=3", "--max-failures", 1).code == 1
+    words = ("--answers", answers_file(3), "--max-failures", 1)
+    assert judge("rubric", *words, "--gate", "accuracy<=3").code == 3
 
 
 def test_markdown_keeps_names_as_text(judge):

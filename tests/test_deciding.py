@@ -2,6 +2,7 @@
 
 import json
 import re
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import judgebench
 from judgebench import Aggregator, CallError, Figure, InputError, Reply, hookimpl, stats
 from judgebench.testing import ScriptedJudge
 from support.files import answers_file, write_jsonl
-from support.servers import error
+from support.servers import FileServer, error
 
 BLOCKED = error(400, code="content_filter")
 
@@ -257,7 +258,7 @@ def test_no_figure_of_sample_data_is_bold(cli):
     assert "**" in cli("table", "own").out and "**" not in cli("table", "sample").out
 
 
-@pytest.mark.parametrize("nothing", [[], (), {}, "", {"mine": []}])
+@pytest.mark.parametrize("nothing", [[], {}, "", {"mine": []}])
 def test_no_answers_are_an_error(nothing):
     with pytest.raises(InputError):
         judgebench.run("single", answers=nothing, judge=ScriptedJudge(Reply("Rating: [[9]]")))
@@ -286,3 +287,34 @@ def test_the_embedded_judge_takes_only_tasks_on_which_it_was_measured_to_beat_ch
     taken = {t for t in tasks if "cannot write" not in cli("run", "--task", t, *words).err}
     measured = {"llava_bench", "vicuna_bench", "single", "mt_bench", "correctness", "faithfulness"}
     assert taken == measured | {"sos_bench", "safety_mcq"}  # which ask no judge
+
+
+def test_a_file_that_fails_its_checksum_decides_nothing(judge, serve):
+    content = answers_file(3).read_bytes()
+    url = serve(FileServer({"/q.jsonl": content})).address + "/q.jsonl"
+    asset = json.dumps({"url": url, "sha256": "a" * 64})
+    Path("t.yaml").write_text(f"include: single\nquestions: asset:q\nassets: {{q: {asset}}}")
+    words = ("t.yaml", "--answers", "model.jsonl", "--gate", "mean_score>5")
+    assert judge(*words).code == 3
+    assert judge(*words, "--set", f"assets.q.sha256={sha256(content).hexdigest()}").code == 0
+
+
+def test_a_benchmarks_references_are_not_joined_to_questions_that_it_cannot_check(judge):
+    write_jsonl("references.jsonl", [{"id": 0, "answer": "For another question."}])
+    Path("t.yaml").write_text(
+        "include: single\nquestions: gone.jsonl\nreferences: references.jsonl"
+    )
+    file = answers_file(1)
+    assert judge("t.yaml", "--data", file, "--answers", file).refused("--set references.source")
+
+
+def test_an_older_run_whose_prompts_were_cut_decides_nothing(cli, judge):
+    judge("single", "--answers", answers_file(3), "--output", "out")
+    for file in (Path("out/run.json"), Path("out/results.json")):
+        saved = json.loads(file.read_text())
+        saved["provenance"]["warnings"] = [
+            "openai/judge, 3 calls: the server counted far fewer tokens than were sent, so it "
+            "probably cut the prompt; raise its context length."
+        ]
+        file.write_text(json.dumps(saved))
+    assert cli("score", "out", "--gate", "mean_score>5").code == 3

@@ -37,10 +37,7 @@ def test_the_bare_command_ranks_the_sample_and_shows_the_way_on(cli):
     ("task", "metric"),
     [
         ("mt_bench", "mean_score"),
-        ("mt_bench_pairwise", "win_rate"),
         ("single", "mean_score"),
-        ("pairwise", "win_rate"),
-        ("rubric", "accuracy"),
     ],
 )
 @pytest.mark.slow
@@ -69,12 +66,29 @@ def test_int8_gives_nearly_the_same_scores_and_has_its_own_cache(cli):
 
 
 @pytest.mark.slow
-def test_a_prompt_that_had_to_be_cut_is_reported(cli):
-    write_jsonl("a.jsonl", [{"question": "Why?", "answer": "Because of this. " * 100}])
-    outcome = cli(
-        "run", "--task", "single", "--answers", "a.jsonl", "--judge-args", "max_input_tokens=128"
+def test_a_prompt_that_it_cannot_read_whole_is_a_failure(cli):
+    answers = ("Because of this. " * 100, "因为天空散射蓝光,所以它是蓝色的。", "Because of light.")
+    write_jsonl(
+        "a.jsonl", ({"id": n, "question": "Why?", "answer": a} for n, a in enumerate(answers))
     )
-    assert "1 call: the prompt was over 128 tokens" in outcome.err
+    judge = ("--judge", "embedded", "--judge-args", "max_input_tokens=128")
+    outcome = cli("run", "--task", "single", "--answers", "a.jsonl", *judge, "--json")
+    assert (outcome.code, outcome.counts["failed"], outcome.counts["judged"]) == (3, 2, 1)
+    assert "over 128 tokens" in outcome.err and "cannot read the script" in outcome.err
+
+
+@needs_shared
+@pytest.mark.slow
+def test_it_decides_a_gate_only_if_it_was_named(cli, published_assets):
+    words = ("run", "--task", "llava_bench", "--answers", f"m={ANSWERS_13B}", "--limit", 2)
+    gate = ("--gate", "relative_score>10")
+    unnamed = cli(*words, *gate, "--output", "out", "--json")
+    assert unnamed.code == cli("score", "out", *gate).code == 3
+    assert (
+        "nobody chose it" in unnamed.err and "embedded" not in unnamed.json["provenance"]["command"]
+    )
+    assert cli(*words, *gate, "--output", "out", "--judge", "embedded").code == 0
+    assert cli("score", "out", *gate).code == 0
 
 
 @needs_shared
@@ -92,9 +106,3 @@ def test_it_can_sit_on_a_jury_with_a_judge_that_writes(cli, server):
     ran = cli("run", "--task", "single", *jury, "--limit", 2, "--output", "out", "--json")
     assert cli("score", "out", "--reparse", "--json").json["metrics"] == ran.json["metrics"]
     assert ran.counts["judged"] == len(server.requests) == 4
-
-
-@pytest.mark.parametrize("task", ["judge_bias", "mt_bench_human", "arena_human"])
-@pytest.mark.slow
-def test_the_checks_of_a_judge_run_on_it(cli, task):
-    assert cli("run", "--task", task, "--limit", 2, "--json").counts["judged"] == 2

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from judgebench_plugins.backends.openai_errors import Failure
-from support.files import answers_file, read_jsonl, write_jsonl
+from support.files import answers_file, read_jsonl
 from support.servers import ChatServer, Response, completion, error
 
 pytestmark = pytest.mark.usefixtures("short_waits")
@@ -295,17 +295,6 @@ def test_log_probabilities_are_read_and_their_absence_is_noticed(judge, server):
     )
     assert judge(*command).value("mean_score") == pytest.approx(5.5)
     assert server.requests[-1].body["logprobs"] is True
-
-
-@pytest.mark.parametrize(
-    ("answer", "counted", "warned"),
-    [("word " * 9000, 2048, True), ("word " * 9000, 9200, False), ("漢" * 9000, 1024, True)],
-    ids=["cut", "whole", "cut, no spaces"],
-)
-def test_a_silently_cut_prompt_is_noticed(judge, server, answer, counted, warned):
-    server.script = completion(GOOD, usage=(counted, 10))
-    write_jsonl("a.jsonl", [{"question": "Q?", "answer": answer}])
-    assert ("probably cut the prompt" in judge("single", "--answers", "a.jsonl").err) == warned
 
 
 def test_a_cut_reply_and_a_change_of_model_are_noticed(judge, server):

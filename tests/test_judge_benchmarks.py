@@ -126,8 +126,10 @@ def test_sos_bench_gives_the_expected_correlations_with_no_judge(cli):
         cli("run", "--task", "sos_bench", "--full", "--json"),
         expected(JUDGES / "sos-bench"),
     )
-    assert outcome.code == 0 and "embedded" not in outcome.out + outcome.err.replace(
-        '"embedded"', ""
+    assert (
+        outcome.code == 0
+        and "embedded" not in outcome.err
+        and not outcome.json["provenance"]["judges"]
     )
     for factor, figures in zip(
         ("mmlu_pro", "ifeval", "bbq"), golden["results"].values(), strict=True

@@ -182,7 +182,8 @@ def test_labels_that_agree_with_the_judge_leave_a_weighted_win_rate_as_it_is(cli
 @pytest.mark.parametrize("metric", ["coherence", "coherence_sampled"])
 def test_a_gate_can_pass_on_a_sampled_judge(judge, server, metric):
     server.script = "3"
-    words = ("geval_summeval", "--limit", 1, "--gate")
+    file = answers_file(1)
+    words = ("geval_summeval", "--data", file, "--answers", file, "--gate")
     assert [judge(*words, f"{metric}>={least}").code for least in (3, 4)] == [0, 1]
 
 

@@ -202,7 +202,7 @@ def test_keep_thinking_shows_it_to_the_judge_and_writes_nothing_again(judge, ser
     words = ("single", "--data", two_turns(), "--model", "openai/writer")
     judge(*words)
     server.requests.clear()
-    assert "had thinking" not in judge(*words, "--keep-thinking").err
+    assert "had thinking" not in judge(*words, "--keep-thinking", "--reuse-answers").err
     assert len(server.requests) == 12 and all("<think>" in text for text in server.prompts)
 
 

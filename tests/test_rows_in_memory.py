@@ -226,12 +226,9 @@ def test_the_signatures_name_every_option_with_its_default():
             assert one.kind is not one.VAR_KEYWORD and one.annotation is not one.empty
 
 
-def test_require_fails_on_the_runs_own_gate_and_on_an_empty_list():
+def test_require_fails_on_the_runs_own_gate():
     with pytest.raises(AssertionError, match="Gate mean_score>=7 FAILED"):
         run(rows_worth(3, 3), gate="mean_score>=7").require(["mean_score>=1"])
-    with pytest.raises(AssertionError, match="was empty"):
-        run([], judge=ScriptedJudge("[[9]]")).require("mean_score>=7")
-    run((), judge=ScriptedJudge("[[9]]")).require("mean_score>=7")
 
 
 def test_models_may_have_the_names_of_columns_and_results_outlast_a_change_of_folder(monkeypatch):

@@ -161,7 +161,7 @@ def generate(judge, server):
     def run(*flags, temperature=0.8):
         before = len(server.requests)
         model = ("--model", "openai/mine", "--model-args", f"temperature={temperature}")
-        outcome = judge("single", "--data", data, *model, *flags)
+        outcome = judge("single", "--data", data, *model, "--reuse-answers", *flags)
         return outcome, sum(r.body["model"] == "mine" for r in server.requests[before:])
 
     return run

@@ -190,9 +190,8 @@ def test_a_task_with_its_own_questions_does_not_inherit_a_sample(judge):
 
 
 def test_a_task_without_a_variant_for_the_embedded_judge_says_so(cli):
-    assert cli("run", "--task", task("prompt: x"), "--answers", answers_file(1)).refused(
-        "cannot write", "--judge"
-    )
+    words = ("--answers", answers_file(1), "--judge", "embedded")
+    assert cli("run", "--task", task("prompt: x"), *words).refused("cannot write", "--judge")
 
 
 @needs_shared

@@ -145,8 +145,11 @@ class Results(Summary):
         return f"These results are incomplete: {self.reason}" if self.reason else None
 
     def _problems(self, gates: Sequence[Gate], tasks: Sequence[JudgedTask]) -> Iterator[str]:
+        if fault := next(filter(None, map(deciding.unfitness, tasks)), None):
+            yield f"These results decide nothing: {fault}"
+            return
         if reason := self.reason or deciding.objection(tasks, self._max_failures):
-            yield f"These results decide nothing: {reason}"
+            yield f"The results are incomplete: {reason}"
             yield from failed_cases(tasks)
             return
         outcomes = [deciding.outcome(gate, self, tasks, self._max_failures) for gate in gates]
@@ -181,7 +184,8 @@ def sources_of(results: Results) -> Sequence[Openable]:
 
 
 def _run_id(folder: Path) -> str:
-    return str(read_manifest(folder).get("id", ""))
+    manifest = read_manifest(folder)
+    return f"{manifest.get('id')} {manifest.get('fingerprint')}"
 
 
 def _stated(row: MetricRow) -> str:

@@ -23,7 +23,7 @@ Answers = PathLike | Sequence[PathLike] | Rows | Mapping[str, PathLike | Rows]
 def run(
     task: PathLike | Sequence[PathLike],
     *,
-    answers: Answers | None = None,
+    answers: Answers = (),
     model: str | Backend | None = None,
     model_args: Arguments = "",
     reuse_answers: bool = False,

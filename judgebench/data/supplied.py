@@ -11,7 +11,7 @@ from judgebench.data.source_reader import Known, SourceReader, same_question
 from judgebench.data.spool import Shelf, Spool
 from judgebench.data.task_files import TaskFiles
 from judgebench.data.visible import Thinking
-from judgebench.errors import JudgebenchError, listed
+from judgebench.errors import InputError, JudgebenchError, listed
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
 from judgebench.records.transcripts import Transcript, one_reference

@@ -1,7 +1,7 @@
 """Turn a Python caller's arguments into options. Rows get a name in place of a path."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from judgebench.data.memory import MemoryRows, are_rows
@@ -47,7 +47,7 @@ def _could_be_a_source(value: Any) -> bool:
 
 
 def _by_model(answers: Any) -> Any:
-    if isinstance(answers, Sequence | Mapping) and not answers:
+    if isinstance(answers, list | str | Mapping) and not answers:  # () is the default
         raise InputError("answers is empty, so there is nothing to grade.")
     if are_rows(answers):
         return {UNNAMED_MODEL: answers}

@@ -14,13 +14,7 @@ from judgebench.engine.tally import Tally
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
 from judgebench.store.run_files import safe_name
-from judgebench.store.run_folder import (
-    Fingerprint,
-    RunFolder,
-    id_of_same_run,
-    is_finished,
-    unfinished,
-)
+from judgebench.store.run_folder import Fingerprint, RunFolder, id_in, is_finished, unfinished
 
 
 def claim_folder(plan: Plan) -> RunFolder:
@@ -72,9 +66,7 @@ def _starts_again(plan: Plan, folder: Path) -> bool:
 
 def _identify(plan: Plan, folder: Path | None) -> str:
     """The id of the run in the folder if this goes on with it, or else a new one."""
-    earlier = None
-    if folder and not _starts_again(plan, folder):
-        earlier = id_of_same_run(folder, partial(fingerprint_of, plan))
+    earlier = id_in(folder) if folder and not _starts_again(plan, folder) else None
     run_id = uuid4().hex if earlier is None else earlier
     if model := plan.run.model:
         model.run_id, model.reuses = run_id, plan.run.options.reuse_answers

@@ -82,7 +82,8 @@ class RunFolder:
     ) -> Path | None:
         """Write the manifest. Returns where the results of an earlier run went, if any did."""
         saved, moved = _manifest_of(self.path), None
-        if (self.path / JUDGMENTS).exists() and saved.get("id", "") != run_id:
+        is_same = id_in(self.path) == run_id and _has_same_input(saved, fingerprint)
+        if (self.path / JUDGMENTS).exists() and not is_same:
             places = (self.path / "earlier" / str(number) for number in count(1))
             moved = next(place for place in places if not place.exists())
             moved.mkdir(parents=True)
@@ -147,10 +148,9 @@ def unfinished(name: str, command: Mapping[str, Any], fingerprint: Fingerprint) 
     """The folders under runs/ that this command would resume, the latest first."""
     for manifest in sorted(_DEFAULT_PARENT.glob(f"{name}-*/{MANIFEST}"), reverse=True):
         with suppress(InputError):
-            folder, asked = manifest.parent, json.loads(json.dumps(command))
-            is_same = not _differing(read_manifest(folder).get("command") or {}, asked)
-            is_open = is_same and not is_finished(folder)
-            if is_open and id_of_same_run(folder, fingerprint) is not None:
+            folder, saved = manifest.parent, read_manifest(manifest.parent)
+            is_same = not _differing(saved.get("command") or {}, json.loads(json.dumps(command)))
+            if is_same and not is_finished(folder) and _has_same_input(saved, fingerprint):
                 yield folder
 
 
@@ -165,11 +165,14 @@ def is_finished(folder: Path) -> bool:
     return bool(summary and summary.status == "complete")
 
 
-def id_of_same_run(folder: Path, fingerprint: Fingerprint) -> str | None:
-    """None unless the folder holds a run with this input. Runs of older releases have the id ""."""
+def id_in(folder: Path) -> str | None:
+    """Of the run in the folder, if there is one. Runs of older releases have the id ""."""
     saved = _manifest_of(folder)
-    is_same = saved and saved.get("fingerprint") == fingerprint(saved.get("provenance", {}))
-    return str(saved.get("id", "")) if is_same else None
+    return str(saved.get("id", "")) if saved else None
+
+
+def _has_same_input(manifest: Mapping[str, Any], fingerprint: Fingerprint) -> bool:
+    return bool(manifest.get("fingerprint") == fingerprint(manifest.get("provenance", {})))
 
 
 def _manifest_of(folder: Path) -> dict[str, Any]:

@@ -36,6 +36,7 @@ def setup_for(
     judges, writer = _judges(task, options, settings, registry), None
     if options.writer and "guidance" in options.tried:
         writer = endpoints.writer_endpoint(options.writer, options.writer_args, settings, registry)
+    settings = replace(settings, judge=[judge.name for judge in judges])
     return RunSetup(settings, registry, reporter, judges, writer, (), ())
 
 
@@ -95,5 +96,7 @@ def _arguments(task: JudgedTask, options: TuneOptions, judges: int) -> list[dict
                     "another machine's address from a folder: repeat it with "
                     f"--judge-args {name}=URL."
                 )
+        if now.get("base_url", then.get("base_url")) != then.get("base_url"):
+            then = {name: value for name, value in then.items() if name != "api_key_env"}
         merged.append(then | now)
     return merged

@@ -109,7 +109,7 @@ class Standings:
         overtaking = {m: lead for m, lead in own.items() if (lead.estimate.value or 0) < -1e-9}
         if overtaking:
             model, lead = min(overtaking.items(), key=lambda pair: pair[1].estimate.value or 0)
-            verdict = "is above" if lead.side else "is above, within chance,"
+            verdict = "is above" if lead.side or lead.is_in_doubt else "is above, within chance,"
             return (
                 f"The figures cover different questions. On the {lead.cases:,} cases that both "
                 f"have, {model} {verdict} {best['model']} in {name}, by "
