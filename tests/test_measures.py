@@ -180,7 +180,8 @@ def test_labels_that_agree_with_the_judge_leave_a_weighted_win_rate_as_it_is(cli
 
 
 @pytest.mark.parametrize("metric", ["coherence", "coherence_sampled"])
-def test_a_gate_can_pass_on_a_sampled_judge(judge, server, metric):
+@needs_shared
+def test_a_gate_can_pass_on_a_sampled_judge(judge, server, metric, published_assets):
     server.script = "3"
     file = answers_file(1)
     words = ("geval_summeval", "--data", file, "--answers", file, "--gate")
