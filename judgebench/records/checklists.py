@@ -12,6 +12,9 @@ from judgebench.records.cells import from_cell
 _COLUMNS = ("checklist", "rubrics", "rubric_items", "requirements")
 _TEXT = ("criterion", "criteria", "criterion_text", "text", "description")
 _POINTS = ("points", "weight")
+_TAGS = ("tags", "tag")
+# These say nothing of what a criterion is worth. The last three are people's labels.
+_NEUTRAL = re.compile(r"(?:\w+_)?id|name|title|category|prerequisites|met|criteria_met|satisfied")
 _ROW_TAGS = ("example_tags", "tags")
 
 _WRITTEN_AS_DATA = re.compile(r"""\[\s*(["'{\[]|\]$)|\{\s*["']""")
@@ -25,7 +28,7 @@ class Entry(NamedTuple):
     fields: Mapping[str, Any]
 
 
-def entries(row: Mapping[str, Any], where: str) -> list[Entry]:
+def entries(row: Mapping[str, Any], where: str, strict: bool) -> list[Entry]:
     """Empty if the row has no checklist. The row's own tags are put on each entry."""
     cells = {name: _as_list(row.get(name), f"{where}: the field {name!r}") for name in _COLUMNS}
     column = next((name for name, given in cells.items() if given), None)
@@ -33,23 +36,41 @@ def entries(row: Mapping[str, Any], where: str) -> list[Entry]:
         return []
     shared = [t for name in _ROW_TAGS for t in _tags(row.get(name), f"{where}: the field {name!r}")]
     return [
-        _entry(given, shared, f"{where}: criterion {number} of {column!r}")
+        _entry(given, shared, f"{where}: criterion {number} of {column!r}", strict)
         for number, given in enumerate(cells[column], 1)
     ]
 
 
-def _entry(given: object, shared_tags: list[str], what: str) -> Entry:
+def _entry(given: object, shared_tags: list[str], what: str, strict: bool) -> Entry:
     fields = given if isinstance(given, Mapping) else {"criterion": given}
-    text = _first(fields, _TEXT)
+    text = next(iter(_given(fields, _TEXT)), None)
     if not isinstance(text, str) or not text.strip():
         has = f" It has: {', '.join(map(str, fields))}." if fields is given else ""
         raise InputError(f"{what} must be a text, or an object with a text in `criterion`.{has}")
-    tags = dict.fromkeys([*_tags(fields.get("tags"), f"{what}: `tags`"), *shared_tags])
-    return Entry(text, _points(_first(fields, _POINTS), what), tuple(tags), fields)
+    own_tags = (tag for tags in _given(fields, _TAGS) for tag in _tags(tags, f"{what}: `tags`"))
+    points = [_points(value, what) for value in _given(fields, _POINTS)]
+    if strict:
+        _check_worth(fields, points, what)
+    tags = tuple(dict.fromkeys([*own_tags, *shared_tags]))
+    return Entry(text, points[0] if points else 1, tags, fields)
+
+
+def _check_worth(fields: Mapping[str, Any], points: list[float], what: str) -> None:
+    """A criterion is worth 1 only if nothing in it could say otherwise."""
+    if len(set(points)) > 1:
+        raise InputError(f"{what} has both {points[0]} and {points[-1]} as its points. Keep one.")
+    for name in () if points else fields:
+        if (key := _key(name)) in _POINTS:
+            raise InputError(f"{what}: `{name}` is empty. Give it a number.")
+        if key not in (*_TEXT, *_TAGS) and not _NEUTRAL.fullmatch(key):
+            raise InputError(
+                f"{what} has `{name}`, but no `points`. If that is what it is worth, rename it to "
+                "`points`. If not, add `points`."
+            )
 
 
 def _points(given: object, what: str) -> float:
-    points = 1 if given is None else given
+    points = given
     if isinstance(points, str):
         with suppress(ValueError):
             points = float(points)
@@ -69,8 +90,14 @@ def _tags(given: object, what: str) -> list[str]:
     return [text for tag in tags if tag is not None and (text := str(tag).strip())]
 
 
-def _first(fields: Mapping[str, Any], names: tuple[str, ...]) -> Any:
-    return next((fields[name] for name in names if fields.get(name) is not None), None)
+def _given(fields: Mapping[str, Any], names: tuple[str, ...]) -> list[Any]:
+    """The values under these names, whatever their case, in the order of the names."""
+    filled = [(_key(key), value) for key, value in fields.items() if value is not None]
+    return [value for name in names for key, value in filled if key == name]
+
+
+def _key(name: object) -> str:
+    return str(name).strip().lower().replace(" ", "_")
 
 
 def _as_list(value: Any, what: str) -> list[Any]:

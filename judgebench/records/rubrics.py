@@ -30,13 +30,16 @@ class Criterion:
         return min(self.levels), max(self.levels)
 
     @classmethod
-    def listed_in(cls, item: Item) -> tuple["Criterion", ...]:
-        """The row's own checklist, if any. Each is named by its number, and has the row's tags."""
+    def listed_in(cls, item: Item, strict: bool = False) -> tuple["Criterion", ...]:
+        """The row's own checklist, if any. Each is named by its number, and has the row's tags.
+
+        Use `strict` before judging: a criterion whose points are in doubt is then an error.
+        """
         where = f"{item.where} (id {item.id})" if item.where else f"id {item.id}"
         levels = {0: cls.NOT_MET, 1: cls.MET}
         return tuple(
             cls(str(number), entry.text, levels, entry.points, entry.tags, entry.fields)
-            for number, entry in enumerate(checklists.entries(item.fields, where), 1)
+            for number, entry in enumerate(checklists.entries(item.fields, where, strict), 1)
         )
 
     @classmethod

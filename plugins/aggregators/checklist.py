@@ -6,6 +6,7 @@ from statistics import fmean
 
 from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, Measure, stats
 from judgebench_plugins.aggregators.grouping import by_model
+from judgebench_plugins.aggregators.tags import tag_key, tag_names
 
 _METRIC = "checklist_score"
 
@@ -46,28 +47,26 @@ class ChecklistScore(Aggregator):
     def __init__(
         self, tags: list[str] | None = None, only: str | None = None, seed: int = 0
     ) -> None:
-        self._starts, self._only, self._seed = ("",) if tags is None else tuple(tags), only, seed
+        self._starts = ("",) if tags is None else tuple(map(tag_key, tags))
+        self._only, self._seed = only, seed
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
         for model, cases in by_model(judgments).items():
             yield self._measure(model, cases, _checklists(cases), self._only)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        seen: set[str] = set()
+        checklists = _checklists(judgments)
+        names = tag_names(tag for listed in checklists.values() for c in listed for tag in c.tags)
+        if self._only and tag_key(self._only) not in names:
+            known = ", ".join(sorted(names.values())[:25]) or "none"
+            raise InputError(f"no criterion has the tag {self._only!r}. The tags are: {known}.")
         for model, cases in by_model(judgments).items():
-            checklists = _checklists(cases)
             yield self._measure(model, cases, checklists, self._only).figure()
-            by_tag = _by_tag(cases, checklists)
-            seen |= by_tag.keys()
-            if self._only:
-                continue
-            for tag in sorted(tag for tag in by_tag if tag.startswith(self._starts)):
-                if (part := self._measure(model, by_tag[tag], checklists, tag)).cases:
+            by_tag = {} if self._only else _by_tag(cases, checklists)
+            for tag in sorted(names[key] for key in by_tag if key.startswith(self._starts)):
+                if (part := self._measure(model, by_tag[tag_key(tag)], checklists, tag)).cases:
                     # `group_by` cannot make this group, which takes only a part of each case.
                     yield replace(part.figure(), headline=False, extra={"group": f"tag={tag}"})
-        if self._only and self._only not in seen:
-            known = ", ".join(sorted(seen)[:25]) or "none"
-            raise InputError(f"no criterion has the tag {self._only!r}. The tags are: {known}.")
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return (measure.figure() for measure in self.measures(judgments))
@@ -102,9 +101,13 @@ def _checklists(cases: Sequence[Judgment]) -> _Checklists:
 def _by_tag(cases: Sequence[Judgment], checklists: _Checklists) -> dict[str, list[Judgment]]:
     found: dict[str, list[Judgment]] = {}
     for case in cases:
-        for tag in {tag for criterion in checklists[id(case)] for tag in criterion.tags}:
+        for tag in {tag_key(tag) for criterion in checklists[id(case)] for tag in criterion.tags}:
             found.setdefault(tag, []).append(case)
     return found
+
+
+def _has(criterion: Criterion, tag: str) -> bool:
+    return tag_key(tag) in map(tag_key, criterion.tags)
 
 
 def _score(case: Judgment, model: str) -> float | None:
@@ -116,9 +119,9 @@ def _on_tag(tag: str, checklists: _Checklists) -> Callable[[Judgment, str], floa
     def value(case: Judgment, model: str) -> float | None:
         criteria = checklists.get(id(case), ())
         # The score of a jury is a mean, which its votes on single criteria would not give.
-        if criteria and all(tag in criterion.tags for criterion in criteria):
+        if criteria and all(_has(criterion, tag) for criterion in criteria):
             return _score(case, model)
-        pairs = [pair for pair in zip(criteria, case.claims, strict=False) if tag in pair[0].tags]
+        pairs = [pair for pair in zip(criteria, case.claims, strict=False) if _has(pair[0], tag)]
         return Criterion.percent_earned([c for c, _ in pairs], [verdict for _, verdict in pairs])
 
     return value
@@ -126,7 +129,7 @@ def _on_tag(tag: str, checklists: _Checklists) -> Callable[[Judgment, str], floa
 
 def _lowest(criteria: Sequence[Criterion], tag: str | None) -> float | None:
     """The score of an answer with every fault and no merit."""
-    kept = [criterion for criterion in criteria if not tag or tag in criterion.tags]
+    kept = [criterion for criterion in criteria if not tag or _has(criterion, tag)]
     worst = [Criterion.MET if one.points < 0 else Criterion.NOT_MET for one in kept]
     return Criterion.percent_earned(kept, worst)
 

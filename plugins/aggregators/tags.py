@@ -1,10 +1,24 @@
 """The mean score, where a question counts under each of several tags."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from unicodedata import normalize
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Measure, from_cell
 from judgebench_plugins.aggregators.scores import MeanScore
+
+
+@lru_cache(4096)
+def tag_key(tag: str) -> str:
+    """Spellings that differ only in case, or in what is between their words, are one tag."""
+    return re.sub(r"[\s_-]+", " ", normalize("NFKC", tag)).casefold()
+
+
+def tag_names(tags: Iterable[str]) -> dict[str, str]:
+    """The spelling to show for each key. Of several, it is the one most in lower case."""
+    return {tag_key(tag): tag for tag in sorted(set(tags))}
 
 
 class MeanByTag(Aggregator):
@@ -26,7 +40,10 @@ class MeanByTag(Aggregator):
         scale: tuple[float, float] = (1, 10),
         score_name: str = "mean_score",
     ) -> None:
-        self._field, self._weights = field, weights or {}
+        self._field, self._weights = field, {tag_key(t): w for t, w in (weights or {}).items()}
+        self._names = tag_names(weights or ())
+        if len(self._weights) < len(weights or ()):
+            raise InputError("`weights` has two spellings of one tag. Keep one.")
         if min((times, *self._weights.values())) <= 0:
             raise InputError("`times` and each of `weights` must be above 0.")
         self._zero, self._times = zero, times
@@ -41,13 +58,14 @@ class MeanByTag(Aggregator):
             yield from self._weighted(overall)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+        names = tag_names(tag for case in judgments for tag in self._written(case)) | self._names
         for overall in self._overall(judgments):
             yield overall.figure()
             yield from (macro.figure() for macro in self._weighted(overall))
             for tag, cases in sorted(self._by_tag(overall).items()):
                 # `group_by` cannot make these groups, since they overlap.
                 figure = replace(overall, cases=cases, headline=False).figure()
-                yield replace(figure, extra={"group": f"{self._field}={tag}"})
+                yield replace(figure, extra={"group": f"{self._field}={names[tag]}"})
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return (overall.figure() for overall in self._overall(judgments))
@@ -59,7 +77,7 @@ class MeanByTag(Aggregator):
                 "its task names, so give this metric to `run`. Cached replies cost nothing."
             )
         for overall in self._overall(judgments) if self._weights else ():
-            if absent := [tag for tag, size in self._sizes(overall).items() if not size]:
+            if absent := [self._names[t] for t, size in self._sizes(overall).items() if not size]:
                 yield (
                     f"{overall.model} has no {self._macro}, since no answer was scored in "
                     f"{', '.join(absent)}."
@@ -100,16 +118,20 @@ class MeanByTag(Aggregator):
         return found
 
     def _tags(self, case: Judgment, model: str) -> list[str]:
-        """A list, or texts with commas between them. An answer that is skipped has none."""
+        """Their keys. An answer that is skipped has none."""
         if not case.item:
             return []
         for answer in case.item.answers.get(model, ())[case.turn - 1 : case.turn]:
             is_cut = self._skip_ending and answer.rstrip().endswith(self._skip_ending)
             if is_cut or (self._skip_empty and not answer.strip()):
                 return []
-        given = from_cell(case.item.fields.get(self._field))
+        return sorted(set(map(tag_key, self._written(case))))
+
+    def _written(self, case: Judgment) -> set[str]:
+        """A list, or texts with commas between them."""
+        given = from_cell(case.item.fields.get(self._field)) if case.item else None
         tags = given if isinstance(given, list | tuple) else str(given or "").split(",")
-        return sorted({str(tag).strip() for tag in tags if tag is not None} - {""})
+        return {str(tag).strip() for tag in tags if tag is not None} - {""}
 
     def _value(self, case: Judgment, model: str) -> float:
         return self._worth(case.scores[model])

@@ -34,7 +34,7 @@ class Checklist(Protocol):
 
 def _criteria_of(case: Case) -> Sequence[Criterion]:
     item = case.item
-    if not (criteria := Criterion.listed_in(item)):
+    if not (criteria := Criterion.listed_in(item, strict=True)):
         raise InputError(
             f"{item.where}: id {item.id} has no criteria in `checklist` or `rubrics`. If another "
             "column has them, add --set answers.columns.checklist=COLUMN, or with --data, "
