@@ -46,4 +46,4 @@ def test_in_the_terminal_markdown_tables_a_notebook_and_the_report(cli, results)
 
 def test_in_a_comparison(cli, results):
     printed = " ".join(cli("compare", "out").out.split())
-    assert "* 0.000040" in printed
+    assert "* 0.000040" in printed and "the difference is 0.000040" in printed

@@ -7,7 +7,7 @@ from statistics import fmean
 from judgebench import stats
 from judgebench.errors import counted
 from judgebench.records.cases import Judgment
-from judgebench.records.figures import Figure
+from judgebench.records.figures import Figure, decimal_places
 from judgebench.task.calibration import Calibration
 from judgebench.task.compiled import CompiledTask
 from judgebench.tuning.calibrating import applied
@@ -77,7 +77,8 @@ def tested(
         values = [as_metric(error, kind) for error in own]
         estimate = stats.mean(values, questions, scale=(0, span))
         figures.append(Figure.over(tuned, name, metric, estimate))
-        shown[name] = f"{fmean(values):.2f}" if kind == "score" else f"{fmean(values):.1f}%"
+        mean, (usual, unit) = fmean(values), (2, "") if kind == "score" else (1, "%")
+        shown[name] = f"{mean:.{decimal_places(usual, mean)}f}{unit}"
     measure = "the mean absolute error" if kind == "score" else "agreement with the labels"
     start = f"On the {counted(len(set(questions)), 'question')} held out, {measure}"
     if not is_changed:
@@ -132,7 +133,8 @@ def _is_above_zero(difference: stats.Difference) -> bool:
 
 
 def _worded(difference: stats.Difference, kind: Kind) -> str:
-    estimate, form = difference.estimate, "z.2f" if kind == "score" else "z.1f"
+    estimate, usual = difference.estimate, 2 if kind == "score" else 1
+    form = f"z.{decimal_places(usual, estimate.value, estimate.low, estimate.high)}f"
     value = f"{estimate.value:{form}}{'' if kind == 'score' else ' points'}"
     if estimate.low is None:
         return value

@@ -80,7 +80,8 @@ class Corrected(Aggregator):
             else:
                 yield (
                     f"With {count:,} labelled cases, the {metric} of {figure.model} moves from "
-                    f"{figure.extra['judged']:.2f} to {worded(figure.estimate, '', 2)}."
+                    f"{worded(stats.Estimate(figure.extra['judged']), '', 2)} to "
+                    f"{worded(figure.estimate, '', 2)}."
                 )
         if any(figure.estimate.value is not None for figure in figures):
             yield "This holds only if the labelled cases were chosen at random, and not by hand."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from judgebench import Figure, Judgment, stats
+from judgebench import Figure, Judgment, decimal_places, stats
 
 Observations = Sequence[tuple[str, float]]
 """Values, each with its `Judgment.question_id`."""
@@ -31,6 +31,7 @@ def as_headline(figure: Figure, judgments: Sequence[Judgment]) -> Figure:
 def worded(estimate: stats.Estimate, unit: str = "%", places: int = 0) -> str:
     if estimate.value is None:
         return "unknown"
+    places = decimal_places(places, estimate.value, estimate.low, estimate.high)
     ends = (
         ""
         if estimate.low is None
