@@ -199,7 +199,7 @@ def test_images_are_held_one_at_a_time_and_the_worst_cases_keep_theirs(monkeypat
 @pytest.mark.parametrize("sources", [("early",), ("early", "other"), ("other", "early")])
 def test_a_dropped_model_has_its_cases_listed_and_is_in_no_chart(sources):
     answers = {
-        model: [{"id": n, "question": "Q?", "answer": f"|[[{score}]]|"} for n in range(40)]
+        model: [{"id": n, "question": f"Q{n}?", "answer": f"|[[{score}]]|"} for n in range(40)]
         for model, score in (("good", 9), ("fine", 9), ("weak", 1))
     }
     judge = ScriptedJudge(as_told)
