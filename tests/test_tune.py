@@ -411,7 +411,8 @@ def test_a_judge_that_only_copies_its_examples_gets_no_gain():
     found = [tuning.tune_copier(seed, 60, [1] * 5) for seed in range(40)]
     assert sum("examples" in one.provenance["tuning"]["changes"] for one in found) > 10
     assert sum(one.provenance["tuning"]["is_real"] for one in found) <= 2
-    assert sum(figure(one)["low"] > 0 for one in found) <= 2
+    # At the target of 5%, more than 4 of 40 happens by chance less than one time in 20.
+    assert sum(figure(one)["low"] > 0 for one in found) <= 4
 
 
 @needs_shared
