@@ -408,10 +408,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("what", choices=["grid", "equal", "power", "labels", "growth", "widths"])
     parser.add_argument("revision", nargs="?", default="HEAD")
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, default=2026)
     parser.add_argument("--only", default="")
     args = parser.parse_args()
+    args.trials = args.trials or {"equal": 1000, "labels": 500}.get(args.what, 2000)
     if args.what == "grid":
         print_grid(args.trials, args.seed, args.only)
     elif args.what == "equal":
