@@ -69,7 +69,7 @@ class Gate(Condition):
     def check_scale(self, measures: Iterable[Measure], warn: Callable[[str], None]) -> None:
         """Refuse a share such as 0.9 where it would let nearly any answers pass."""
         own = [m for m in measures if self.metric in (m.metric, sampled_name(m.metric))]
-        scale = (0, 100) if self.metric.endswith(_PERCENTAGES) else None
+        scale: tuple[float, float] | None = (0, 100) if self.metric.endswith(_PERCENTAGES) else None
         if own:
             scale = (0, 100) if own[0].per else own[0].scale
         if not scale:

@@ -14,7 +14,8 @@ def with_extremes(figures_of: Figures, judgments: Sequence[Judgment]) -> Iterato
 
     @cache
     def at_end(is_right: bool) -> dict[tuple[str, str], Figure]:
-        classes = sorted({x.choice for j in judgments for x in (j, *j.labels) if x.choice})
+        given = {j.choice for j in judgments} | {x.choice for j in judgments for x in j.labels}
+        classes = sorted(filter(None, given))
         decide = partial(_decided, is_right=is_right, classes=classes)
         cases = [decide(j) if j.labels and j.is_unscored else j for j in judgments]
         if any(case.labels and case.is_unscored for case in cases):
