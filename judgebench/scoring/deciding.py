@@ -103,7 +103,7 @@ def unscored_cases(row: MetricRow, tasks: Sequence[JudgedTask]) -> list[Judgment
 def range_warnings(summary: Summary) -> Iterator[str]:
     """Failures are often the worst answers, so say how far they could move each main figure."""
     ranges: dict[str, list[str]] = {}
-    for row in (row for row in summary.metrics if row["headline"]):
+    for row in (row for row in summary.metrics if row["headline"] and row["value"] is not None):
         values = [end["value"] for end in _at_ends(row) if end["value"] is not None]
         if len(values) == 2:
             text = f"{row['metric']} of {row['model']} from {min(values):.4g} to {max(values):.4g}"
