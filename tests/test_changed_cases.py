@@ -15,7 +15,8 @@ from support.files import read_jsonl, write_jsonl
 
 def echo(request):
     """Each answer says what the judge is to reply, between braces of this kind: «…»."""
-    return "".join(re.findall("«(.*?)»", request.messages[-1].content, re.S))
+    said = "".join(re.findall("«(.*?)»", request.messages[-1].content, re.S))
+    return re.sub(r"\(\((\w+)\)\)", r"[[\1]]", said)  # a copy of the answer's mark is no verdict
 
 
 def run(task, folder, script=echo, fields=None, settings=None, **answers):
@@ -36,7 +37,7 @@ def run(task, folder, script=echo, fields=None, settings=None, **answers):
 
 
 def rated(*scores):
-    return [f"Answer «Because of {n}. [[{score}]]»" for n, score in enumerate(scores)]
+    return [f"Answer «Because of {n}. (({score}))»" for n, score in enumerate(scores)]
 
 
 def read_csv(path):
@@ -68,8 +69,8 @@ def test_all_twelve_regressions_are_written_with_their_texts(cli):
         "second_value": 3,
         "difference": -6,
         "question": "Question 5?",
-        "first_answer": "Answer «Because of 5. [[9]]»",
-        "second_answer": "Answer «Because of 5. [[3]]»",
+        "first_answer": "Answer «Because of 5. ((9))»",
+        "second_answer": "Answer «Because of 5. ((3))»",
         "first_reasons": "Because of 5. [[9]]",
         "second_reasons": "Because of 5. [[3]]",
     }
@@ -210,7 +211,7 @@ def test_each_answer_comes_with_its_own_context(cli):
 
 
 def test_text_stays_text_in_a_spreadsheet(cli):
-    run("single", "run", a=['=HYPERLINK("x") «@SUM(1) [[9]]»'], b=["-1, é\n«[[2]]»"])
+    run("single", "run", a=['=HYPERLINK("x") «@SUM(1)\n((9))»'], b=["-1, é\n«[[2]]»"])
     cli("compare", "run", "--cases", "cases.CSV")
     [row] = read_csv("cases.CSV")
     assert row["first_answer"].startswith("'=HYPERLINK") and row["first_reasons"][:2] == "'@"

@@ -199,7 +199,7 @@ def test_on_a_scale_from_zero_each_digit_is_its_own_score(labelling):
     file = write_jsonl("m.jsonl", [{"question": "Q?", "answer": "A"}])
     run("single", ScriptedJudge("[[7]]"), answers=file, output="out", overrides={"scale": [0, 10]})
     [ask] = json.loads(call(labelling().url, "0")[1])["asks"]
-    assert ask["options"] == [*([str(n), str(n)] for n in range(10)), ["t", "10"]]
+    assert ask["numbers"] == list(range(11))
 
 
 def test_a_rater_sees_each_answers_own_context_and_tool_use(labelling):

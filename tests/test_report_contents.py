@@ -44,8 +44,9 @@ def charts_in(page, kind):
 
 
 def as_told(request):
-    """Replies with what the answer holds between two bars."""
-    return re.search(r"\|(.*)\|", request.messages[-1].content)[1]
+    """Replies with what the answer holds between two bars. A mere copy would be no verdict."""
+    said = re.search(r"\|(.*)\|", request.messages[-1].content)[1]
+    return re.sub(r"\(\((.+)\)\)", r"[[\1]]", said)
 
 
 def scored(output, size=10, task="single", **by_model):
@@ -53,7 +54,7 @@ def scored(output, size=10, task="single", **by_model):
 
     def rows(reply):
         for n in range(size):
-            said = reply(n) if isinstance(reply(n), str) else f"Reason {n}. [[{reply(n)}]]"
+            said = reply(n) if isinstance(reply(n), str) else f"Reason {n}. (({reply(n)}))"
             yield {"id": n, "question": "Q?", "answer": f"|{said}|", "category": f"c{n % 2}"}
 
     answers = {model: list(rows(reply)) for model, reply in by_model.items()}
