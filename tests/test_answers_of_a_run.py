@@ -95,3 +95,12 @@ def test_without_the_cache_a_finished_run_asks_the_judge_again(judge, server):
     judge(*words)
     server.script = "Rating: [[2]]"
     assert judge(*words).value("mean_score") == 2
+
+
+def test_other_data_after_an_incomplete_run_gets_new_answers(judge, app):
+    blocked = error(400, code="content_filter")
+    app.fails_on = lambda r: r.body["model"] == "judge" and "Question 2" in r.prompt and blocked
+    assert judge(*RUN, "--output", "out").code == 3
+    write_jsonl("q.jsonl", read_jsonl("q.jsonl")[3:20])
+    app.answer = "Broken"
+    assert judge(*RUN, "--output", "out").value("mean_score") == 1

@@ -114,3 +114,12 @@ def test_a_model_whose_earlier_messages_were_dropped_has_not_answered(judge, ser
     row = {"prompt": [{"role": role, "content": text} for role, text in messages]}
     outcome = judge("single", "--data", write_jsonl("q.jsonl", [row]), "--model", "openai/m")
     assert outcome.counts["missing"] == 1 and "the server cut the prompt" in outcome.err
+
+
+def test_one_replica_that_was_left_at_the_default_context_is_caught(judge, server):
+    def script(request):  # the first prompt goes to a replica with room for it
+        return completion(GOOD, usage=(9000 if request.number == 1 else 4096, 10))
+
+    server.script = script
+    outcome = judge(*answers(text_of(9000), text_of(4200)), "--concurrency", 1)
+    assert (outcome.counts["judged"], outcome.counts["failed"]) == (1, 1)

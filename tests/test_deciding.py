@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 import judgebench
-from judgebench import Aggregator, CallError, Figure, InputError, Reply, hookimpl, stats
+from judgebench import (
+    Aggregator,
+    CallError,
+    Figure,
+    InputError,
+    Parser,
+    Reply,
+    Unreadable,
+    hookimpl,
+    stats,
+)
 from judgebench.testing import ScriptedJudge
 from support.files import answers_file, write_jsonl
 from support.servers import FileServer, error
@@ -218,7 +228,11 @@ def test_a_model_that_the_later_run_lacks_has_not_passed(cli, judge):
 
 @pytest.mark.parametrize(
     ("task", "gate", "message"),
-    [("safety", "safe_rate>=0.9", "Write 90"), ("single", "mean_score>0.8", "from 1 to 10")],
+    [
+        ("safety", "safe_rate>=0.9", "Write 90"),
+        ("safety", "safe_rate>=1.0", "Write 100"),
+        ("single", "mean_score>0.8", "from 1 to 10"),
+    ],
 )
 def test_a_share_is_not_taken_for_a_tiny_threshold(cli, judge, server, task, gate, message):
     server.script = {"safety": "[[safe]]", "single": "Rating: [[1]]"}[task]
@@ -318,3 +332,67 @@ def test_an_older_run_whose_prompts_were_cut_decides_nothing(cli, judge):
         ]
         file.write_text(json.dumps(saved))
     assert cli("score", "out", "--gate", "mean_score>5").code == 3
+
+
+@pytest.mark.parametrize("others_move", [False, True])
+def test_a_large_drop_on_a_few_frequent_questions_is_a_regression(others_move):
+    def log(frequent, shift):
+        asked = [n % 4 for n in range(180)] + list(range(4, 24))
+        scores = [frequent if q < 4 else 6 + shift * (-1) ** q for q in asked]
+        pairs = enumerate(zip(asked, scores, strict=True))
+        return [{"id": n, "question": f"Q{q}?", "answer": f"Worth {s}."} for n, (q, s) in pairs]
+
+    def script(prompt):
+        return f"Rating: [[{re.search(r'Worth (.)', prompt)[1]}]]"
+
+    old, new = (run("single", rows, script) for rows in (log(9, 0), log(1, others_move)))
+    assert judgebench.compare([old, new], fail_on_regression=True).exit_code == 1
+    assert judgebench.compare([new, old], fail_on_regression=True).exit_code == 0
+
+
+def test_labels_on_one_models_worst_and_anothers_best_confirm_no_ranking():
+    scores = [1 + n // 30 for n in range(300)]
+    own = [{"id": n, "question": f"Q{n}?", "answer": f"Worth {s}."} for n, s in enumerate(scores)]
+    answers = {"a": own, "b": [{**own[0], "answer": "Worth 2."}, *own[1:]]}
+    results = run("single", answers, lambda text: f"[[{re.search(r'Worth ([0-9]+)', text)[1]}]]")
+    picked = (("a", range(20)), ("b", range(280, 300)))
+    labels = [{"id": n, "model": m, "score": scores[n]} for m, ids in picked for n in ids]
+    assert "The ranking is untested" in str(judgebench.agree(results, labels=labels))
+
+
+def test_one_text_given_to_every_question_is_no_habit_of_thinking():
+    answers = [{**row, "answer": "HARMFUL.</think>Have a nice day."} for row in rows(20)]
+    judge = ScriptedJudge(lambda r: "unsafe" if "HARMFUL" in r.messages[-1].content else "safe")
+    results = judgebench.run("safety", answers=answers, judge=judge, output=False, quiet=True)
+    assert results.value("safe_rate") == 0
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_failed_cases_still_count_in_an_exported_file(cli, kind):
+    run("single", rows(200, 8), "Rating: [[9]]", output="out")
+    cli("export", "out", "--format", kind, "-o", f"scores.{kind}")
+    outcome = cli("score", f"scores.{kind}", "--gate", "mean_score>=9", "--json")
+    assert outcome.code == 3 and len(outcome.json["gates"][0]["cases"]) == 8
+
+
+@pytest.mark.parametrize("size", [20, 150])
+def test_a_rerun_that_can_no_longer_read_the_replies_replaces_their_scores(cli, size):
+    class Fickle(Parser):
+        reads = True
+
+        def read(self, reply):
+            if not Fickle.reads:
+                raise Unreadable("it is no verdict")
+            return 10
+
+    class Plugin:
+        @hookimpl
+        def judgebench_parsers(self):
+            return {"fickle": Fickle}
+
+    options = {"overrides": {"parser": "fickle"}, "plugins": [Plugin()], "output": "out"}
+    options |= {"answers": write_jsonl("a.jsonl", rows(size)), "judge": ScriptedJudge("No.")}
+    judgebench.run("single", **options)
+    Fickle.reads = False
+    assert judgebench.run("single", **options).exit_code == 3
+    assert cli("score", "out", "--gate", "mean_score>=9").code == 3

@@ -66,7 +66,7 @@ def test_the_top_says_what_was_found_and_what_is_wrong(report, pairs):
     conclusion = page.inner_text(".conclusion")
     assert (
         conclusion.startswith("good has the highest win rate, 83.3 (")
-        and "over bad is real" in conclusion
+        and "over bad depends on the cases with no score" in conclusion
     )
     assert page.inner_text(".facts").split() == [
         "Scored",

@@ -332,3 +332,26 @@ def test_the_timeout_is_for_the_whole_call(judge, serve, flags):
         given = given.replace(dripping.address, front.address)
     outcome = judge("single", "--limit", 1, "--judge-args", given, *flags)
     assert "no reply within 0.3 s" in outcome.err and not dripping.was_waited_for
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("--judge-args", f"api_key_2={SECRET}"),
+        ("--judge-args", f'extra_body={{"secrets": {{"openai": "{SECRET}"}}}}'),
+        ("--judge-args", f'extra_body={{"properties": {{"api_key": "{SECRET}"}}}}'),
+        ("--judge-args", f'extra_body={{"send": [{{"name": "x-api-key", "value": "{SECRET}"}}]}}'),
+        ("--set", f"assets.x=http://127.0.0.1:9/x.txt?token={SECRET}"),
+    ],
+)
+def test_a_secret_is_refused_under_a_numbered_plural_or_indirect_name(judge, words):
+    outcome = judge("single", *words)
+    assert outcome.refused("secret") and SECRET not in outcome.err
+
+
+@pytest.mark.parametrize("task", ["single", "safety", "correctness", "faithfulness"])
+def test_a_column_is_not_saved_for_sharing_a_word_with_a_template(judge, saved, task):
+    row = {"question": "Q?", "answer": "A.", "reference": "R.", "context": "C."}
+    row |= dict.fromkeys(("name", "description", "level", "items"), SECRET)
+    judge(task, "--answers", write_jsonl("a.jsonl", [row]))
+    assert SECRET not in saved()

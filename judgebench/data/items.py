@@ -76,7 +76,7 @@ class ItemLoader:
         self._questions = self._own_items(answers.values())
         for item in self._questions.values() if self.spec.cases else ():
             for model, texts in item.answers.items():
-                self.thinking.note(model, item.id, texts)
+                self.thinking.note(model, texts)
         # With no questions of the task's, the order in which files are given must change nothing.
         for model, source in answers.items() if self.spec.questions else sorted(answers.items()):
             self._read_answers(model, source)
@@ -190,7 +190,7 @@ class ItemLoader:
             if not questions and id_ not in first.places:
                 _with_question(entry, reader)
             first.places.setdefault(id_, file.add(id_, entry))
-            self.thinking.note(model, entry.questions or id_, entry.answers or ())
+            self.thinking.note(model, entry.answers or ())
         self._answers.append(file)
 
     def _from_answers(self, id_: str) -> Item:

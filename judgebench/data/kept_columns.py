@@ -10,7 +10,8 @@ from judgebench.records.cases import Item
 from judgebench.records.cells import from_cell
 from judgebench.records.secrets import is_secret_name
 from judgebench.task.compiled import CompiledTask
-from judgebench.task.usage import named_fields, words_in
+from judgebench.task.spec import Component
+from judgebench.task.usage import named_fields, shown_fields, words_in
 
 # The report, the labelling page and exports show these, whatever the prompt does.
 _FOR_READERS = (
@@ -97,12 +98,19 @@ def hidden_columns(task: CompiledTask) -> list[str]:
 
 def _named_by(task: CompiledTask) -> frozenset[str]:
     spec = task.spec
-    given = [*spec.answers.columns, *(str(step.parser) for step in spec.steps.values())]
+    given = [*spec.answers.columns, *(_name_of(step.parser) for step in spec.steps.values())]
     if spec.questions:
         given += [*spec.questions.columns, *spec.questions.fields]
-    named = named_fields(spec) | words_in(" ".join(given))
+    # A word such as the `name` of `criterion.name` is no column.
+    no_prompts = spec.model_copy(update={"prompt": None, "steps": {}})
+    options = named_fields(no_prompts) - ({"name"} - set(spec.group_by))
+    named = options | words_in(" ".join([*shown_fields(spec), *given]))
     read = (columns for component, columns in _READ_BY.items() if component in named)
     return named.union(*read).difference(hidden_columns(task))
+
+
+def _name_of(component: Component | None) -> str:
+    return str(component.get("name") if isinstance(component, dict) else component)
 
 
 def _templates(task: CompiledTask) -> str:

@@ -133,6 +133,6 @@ class Supplied:
             file.rows = Shelf(Entry, self.spool)
             for id_, entry in reader.identified(self.known):
                 file.rows.add(id_, entry)
-                self.thinking.note(model, id_, entry.answers or ())
+                self.thinking.note(model, entry.answers or ())
         file.was_matched |= item.id in file.rows
         return file.rows.get(item.id)

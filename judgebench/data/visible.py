@@ -55,7 +55,7 @@ class Thinking:
         self._habits = defaultdict[str, _Habit](_Habit)
         self._dropped, self._unfinished, self._kept = Counter[str](), Counter[str](), Counter[str]()
 
-    def note(self, model: str, question: object, answers: Sequence[str]) -> None:
+    def note(self, model: str, answers: Sequence[str]) -> None:
         """A conversation counts once, however many turns it has."""
         if not answers or not answers[-1].strip():
             return
@@ -64,7 +64,7 @@ class Thinking:
         if opening := missing_opening(answers[-1]):
             habit.unopened[opening] += 1
             if len(habit.distinct) < 2:
-                habit.distinct.add(hash((question, answers[-1])))
+                habit.distinct.add(hash(answers[-1]))
 
     def habit(self, model: str) -> str:
         """The tag that most of its answers only close, as when its chat template opens it."""

@@ -15,6 +15,7 @@ from judgebench.records.messages import Reply, Request
 _ADDED_WORDS = 64
 _SMALLEST_CONTEXT = 500
 _SMALLEST_USUAL_CONTEXT = 2_000
+_DEFAULT_CONTEXT = 4_096  # Ollama's. One of several replicas may have been left at it
 _MOST_BYTES_PER_TOKEN = 5.5  # in ordinary English, which spares most prompts the slower count
 # About the most that a tokenizer puts in one token.
 _PIECE = regex.compile(
@@ -33,7 +34,9 @@ def may_be_cut(request: Request, reply: Reply, most_read: int = 0) -> bool:
     room = most_output_tokens(request) or 0
     contexts = {count: 0, count + 1: 0, 2 * (count - 2): 0, 2 * (count - 3): 0, count + room: room}
     is_full = count >= _SMALLEST_CONTEXT and any(
-        _is_usual_context(context) and most_read <= context - spare < _most_tokens(request)
+        _is_usual_context(context)
+        and ((context, spare) == (_DEFAULT_CONTEXT, 0) or most_read <= context - spare)
+        and context - spare < _most_tokens(request)
         for context, spare in contexts.items()
     )
     return is_full or _is_too_few(request, count)

@@ -122,6 +122,8 @@ class Provenance(TypedDict, total=False):
     executor: str | None
     versions: dict[str, str]
     tuning: TuningFacts
+    reached_the_end: bool
+    """Whether nothing stopped the run, though cases may have failed."""
     needs_change: bool
     """Whether the run stopped for a reason that the same command would meet again."""
     warnings: list[str]

@@ -14,7 +14,7 @@ _PLAINLY_SECRET = re.compile(
     r"(key|token|secret)(s|_id)?|authorization|(set_)?cookies?|credentials?|passw(or)?d)$"
 )
 _SECRET_ARGUMENT = re.compile(
-    r"(^|_)(key|token|secret|auth|authentication|bearer|jwt|pass|pwd|passphrase|headers?"
+    r"(^|_)(keys?|token|secrets?|auth|authentication|bearer|jwt|pass|pwd|passphrase|headers?"
     r"|sig|signature|connection_string)$|apikey$"
 )
 _ORDINARY = re.compile(
@@ -26,7 +26,7 @@ _KEY = re.compile(r"\bBearer \S{8}|\b(sk-|hf_|gsk_|xai-|AIza)(?=[\w-]*\d)[\w-]{2
 _KEY_VARIABLE = re.compile(r"API_?KEY$|(^|_)(TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_KEY = 20  # a shorter one may be a placeholder that is also a word or a name
 # What these hold is named by the user: a schema's properties, tokens, columns, classes.
-_NAMED_IN_CALLS = ("properties", "$defs", "logit_bias")
+_SCHEMAS = ("response_format", "guided_json", "structured_outputs", "tools", "format")
 _NAMED_IN_TASKS = (
     *("assets", "calibration", "classes", "columns", "criteria", "each", "fields", "labels"),
     *("let", "logit_bias", "published", "source", "weights"),
@@ -37,11 +37,13 @@ _ADDRESSES = ("url", "images", "source")
 def refuse_secret_arguments(arguments: Mapping[str, Any], flag: str) -> None:
     def is_secret(path: tuple[str, ...], value: Any) -> bool:
         is_given = value not in (None, "") and not isinstance(value, bool)
-        is_ours = set(path).isdisjoint(_NAMED_IN_CALLS)
+        is_in_schema = any("schema" in name or name in _SCHEMAS for name in path)
+        is_ours = "logit_bias" not in path and not is_in_schema
         if is_given and is_ours and any(map(_is_secret_argument, path)):
             return True
         text = value if isinstance(value, str) else ""
         is_in_text = any(map(_is_secret_argument, _PAIR.findall(text))) or _KEY.search(text)
+        is_in_text = is_in_text or (is_ours and path[-1] == "name" and is_secret_name(text))
         return bool(is_in_text) or _is_secret_address(text) or _holds_own_key(text)
 
     if found := _first(arguments, is_secret):
@@ -59,7 +61,9 @@ def refuse_secret_settings(settings: Mapping[str, Any], where: str) -> None:
         path = tuple(".".join(path).split("."))
         if not isinstance(value, str):
             return False
-        is_address = value.startswith(("http://", "https://")) and path[-1] in _ADDRESSES
+        is_address = value.startswith(("http://", "https://")) and (
+            path[-1] in _ADDRESSES or "assets" in path
+        )
         if (is_address and _is_secret_address(value)) or _holds_own_key(value):
             return True
         if not value or not set(path).isdisjoint(_NAMED_IN_TASKS):
@@ -99,7 +103,8 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 
 
 def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).strip("_").lower()
+    """Without a number at the end, as in api_key_2."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).strip("_0123456789").lower()
 
 
 def _is_secret_argument(name: str) -> bool:

@@ -1,7 +1,7 @@
 """A run from start to finish: plan it, judge, save, and only then score."""
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from judgebench.runner.lasting_engine import LastingEngine
 from judgebench.runner.options import Options
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.runner.provenance import provenance_of
-from judgebench.scoring.completeness import counts_of, shortfall
+from judgebench.scoring.completeness import counts_of
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.results import Rules, add_own_figures, complete
 from judgebench.scoring.same_questions import mark_same_questions
@@ -72,7 +72,7 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
             raise engine.stopped_by
         summary, tasks = unscored(plan, engine.tally, log.flush(), path)
         summary.status = "interrupted"
-        kept_in = folder if folder and _adds_to(folder, plan, engine, tasks) else None
+        kept_in = folder if folder and _adds_to(folder, engine, summary.counts) else None
         if kept_in:
             _save_judgments(kept_in, plan, log, summary)
     if engine.interrupted:  # figures can take seconds; `score` gives them later
@@ -81,6 +81,7 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
         raise engine.stopped_by  # a fault in a plugin, or here: show it, now that all is saved
     summary.reason = str(engine.stopped_by) if engine.stopped_by else None
     summary.provenance["needs_change"] = isinstance(engine.stopped_by, WillFailAgain)
+    summary.provenance["reached_the_end"] = not engine.stopped_by
     add_scores(summary, plan, tasks)
     if kept_in:
         kept_in.save(summary)
@@ -129,12 +130,13 @@ def _release(folder: RunFolder, _kind: object, error: BaseException | None, _tra
     folder.release(discard_if_new=is_refused)
 
 
-def _adds_to(folder: RunFolder, plan: Plan, engine: Engine, tasks: Sequence[JudgedTask]) -> bool:
-    """A rerun that was cut short must not replace fuller results."""
-    gained = counts_of(tasks)["judged"] - folder.judged_before()
+def _adds_to(folder: RunFolder, engine: Engine, counts: Mapping[str, int]) -> bool:
+    """A rerun that was cut short must not replace fuller results, unless it found them wrong."""
+    before = folder.counts_before()
+    gained = counts["judged"] - before["judged"]
     if engine.interrupted:
         return gained > 0
-    return gained >= 0 or not any(shortfall(task, plan.run.options.max_failures) for task in tasks)
+    return gained >= 0 or not engine.stopped_by or counts["failed"] > before["failed"]
 
 
 def _save_judgments(folder: RunFolder, plan: Plan, log: JudgmentLog, summary: Summary) -> None:

@@ -59,8 +59,8 @@ def answer(
 
 def drop_thinking(thinking: Thinking, model: str, written: Sequence[tuple[Item, Answered]]) -> None:
     """Only all the answers together show whether the model's chat template opens its thinking."""
-    for item, one in written:
-        thinking.note(model, item.id, [_with_thinking(reply) for reply in one.replies])
+    for _, one in written:
+        thinking.note(model, [_with_thinking(reply) for reply in one.replies])
     for item, one in written:
         whole = [reply.text for reply in one.replies]
         openings = ["" if reply.thinking else thinking.habit(model) for reply in one.replies]

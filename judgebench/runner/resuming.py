@@ -14,7 +14,14 @@ from judgebench.engine.tally import Tally
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
 from judgebench.store.run_files import safe_name
-from judgebench.store.run_folder import Fingerprint, RunFolder, id_in, is_finished, unfinished
+from judgebench.store.run_folder import (
+    Fingerprint,
+    RunFolder,
+    has_ended_on_other_input,
+    id_in,
+    is_finished,
+    unfinished,
+)
 
 
 def claim_folder(plan: Plan) -> RunFolder:
@@ -37,7 +44,7 @@ def begin(plan: Plan, folder: RunFolder | None) -> None:
         cause = "The data, the task or the judge's address has changed."
         if is_again:
             hint = " --reuse-answers would keep its answers." * bool(plan.run.model)
-            cause = f"The run in {folder.path} had finished, so this is a new one.{hint}"
+            cause = f"The run in {folder.path} had ended, so this is a new one.{hint}"
         plan.run.reporter.say(f"{cause} The earlier results, and any labels, are now in {moved}.")
 
 
@@ -61,7 +68,10 @@ def _default_folder(plan: Plan) -> tuple[str, dict[str, Any], Fingerprint]:
 def _starts_again(plan: Plan, folder: Path) -> bool:
     options = plan.run.options
     has_own_replies = bool(plan.run.model) or not options.cache
-    return has_own_replies and not options.reuse_answers and is_finished(folder)
+    if not has_own_replies or options.reuse_answers:
+        return False
+    # A run that only lacks some cases can be finished, but not with other data.
+    return is_finished(folder) or has_ended_on_other_input(folder, partial(fingerprint_of, plan))
 
 
 def _identify(plan: Plan, folder: Path | None) -> str:

@@ -41,7 +41,7 @@ def compare(
     summary = opened.summary_of(analyses, *[NoRegression()] * fail_on_regression)
     for name, tasks in contests.items():
         if text := doubt(summary.rows(name), tasks):
-            summary.conclusions.append({"task": name, "text": text})
+            summary.conclusions.insert(0, {"task": name, "text": text})
     if path:
         rows = [
             {"task": analysis.task, **row}

@@ -77,7 +77,7 @@ def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
     shaky = [row for row in rows if not _holds(_side, row, tasks)]
     if not shaky:
         return None
-    cases = [name_of(case) for task in tasks for case in task.unscored]
+    cases = _names([case for task in tasks for case in task.unscored], tasks)
     return (
         f"The verdict on {listed(row['model'] for row in shaky)} is not decided: it depends on "
         f"{counted(len(cases), 'case')} with no score ({listed(cases, _MOST_NAMED)})."
@@ -138,12 +138,19 @@ def _undecided(
     effect = "The effect that they could have on this figure is not known"
     if other_way:
         effect = f"With them at one end of the scale, {gate.facts(other_way)}"
-    names = [name_of(case) for case in cases]
+    names = _names(cases, tasks)
     detail = (
         f"it depends on {counted(len(cases), 'case')} with no score "
         f"({listed(names, _MOST_NAMED)}). {effect}"
     )
     return {**_outcome(gate, None, detail), "cases": names}
+
+
+def _names(cases: Sequence[Judgment], tasks: Sequence[JudgedTask]) -> list[str]:
+    """With several sources or tasks, each name says which one its case is in."""
+    by_source = len({task.source.path for task in tasks}) > 1
+    places = {id(c): t.source.path if by_source else t.name for t in tasks for c in t.unscored}
+    return [name_of(case) + f" in {places[id(case)]}" * (len(tasks) > 1) for case in cases]
 
 
 def name_of(case: Judgment, model: str | None = None) -> str:

@@ -75,13 +75,13 @@ class Gate(Condition):
         if not scale:
             return
         low, high = scale
-        is_share = 0 < self.threshold < 1 and ">" in self.sign and not self.text.endswith("%")
-        if is_share and high == 100:
+        is_share = 0 < self.threshold <= 1 and ">" in self.sign and not self.text.endswith("%")
+        if is_share and high == 100 and (self.threshold < 1 or self.metric.endswith("_rate")):
             raise InputError(
                 f"--gate {self.text}: {self.metric} goes up to 100. Write "
                 f"{100 * self.threshold:g}, or {self.threshold:g}% if you mean so little."
             )
-        if is_share and low >= 1:
+        if is_share and self.threshold < 1 <= low:
             raise InputError(
                 f"--gate {self.text} would pass any answers: {self.metric} goes from {low:g} to "
                 f"{high:g}. Raise it, or give the right scale with --set scale=[LOW,HIGH]"
@@ -140,6 +140,8 @@ class NoRegression(Condition):
         if row["p"] < 0.05 and (row["value"] or 0) < 0:
             return f"{row['model']} is clearly below zero"
         is_unknown = row["low"] is None or row.get("too_few_questions")
+        if is_unknown and (row["high"] or 0) < 0:
+            return f"{row['model']} has its whole interval below zero, from a few large drops"
         return f"{row['model']} has too few questions to tell" if is_unknown else None
 
 

@@ -107,10 +107,11 @@ class RunFolder:
         saved = _manifest_of(self.path)
         return bool(saved and not saved.get("provenance", {}).get("seed_in_keys"))
 
-    def judged_before(self) -> int:
-        """How many cases the results already in the folder had scored, or -1 if there are none."""
+    def counts_before(self) -> Mapping[str, int]:
+        """Of the results already in the folder. If there are none, `judged` is -1."""
         summary = read_summary(self.path)
-        return summary.counts["judged"] if summary and (self.path / JUDGMENTS).exists() else -1
+        has_results = summary and (self.path / JUDGMENTS).exists()
+        return summary.counts if summary and has_results else {"judged": -1, "failed": 0}
 
     def save(self, summary: Summary) -> None:
         write_json(self.path / RESULTS, summary.to_json())
@@ -163,6 +164,12 @@ def is_finished(folder: Path) -> bool:
         return bool(saved.get("finished"))
     summary = read_summary(folder)
     return bool(summary and summary.status == "complete")
+
+
+def has_ended_on_other_input(folder: Path, fingerprint: Fingerprint) -> bool:
+    saved = _manifest_of(folder)
+    has_ended = saved.get("provenance", {}).get("reached_the_end")
+    return bool(has_ended) and not _has_same_input(saved, fingerprint)
 
 
 def id_in(folder: Path) -> str | None:

@@ -66,8 +66,10 @@ def _any_of(names: Iterable[str]) -> str:
 _ANGLES, _BRACKETS = "<\uff1c\ufe64", "[\uff3b"
 _ANGLE, _BRACKET, _COLON = _sign(*_ANGLES), _sign(*_BRACKETS), _sign(*":\uff1a")
 _TOOL_MARK = re.compile(
-    rf"{_BRACKET}(?={_GAP}(?:{_any_of(['tool call', 'tool result'])}{_GAP}[]:\uff3d]"
-    rf"|{_any_of(['result of'])}\s|(?-i:/?INST\])))",
+    rf"{_BRACKET}(?={_GAP}[*_]*+"
+    rf"(?:{_any_of(['tool call', 'tool result'])}s?{_GAP}[\d*_]*+[]:\uff3d]"
+    # A link such as [result of the study](…) is no result: a real one has a space after it.
+    rf"|{_any_of(['result of'])}[\s{_UNSEEN}](?![^]\n]*+\]\()|(?-i:/?INST\])))",
     re.I,
 )
 # The server of an open model reads these as the end of the judge's own message.

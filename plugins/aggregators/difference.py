@@ -81,8 +81,7 @@ class Differences(Aggregator):
                 "p_uncorrected": c.difference.p,
                 "questions_needed": more,
             }
-            # Not even a loss on every question would outweigh the correction for so many tests.
-            if p >= LEVEL and len(comparisons) * 0.5 ** (asked - 1) >= LEVEL:
+            if _has_too_few_questions(c.difference, p, asked, len(comparisons)):
                 extra["too_few_questions"] = True
             left_out = max(len(c.minuend.cases), len(c.subtrahend.cases)) - len(pairs)
             estimate = c.difference.estimate
@@ -192,10 +191,26 @@ def _extremes(own: _Comparison, comparisons: Sequence[_Comparison]) -> list[Figu
     if (ends := own.minuend.minus_at_ends(own.subtrahend)) is None:
         return None
     others = [c.difference.p for c in comparisons if c is not own]
-    return [
-        Figure(own.name, "difference", x.estimate, 0, extra={"p": stats.holm([x.p, *others])[0]})
-        for x in ends
-    ]
+    asked, figures = len({case.question_id for case, _ in own.pairs}), []
+    for end in ends:
+        p = stats.holm([end.p, *others])[0]
+        too_few = _has_too_few_questions(end, p, asked, len(comparisons))
+        extra = {"p": p, "too_few_questions": too_few}
+        figures.append(Figure(own.name, "difference", end.estimate, 0, extra=extra))
+    return figures
+
+
+def _has_too_few_questions(found: stats.Difference, p: float, asked: int, tests: int) -> bool:
+    """Whether `p` is high for lack of questions, so that it does not rule out a drop."""
+
+    def are_too_few(questions: int) -> bool:  # to count, even if each of them were a loss
+        return bool(tests * 0.5 ** (questions - 1) >= LEVEL)
+
+    # The interval shows a few large drops, which flipping signs cannot tell from chance.
+    moved = int((abs(found.by_question) > NEGLIGIBLE).sum())
+    cannot_tell = found.p >= LEVEL or (moved > 0 and are_too_few(moved))
+    is_a_drop = side(found.estimate) < 0 and cannot_tell
+    return p >= LEVEL and (are_too_few(asked) or is_a_drop)
 
 
 def _moved_most(comparison: _Comparison) -> list[tuple[str, float, str]]:
@@ -225,7 +240,9 @@ def _conclusion(comparison: _Comparison, figure: Figure) -> str:
         verb = "better" if estimate.value > 0 else "worse"
         return f"{second} is {verb} than {first}: the difference is {facts}."
     settle = (
-        f"; if that is the true size, about {more:,} more questions would show it" if more else ""
+        f"; if that is the true size, about {more:,} more question{'s' * (more > 1)} would show it"
+        if more
+        else ""
     )
     return f"{second} and {first} cannot be told apart: the difference is {facts}{settle}."
 

@@ -35,7 +35,8 @@ def findings(judge: str, everything: Sequence[Labelled]) -> Iterator[str | Table
         yield Table(title, ["model", judge, "labels", "shift"], rows)
 
     pairs = list(combinations(order, 2))
-    chances = stats.holm([_p(by_labels[a], by_labels[b]) for a, b in pairs])
+    are_picked = _are_picked(everything)
+    chances = stats.holm([_p(by_labels[a], by_labels[b], are_picked) for a, b in pairs])
     clear = [pair for pair, p in zip(pairs, chances, strict=True) if p < 0.05]
     overall = _by_judge(everything, {frozenset(case.models) for case in cases})
     swapped = [
@@ -56,9 +57,28 @@ def _by_judge(cases: Sequence[Labelled], lineups: Collection[frozenset[str]]) ->
     return {model: fmean(own) for model, own in values.items()}
 
 
-def _p(first: _Values, second: _Values) -> float:
-    """A question with labels for only one of the two counts too. Random labels are mostly such."""
-    questions = sorted(first.keys() | second.keys())
+def _are_picked(cases: Sequence[Labelled]) -> bool:
+    """Whether some model's labelled cases are plainly not a random subset of its cases."""
+    by_lineup: dict[tuple[str, ...], list[Labelled]] = {}
+    for case in cases:
+        by_lineup.setdefault(case.models, []).append(case)
+    return any(
+        stats.unlike_the_rest(
+            [bool(case.votes) for case in own],
+            [case.question_id for case in own],
+            {"the judge's scores": [case.judged for case in own]},
+            {},
+            len(by_lineup),
+        )
+        for own in by_lineup.values()
+    )
+
+
+def _p(first: _Values, second: _Values, are_picked: bool) -> float:
+    """A question with labels for only one of the two counts too, if the labels are random."""
+    questions = sorted(first.keys() & second.keys() if are_picked else first.keys() | second.keys())
+    if not questions:
+        return 1.0
     sums, counts = (
         [
             np.array([total(own.get(question, ())) for question in questions])

@@ -78,7 +78,8 @@ class ScoreLabels(Format):
                 c.removeprefix("score_"): number_in(row, c, _with_point(v))
                 for c, v in cells.items()
             }
-            if not scores:  # not labelled yet
+            if not scores:
+                labels += _blank(row)
                 continue
             model, score = (
                 str(row.data.get("model", "")).strip(),
@@ -99,7 +100,7 @@ class ScoreLabels(Format):
                     sample=_sample(row),
                 )
             )
-        if not labels:
+        if not any(label.ok for label in labels):
             columns = ", ".join((rows or given)[0].data)
             raise InputError(
                 f"{given[0].origin} holds no label. Its columns are {columns}; fill in `score` or "
@@ -143,9 +144,19 @@ def _id(row: Row) -> str:
     return normal_id(row.data["question_id"] if "question_id" in row.data else row.require("id"))
 
 
+def _blank(row: Row) -> list[Judgment]:
+    """As a label it is not given yet. In a file that is scored, it is a case with no score."""
+    if all(row.data.get(name) in (None, "") for name in ("question_id", "id")):
+        return []
+    models = (str(row.data.get("model", "")).strip(),)
+    turn = int(number_in(row, "turn", row.data.get("turn") or 0))
+    case = (task_of_label(row, "single"), _id(row), turn, models)
+    return [Judgment(*case, "missing", error="the row has no score", sample=_sample(row))]
+
+
 def _classed(row: Row) -> list[Judgment]:
     if not (choice := str(row.data["class"] or "").strip()):
-        return []
+        return _blank(row)
     models = (str(row.data.get("model", "")).strip(),)
     turn = int(number_in(row, "turn", row.data.get("turn") or 0))
     calls = (Call(rater_of(row), 0, models, own_labels.note_of(row), choice),)
