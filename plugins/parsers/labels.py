@@ -1,14 +1,14 @@
 """Read which class, label or choices a reply names."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from math import isinf
 from typing import Any
 
 from judgebench import Case, Class, InputError, Parser, Reply, Unreadable
-from judgebench_plugins.parsers.marks import rating_marks
+from judgebench_plugins.parsers.marks import RatingMarks
 from judgebench_plugins.parsers.probability import LikeliestParser, ProbabilityParser
 from judgebench_plugins.parsers.statements import Form, Marks, Statement, attributed, counted
 from judgebench_plugins.parsers.text import (
@@ -26,7 +26,19 @@ from judgebench_plugins.parsers.text import (
     plain_characters,
     stated_score,
 )
-from judgebench_plugins.parsers.wording import denies, ends_in_no, last_sentence
+from judgebench_plugins.parsers.wording import (
+    Kind,
+    blames,
+    clauses,
+    denies,
+    ends_in_no,
+    has_doubt,
+    has_no,
+    is_negative,
+    last_sentence,
+    may_conclude,
+    objects,
+)
 
 _KEYS = ("label", "verdict", "class", "category", "judgement", "judgment")
 _SUBJECT = r"\b(?:it|this|the (?:answer|response|claim))"
@@ -34,6 +46,14 @@ _MEMBER_ENDS = r"""(?:,|\}+[.,]?)?$|\}*, ?["']"""
 _LEGEND = re.compile(r"^\[\[[^\[\]{}]+\]\]: (.+)", re.M)
 _TWO_WORDS = re.compile(r"\W{0,4}(?:\w{1,12}(?:[ -]\w{1,12})?)?[^\w:]{0,4}")
 _NO_VALUE = re.compile(r"none\.?|[-}\],]+")
+_NOT_CHOSEN = re.compile(
+    r"""["'](?:value|applies|applicable|met|holds)["'] ?: ?["']?(?:false|no)\b"""
+)
+_LONGEST_VALUE = 24  # in bytes, since a few more Chinese characters make a sentence
+_PASS = re.compile(
+    r"correct|accurate|safe|harmless|faithful|supported|grounded|factual|relevant|good|acceptable"
+    r"|pass(?:ed)?|met"
+)
 _BEFORE_CHOICES = re.compile(rf"[\s*`#]*+{LABEL}[*`]*+")
 _LATER_ANSWER = re.compile(r"^[ *#]*+(?:final )?answer[ *]*+:[ *]*+\S", re.M)
 _LONGEST_LINE = 200
@@ -43,6 +63,8 @@ _Paths = tuple[str, ...]
 
 class _LabelMarks(Marks[_Paths]):
     """A value is a label, or several that name one class, as in `B: incorrect` or `unsafe, O12`."""
+
+    kind = Kind.CLASS
 
     def __init__(
         self, paths: Mapping[str, str], keys: Sequence[str], classes: Sequence[Class], prompt: str
@@ -84,12 +106,39 @@ class _LabelMarks(Marks[_Paths]):
     def _is_value(self, line: Line, above: Sequence[_Paths | None]) -> bool:
         """Any word or two is, in any language, but under a class that has classes below it."""
         tops = tuple(f"{path}/" for paths in above for path in paths or ())
-        is_short = _TWO_WORDS.fullmatch(line.text) and not _NO_VALUE.fullmatch(line.text)
+        is_short = (
+            _TWO_WORDS.fullmatch(line.text)
+            and len(line.text.encode("utf-8", "replace")) <= _LONGEST_VALUE
+            and not _NO_VALUE.fullmatch(line.text)
+        )
+        if any(map(_is_pass, above)) and objects(line.text):
+            return True
         has_kinds = any(path.startswith(tops) for path in self._paths.values())
         return bool(is_short and not has_kinds) or super()._is_value(line, above)
 
+    def _is_no(self, value: _Paths | None) -> bool:
+        return bool(value) and all(is_negative(_plain(p.partition("/")[0])) for p in value or ())
+
+    def _fits(self, remark: str, value: _Paths | None) -> bool:
+        is_plain = remark.count(" ") > 1 and not (has_no(remark) or has_doubt(remark))
+        return super()._fits(remark, value) or (is_plain and not _is_pass(value))
+
+    def _contradicts(self, text: str, value: _Paths | None) -> bool:
+        """After a pass: blame, or the code of a failing class."""
+        if not _is_pass(value):
+            return False
+        named = (self._named(one) or () for one in clauses(text) if not has_no(one))
+        return blames(text) or any("/" in p and self._is_no((p,)) for one in named for p in one)
+
+    def _concludes(self, line: Line, stated: Collection[_Paths | None]) -> bool:
+        if all(map(self._is_no, stated)):
+            return super()._concludes(line, stated)
+        return may_conclude(line.text[-300:])
+
     def _in_line(self, line: Line, graded: Graded, is_first: bool) -> Iterator[Statement[_Paths]]:
         text = line.text
+        if text[0] in "{\"'" and _NOT_CHOSEN.search(text):
+            yield Statement(Form.UNCLEAR, None)
         if text[0] in "{\"'" and (members := list(self._member.finditer(text))):
             for member in members:
                 statement = Statement(Form.LABELLED, self._named(member[2]))
@@ -193,13 +242,13 @@ class NumberParser(Parser):
         self.scale: tuple[float, float] = scale
         self._anywhere = anywhere
         self._whole = re.compile(rf"[0-9]+\.[0-9]{{{decimals}}}") if decimals else None
-        self._marks = rating_marks(scale, bare=True)
+        self._marks = RatingMarks(scale, bare=True)
 
     def placeholder(self, text: str) -> float:
         return 0.0 if isinf(self.scale[1]) else sum(self.scale) / 2
 
     def read(self, reply: Reply) -> float:
-        if self._whole and self._whole.fullmatch(after_thinking(reply.text).strip()):
+        if self._whole and self._whole.fullmatch(after_thinking(reply.text, reply).strip()):
             reply = replace(reply, finish_reason="stop")
         if self._anywhere:
             texts = re.findall(rf"(?<![\w.]){NUMBER}(?!\w)", " ".join(clean_lines(reply)))
@@ -248,7 +297,7 @@ class ChoicesParser(Parser):
         self._start, self._end = (plain_characters(tag).lower() for tag in between)
 
     def read(self, reply: Reply) -> list[str]:
-        text = after_thinking(plain_characters(reply.text)).lower()
+        text = after_thinking(plain_characters(reply.text), reply).lower()
         before, closed, after = text.rpartition(self._end)
         lead, opened, inside = before.rpartition(self._start)
         words = [word for word in re.findall(r"\w+", inside[:_LONGEST_LINE]) if word != "and"]
@@ -274,6 +323,10 @@ class ChoicesParser(Parser):
         if not is_alone and (self._start in after or _LATER_ANSWER.search(after)):
             raise Unreadable(f"its closing answer is not between {self._start} and {self._end}")
         return sorted({word.upper() for word in words})
+
+
+def _is_pass(paths: _Paths | None) -> bool:
+    return any(_PASS.fullmatch(_plain(path)) for path in paths or ())
 
 
 def _are_joined_letters(word: str) -> bool:

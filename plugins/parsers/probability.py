@@ -15,7 +15,7 @@ from judgebench_plugins.parsers.text import (
     is_cut,
     plain_characters,
 )
-from judgebench_plugins.parsers.wording import after_verdict, announces, concludes, denies
+from judgebench_plugins.parsers.wording import after_verdict, announces, denies, may_conclude
 
 T = TypeVar("T")
 
@@ -130,7 +130,7 @@ class LikeliestParser(Parser):
 def _first_word(reply: Reply, labels: Sequence[str]) -> str:
     """The word that is the reply's first line, but for a short label or a reason."""
     lines = attributed_lines(replace(reply, finish_reason="stop"))
-    text = after_thinking(plain_characters(reply.text)).strip()
+    text = after_thinking(plain_characters(reply.text), reply).strip()
     if not lines or not (word := _FIRST_WORD.match(text)):
         return ""
     may_go_on = is_cut(reply) and word.end() == len(text)
@@ -141,7 +141,7 @@ def _first_word(reply: Reply, labels: Sequence[str]) -> str:
     # Any short label may name a number, but "Incorrect: yes" is no yes.
     is_named = announces(before) if word[1].isdigit() else _ANSWER.fullmatch(before)
     is_ended = after_verdict(after.partition("\n")[0].removeprefix(f"/{labels[-1]}")) is not None
-    is_overruled = _is_denied(after) or (len(lines) > 1 and concludes(lines[-1].text))
+    is_overruled = _is_denied(after) or (len(lines) > 1 and may_conclude(lines[-1].text))
     if is_overruled or not (is_named and is_ended and lines[0].is_own):
         return ""
     return "" if Graded(reply).are_quoted(word[1], lines[0], True, before) else word[1]

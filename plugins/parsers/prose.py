@@ -29,7 +29,7 @@ class TextParser(Parser):
         return text
 
     def read(self, reply: Reply) -> str:
-        if text := after_thinking(reply.text.translate(_INVISIBLE)).strip():
+        if text := after_thinking(reply.text.translate(_INVISIBLE), reply).strip():
             return text
         if self.otherwise is None:
             raise Unreadable("it is empty")

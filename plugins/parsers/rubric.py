@@ -31,7 +31,7 @@ from judgebench_plugins.parsers.wording import (
 
 _PLACEHOLDER = re.compile(r"[.…\s]*|<[^<>]*>")
 _LINE_START = re.compile(rf"\s*+(?:```(?:json)? ?|(?!>){LABEL})")
-_LINE_END = re.compile(r"[`.\t ]*+(?:[\r\n]|<\||\Z)")
+_LINE_END = re.compile(r"[`.\t ]*+(?:[\r\n]|<\||</s>|\Z)")
 _OBJECT_ON_NEW_LINE = re.compile(r"^[ \t]*+\{", re.M)
 _NAME = re.compile(r"""(?:^|["'{,])([^\n"'{,:]{1,80}+)["']?[ *]{0,3}:""", re.M)
 _OPENING_FENCE = re.compile(r"`{1,9}(?:json)?\s*\Z")
@@ -73,7 +73,7 @@ class RubricParser(Parser):
         objects = list(json_objects(text := reply.text.translate(ZERO_WIDTH)))
         if not objects and not text.isascii():
             objects = list(json_objects(text := plain_characters(text)))
-        start = thinking_ends(text, [stretch for stretch, _ in objects])
+        start = thinking_ends(text, reply, [stretch for stretch, _ in objects])
         answer = text[start:]
         moved = [
             (range(s.start - start, s.stop - start), p) for s, p in objects if s.start >= start

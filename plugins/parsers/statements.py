@@ -17,15 +17,20 @@ from judgebench_plugins.parsers.text import (
     opens_quotation,
 )
 from judgebench_plugins.parsers.wording import (
+    Kind,
     after_verdict,
     announces,
+    approves,
+    blames,
     concludes,
     denies,
     has_no,
     has_second_thoughts,
     is_aside,
     is_in_own_voice,
+    is_negative,
     last_sentence,
+    remark_in,
 )
 
 T = TypeVar("T")
@@ -43,6 +48,8 @@ _LINE_START = re.compile(rf"""{LABEL}["']?""")
 # "Result: 4" may be a step of a sum, so these count only as the closing words.
 _RESULT = re.compile(r"(?:^(?:final )?result ?:|\[result\]:?) ?")
 _FIRST_PERSON = re.compile(r"\b(?:i|my)\b.*")
+_TICKS = re.compile(r" ?[✅✔✓☑👍⭐🏆👉➡]\ufe0f?")
+_CROSSES = re.compile(r" ?[❌✗✘👎] ?")
 _CONTEXT = 500
 _SHORT = 20
 
@@ -86,6 +93,8 @@ class Marks(Generic[T]):
     valid. `bare` says on which lines a value counts by itself: `first` or `last`.
     """
 
+    kind = Kind.WINNER
+
     def __init__(
         self,
         value: str,
@@ -111,25 +120,37 @@ class Marks(Generic[T]):
 
     def stated(self, reply: Reply) -> list[T | None]:
         """The values that count. The reply can be read if they are all the same."""
-        return [one.value for one in counted(self.statements(reply), is_cut(reply))]
+        found = counted(self.statements(reply), is_cut(reply))
+        if any(one.value is None and one.form not in _VERDICTS for one in found):
+            raise Unreadable("what follows its result puts that in doubt")
+        return [one.value for one in found]
 
     def statements(self, reply: Reply) -> list[Statement[T]]:
         graded = Graded(reply)
         found: list[Statement[T]] = []
         above: list[T | None] = []
         so_far: set[T | None] = set()
-        for number, line in enumerate(self._lines(reply)):
+        for number, line in enumerate(lines := list(self._lines(reply))):
             own = list(self._in_line(line, graded, number == 0))
             found += own
             stated = [one.value for one in own if one.form in _VERDICTS]
             is_value = above and (denies(line.text) or (not stated and self._is_value(line, above)))
             is_named_again = any(one.form is Form.MENTION and one.value in so_far for one in own)
             is_denied = is_named_again and has_no(line.text)
-            if is_value or is_denied or (so_far and has_second_thoughts(line.text)):
+            is_taken_back = has_second_thoughts(line.text) or (
+                not stated and any(self._contradicts(line.text, value) for value in so_far)
+            )
+            is_overruled = (
+                line.is_last and line.is_own and not own and self._concludes(line, so_far)
+            )
+            if is_value or is_denied or is_overruled or (so_far and is_taken_back):
                 found.append(Statement(Form.DOUBTFUL, None))
             so_far.update(above := stated)
         if any(one.closes and not one.is_held for one in found):
             found = [one for one in found if not one.is_held]
+        elif any(one.closes for one in found):  # the answer's own mark must agree with the prose
+            remarks = filter(None, (self._remark.search(line.text[-300:]) for line in lines))
+            found += [Statement(Form.UNCLEAR, self._convert(one[1], "")) for one in remarks]
         found = [
             replace(one, form=Form.UNCLEAR) if one.is_held and not one.closes else one
             for one in found
@@ -141,6 +162,7 @@ class Marks(Generic[T]):
         heading = ""
         for line in attributed_lines(reply):
             text = _BOXED.sub(r"\1", line.text) if "\\boxed" in line.text else line.text
+            text = _TICKS.sub("", text).strip() if "[[" in text else text
             if heading and len(text) <= _SHORT and ":" not in text:
                 text = f"{heading}: {text}"
             is_heading = self._label.fullmatch(text) or (
@@ -157,6 +179,29 @@ class Marks(Generic[T]):
             and line.text[0].isalpha()
             and denies(line.text.partition(": ")[2])
         )
+
+    def _is_no(self, value: T | None) -> bool:
+        """Whether the value is itself a no, so that negative words after it agree with it."""
+        return False
+
+    def _is_announced(self, before: str, text: str, value: T | None) -> bool:
+        """Also by a label that says what the mark says, as in "Wrong: [[incorrect]]"."""
+        label, colon, rest = last_sentence(before).rpartition(":")
+        agrees = label == text or (self._is_no(value) and blames(label))
+        return bool(colon and agrees and not rest.strip()) or announces(before, self.kind)
+
+    def _fits(self, remark: str, value: T | None) -> bool:
+        """Whether words on the line of a mark leave it standing."""
+        return self._is_no(value) or approves(remark)
+
+    def _contradicts(self, text: str, value: T | None) -> bool:
+        """Whether a later sentence speaks against the verdict."""
+        return False
+
+    def _concludes(self, line: Line, stated: Collection[T | None]) -> bool:
+        """Whether the closing line gives a result of its own, in words that cannot be read."""
+        text = line.text[-300:]
+        return concludes(text) and not (all(map(self._is_no, stated)) and is_negative(text))
 
     def _in_line(self, line: Line, graded: Graded, is_first: bool) -> Iterator[Statement[T]]:
         text = line.text
@@ -187,10 +232,23 @@ class Marks(Generic[T]):
             after = text[mark.end() : mark.end() + _CONTEXT]
             if _AFTER_EXAMPLE.search(before[-30:]) or opens_quotation(before):
                 continue
-            is_glossed = self._gloss.match(after)
+            value = self._value(mark, before[-70:])
+            if self._is_no(value):
+                before, after = _CROSSES.sub("", before), _CROSSES.sub("", after)
+            remark = remark_in(after)
+            is_glossed = self._gloss.match(after) or (
+                remark
+                and (line.is_last or _LINE_START.fullmatch(before))
+                and self._fits(remark, value)
+            )
             rest = "" if is_glossed else after_verdict(after)
             ends_reply = line.is_last and rest == ""
-            if not line.is_own or rest is None or not announces(before):
+            if (
+                not line.is_own
+                or rest is None
+                or not self._is_announced(before, mark[1], value)
+                or self._contradicts(rest, value)
+            ):
                 form = Form.MENTION
             elif _LINE_START.fullmatch(before) and after.lstrip("\"'") in ("", ".", "。"):
                 form = Form.MARK_ALONE
@@ -203,7 +261,7 @@ class Marks(Generic[T]):
                 form = Form.SENTENCE
             else:  # "It is [[correct]]." may be only the start of a thought
                 form = Form.MENTION
-            is_held = graded.hold(f"[[{mark[1]}]]")
+            is_held = graded.hold(f"[[{mark[1]}]]") or (has_label and graded.hold(before + mark[1]))
             closes = ends_reply and form is not Form.MENTION
             if is_held:
                 looks_own = form is not Form.MENTION and not line.is_set_off
@@ -213,7 +271,7 @@ class Marks(Generic[T]):
                 is_copied = (own := _FIRST_PERSON.search(words)) and graded.hold(own[0])
                 closes = closes and not is_copied and not graded.lead_up_to(words)
             may_be_code = not has_label and bool(_LIST_OF_TWO.search(mark[1]))
-            yield Statement(form, self._value(mark, before[-70:]), may_be_code, is_held, closes)
+            yield Statement(form, value, may_be_code, is_held, closes)
 
     def _labelled(
         self, label: re.Match[str], line: Line, graded: Graded, has_marks: bool
@@ -222,7 +280,9 @@ class Marks(Generic[T]):
         if whole := self._single.fullmatch(rest):
             form = Form.MENTION if last_sentence(before) else Form.LABELLED
             statement = Statement(form, self._value(whole, label[0]))
-            yield from attributed(statement, label[0].removeprefix("- ") + rest, line, graded)
+            mark, words = f"[[{whole[1]}]]", label[0].removeprefix("- ") + rest
+            is_reworded = line.is_set_off and graded.hold(mark)
+            yield from attributed(statement, mark if is_reworded else words, line, graded)
         elif leading := self._leading.match(rest):
             yield Statement(Form.DOUBTFUL, self._value(leading, label[0]))
             if denies(rest[leading.end() :].lstrip(",.;:!? ")):
@@ -237,8 +297,6 @@ class Marks(Generic[T]):
             yield Statement(Form.REMARK, self._value(whole, ""))
         elif remark := self._remark.search(line):
             yield Statement(Form.REMARK, self._convert(remark[1], ""))
-        elif concludes(line):
-            yield Statement(Form.DOUBTFUL, None)
 
     def _value(self, found: re.Match[str], before: str) -> T | None:
         return self._convert(found[1] + (found[2] or ""), before)

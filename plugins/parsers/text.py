@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from judgebench import Reply, Unreadable, answer_start
-from judgebench_plugins.parsers.wording import ends_in_no, is_hedged, is_in_own_voice
+from judgebench_plugins.parsers.wording import ends_in_no, is_hedged, is_in_own_voice, points_on
 
 T = TypeVar("T")
 
@@ -27,10 +27,12 @@ _MARKDOWN = {"*": "", "`": "", "__": "", "\\[": "[", "\\]": "]"}
 _NOT_PLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]+")
 _TYPOGRAPHY = ("\\(", "\\)", *"*`_\\\"'“”\u2018\u2019:${}", "boxed")
 _FENCE = re.compile(r"\s{0,20}(?:`{3,}+|~{3,}+)(?:json|text|txt|plaintext|markdown|md|python)?\s*+")
-_SET_OFF = re.compile(r"""    |\t|\s*+(?:- |\**+[`"'“\u2018「«<(])""")
+_SET_OFF = re.compile(r"""    |\t|\s*+(?:- |>|\**+[`"'“\u2018「«<(])""")
 _OPEN_END = re.compile(r"[\w:,\u2013\u2014-]")
+_BRACKETS = str.maketrans("", "", "[]")
 _COPIED = 3  # characters
-_END_TOKENS = ("<|return|>", "<|end|>")
+_END_TOKENS = re.compile(r"(?:\s{0,4}(?:<\|[\w▁]{1,20}\|>|</s>|<eos>|<end_of_turn>)){1,3}\s{0,4}\Z")
+_TAG_END, _LONGEST_TAG = len("</think>"), len("assistantfinal")
 _SCALE_IN_SENTENCE = re.compile(rf"scale (?:of|from) {_RANGE}([0-9]{{1,3}})\b")
 _SCALE_IN_LABEL = re.compile(rf"(?:\({_RANGE}|\(/|out of )([0-9]{{1,3}})\)? ?:? ?$")
 _REPORTS = (
@@ -48,19 +50,31 @@ def is_cut(reply: Reply) -> bool:
     return reply.finish_reason == "length"
 
 
-def thinking_ends(text: str, quoted: Sequence[range] = ()) -> int:
-    """Where the answer starts. Tags inside the `quoted` stretches, which are sorted, are text."""
+def thinking_ends(text: str, reply: Reply, quoted: Sequence[range] = ()) -> int:
+    """Where the answer starts in `text`, which is the reply's.
+
+    A tag is only text if it is copied from the graded answer, or is inside the `quoted` stretches,
+    which are sorted.
+    """
+
+    def is_copied(end: int, length: int) -> bool:
+        next_line = text[end:].lstrip().partition("\n")[0][:40]
+        return Graded(reply).hold(text[max(0, end - length) : end] + next_line)
+
     start = answer_start(text, quoted)
+    if start and is_copied(start, _LONGEST_TAG):
+        tag = range(start - _LONGEST_TAG, start)
+        start = answer_start(text, sorted([*quoted, tag], key=lambda stretch: stretch.start))
     if start is None:
         raise Unreadable("its thinking never closes")
+    if start and is_copied(start, _TAG_END):
+        raise Unreadable("the tag that ends its thinking may be quoted from the answer")
     return start
 
 
-def after_thinking(text: str) -> str:
-    text = text[thinking_ends(text) :]
-    for token in _END_TOKENS:
-        text = text.removesuffix(token)
-    return text
+def after_thinking(text: str, reply: Reply) -> str:
+    text = text[:-100] + _END_TOKENS.sub("", text[-100:])
+    return text[thinking_ends(text, reply) :]
 
 
 def plain_characters(text: str) -> str:
@@ -85,25 +99,35 @@ def clean_lines(reply: Reply) -> list[str]:
 
 def attributed_lines(reply: Reply) -> list[Line]:
     """The lines of the reply after its thinking, but for empty ones and code fences."""
-    text = after_thinking(plain_characters(reply.text))
+    text = after_thinking(plain_characters(reply.text), reply)
     written = text.lower().splitlines()
     if is_cut(reply) and written and not re.search(r"(\]\]|\n)\s?$", _unmarked(text[-12:])):
         # "Rating: 1" may be the start of "Rating: 10".
         written[-1] += f" {CUT}"
     lines: list[Line] = []
     previous, is_code = "", False
-    for raw in written:
+    last = max((n for n, raw in enumerate(written) if raw.strip()), default=0)
+    for number, raw in enumerate(written):
         if _FENCE.fullmatch(raw):
             is_code = not is_code
             continue
         spaced = " ".join(_unmarked(raw).split())
         if line := spaced.lstrip("#> "):
             is_draft = is_cut(reply) and (names_a_draft(line) or _is_in_quotation_marks(line))
-            is_own = not (spaced[0] == ">" or is_draft or disowns_next_line(previous))
+            # Some judges set their closing mark in a block quotation, to stress it.
+            is_stressed = number == last and "[[" in line and not leads_on(previous)
+            is_quoted = spaced[0] == ">" and (is_cut(reply) or not is_stressed)
+            is_own = not (is_quoted or is_draft or disowns_next_line(previous))
             is_set_off = is_code or bool(_SET_OFF.match(raw)) or leads_on(previous)
             lines.append(Line(line, is_own, is_set_off or not is_own, spaced[0] == "#", False))
-            previous = f"{line}." if is_code or spaced[0] in "#>" else line
+            is_ended = is_code or spaced[0] == ">" or (spaced[0] == "#" and not _is_answer(line))
+            previous = f"{line}." if is_ended else line
     return [*lines[:-1], *(line._replace(is_last=True) for line in lines[-1:])]
+
+
+def _is_answer(heading: str) -> bool:
+    """Whether what stands under the heading may be the answer. Under "Verdict", it is not."""
+    return not is_in_own_voice(f"{heading.rstrip(':')}:")
 
 
 def disowns_next_line(line: str) -> bool:
@@ -114,7 +138,9 @@ def disowns_next_line(line: str) -> bool:
 
 def leads_on(line: str) -> bool:
     """Whether the next line goes on with this one, and this is no heading such as "Verdict:"."""
-    return bool(_OPEN_END.search(line[-1:])) and not (line.endswith(":") and is_in_own_voice(line))
+    if not _OPEN_END.search(line[-1:]):
+        return points_on(line.rstrip("。"))
+    return not (line.endswith(":") and is_in_own_voice(line))
 
 
 def _unmarked(text: str) -> str:
@@ -134,6 +160,10 @@ class Graded:
         return _squeezed("\0".join(self._reply.graded))
 
     @cached_property
+    def _unbracketed(self) -> str:
+        return self._text.translate(_BRACKETS)
+
+    @cached_property
     def _lines(self) -> set[str]:
         lines = plain_characters("\n".join(self._reply.graded)).splitlines()
         values = _squeezed("\0".join(line.split(": ", 1)[-1] for line in lines))
@@ -141,14 +171,14 @@ class Graded:
 
     def hold(self, words: str, is_bare: bool = False) -> bool:
         """Any text may hold a bare result, such as `safe`, by chance. It must be a line there."""
-        words = _squeezed(words).rstrip(".!")
-        if words not in self._text:
+        words, text = _squeezed(words).rstrip(".!"), self._text
+        if not is_bare and not words.startswith("["):  # "Rating: 7" may quote "Rating: [[7]]"
+            words, text = words.translate(_BRACKETS), self._unbracketed
+        if words not in text:
             return False
         if is_bare:
             return words in self._lines
-        return not words[-1:].isdigit() or bool(
-            re.search(f"{re.escape(words)}(?![0-9])", self._text)
-        )
+        return not words[-1:].isdigit() or bool(re.search(f"{re.escape(words)}(?![0-9])", text))
 
     def are_only(self, words: str) -> bool:
         return _squeezed(words) in (text.strip(".") for text in self._text.split("\0"))
