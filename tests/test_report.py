@@ -211,7 +211,7 @@ def test_fastchats_file_has_one_first_place_and_names_what_is_weak_or_level(cli,
     board = page.locator(".board tbody th").all_text_contents()
     matrix = page.locator(".card:has(h3:text-is('Win matrix')) tbody th").all_text_contents()
     assert matrix == [f"#{place} {model}" for place, model in enumerate(board, 1)]
-    assert f"cannot be told apart from {board[1]}, {board[2]}" in page.inner_text(".conclusion")
+    assert f"cannot be told apart from {board[1]} or {board[2]}" in page.inner_text(".conclusion")
     categories = {
         row["question_id"]: row["category"] for row in read_jsonl(MT_BENCH / "question.jsonl")
     }

@@ -200,8 +200,8 @@ def test_tools_contexts_claims_checklists_rubrics_and_notes_are_laid_out(cli, re
 
 def test_printing_from_the_dark_theme_keeps_everything(report):
     long = "Line.\n" * 150 + "```\n" + "wide " * 80 + "\n```"
-    row = {"question": ["First?", "Second?"], "answer": [long, long]}
-    answers = {m: [row | {"id": n, "category": f"c{n % 2}"} for n in range(16)] for m in "ab"}
+    rows = [{"id": n, "category": f"c{n % 2}", "question": [f"{n}?", "Why?"]} for n in range(16)]
+    answers = {m: [row | {"answer": [long, long]} for row in rows] for m in "ab"}
     judge = ScriptedJudge(lambda request: f"[[{1 + len(judge.requests) % 9}]]")
     run("single", judge, answers=answers, output="out", overrides={"turns": 2})
     page = report(PAGE, "#open=single~0~2~a&beside=b")
