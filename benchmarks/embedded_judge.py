@@ -123,7 +123,7 @@ def llava_bench(data: Path, scratch: Path) -> None:
             print(f"{model}: add its reviews to {folder / 'reviews'}")
             continue
         answers = {"m": folder / f"answers/{model}.jsonl"}
-        judgments = judged("llava_bench", answers=answers, assets=data, judge_args=FAST)
+        judgments = judged("llava_bench", answers=answers, assets=data)
         for title, values in {
             f"{model} against the mean of GPT-4's three runs": [j.scores["m"] for j in judgments],
             "  length alone": [len(j.item.answers["m"][0]) for j in judgments],
