@@ -139,10 +139,10 @@ class NoRegression(Condition):
     def _problem(self, row: MetricRow) -> str | None:
         if row["p"] < 0.05 and (row["value"] or 0) < 0:
             return f"{row['model']} is clearly below zero"
-        is_unknown = row["low"] is None or row.get("too_few_questions")
-        if is_unknown and (row["high"] or 0) < 0:
-            return f"{row['model']} has its whole interval below zero, from a few large drops"
-        return f"{row['model']} has too few questions to tell" if is_unknown else None
+        if row["low"] is not None and not row.get("too_few_questions"):
+            return None
+        drop = ", and its whole interval is below zero" * ((row["high"] or 0) < 0)
+        return f"{row['model']} has too few questions to tell{drop}"
 
 
 def in_source(model: str, source: object) -> str:
