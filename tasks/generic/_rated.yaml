@@ -24,5 +24,5 @@ embedded:
   parser: probability
   protocol: single
   note: >-
-    On single answers the embedded judge is only a little better than chance: Spearman 0.28
+    On single answers the embedded judge is only a little better than chance: Spearman 0.27
     against GPT-4's MT-Bench scores.
