@@ -43,8 +43,8 @@ def refuse_secret_arguments(arguments: Mapping[str, Any], flag: str) -> None:
             return True
         text = value if isinstance(value, str) else ""
         is_in_text = any(map(_is_secret_argument, _PAIR.findall(text))) or _KEY.search(text)
-        is_in_text = is_in_text or (is_ours and path[-1] == "name" and is_secret_name(text))
-        return bool(is_in_text) or _is_secret_address(text) or _holds_own_key(text)
+        is_a_name = is_ours and path[-1] == "name" and is_secret_name(text)  # beside a `value`
+        return bool(is_in_text or is_a_name) or _is_secret_address(text) or _holds_own_key(text)
 
     if found := _first(arguments, is_secret):
         raise InputError(

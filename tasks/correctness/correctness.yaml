@@ -75,4 +75,4 @@ embedded:
   metrics: [{name: class_rates, report: correct, only: [correct]}]
   note: >-
     On correctness the embedded judge's balanced accuracy is 91% on HaluEval's short answers, where
-    length alone gets 86%. With FaithBench's long texts as references it is 44%, and chance is 50%.
+    length alone gets 86%. With FaithBench's long texts as references it is 45%, and chance is 50%.
