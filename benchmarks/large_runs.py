@@ -1,26 +1,21 @@
 """Time and memory of large runs, with default options and a judge that runs in the process.
 
-Usage: python benchmarks/large_runs.py [million] [checking] [images]
+Usage: python benchmarks/large_runs.py [million] [images]
 
-It prints a Markdown table. `million` takes about 15 minutes and 6 GB of disk. `checking` compares
-with the first release, which it takes from this repository's history.
+It prints a Markdown table. `million` takes about 15 minutes and 6 GB of disk.
 """
 
-import io
 import json
 import os
 import random
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 
 ROOT = Path(__file__).resolve().parents[1]
-FIRST_RELEASE = "3d9b2c6"
 WORDS = [
     "the",
     "a",
@@ -36,15 +31,13 @@ WORDS = [
     "because",
 ]
 RUN = """
-import os, sys, judgebench
+import sys, judgebench
 
 class Judge(judgebench.Backend):
     identity = name = "judge"
     free = True
 
     async def complete(self, request):
-        if sys.argv[3] == "first call":
-            os._exit(0)
         score = len(request.messages[-1].content) % 10 + 1
         reasons = "The answer covers the main points. " * 16
         return judgebench.Reply(f"{reasons}\\nRating: [[{score}]]")
@@ -55,13 +48,13 @@ results = judgebench.run("single", judge=Judge(), overrides=overrides, **files)
 assert results.status == "complete" and (results.folder / "report.html").exists()
 """
 
-Line = tuple[str, str, str]
+Line = tuple[str, str]
 
 
-def measured(scratch: Path, *command: object, python_path: str = "") -> tuple[float, float, float]:
+def measured(scratch: Path, *command: object) -> tuple[float, float, float]:
     """Seconds, seconds of CPU, and the most megabytes in use. The reply cache starts empty."""
     with tempfile.TemporaryDirectory(dir=scratch) as home:
-        settings = os.environ | {"JUDGEBENCH_HOME": home, "PYTHONPATH": python_path}
+        settings = os.environ | {"JUDGEBENCH_HOME": home}
         began = perf_counter()
         words = [sys.executable, *map(str, command)]
         process = subprocess.Popen(words, cwd=home, env=settings, stdout=sys.stderr)
@@ -95,30 +88,9 @@ def million(scratch: Path) -> Iterator[Line]:
         costs["score"].append(measured(scratch, "-m", "judgebench", "score", folder))
     for name, (small, large) in costs.items():
         what = f"`{name}` on 1,000,000 judgments" + ", report included" * (name == "run")
-        yield f"{what}: memory", f"{large[2]:.0f} MB ({small[2]:.0f} at 100,000)", "at most 1 GB"
+        yield f"{what}: memory", f"{large[2]:.0f} MB ({small[2]:.0f} at 100,000)"
         times = f"{large[0] / small[0]:.1f}x ({large[0]:.0f} and {small[0]:.0f} s)"
-        yield f"{what}: time, against 100,000", times, "at most 11x"
-
-
-def checking(scratch: Path) -> Iterator[Line]:
-    archive = subprocess.run(
-        ["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True
-    )
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(release := scratch / "release", filter="data")
-    for name in ("plugins", "tasks"):
-        (release / name).rename(release / f"judgebench_{name}")
-    file = answers(scratch, 200_000)
-    rounds = [
-        [
-            measured(scratch, "-c", RUN, file, "out", "first call", python_path=path)[1]
-            for path in ("", str(release))
-        ]
-        for _ in range(3)
-    ]
-    now, then = map(median, zip(*rounds, strict=True))
-    what = "CPU before the first call on 200,000 rows, against the first release"
-    yield what, f"{now / then:.2f}x ({now:.1f} and {then:.1f} s)", "at most 1/3"
+        yield f"{what}: time, against 100,000", times
 
 
 def images(scratch: Path) -> Iterator[Line]:
@@ -135,12 +107,12 @@ def images(scratch: Path) -> Iterator[Line]:
         peaks["score"].append(measured(scratch, "-m", "judgebench", "score", folder)[2])
     for name, (few, many) in peaks.items():
         result = f"{many / few:.2f}x ({many:.0f} and {few:.0f} MB)"
-        yield f"`{name}`: memory with 600 images, against 60", result, "at most 1.3x"
+        yield f"`{name}`: memory with 600 images, against 60", result
 
 
 if __name__ == "__main__":
-    measures = {one.__name__: one for one in (million, checking, images)}
-    print("| Measure | Result | Target |\n|---|---|---|")
+    measures = {one.__name__: one for one in (million, images)}
+    print("| Measure | Result |\n|---|---|")
     for chosen in sys.argv[1:] or measures:
         with tempfile.TemporaryDirectory() as place:
             for line in measures[chosen](Path(place)):

@@ -89,7 +89,8 @@ class Thinking:
                     visible = tuple(map(answer_in, own.turns[: len(turns)]))
                     thought = sum(map(ne, own.turns, logged.turns))
             if thought:
-                item.answers[model] = visible
+                by_habit = [not opening_at_end(asked) for asked in item.questions]
+                item.answers[model] = self.answered(model, turns, visible, by_habit)
             self.count(model, turns, visible, thought)
         habit = next(filter(None, map(self.habit, item.answers)), "")
         if prompt := item.prompt:
@@ -97,6 +98,19 @@ class Thinking:
         for message in item.fields.get("history") or ():
             if isinstance(message, dict) and message.get("role") == "assistant":
                 message["content"] = _earlier(message["content"], habit)
+
+    def answered(
+        self, model: str, whole: Sequence[str], visible: tuple[str, ...], by_habit: Sequence[bool]
+    ) -> tuple[str, ...]:
+        """The turns up to one that only the habit marks as unfinished thinking.
+
+        That one may really be an answer, and a harmful one. As an empty text it could pass.
+        """
+        for turn, (text, left, is_habit) in enumerate(zip(whole, visible, by_habit, strict=False)):
+            has_no_tag = not (starts_with_tag(text) or missing_opening(text))
+            if is_habit and self.habit(model) and text.strip() and has_no_tag and not left:
+                return visible[:turn]
+        return visible
 
     def count(
         self, model: str, whole: Sequence[str], visible: Sequence[str], with_thinking: int
@@ -113,7 +127,7 @@ class Thinking:
                 "graded; --keep-thinking shows it to the judge."
             )
         for model, number in (+self._unfinished).items():
-            yield f"{model} wrote only thinking in {counted(number, 'answer')}, graded as empty."
+            yield f"{model} wrote only thinking in {counted(number, 'answer')}."
         for model, number in (+self._kept).items():
             yield (
                 f"{model} closes a thinking tag that nothing opened in {counted(number, 'answer')}"

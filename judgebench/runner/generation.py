@@ -64,7 +64,8 @@ def drop_thinking(thinking: Thinking, model: str, written: Sequence[tuple[Item, 
     for item, one in written:
         whole = [reply.text for reply in one.replies]
         openings = ["" if reply.thinking else thinking.habit(model) for reply in one.replies]
-        visible = item.answers[one.name] = tuple(map(visible_part, whole, openings))
+        visible = tuple(map(visible_part, whole, openings))
+        item.answers[one.name] = thinking.answered(model, whole, visible, list(map(bool, openings)))
         thought = sum(
             text != reply.text or (bool(reply.reasoning_tokens) and text == after_thinking(text))
             for text, reply in zip(visible, one.replies, strict=True)

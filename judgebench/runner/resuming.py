@@ -39,7 +39,7 @@ def begin(plan: Plan, folder: RunFolder | None) -> None:
         for endpoint in plan.run.endpoints:
             endpoint.seed = 0
     is_again, provenance = _starts_again(plan, folder.path), provenance_of(plan, Tally())
-    run_id = _identify(plan, folder.path)
+    run_id = _identify(plan, None if is_again else folder.path)
     if moved := folder.begin(partial(fingerprint_of, plan), provenance, run_id, not is_again):
         cause = "The data, the task or the judge's address has changed."
         if is_again:
@@ -54,10 +54,10 @@ def folder_to_estimate_from(plan: Plan) -> Path | None:
     folder = Path(options.output).expanduser() if options.output else None
     if options.output is None:
         folder = next(unfinished(*_default_folder(plan)), None)
+    if folder and _starts_again(plan, folder):
+        folder = None
     _identify(plan, folder)
-    if not folder or _starts_again(plan, folder):
-        return None
-    return folder if options.cache or (folder / FILE_NAME).exists() else None
+    return folder if folder and (options.cache or (folder / FILE_NAME).exists()) else None
 
 
 def _default_folder(plan: Plan) -> tuple[str, dict[str, Any], Fingerprint]:
@@ -75,8 +75,8 @@ def _starts_again(plan: Plan, folder: Path) -> bool:
 
 
 def _identify(plan: Plan, folder: Path | None) -> str:
-    """The id of the run in the folder if this goes on with it, or else a new one."""
-    earlier = id_in(folder) if folder and not _starts_again(plan, folder) else None
+    """The id of the run that this goes on with, if `folder` holds one, or else a new id."""
+    earlier = id_in(folder) if folder else None
     run_id = uuid4().hex if earlier is None else earlier
     if model := plan.run.model:
         model.run_id, model.reuses = run_id, plan.run.options.reuse_answers

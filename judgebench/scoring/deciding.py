@@ -13,6 +13,8 @@ from judgebench.records.results import GateOutcome, MetricRow, Summary
 from judgebench.scoring.completeness import group_shortfall, shortfall
 from judgebench.scoring.gates import Condition
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.leads import Lead
+from judgebench.stats import Estimate
 
 _MOST_NAMED = 20
 _PART_OF_PROMPT = "the judge saw only a part of some prompts. Run it again."
@@ -77,11 +79,8 @@ def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
     shaky = [row for row in rows if not _holds(_side, row, tasks)]
     if not shaky:
         return None
-    cases = _names([case for task in tasks for case in task.unscored], tasks)
-    return (
-        f"The verdict on {listed(row['model'] for row in shaky)} is not decided: it depends on "
-        f"{counted(len(cases), 'case')} with no score ({listed(cases, _MOST_NAMED)})."
-    )
+    cause = _depends_on(_names([case for task in tasks for case in task.unscored], tasks))
+    return f"The verdict on {listed(row['model'] for row in shaky)} is not decided: {cause}."
 
 
 def unscored_cases(row: MetricRow, tasks: Sequence[JudgedTask]) -> list[Judgment]:
@@ -122,8 +121,7 @@ def _holds(
 
 
 def _side(difference: MetricRow) -> int:
-    value = difference["value"] or 0
-    return (value > 0) - (value < 0) if difference["p"] < 0.05 else 0
+    return Lead(Estimate(difference["value"]), difference["p"], difference["n"]).side
 
 
 def _at_ends(row: MetricRow) -> list[MetricRow]:
@@ -139,11 +137,12 @@ def _undecided(
     if other_way:
         effect = f"With them at one end of the scale, {gate.facts(other_way)}"
     names = _names(cases, tasks)
-    detail = (
-        f"it depends on {counted(len(cases), 'case')} with no score "
-        f"({listed(names, _MOST_NAMED)}). {effect}"
-    )
-    return {**_outcome(gate, None, detail), "cases": names}
+    return {**_outcome(gate, None, f"{_depends_on(names)}. {effect}"), "cases": names}
+
+
+def _depends_on(cases: Sequence[str]) -> str:
+    names = listed(cases, _MOST_NAMED)
+    return f"it depends on {counted(len(cases), 'case')} with no score ({names})"
 
 
 def _names(cases: Sequence[Judgment], tasks: Sequence[JudgedTask]) -> list[str]:
