@@ -27,6 +27,13 @@ from numpy.random import Generator
 
 import judgebench
 from judgebench import stats
+from judgebench.stats.correction import corrected_mean
+from judgebench.stats.correlation import correlations
+from judgebench.stats.differences import holm, paired_difference
+from judgebench.stats.intervals import of_totals, ratio
+from judgebench.stats.logistic import sigmoid
+from judgebench.stats.ratings import bradley_terry
+from judgebench.stats.selection import unlike_the_rest
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = (20, 30, 59, 60, 100, 300, 1000)
@@ -87,39 +94,37 @@ def mean_on_open_scale(rng: Generator, size: int, skewed: bool) -> Trial:
 def ratio_at_ceiling(rng: Generator, size: int, rate: float) -> Trial:
     rare, steady, truth = ceiling(rng, size, rate), ceiling(rng, size, 0), 1 - 8.5 * rate / 9.5
     if rng.random() < 0.5:
-        return [(stats.ratio(rare, steady, scale=(1, 10)), truth)]
-    return [(stats.ratio(steady, rare, scale=(1, 10)), 1 / truth)]
+        return [(ratio(rare, steady, scale=(1, 10)), truth)]
+    return [(ratio(steady, rare, scale=(1, 10)), 1 / truth)]
 
 
 def difference_of_events(rng: Generator, size: int, rate: float, times: float) -> Trial:
     first, second = rng.random(size) < rate, rng.random(size) < times * rate
-    return [(stats.paired_difference(first, second, span=1).estimate, (times - 1) * rate)]
+    return [(paired_difference(first, second, span=1).estimate, (times - 1) * rate)]
 
 
 def difference_at_ceiling(rng: Generator, size: int, rate: float) -> Trial:
-    found = stats.paired_difference(ceiling(rng, size, 0), ceiling(rng, size, rate), span=9)
+    found = paired_difference(ceiling(rng, size, 0), ceiling(rng, size, rate), span=9)
     return [(found.estimate, -8.5 * rate)]
 
 
 def difference_of_scores(rng: Generator, size: int, rate: float) -> Trial:
     """Differences of about a point, and rarely the loss of nearly the whole scale."""
     gaps = np.where(rng.random(size) < rate, -8, rng.normal(0.5, 1, size).round())
-    found = stats.paired_difference(np.zeros(size), gaps, span=9)
+    found = paired_difference(np.zeros(size), gaps, span=9)
     return [(found.estimate, 0.5 - 8.5 * rate)]
 
 
 def difference_of_battles(rng: Generator, size: int, rate: float) -> Trial:
     (first, one), (second, two) = battles(rng, size, rate), battles(rng, size, 3 * rate)
-    found = stats.paired_difference(
-        100 * first * one, 100 * second * two, over=(one, two), span=100
-    )
+    found = paired_difference(100 * first * one, 100 * second * two, over=(one, two), span=100)
     return [(found.estimate, 200 * rate)]
 
 
 def difference_of_ratios(rng: Generator, size: int, rate: float) -> Trial:
     first, second = 100 * ceiling(rng, size, 0), 100 * ceiling(rng, size, rate)
     over = rng.integers(7, 11, size), rng.integers(7, 11, size)
-    found = stats.paired_difference(first, second, over=over, span=900 / np.mean(over))
+    found = paired_difference(first, second, over=over, span=900 / np.mean(over))
     return [(found.estimate, -100 * rate)]
 
 
@@ -132,7 +137,7 @@ def ratings(rng: Generator, size: int, rate: float, ties: bool) -> Trial:
     else:
         points, share = np.where(first == 0, rare, rng.integers(2, size=3 * size)), rate
     lead = np.log(share / (1 - share)) * PER_LOGIT
-    fit = stats.bradley_terry(first, second, points, questions=np.repeat(range(size), 3).tolist())
+    fit = bradley_terry(first, second, points, questions=np.repeat(range(size), 3).tolist())
     if fit.ratings[0].value is None:
         return []  # it lost every battle, so the others are rated without it
     return list(zip(fit.ratings, 1000 + lead * np.array([2, -1, -1]) / 3, strict=True))
@@ -143,22 +148,22 @@ def correction(rng: Generator, size: int, rate: float, missed: float) -> Trial:
     truth = ceiling(rng, 5 * size, rate)
     judged = np.where(rng.random(5 * size) < missed, ceiling(rng, 5 * size, 0), truth)
     labels = np.where(np.arange(5 * size) < size, truth, np.nan)
-    return [(stats.corrected_mean(judged, labels, scale=(1, 10)), 9.5 - 8.5 * rate)]
+    return [(corrected_mean(judged, labels, scale=(1, 10)), 9.5 - 8.5 * rate)]
 
 
 def kappa(rng: Generator, size: int, rate: float, truth: float) -> Trial:
     """Two raters each flag a share `rate` of the questions."""
     apart = rate * (1 - rate) * (1 - truth)
     cells = rng.choice(4, size, p=[1 - rate - apart, apart, apart, rate - apart])
-    return [(stats.of_totals(stats.cohen_kappa, np.eye(4)[cells].reshape(-1, 2, 2)), truth)]
+    return [(of_totals(stats.cohen_kappa, np.eye(4)[cells].reshape(-1, 2, 2)), truth)]
 
 
-def correlations(rng: Generator, size: int, chances: tuple[float, ...]) -> Trial:
+def correlated(rng: Generator, size: int, chances: tuple[float, ...]) -> Trial:
     """The judge gives the label's score 6 times in 10, and otherwise an unrelated one."""
     scores, shares = np.array([1, 8, 9, 10]), np.array(chances)
     labels, others = rng.choice(scores, (2, size), p=shares)
     judged: np.ndarray = np.where(rng.random(size) < 0.6, labels, others)
-    found = stats.correlations(judged, labels, range(size), [0] * size, seed=size)
+    found = correlations(judged, labels, range(size), [0] * size, seed=size)
     joint = 0.6 * np.diag(shares) + 0.4 * np.outer(shares, shares)
     signs = np.sign(scores[:, None] - scores)
     tau = np.sum(joint * (signs @ joint @ signs.T)) / (1 - shares @ shares)
@@ -195,9 +200,9 @@ def scenarios() -> dict[str, Scenario]:
     for rate in (0.005, 0.02, 0.1, 0.5):
         for truth in (0.4, 0.9):
             found[f"kappa, {truth}, {rate:.1%}"] = partial(kappa, rate=rate, truth=truth)
-    found["correlation, spread"] = partial(correlations, chances=(0.25, 0.25, 0.25, 0.25))
-    found["correlation, ceiling"] = partial(correlations, chances=(0, 0.02, 0.08, 0.9))
-    found["correlation, 2% ones"] = partial(correlations, chances=(0.02, 0, 0.49, 0.49))
+    found["correlation, spread"] = partial(correlated, chances=(0.25, 0.25, 0.25, 0.25))
+    found["correlation, ceiling"] = partial(correlated, chances=(0, 0.02, 0.08, 0.9))
+    found["correlation, 2% ones"] = partial(correlated, chances=(0.02, 0, 0.49, 0.49))
     return found
 
 
@@ -249,7 +254,7 @@ def equal_models(size: int, trials: int, seed: int) -> dict[str, np.ndarray]:
 
     def p(model: Callable[[], tuple[np.ndarray, np.ndarray]]) -> float:
         (first, one), (second, two) = model(), model()
-        return stats.paired_difference(first, second, over=(one, two)).p
+        return paired_difference(first, second, over=(one, two)).p
 
     return {name: np.array([p(model) for _ in range(trials)]) for name, model in kinds.items()}
 
@@ -274,8 +279,8 @@ def by_drawn_signs(rng: Generator, gaps: np.ndarray) -> float:
 def pairs_found(rng: Generator) -> int:
     """Of the 1,128 pairs among 48 models that are a sixth of a point apart, on 30 questions."""
     scores = np.arange(48)[:, None] / 6 + rng.normal(0, 1, (48, 30))
-    found = [stats.paired_difference(*pair).p for pair in combinations(scores, 2)]
-    return sum(p < 0.05 for p in stats.holm(found))
+    found = [paired_difference(*pair).p for pair in combinations(scores, 2)]
+    return sum(p < 0.05 for p in holm(found))
 
 
 def print_power(trials: int, seed: int) -> None:
@@ -291,7 +296,7 @@ def print_power(trials: int, seed: int) -> None:
     print(f"{'found':28}   ours  drawn signs")
     for name, gain in gains.items():
         runs = [gain() for _ in range(trials)]
-        ours = np.mean([stats.paired_difference(0 * gaps, gaps).p < 0.05 for gaps in runs])
+        ours = np.mean([paired_difference(0 * gaps, gaps).p < 0.05 for gaps in runs])
         theirs = np.mean([by_drawn_signs(rng, gaps) < 0.05 for gaps in runs])
         print(f"{name:28}{ours:7.1%}{theirs:13.1%}", flush=True)
     counts = sorted(pairs_found(rng) for _ in range(11))
@@ -306,7 +311,7 @@ def refused(kind: str, way: str, size: int, rng: Generator) -> bool:
         "1 to 10": np.clip(6 + 2 * level, 1, 10).round(),
         "pass or fail": 1.0 * (level > -0.6),
         "3% fail": 1.0 * (level > -2.1),
-        "probability": stats.sigmoid(2 * level),
+        "probability": sigmoid(2 * level),
     }[kind]
     category, luck = rng.integers(5, size=200)[question], rng.random(400)
     first = {
@@ -319,7 +324,7 @@ def refused(kind: str, way: str, size: int, rng: Generator) -> bool:
     }[way]
     chosen = np.isin(np.arange(400), np.lexsort((luck, first))[:size]).tolist()
     kinds = {"category": category.tolist()}
-    return bool(stats.unlike_the_rest(chosen, question.tolist(), {"value": values}, kinds))
+    return bool(unlike_the_rest(chosen, question.tolist(), {"value": values}, kinds))
 
 
 def print_labels(trials: int, seed: int) -> None:

@@ -18,7 +18,8 @@ import numpy as np
 from scipy.stats import bootstrap, spearmanr
 
 import judgebench
-from judgebench import Judgment, read_rows
+from judgebench import Judgment
+from judgebench.data.rows import read_rows
 
 MT_BENCH_RUNS = {
     "mamba/model_judgment/gpt-4_single.jsonl.gz": ("mamba_0_5_dpo_ep3", "mamba_0_875_dpo_ep3"),

@@ -10,7 +10,7 @@ from statistics import fmean
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from judgebench import stats
+from judgebench.stats.differences import paired_difference
 from support.files import DATA
 from support.replay import llmbar_judge, prd_judge, run
 
@@ -76,7 +76,7 @@ def main():
             kind = panel if isinstance(panel, str) else f"jury by {panel.get('by', 'vote')}"
             kind = {"jury": "jury by vote"}.get(kind, kind)
             title = names[0] if len(names) == 1 else f"{kind}: {', '.join(names)}"
-            gap = stats.paired_difference(alone, values, ids).estimate
+            gap = paired_difference(alone, values, ids).estimate
             change = (
                 "" if values is alone else f"{gap.value:+.1f} ({gap.low:.1f} to {gap.high:.1f})"
             )

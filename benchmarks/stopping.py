@@ -16,7 +16,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from judgebench import text_id
+from judgebench.records.rows import text_id
 from judgebench.stats.elimination import Elimination
 from support.files import ALPACA, read_json
 from support.preferences import Replay, dropped, many_models

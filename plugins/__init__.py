@@ -1,4 +1,4 @@
-"""The built-in plugin. It uses the same hooks and public API as any other.
+"""The built-in plugin. It uses the same hooks as any other.
 
 Each hook imports its own modules, so that a command loads only what it uses.
 """
@@ -100,18 +100,22 @@ def judgebench_parsers() -> Factories:
 
 @hookimpl
 def judgebench_aggregators() -> Factories:
-    from judgebench_plugins.aggregators import (
-        accuracy,
+    from judgebench.analysis import (
         agreement,
         better_judge,
         bias,
-        card,
-        checklist,
-        class_rates,
         classification,
         corrected,
         criteria_agreement,
         difference,
+        scores,
+        win_rate,
+    )
+    from judgebench_plugins.aggregators import (
+        accuracy,
+        card,
+        checklist,
+        class_rates,
         f_score,
         ground_truth,
         length_control,
@@ -120,11 +124,9 @@ def judgebench_aggregators() -> Factories:
         probes,
         rates_apart,
         rating,
-        scores,
         stability,
         style_control,
         tags,
-        win_rate,
     )
 
     return {

@@ -16,6 +16,8 @@ from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import judgebench
 from judgebench import stats
+from judgebench.stats.agreement import coincidences
+from judgebench.stats.correlation import correlations
 from judgebench.testing import ScriptedJudge
 from support.files import (
     DATA,
@@ -127,7 +129,7 @@ def test_alpha_with_missing_ratings_equals_the_library(level):
     indices = np.clip(rng.integers(4, size=60) + rng.integers(-1, 2, size=(4, 60)), 0, 3)
     present = rng.random(indices.shape) < 0.7
     table = sum(
-        stats.coincidences(unit[seen], 4)
+        coincidences(unit[seen], 4)
         for unit, seen in zip(indices.T, present.T, strict=True)
         if seen.any()
     )
@@ -147,7 +149,7 @@ def test_the_three_levels_of_correlation_on_hanna():
         np.array([json.loads(row[name]) for row in rows]) for name in ("ChatGPT CH 1", "Coherence")
     )
     systems, questions = np.indices(judged.shape)
-    found = stats.correlations(*(array.ravel() for array in (judged, human, questions, systems)))
+    found = correlations(*(array.ravel() for array in (judged, human, questions, systems)))
     golden = expected(DATA / "judges/hanna")["results"]["ChatGPT CH 1 vs Coherence"]
     for suffix, level in (
         ("", "pooled"),

@@ -10,7 +10,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import judgebench
-from judgebench import Reply, stats
+from judgebench import Reply
+from judgebench.stats.logistic import best_penalty, sigmoid
 from judgebench_plugins.aggregators.length_control import at_equal_length
 from support.files import ALPACA, expected, needs_shared, read_json
 from support.replay import digest, replaying, run
@@ -152,9 +153,7 @@ def test_anchors_join_the_fit_as_they_do_in_scikit_learn():
     rng = np.random.default_rng(0)
     difficulty = np.array([float(row["instruction_difficulty"]) for row in table(DIFFICULTY)])
     lengths = rng.normal(size=1610)
-    anchors = np.column_stack(
-        [lengths, np.tile(difficulty, 2), stats.sigmoid(-3 * np.tanh(lengths))]
-    )
+    anchors = np.column_stack([lengths, np.tile(difficulty, 2), sigmoid(-3 * np.tanh(lengths))])
     lines = (f"{n % 805},{a},{b},{c},False,gamed" for n, (a, b, c) in enumerate(anchors))
     header = "index,std_delta_len,instruction_difficulty,preference,not_gamed_baseline,model"
     Path("gamed.csv").write_text("\n".join([header, *lines]))
@@ -168,7 +167,7 @@ def test_anchors_join_the_fit_as_they_do_in_scikit_learn():
     x = np.vstack([np.column_stack([np.tanh(lengths), anchors[:, 1], np.zeros(1610)]), own])
     y = np.append(anchors[:, 2], [row["preference"] - 1 for row in rows])
     weights = np.append(np.full(1610, 0.1), np.ones(805))
-    strength = 1 / stats.best_penalty(x, y, weights)
+    strength = 1 / best_penalty(x, y, weights)
     fit = LogisticRegression(
         l1_ratio=1, C=strength, solver="saga", max_iter=10_000, fit_intercept=False, tol=1e-8
     )

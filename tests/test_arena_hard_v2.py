@@ -9,7 +9,10 @@ import pytest
 import yaml
 
 import judgebench
-from judgebench import InputError, Item, Judgment, Transcript
+from judgebench import InputError, Judgment
+from judgebench.data.rows import read_rows
+from judgebench.records.cases import Item
+from judgebench.records.transcripts import Transcript
 from judgebench.testing import ScriptedJudge
 from judgebench_plugins.aggregators.style_control import StyleControl
 from judgebench_plugins.aggregators.style_counts import markdown_counts, token_counter
@@ -166,7 +169,7 @@ def test_the_fit_gives_the_golden_figures_on_recorded_battles(which):
     judgments, baseline = [], turns("gpt-4-0314")
     for model in golden:
         file, own = folder / f"model_judgment/gpt-4-1106-preview/{model}.jsonl.gz", turns(model)
-        for row in ArenaHard().read_judgments(judgebench.read_rows(file), model, False).judgments:
+        for row in ArenaHard().read_judgments(read_rows(file), model, False).judgments:
             case = row.renamed({"?": "base"})
             sides = {"base": baseline[case.id], model: own[case.id]}
             item = Item(case.id, ("Q",), answers={m: (t["content"],) for m, t in sides.items()})

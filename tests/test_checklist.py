@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import judgebench
-from judgebench import Case, Item, Reply, Unreadable
+from judgebench import Case, Reply, Unreadable
+from judgebench.records.cases import Item
 from judgebench.testing import ScriptedJudge
 from judgebench_plugins.parsers.checklist import ChecklistParser
 from support import replay

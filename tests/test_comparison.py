@@ -15,7 +15,9 @@ from scipy.stats import permutation_test, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
 import judgebench
-from judgebench import stats
+from judgebench.stats.correction import corrected_mean
+from judgebench.stats.differences import holm, paired_difference
+from judgebench.stats.sequential import ConfidenceSequence
 from support.files import (
     ALPACA,
     DATA,
@@ -57,14 +59,14 @@ def test_p_values_equal_the_libraries():
     exact = permutation_test(
         (first, second), lambda a, b: np.mean(b - a), permutation_type="samples"
     )
-    assert stats.paired_difference(first, second).p == pytest.approx(exact.pvalue)
+    assert paired_difference(first, second).p == pytest.approx(exact.pvalue)
     for size in (200, 2000):
         first, second = rng.normal(size=(2, size))
-        assert stats.paired_difference(first, second).p == pytest.approx(
+        assert paired_difference(first, second).p == pytest.approx(
             ttest_rel(first, second).pvalue, abs=0.015
         )
     p_values = [0.04, 0.001, 0.3, 0.02, 0.02]
-    assert stats.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def turns(rng, size, shift=0.0):
@@ -77,19 +79,19 @@ def turns(rng, size, shift=0.0):
 @pytest.mark.slow
 def test_equal_models_are_rarely_called_different_and_the_interval_covers():
     rng, ids = np.random.default_rng(0), np.repeat(range(60), 2).tolist()
-    found = [stats.paired_difference(*turns(rng, 60), ids, span=9, seed=n) for n in range(1000)]
+    found = [paired_difference(*turns(rng, 60), ids, span=9, seed=n) for n in range(1000)]
     assert np.mean([difference.p < 0.05 for difference in found]) <= 0.05
     assert 0.93 <= np.mean([d.estimate.low <= 0 <= d.estimate.high for d in found]) <= 0.97
 
 
 def test_the_number_of_questions_needed_gives_four_chances_in_five():
     rng = np.random.default_rng(0)
-    size = stats.paired_difference(
+    size = paired_difference(
         *turns(rng, 20_000, 0.8), np.repeat(range(20_000), 2).tolist()
     ).questions_needed()
     ids = np.repeat(range(size), 2).tolist()
     assert np.mean(
-        [stats.paired_difference(*turns(rng, size, 0.8), ids).p < 0.05 for _ in range(200)]
+        [paired_difference(*turns(rng, size, 0.8), ids).p < 0.05 for _ in range(200)]
     ) == pytest.approx(0.8, abs=0.09)
 
 
@@ -259,7 +261,7 @@ def test_ppi_plus_plus_equals_the_library():
     rng = np.random.default_rng(0)
     truth = rng.normal(size=500)
     judged = truth + rng.normal(1, 0.7, 500)
-    ours = stats.corrected_mean(judged, np.where(np.arange(500) < 100, truth, np.nan))
+    ours = corrected_mean(judged, np.where(np.arange(500) < 100, truth, np.nan))
     theirs = np.ravel(ppi_mean_ci(truth[:100], judged[:100], judged[100:], alpha=0.05))
     assert ours.value == pytest.approx(theirs.mean())
     assert [ours.low, ours.high] == pytest.approx(theirs, abs=0.1 * np.ptp(theirs))
@@ -272,7 +274,7 @@ def test_the_corrected_interval_covers_what_the_people_would_say(labelled, highe
     for _ in range(600):
         people = turns(rng, 300)[0]
         judged = np.clip(people + rng.integers(0, 4, 600), 1, 10)
-        found = stats.corrected_mean(
+        found = corrected_mean(
             judged, np.where(ids < labelled, people, np.nan), ids.tolist(), scale=(1, 10)
         )
         covered.append(found.low <= truth <= found.high)
@@ -280,7 +282,7 @@ def test_the_corrected_interval_covers_what_the_people_would_say(labelled, highe
 
 
 def questions_to_decide(gaps):
-    sequence = stats.ConfidenceSequence(-1, 1)
+    sequence = ConfidenceSequence(-1, 1)
     for gap in gaps:
         sequence.add(gap)
         if sequence.side:
@@ -316,7 +318,7 @@ def test_looking_after_every_question_rarely_separates_equal_models():
 @pytest.mark.slow
 def test_an_interval_that_is_looked_at_after_every_question_rarely_misses():
     def ever_misses(scores):
-        sequence = stats.ConfidenceSequence(1, 10)
+        sequence = ConfidenceSequence(1, 10)
         for score in scores:
             sequence.add(score)
         estimate = sequence.estimate  # it only ever narrows, so the last look stands for all

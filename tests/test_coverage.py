@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from judgebench import stats
+from judgebench.stats.differences import paired_difference
 from support.files import ROOT
 
 pytestmark = pytest.mark.slow
@@ -64,7 +65,7 @@ def test_equal_models_are_rarely_called_different_at_any_level():
 @pytest.mark.parametrize(("gains", "chances"), [([0, 1], [0.5, 0.5]), ([0, 9], [0.97, 0.03])])
 def test_the_questions_needed_suit_gaps_in_whole_steps(gains, chances):
     def compared(gaps):
-        return stats.paired_difference(np.zeros(len(gaps)), gaps, span=9)
+        return paired_difference(np.zeros(len(gaps)), gaps, span=9)
 
     rng = np.random.default_rng(0)
     size = compared(rng.choice(gains, 50_000, p=chances)).questions_needed()

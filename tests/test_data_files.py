@@ -16,6 +16,7 @@ from pyarrow import parquet
 import judgebench
 from judgebench import InputError
 from judgebench.data import json_rows
+from judgebench.data.rows import read_rows
 from judgebench.testing import ScriptedJudge
 from judgebench.text_files import open_text
 from support.files import DATA, needs_shared, read_jsonl, write_jsonl
@@ -176,7 +177,7 @@ def test_a_broken_file_gets_a_message_that_names_the_cause(variant):
 
 def answers_in(content, warn=pytest.fail):
     Path("m").write_bytes(content)
-    return [row.data["answer"] for row in judgebench.read_rows("m", warn=warn)]
+    return [row.data["answer"] for row in read_rows("m", warn=warn)]
 
 
 @pytest.mark.parametrize(
@@ -223,7 +224,7 @@ def test_json_is_read_wherever_its_values_fall(monkeypatch, chunk):
     monkeypatch.setattr(json_rows, "_CHUNK", chunk)
     values = [1.5e-9, True, None, float("-inf"), "é😀\\", [1, {}]]
     Path("m.json").write_text(json.dumps([{"a": value} for value in values], indent=1))
-    rows = list(judgebench.read_rows("m.json"))
+    rows = list(read_rows("m.json"))
     assert [row.data["a"] for row in rows] == values
     assert [row.line for row in rows] == [2, 5, 8, 11, 14, 17]
 
@@ -239,7 +240,7 @@ def test_parquet_keeps_nested_and_empty_cells_across_row_groups(dictionary):
     schema = schema.set(2, pyarrow.field("tags", pyarrow.map_(pyarrow.string(), pyarrow.string())))
     table = pyarrow.Table.from_pylist(rows, schema)
     parquet.write_table(table, "m.parquet", row_group_size=2, use_dictionary=dictionary)
-    read = judgebench.read_rows("m.parquet")
+    read = read_rows("m.parquet")
     assert [(row.line, row.data) for row in read] == list(enumerate(rows, 1))
 
 
@@ -367,7 +368,7 @@ def test_columns_that_would_be_silently_unused_are_pointed_out(judge):
 
 def test_quotes_in_an_unquoted_tsv_do_not_swallow_the_rows_between_them():
     Path("m.tsv").write_text('question\tanswer\nQ1\t"Well\nQ2\tplain\nQ3\tIt is 5"\n')
-    answers = [row.data["answer"] for row in judgebench.read_rows("m.tsv")]
+    answers = [row.data["answer"] for row in read_rows("m.tsv")]
     assert answers == ['"Well', "plain", 'It is 5"']
 
 
@@ -377,7 +378,7 @@ def test_a_workbook_keeps_leading_zeros_and_says_what_else_it_cannot_keep():
         book.active.append(row)
     book.active["B2"].number_format, book.active["B3"].number_format = "000", "0%"
     book.save("m.xlsx")
-    rows = judgebench.read_rows("m.xlsx", warn=warnings.append)
+    rows = read_rows("m.xlsx", warn=warnings.append)
     assert [row.data["answer"] for row in rows] == ["007", "0.25", ""]
     assert "B4 is a formula with no result" in warnings[0] and "B3 is 0.25" in warnings[1]
 

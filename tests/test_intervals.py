@@ -10,6 +10,10 @@ from scipy import stats as scipy_stats
 from statsmodels.emplike.descriptive import DescStatUV
 
 from judgebench import stats
+from judgebench.stats.correction import corrected_mean
+from judgebench.stats.differences import difference_from_draws, holm, paired_difference
+from judgebench.stats.intervals import of_totals, ratio
+from judgebench.stats.ratings import bradley_terry
 from support.files import needs_shared, read_jsonl
 from support.replay import review_file
 
@@ -47,7 +51,7 @@ def test_copies_of_a_question_add_no_certainty_and_order_changes_nothing():
 
 
 def test_few_or_no_questions():
-    assert stats.mean([]) == stats.ratio([1], [0]) == stats.Estimate(None)
+    assert stats.mean([]) == ratio([1], [0]) == stats.Estimate(None)
     assert stats.mean([1, 2, 6]) == stats.Estimate(3)
     perfect = stats.mean([10] * 10, scale=(1, 10))
     assert perfect.low < 9 and perfect.high == 10
@@ -77,7 +81,7 @@ def test_coverage_with_correlated_turns():
 def test_coverage_of_a_relative_score_on_real_reviews():
     pairs = np.array([row["tuple"] for row in read_jsonl(review_file(1))])
     samples = np.random.default_rng(0).choice(pairs, (1000, 60))
-    found = [stats.ratio(sample[:, 1], sample[:, 0], scale=(1, 10)) for sample in samples]
+    found = [ratio(sample[:, 1], sample[:, 0], scale=(1, 10)) for sample in samples]
     assert (
         0.93
         <= np.mean([e.low <= pairs[:, 1].sum() / pairs[:, 0].sum() <= e.high for e in found])
@@ -106,15 +110,15 @@ def one_win(size):
 
 def labelled_ties(size):
     labels = np.append(one_win(size), np.full(4 * size, np.nan))
-    return stats.corrected_mean(np.tile(one_win(size), 5), labels, scale=(0, 1))
+    return corrected_mean(np.tile(one_win(size), 5), labels, scale=(0, 1))
 
 
 ONE_WIN_AMONG_TIES = {
     "mean": (lambda n: stats.mean(one_win(n), scale=(0, 1)), 0.5),
     "open scale": (lambda n: stats.mean(one_win(n)), 0.5),
-    "ratio": (lambda n: stats.ratio(one_win(n), [0.5] * n, scale=(0, 1)), 1),
-    "difference": (lambda n: stats.paired_difference([0.5] * n, one_win(n), span=1).estimate, 0),
-    "rating": (lambda n: stats.bradley_terry([0] * n, [1] * n, one_win(n)).ratings[0], 1000),
+    "ratio": (lambda n: ratio(one_win(n), [0.5] * n, scale=(0, 1)), 1),
+    "difference": (lambda n: paired_difference([0.5] * n, one_win(n), span=1).estimate, 0),
+    "rating": (lambda n: bradley_terry([0] * n, [1] * n, one_win(n)).ratings[0], 1000),
     "correction": (labelled_ties, 0.5),
 }
 
@@ -139,17 +143,17 @@ def test_values_outside_the_scale_stretch_it():
     values = [-1] * 3 + [0] + [1] * 16
     assert stats.mean(values, scale=(1, 10)) == stats.mean(values, scale=(-1, 10))
     assert stats.mean(values, scale=(1, 10)).low < np.mean(values) < 1
-    relative = stats.ratio(values, [9] * 20, scale=(1, 10))
+    relative = ratio(values, [9] * 20, scale=(1, 10))
     assert relative.low < relative.value < relative.high
 
 
 def test_a_ratio_whose_denominator_could_be_zero_has_no_interval():
-    assert stats.ratio([1] * 11, [1] * 6 + [-1] * 5) == stats.Estimate(11)
+    assert ratio([1] * 11, [1] * 6 + [-1] * 5) == stats.Estimate(11)
 
 
 def test_a_reference_mean_of_zero_gives_no_difference():
     for over in (([0] * 9, [1] * 9), ([1] * 9, [1, -1, 0] * 3)):
-        found = stats.paired_difference([1] * 9, [2] * 9, over=over)
+        found = paired_difference([1] * 9, [2] * 9, over=over)
         assert (found.estimate, found.p, found.questions_needed()) == (
             stats.Estimate(None),
             1,
@@ -162,14 +166,14 @@ def test_pass_or_fail_gives_mcnemars_p(gains, losses):
     first = np.repeat([0, 1, 1], [gains, losses, 1000])
     second = np.repeat([1, 0, 1], [gains, losses, 1000])
     exact = scipy_stats.binomtest(gains, gains + losses).pvalue
-    assert stats.paired_difference(first, second, span=1).p == pytest.approx(exact)
+    assert paired_difference(first, second, span=1).p == pytest.approx(exact)
 
 
 def test_clear_differences_survive_the_correction_for_fifty_models():
     rng = np.random.default_rng(0)
     scores = np.repeat([3, 7], 25)[:, None] + rng.integers(-2, 3, (50, 100))
     pairs = list(combinations(range(50), 2))
-    found = stats.holm([stats.paired_difference(scores[a], scores[b], span=9).p for a, b in pairs])
+    found = holm([paired_difference(scores[a], scores[b], span=9).p for a, b in pairs])
     assert [p < 0.05 for p in found] == [a < 25 <= b for a, b in pairs]
 
 
@@ -177,8 +181,8 @@ def test_differences_and_fits_import_neither_scipy_nor_scikit_learn():
     program = """
 import sys, numpy
 from judgebench import stats
-stats.paired_difference(range(20), range(1, 21), span=20).questions_needed()
-stats.lasso_logistic(numpy.eye(2), numpy.ones(2), numpy.ones(2), 0.1)
+paired_difference(range(20), range(1, 21), span=20).questions_needed()
+lasso_logistic(numpy.eye(2), numpy.ones(2), numpy.ones(2), 0.1)
 assert not {"scipy", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -188,7 +192,7 @@ assert not {"scipy", "sklearn"} & set(sys.modules)
 def test_a_difference_from_draws_of_a_mean_is_students(shift):
     rng = np.random.default_rng(0)
     gaps = rng.normal(shift, 1, 60)
-    found = stats.difference_from_draws(gaps.mean(), rng.choice(gaps, (20_000, 60)).mean(1), 60)
+    found = difference_from_draws(gaps.mean(), rng.choice(gaps, (20_000, 60)).mean(1), 60)
     theirs = scipy_stats.ttest_1samp(gaps, 0)
     assert (found.estimate.low, found.estimate.high) == pytest.approx(
         theirs.confidence_interval(), abs=0.005
@@ -201,9 +205,9 @@ def test_a_difference_from_draws_of_a_mean_is_students(shift):
 
 def test_a_difference_from_draws_has_p_at_the_level_when_its_interval_touches_zero():
     draws = np.random.default_rng(0).normal(size=200)
-    margin = stats.difference_from_draws(0, draws, 40).estimate.high
-    assert stats.difference_from_draws(margin, draws + margin, 40).p == pytest.approx(0.05)
-    no_draws = stats.difference_from_draws(1, [np.nan] * 200, 40)
+    margin = difference_from_draws(0, draws, 40).estimate.high
+    assert difference_from_draws(margin, draws + margin, 40).p == pytest.approx(0.05)
+    no_draws = difference_from_draws(1, [np.nan] * 200, 40)
     assert (no_draws.estimate, no_draws.p) == (stats.Estimate(1), 1)
 
 
@@ -211,8 +215,8 @@ def test_a_corrected_mean_respects_each_sides_weights():
     rng = np.random.default_rng(0)
     won = rng.random(20_000) < 0.5
     weights, labels = 1 + 2 * won, np.where(np.arange(20_000) < 2000, won, np.nan)
-    weighed = stats.corrected_mean(won, labels, weights=weights, scale=(0, 1))
-    plain = stats.corrected_mean(won, labels, weights=weights, label_weights=[1] * 20_000)
+    weighed = corrected_mean(won, labels, weights=weights, scale=(0, 1))
+    plain = corrected_mean(won, labels, weights=weights, label_weights=[1] * 20_000)
     assert (weighed.value, plain.value) == pytest.approx((0.75, 0.5), abs=0.015)
     alone = stats.mean(won[:2000], weights=weights[:2000], scale=(0, 1))
     assert width(weighed) < width(alone) / 2
@@ -221,12 +225,12 @@ def test_a_corrected_mean_respects_each_sides_weights():
 def test_two_models_ratings_have_the_interval_of_their_win_rate():
     points = [1] * 3 + [0.5] * 10 + [0] * 27
     rate = stats.mean(points, scale=(0, 1))
-    rating = stats.bradley_terry([0] * 40, [1] * 40, points).ratings[0]
+    rating = bradley_terry([0] * 40, [1] * 40, points).ratings[0]
     chances = [1 / (1 + 10 ** ((1000 - end) / 200)) for end in (rating.low, rating.high)]
     assert chances == pytest.approx([rate.low, rate.high], abs=1e-4)
 
 
 def test_perfect_agreement_on_a_rare_label_is_not_certain():
     tables = np.eye(4)[[0] * 58 + [3] * 2].reshape(-1, 2, 2)
-    kappa = stats.of_totals(stats.cohen_kappa, tables)
+    kappa = of_totals(stats.cohen_kappa, tables)
     assert kappa.low < 0.7 and kappa.value == kappa.high == pytest.approx(1)

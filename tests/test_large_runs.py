@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 import judgebench
-from judgebench import Backend, Image, Item, Reply, terminal
+from judgebench import Backend, Reply, terminal
 from judgebench.data import spool
+from judgebench.records.cases import Item
+from judgebench.records.messages import Image
 from judgebench.testing import ScriptedJudge
 from support.files import ROOT, read_jsonl, write_jsonl
 from support.scripts import any_task

@@ -13,7 +13,8 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from judgebench import InputError, Reply, Unreadable, read_rows
+from judgebench import InputError, Reply, Unreadable
+from judgebench.data.rows import read_rows
 from support.files import answers_file
 from support.parsers import every_parser
 

@@ -15,6 +15,7 @@ import pytest
 
 import judgebench
 from judgebench import CallError, Message, Request, testing
+from judgebench.records.messages import Image
 from judgebench_plugins.backends.hf import TransformersBackend
 from support.commands import in_subprocess, wait_until
 from support.files import DATA, WILD, needs_shared, read_jsonl, write_jsonl
@@ -345,7 +346,7 @@ def test_without_torchvision_text_works_and_an_image_says_what_to_install(kind, 
     backend = prepared("tiny")
     assert ask(backend, Message("user", "abc"), max_tokens=2).input_tokens == 4
     with pytest.raises(CallError, match=r"pip install .*torchvision"):
-        ask(backend, Message("user", "abc", (judgebench.Image(b"GIF89a", "image/gif"),)))
+        ask(backend, Message("user", "abc", (Image(b"GIF89a", "image/gif"),)))
 
 
 def test_a_torchvision_for_another_torch_is_named_as_the_cause():

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgebench import Criterion, Reply, Unreadable
+from judgebench import Reply, Unreadable
 from judgebench.hooks.registry import Registry
+from judgebench.records.rubrics import Criterion
 from judgebench.task.catalog import Catalog
 from judgebench_plugins.parsers.labels import ChoicesParser, LabelParser, NumberParser
 from judgebench_plugins.parsers.marks import RankingParser, RatingParser, VerdictParser

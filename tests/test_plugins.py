@@ -20,8 +20,8 @@ from judgebench import (
     stats,
     testing,
 )
-from judgebench_plugins.aggregators.scores import MeanScore, RelativeScore
-from judgebench_plugins.aggregators.win_rate import WinRate
+from judgebench.analysis.scores import MeanScore, RelativeScore
+from judgebench.analysis.win_rate import WinRate
 from judgebench_plugins.parsers.marks import RatingParser, VerdictParser
 from judgebench_plugins.parsers.score_pair import ScorePairParser
 from judgebench_plugins.protocols.pairs import PairByScores, Pairwise, ScorePair

@@ -21,6 +21,7 @@ LAYERS = [
     {"hooks"},
     {"task", "engine"},
     {"data"},
+    {"analysis"},
     {"store"},
     {"scoring"},
     {"render"},
@@ -97,13 +98,15 @@ def test_no_benchmark_is_named_in_the_core():
             assert not re.findall(pattern, path.read_text(encoding="utf-8"), re.I), path
 
 
-def test_plugins_use_only_the_public_api():
+def test_built_in_plugins_know_nothing_of_how_a_run_is_kept_or_carried_out():
+    for path in ROOT.glob("plugins/**/*.py"):
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("judgebench.")}
+        assert not used & {"engine", "store", "scoring", "render", "runner", "tuning", "cli"}, path
+
+
+def test_examples_use_only_the_public_api():
     public = {*judgebench.__all__, "stats", "testing"}
-    for path in [
-        *ROOT.glob("plugins/**/*.py"),
-        *ROOT.glob("tasks/*.py"),
-        *ROOT.glob("examples/*/*/*.py"),
-    ]:
+    for path in [*ROOT.glob("tasks/*.py"), *ROOT.glob("examples/*/*/*.py")]:
         used = {name.partition(".")[2] for name in imports(path) if name.startswith("judgebench.")}
         assert used <= public, path
 

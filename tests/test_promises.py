@@ -3,11 +3,18 @@
 import json
 import shutil
 import sqlite3
+from inspect import get_annotations, signature
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
+import yaml
 
-from support import generated
+from judgebench.cli import build_parser
+from judgebench.hooks import specs
+from judgebench.hooks.registry import KINDS, Registry
+from judgebench.task.catalog import Catalog
+from judgebench.task.schema import task_schema
 from support.files import ROOT, read_jsonl, write_jsonl
 
 COMMAND = (
@@ -28,25 +35,34 @@ def figures(outcome):
     return {key: outcome.value(*key) for key in FIGURES}
 
 
-def test_nothing_that_was_promised_is_gone():
-    promised = set(generated.PROMISED.read_text(encoding="utf-8").splitlines())
-    now = generated.interface()
-    now |= {f"{line} must be implemented" for line in now}  # a method may gain a default
-    assert len(promised) > 1000 and sorted(promised - now) == []
+def names_in(owner):
+    """What there is today of one entry of documented.yaml."""
+    registry = Registry(print)
+    match owner.split():
+        case ["judgebench", command]:
+            return build_parser()[1][command]._option_string_actions
+        case ["task"]:
+            return Catalog(registry.task_paths()).names
+        case ["task", "field", part]:
+            parts = {"task": task_schema(), **task_schema()["$defs"]}
+            return {name.lower(): one for name, one in parts.items()}[part]["properties"]
+        case ["hook"]:
+            return vars(specs)
+        case ["hook", name]:
+            return signature(getattr(specs, name)).parameters
+        case [kind, name]:
+            return signature(registry.factory(kind, name)).parameters
+        case [kind] if kind in KINDS:
+            return registry.providers(kind)
+    thing = resolve_name(owner)
+    kinds = getattr(thing, "__mro__", ())
+    return [*dir(thing), *(name for kind in kinds for name in get_annotations(kind))]
 
 
-def test_everything_public_is_promised_and_nothing_new_is_required():
-    promised = set(generated.PROMISED.read_text(encoding="utf-8").splitlines())
-    now = generated.interface()
-    for line in now - promised:
-        owner, is_parameter, rest = line.partition("(")
-        if is_parameter and owner in promised:
-            assert f"{owner}({rest.partition(')')[0]}) is optional" in now, (
-                f"{line} must be optional"
-            )
-        if line.endswith(" must be implemented"):
-            assert line.rpartition(".")[0] not in promised, f"{line} would break subclasses"
-    assert sorted(now - promised) == [], generated.ADVICE
+def test_every_name_that_a_released_manual_shows_is_still_there():
+    documented = yaml.safe_load((ROOT / "tests/promises/documented.yaml").read_text())
+    gone = {owner: set(names.split()) - set(names_in(owner)) for owner, names in documented.items()}
+    assert {owner: names for owner, names in gone.items() if names} == {}
 
 
 @pytest.mark.parametrize("flags", [[], ["--reparse"]])

@@ -9,8 +9,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from judgebench import Call, InputError, Judgment, Label, Reply, Unreadable, read_rows, stats
+from judgebench import Call, InputError, Judgment, Reply, Unreadable, stats
+from judgebench.data.rows import read_rows
 from judgebench.hooks.registry import Registry
+from judgebench.records.cases import Label
+from judgebench.stats.differences import paired_difference
+from judgebench.stats.ratings import bradley_terry
 from judgebench_plugins.protocols.pairs import pair_verdict
 from support.parsers import every_parser
 
@@ -179,8 +183,8 @@ def test_a_mean_and_a_difference_ignore_row_order_and_a_difference_changes_sign(
     assert mean == stats.mean(other_first, other_ids, scale=(1, 10))
     assert mean.low is None or 1 - 1e-9 <= mean.low <= mean.value <= mean.high <= 10 + 1e-9
     forth, back = (
-        stats.paired_difference(first, second, ids),
-        stats.paired_difference(other_second, other_first, other_ids),
+        paired_difference(first, second, ids),
+        paired_difference(other_second, other_first, other_ids),
     )
     assert forth.estimate.value == pytest.approx(-back.estimate.value) and forth.p == pytest.approx(
         back.p
@@ -199,6 +203,6 @@ def test_ratings_ignore_row_order_and_sides(played):
         [models[1] for models, _ in played],
         [p for _, p in played],
     )
-    forth = stats.bradley_terry(one, two, points, rounds=0)
-    back = stats.bradley_terry(two[::-1], one[::-1], [1 - p for p in points[::-1]], rounds=0)
+    forth = bradley_terry(one, two, points, rounds=0)
+    back = bradley_terry(two[::-1], one[::-1], [1 - p for p in points[::-1]], rounds=0)
     assert [r.value for r in forth.ratings] == pytest.approx([r.value for r in back.ratings])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from judgebench import stats
+from judgebench.stats.ratings import bradley_terry, shared_ranks
 from support.files import DATA, MT_BENCH, expected, needs_shared, write_jsonl
 
 ARENA = DATA / "benchmarks/chatbot-arena"
@@ -113,7 +113,7 @@ def test_intervals_cover_when_battles_share_questions():
     for seed in range(250):
         luck = rng.gumbel(size=(60, 3)) + strengths  # both turns of a question go the same way
         won = luck[question, first] > luck[question, second]
-        found = stats.bradley_terry(
+        found = bradley_terry(
             first, second, won, questions=question.tolist(), rounds=150, seed=seed
         )
         covered += [
@@ -140,5 +140,5 @@ def test_single_scores_are_ranked_with_style_control(cli):
 
 
 def test_one_win_among_ties_does_not_take_first_place():
-    fit = stats.bradley_terry([0] * 8, [1] * 8, [1] + [0.5] * 7)
-    assert stats.shared_ranks(fit.ratings) == [1, 1]
+    fit = bradley_terry([0] * 8, [1] * 8, [1] + [0.5] * 7)
+    assert shared_ranks(fit.ratings) == [1, 1]

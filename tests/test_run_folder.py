@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 from pyarrow import parquet
 
-from judgebench import Image, Message, Request
+from judgebench import Message, Request
 from judgebench.engine.cache import request_key, shared_cache_path
+from judgebench.records.messages import Image
 from support.files import answers_file, read_jsonl, write_jsonl
 from support.servers import error
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from judgebench import stats
+from judgebench.stats.differences import paired_difference
 from support.files import read_jsonl, write_jsonl
 
 SCORES = [[1 + (3 * q + 5 * k) % 10 for k in range(3)] for q in range(12)]
@@ -110,7 +111,7 @@ def test_compare_sets_means_of_questions_against_each_other(judge, cli):
     judge("single", "--answers", old, "--output", "a")
     judge("single", "--answers", new, "--samples", 3, "--output", "b")
     [row] = [r for r in cli("compare", "a", "b", "--json").json["metrics"] if r["headline"]]
-    expected = stats.paired_difference([5] * 12, np.mean(SCORES, axis=1), span=9)
+    expected = paired_difference([5] * 12, np.mean(SCORES, axis=1), span=9)
     assert (row["value"], row["p"]) == pytest.approx((np.mean(SCORES) - 5, expected.p))
 
 

@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from judgebench import Case, Item, Reply, Unreadable
+from judgebench import Case, Reply, Unreadable
 from judgebench.hooks.registry import Registry
+from judgebench.records.cases import Item
 from judgebench.task.catalog import Catalog
 from judgebench.task.compiled import CompiledTask
 from support.files import ARENA_HARD, JUDGES, needs_shared, read_json, read_jsonl

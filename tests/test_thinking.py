@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgebench import answer_start
+from judgebench.records.thinking import answer_start
 
 ANALYSIS = "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant"
 both_forms = pytest.mark.parametrize("careful", [False, True])

@@ -28,10 +28,10 @@ if sys.argv[1] == "evalica":
 else:
     import numpy as np
 
-    from judgebench import stats
+    from judgebench.stats import ratings
 
     began = perf_counter()
     number = defaultdict(count().__next__)
     sides = (np.fromiter(map(number.__getitem__, side), int, len(side)) for side in (first, second))
-    stats.bradley_terry(*sides, points, rounds=100)
+    ratings.bradley_terry(*sides, points, rounds=100)
 print(perf_counter() - began)

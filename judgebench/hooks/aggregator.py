@@ -14,7 +14,8 @@ from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, Table
 
 if TYPE_CHECKING:
-    from judgebench.stats import Difference, Estimate
+    from judgebench.stats import Estimate
+    from judgebench.stats.differences import Difference
 
 _DRAWS = 200
 _Answers = tuple[Judgment, ...]
@@ -108,22 +109,20 @@ class Measure:
         return replace(found, p=max(found.p, even.p))
 
     def _minus(self, other: "Measure", pairs: Sequence[tuple[_Answers, _Answers]]) -> "Difference":
-        from judgebench import stats
+        from judgebench.stats.differences import difference_from_draws, paired_difference
 
         ours, theirs = ([pair[side] for pair in pairs] for side in (0, 1))
         ids = _shared_questions(pairs)
         if self.statistic and pairs:
             sides = self._redrawn(ours, ids), other._redrawn(theirs, ids)
             value, *draws = (a - b for a, b in zip(*sides, strict=True))
-            return stats.difference_from_draws(value, draws, len(set(ids)))
+            return difference_from_draws(value, draws, len(set(ids)))
         (after, after_over), (before, before_over) = self._fraction(ours), other._fraction(theirs)
         span = self.scale and self.scale[1] - self.scale[0]
         if span and self.per:
             least = min(abs(sum(over)) for over in (before_over, after_over))
             span = 100 * span * len(ids) / least if least else None
-        return stats.paired_difference(
-            before, after, ids, over=(before_over, after_over), span=span
-        )
+        return paired_difference(before, after, ids, over=(before_over, after_over), span=span)
 
     def _extreme_figures(self) -> list[Figure] | None:
         return None if self.at_ends is None else [end.figure() for end in self.at_ends]
@@ -188,6 +187,8 @@ class Measure:
 
     def _estimate(self) -> "Estimate":
         from judgebench import stats
+        from judgebench.stats.intervals import ratio
+        from judgebench.stats.resampling import resampled
 
         cases = [case for case, _ in self.observations]
         values, ids = (
@@ -195,7 +196,7 @@ class Measure:
             [case.question_id for case in cases],
         )
         if (statistic := self.statistic) and cases:
-            return stats.resampled(
+            return resampled(
                 lambda rows: statistic([cases[row] for row in rows], self.model),
                 ids,
                 draws=_DRAWS,
@@ -205,7 +206,7 @@ class Measure:
         if self.per:
             tops = [value * share for value, share in zip(values, shares, strict=True)]
             bottoms = [self.per(case) * share for case, share in zip(cases, shares, strict=True)]
-            return stats.ratio(tops, bottoms, ids, scale=self.scale).times(100)
+            return ratio(tops, bottoms, ids, scale=self.scale).times(100)
         if self.weight:
             shares = [self.weight(case) * share for case, share in zip(cases, shares, strict=True)]
         return stats.mean(values, ids, weights=shares, scale=self.scale)

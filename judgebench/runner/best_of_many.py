@@ -14,8 +14,8 @@ from judgebench.records.results import Summary, TaskFacts
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.completeness import is_too_many
-from judgebench.stats import ConfidenceSequence
 from judgebench.stats.elimination import Elimination
+from judgebench.stats.sequential import ConfidenceSequence
 
 
 class BestOfMany(EarlyStopping):

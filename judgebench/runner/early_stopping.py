@@ -15,7 +15,7 @@ from judgebench.records.results import Summary, TaskFacts, is_row_of
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.figures import metric_row
 from judgebench.scoring.same_questions import first_places
-from judgebench.stats import ConfidenceSequence
+from judgebench.stats.sequential import ConfidenceSequence
 
 _SMALLEST_WAVE = 4
 _WAVE_SHARE = 0.1  # of the questions so far, so at most about this share is judged in vain

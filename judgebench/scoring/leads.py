@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from judgebench import stats
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.results import MetricRow, is_row_of
+from judgebench.stats.differences import holm
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def leads(
         if one in measures and other in measures
     }
     found = {pair: measures[pair[0]].minus(measures[pair[1]]) for pair in sizes if sizes[pair]}
-    corrected = stats.holm([difference.p for difference in found.values()])
+    corrected = holm([difference.p for difference in found.values()])
     tested = {}
     for (pair, difference), p in zip(found.items(), corrected, strict=True):
         lead = Lead(difference.estimate, p, sizes[pair])
@@ -54,7 +55,7 @@ def leads(
             ends = measures[pair[0]].minus_at_ends(measures[pair[1]])
             others = [one.p for key, one in found.items() if key != pair]
             holds = ends is not None and all(
-                Lead(end.estimate, stats.holm([end.p, *others])[0], lead.cases).side == lead.side
+                Lead(end.estimate, holm([end.p, *others])[0], lead.cases).side == lead.side
                 for end in ends
             )
             lead = replace(lead, is_in_doubt=not holds)

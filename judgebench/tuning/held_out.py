@@ -8,6 +8,7 @@ from judgebench import stats
 from judgebench.errors import counted
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, decimal_places
+from judgebench.stats.differences import Difference, paired_difference
 from judgebench.task.calibration import Calibration
 from judgebench.task.compiled import CompiledTask
 from judgebench.tuning.calibrating import applied
@@ -62,10 +63,8 @@ def tested(
     }
     questions = [parts.questions[old.id] for old, _ in pairs]
     span, from_constant = _spans(parts, constant, calibration, task)
-    gain = stats.paired_difference(errors["tuned"], errors["original"], questions, span=span)
-    lead = stats.paired_difference(
-        errors["tuned"], errors["constant"], questions, span=from_constant
-    )
+    gain = paired_difference(errors["tuned"], errors["original"], questions, span=span)
+    lead = paired_difference(errors["tuned"], errors["constant"], questions, span=from_constant)
     if not is_changed:
         gain = replace(gain, estimate=stats.Estimate(0.0, 0.0, 0.0))
     metric, figures = metric_of(kind), []
@@ -112,7 +111,7 @@ def _spans(
     )
 
 
-def _doubt(gain: stats.Difference, lead: stats.Difference, questions: int) -> str:
+def _doubt(gain: Difference, lead: Difference, questions: int) -> str:
     if (gain.estimate.value or 0) <= 0:
         return "There is no real gain: keep the original task."
     if (lead.estimate.value or 0) <= 0:
@@ -128,11 +127,11 @@ def _doubt(gain: stats.Difference, lead: stats.Difference, questions: int) -> st
     )
 
 
-def _is_above_zero(difference: stats.Difference) -> bool:
+def _is_above_zero(difference: Difference) -> bool:
     return difference.estimate.low is not None and difference.estimate.low > 0
 
 
-def _worded(difference: stats.Difference, kind: Kind) -> str:
+def _worded(difference: Difference, kind: Kind) -> str:
     estimate, usual = difference.estimate, 2 if kind == "score" else 1
     form = f"z.{decimal_places(usual, estimate.value, estimate.low, estimate.high)}f"
     value = f"{estimate.value:{form}}{'' if kind == 'score' else ' points'}"

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Literal
 
 from judgebench import Aggregator, Figure, Judgment, Measure, stats
-from judgebench_plugins.aggregators.against_labels import with_extremes
-from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
+from judgebench.analysis.against_labels import with_extremes
+from judgebench.analysis.shares import as_headline, judge_of, share, side, worded
 
 
 class Accuracy(Aggregator):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from judgebench import Aggregator, Figure, Judgment
+from judgebench.analysis.bias import Bias
+from judgebench.analysis.classification import compared
+from judgebench.analysis.shares import as_headline, judge_of, share, worded
 from judgebench_plugins.aggregators.accuracy import credits
-from judgebench_plugins.aggregators.bias import Bias
-from judgebench_plugins.aggregators.classification import compared
-from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, worded
 
 _BIASES = ("position_consistency", "length_preference")
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, Measure, stats
-from judgebench_plugins.aggregators.grouping import by_model
+from judgebench import Aggregator, Figure, InputError, Judgment, Measure, stats
+from judgebench.analysis.grouping import by_model
+from judgebench.records.rubrics import Criterion
+from judgebench.stats.differences import Difference
 from judgebench_plugins.aggregators.tags import tag_key, tag_names
 
 _METRIC = "checklist_score"
@@ -27,7 +29,7 @@ class _ClippedMean(Measure):
         clipped = (None if end is None else max(end, 0.0) for end in ends)
         return replace(figure, estimate=stats.Estimate(*clipped))
 
-    def minus(self, other: Measure) -> stats.Difference:
+    def minus(self, other: Measure) -> Difference:
         sides = zip((self, other), zip(*self.paired_with(other), strict=True), strict=False)
         if all(_mean(measure, cases) >= 0 for measure, cases in sides):
             return super().minus(other)

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, zip_longest
 
-from judgebench import Aggregator, Class, Figure, Judgment, Measure, Table
-from judgebench_plugins.aggregators.grouping import by_model
+from judgebench import Aggregator, Figure, Judgment, Measure, Table
+from judgebench.analysis.grouping import by_model
+from judgebench.hooks.readings import class_named
+from judgebench.records.rubrics import Class
 from judgebench_plugins.protocols.grounded import claims_in_class
-from judgebench_plugins.protocols.readings import class_named
 
 _MOST_LISTED = 10
 _LONGEST_CLAIM = 100

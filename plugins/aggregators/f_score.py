@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 
-from judgebench import Aggregator, Class, Figure, Judgment, Measure, stats
+from judgebench import Aggregator, Figure, Judgment, Measure, stats
+from judgebench.analysis.grouping import by_model
+from judgebench.hooks.readings import class_named
+from judgebench.records.rubrics import Class
 from judgebench_plugins.aggregators.class_rates import ClassRates
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.protocols.readings import class_named
 
 
 @dataclass(frozen=True, eq=False)

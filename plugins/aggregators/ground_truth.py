@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from judgebench import Aggregator, Figure, InputError, Judgment, stats
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.aggregators.shares import side, worded
+from judgebench import Aggregator, Figure, InputError, Judgment
+from judgebench.analysis.grouping import by_model
+from judgebench.analysis.shares import side, worded
+from judgebench.stats.correlation import few_correlations
 
 
 class GroundTruth(Aggregator):
@@ -36,7 +37,7 @@ class GroundTruth(Aggregator):
         for factor, columns in self._factors.items():
             truths = {m: self._mean(rows.get(self._key(m), {}), columns) for m in standings}
             pairs = [(standings[m], truth) for m, truth in truths.items() if truth is not None]
-            found = stats.few_correlations([p[0] for p in pairs], [p[1] for p in pairs])
+            found = few_correlations([p[0] for p in pairs], [p[1] for p in pairs])
             for metric, estimate in found.items():
                 absent = len(standings) - len(pairs)
                 yield Figure(factor, metric, estimate, len(pairs), 0, absent, metric == "spearman")

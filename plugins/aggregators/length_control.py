@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from judgebench import Aggregator, Figure, InputError, Judgment, Measure, stats, text_id
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.aggregators.style import style_of
-from judgebench_plugins.aggregators.win_rate import percent_won
+from judgebench import Aggregator, Figure, InputError, Judgment, Measure
+from judgebench.analysis.grouping import by_model
+from judgebench.analysis.style import style_of
+from judgebench.analysis.win_rate import percent_won
+from judgebench.records.rows import text_id
+from judgebench.stats.logistic import best_penalty, lasso_logistic, sigmoid
 
 _FEWEST = 30
 
@@ -132,7 +134,7 @@ class _Fit:
 
     def __call__(self, cases: Sequence[Judgment], model: str) -> float:
         own = self._rows(cases)
-        _, *slope, intercept = stats.lasso_logistic(*self._design(own), self._penalty)
+        _, *slope, intercept = lasso_logistic(*self._design(own), self._penalty)
         rate = at_equal_length(intercept, sum(slope), own[:, 1], own[:, 4])
         return rate if model == self._model else 100 - rate
 
@@ -160,7 +162,7 @@ class _Fit:
         ]
         anchors = len(self._known.anchors)
         units = np.array([*range(anchors), *(anchors + place for place in own)])
-        return stats.best_penalty(*self._design(self._rows(self._cases)), units)
+        return best_penalty(*self._design(self._rows(self._cases)), units)
 
     def _rows(self, cases: Sequence[Judgment]) -> np.ndarray:
         features = self._features
@@ -177,7 +179,7 @@ class _Fit:
 def at_equal_length(
     intercept: float, slope: float, difficulty: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
-    return float(100 * np.average(stats.sigmoid(intercept + slope * difficulty), weights=weights))
+    return float(100 * np.average(sigmoid(intercept + slope * difficulty), weights=weights))
 
 
 def _key(case: Judgment) -> tuple[Any, ...]:

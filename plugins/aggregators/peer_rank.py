@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgebench import Aggregator, Figure, Judgment, Table, same_model, stats
-from judgebench_plugins.aggregators.battles import label_points
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.aggregators.shares import share
-from judgebench_plugins.protocols.readings import SIDES
+from judgebench import Aggregator, Figure, Judgment, Table
+from judgebench.analysis.battles import label_points
+from judgebench.analysis.grouping import by_model
+from judgebench.analysis.shares import share
+from judgebench.hooks.readings import SIDES
+from judgebench.records.cases import same_model
+from judgebench.stats.resampling import resampled
 
 _TIE_WITHIN = 0.01
 
@@ -57,7 +59,7 @@ class PeerRank(Aggregator):
             def rate(rows: np.ndarray, index: int = index) -> float:
                 return float(100 * self._settled(reviews, rows)[0][index])
 
-            estimate = stats.resampled(rate, ids, draws=200, seed=self._seed)
+            estimate = resampled(rate, ids, draws=200, seed=self._seed)
             yield Figure.over(cases[model], model, "peer_win_rate", estimate, headline=True)
         weights = self._settled(reviews, np.arange(len(ids)))[1]
         if seen := _matches(reviews, weights):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from judgebench import Aggregator, InputError, Judgment, Measure
-from judgebench_plugins.aggregators.grouping import by_model
+from judgebench.analysis.grouping import by_model
 
 
 class BestRate(Aggregator):

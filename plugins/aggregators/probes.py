@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from judgebench import Aggregator, Figure, Judgment
-from judgebench_plugins.aggregators.bias import leanings
-from judgebench_plugins.aggregators.shares import as_headline, judge_of, share
+from judgebench.analysis.bias import leanings
+from judgebench.analysis.shares import as_headline, judge_of, share
 
 _FAULTS = {
     "position_consistency": "changes its verdict when the answers change places",

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from judgebench import Aggregator, Class, Figure, InputError, Judgment, Measure
+from judgebench import Aggregator, Figure, InputError, Judgment, Measure
+from judgebench.hooks.readings import class_named
+from judgebench.records.rubrics import Class
 from judgebench_plugins.aggregators.class_rates import ClassRates
-from judgebench_plugins.protocols.readings import class_named
 
 
 class RatesApart(Aggregator):

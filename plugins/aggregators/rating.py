@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Table, stats
-from judgebench_plugins.aggregators.battles import battles
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.aggregators.style import FEATURES, style_of
-from judgebench_plugins.aggregators.win_rate import win_matrix
+from judgebench.analysis.battles import battles
+from judgebench.analysis.grouping import by_model
+from judgebench.analysis.style import FEATURES, style_of
+from judgebench.analysis.win_rate import win_matrix
+from judgebench.stats.ratings import bradley_terry, online_elo, shared_ranks
 
 
 class Rating(Aggregator):
@@ -46,7 +47,7 @@ class Rating(Aggregator):
         first, second = ([number[b.models[side]] for b in decided] for side in (0, 1))
         points, weights = [b.points(b.models[0]) for b in decided], [b.weight for b in decided]
         questions = [(battle.task, battle.question_id) for battle in decided]
-        fit = stats.bradley_terry(
+        fit = bradley_terry(
             first,
             second,
             points,
@@ -60,10 +61,8 @@ class Rating(Aggregator):
         effects = {
             f"{name}_effect": e.value for name, e in zip(FEATURES, fit.effects, strict=False)
         }
-        elo = stats.online_elo(first, second, points) if set(weights) == {1} else None
-        for (model, rating), rank in zip(
-            ratings.items(), stats.shared_ranks(fit.ratings), strict=True
-        ):
+        elo = online_elo(first, second, points) if set(weights) == {1} else None
+        for (model, rating), rank in zip(ratings.items(), shared_ranks(fit.ratings), strict=True):
             yield replace(
                 Figure.over(cases[model], model, "rating", rating, True),
                 extra={"rank": rank, **effects},

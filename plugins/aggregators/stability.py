@@ -5,8 +5,9 @@ from math import isinf, sqrt
 from statistics import variance
 from typing import Any
 
-from judgebench import Aggregator, Criterion, Figure, Judgment, stats
-from judgebench_plugins.aggregators.grouping import by_model
+from judgebench import Aggregator, Figure, Judgment, stats
+from judgebench.analysis.grouping import by_model
+from judgebench.records.rubrics import Criterion
 
 
 class Stability(Aggregator):

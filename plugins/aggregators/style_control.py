@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Measure, from_cell, stats
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.aggregators.shares import worded
+from judgebench.analysis.grouping import by_model
+from judgebench.analysis.shares import worded
+from judgebench.analysis.win_rate import percent_won
+from judgebench.stats.logistic import sigmoid
 from judgebench_plugins.aggregators.style_counts import markdown_counts, token_counter
-from judgebench_plugins.aggregators.win_rate import percent_won
 
 _METRIC = "style_controlled_win_rate"
 _FEWEST = 30
@@ -35,7 +36,7 @@ class _ControlledRate(Measure):
             return replace(figure, estimate=stats.Estimate(value))
         middle, *ends = (np.log(x / (100 - x)) for x in (value, low, high))
         reach = max(abs(end - middle) for end in ends)
-        low, high = 100 * stats.sigmoid(np.array([middle - reach, middle + reach]))
+        low, high = 100 * sigmoid(np.array([middle - reach, middle + reach]))
         return replace(figure, estimate=stats.Estimate(value, float(low), float(high)))
 
 
@@ -215,12 +216,12 @@ def _win_rates(design: np.ndarray, played: np.ndarray, won: np.ndarray, models: 
     """
     fit = np.zeros(design.shape[1])
     for _ in range(_MOST_STEPS):
-        chance = stats.sigmoid(design @ fit)
+        chance = sigmoid(design @ fit)
         curvature = (design.T * (played * chance * (1 - chance))) @ design
         step = np.linalg.lstsq(curvature, design.T @ (won - played * chance))[0]
-        before = stats.sigmoid(fit[:models])
+        before = sigmoid(fit[:models])
         fit += step / max(1, np.abs(step).max() / 2)  # a long step can overshoot
-        rates = stats.sigmoid(fit[:models])
+        rates = sigmoid(fit[:models])
         if np.abs(np.append(rates - before, step[models:])).max() < 1e-7:
             return np.asarray(100 * rates)
     return np.full(models, nan)

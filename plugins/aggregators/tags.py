@@ -7,7 +7,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Measure, from_cell
-from judgebench_plugins.aggregators.scores import MeanScore
+from judgebench.analysis.scores import MeanScore
 
 
 @lru_cache(4096)

@@ -10,6 +10,9 @@ from typing import Any
 
 import judgebench
 from judgebench import Command, InputError, Judgment
+from judgebench.data.rows import read_rows
+from judgebench.records.rows import normal_id
+from judgebench.terminal import warn
 
 
 class Review(Command):
@@ -109,9 +112,7 @@ class Review(Command):
         if args.dry_run:
             print(results)
         elif results.counts["cached"] and not results.counts["calls"]:
-            judgebench.warn(
-                "Every review came from the cache. For a new judge run, add --no-cache."
-            )
+            warn("Every review came from the cache. For a new judge run, add --no-cache.")
         if results.reason:
             raise judgebench.JudgebenchError(f"{results.reason} Run the same command to resume.")
         return 0
@@ -125,7 +126,7 @@ def _task(args: Namespace) -> tuple[str, dict[str, Any]]:
     }
     if not args.context:
         return "vicuna_bench", overrides
-    has_boxes = any("instances" in row.data for row in judgebench.read_rows(args.context))
+    has_boxes = any("instances" in row.data for row in read_rows(args.context))
     overrides["questions.join.0.source"] = args.context
     return "llava_bench_coco" if has_boxes else "llava_bench", overrides
 
@@ -146,7 +147,7 @@ class _ReviewFile:
         ]
         self._rows: dict[str, dict[str, Any]] = {}
         self._appended = False
-        for row in judgebench.read_rows(self._path) if self._path.exists() else ():
+        for row in read_rows(self._path) if self._path.exists() else ():
             self._adopt(row)
         if self._rows:
             self._check_judge()
@@ -180,13 +181,13 @@ class _ReviewFile:
             self._rewrite()
 
     def _rewrite(self) -> None:
-        from judgebench_plugins.formats.shared import write_json_lines
+        from judgebench.analysis.case_writer import write_json_lines
 
         write_json_lines(self._path, [self._rows[id_] for id_ in self.numbers if id_ in self._rows])
 
     def _check_judge(self) -> None:
         if not self._judge_file.exists():
-            judgebench.warn(
+            warn(
                 f"{self._path} has {len(self._rows)} reviews by an unknown judge, which are kept. "
                 f"If that was not {self._judge}, choose another --output."
             )
@@ -200,7 +201,7 @@ class _ReviewFile:
         from judgebench_plugins.formats.llava import stored_pair
 
         stored_pair(row)
-        id_ = judgebench.normal_id(row.require("question_id"))
+        id_ = normal_id(row.require("question_id"))
         for field, ids in zip(("answer1_id", "answer2_id"), self._answer_ids, strict=True):
             if id_ not in self.numbers or str(row.data.get(field, ids.get(id_))) != str(
                 ids.get(id_)
@@ -218,10 +219,8 @@ def _answer_ids(path: str, by_text: bool = False) -> dict[str, Any]:
     A candidate gets a digest of its text, so that resuming can tell it from another model's.
     """
     ids = {}
-    for row in judgebench.read_rows(path, columns=["question_id", "text"]):
+    for row in read_rows(path, columns=["question_id", "text"]):
         question = row.require("question_id")
         digest = sha256(ascii(row.data.get("text")).encode()).hexdigest()[:22]
-        ids[judgebench.normal_id(question)] = row.data.get(
-            "answer_id", digest if by_text else question
-        )
+        ids[normal_id(question)] = row.data.get("answer_id", digest if by_text else question)
     return ids

@@ -4,8 +4,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-import judgebench
 from judgebench import Command, InputError
+from judgebench.data.rows import read_rows
+from judgebench.records.rows import normal_id
+from judgebench.terminal import printable, warn
 
 _PREFIXES = ("gpt4_text", "reviews_", "review_")
 
@@ -46,13 +48,11 @@ class Summarize(Command):
     def run(self, args: Namespace) -> int:
         summaries = [(name, _scores(path, args)) for name, path in _chosen(args)]
         if not summaries:
-            judgebench.warn(
-                "no review file was found, or none is left after --select and --version."
-            )
+            warn("no review file was found, or none is left after --select and --version.")
         for name, scores in summaries:
-            print(judgebench.printable(name))
+            print(printable(name))
             for category, pairs in sorted(scores.items()):
-                print(judgebench.printable(category), *_figures(pairs))
+                print(printable(category), *_figures(pairs))
             print("=" * 33)
         return 0 if all(scores for _, scores in summaries) else 3
 
@@ -77,10 +77,10 @@ def _chosen(args: Namespace) -> Iterator[tuple[str, Path]]:
 def _scores(path: Path, args: Namespace) -> dict[str, list[list[float]]]:
     from judgebench_plugins.formats.llava import UNREADABLE, stored_pair
 
-    ignored = set(map(judgebench.normal_id, args.ignore))
+    ignored = set(map(normal_id, args.ignore))
     rows = [
-        (judgebench.normal_id(row.data.get("question_id", row.where)), row, stored_pair(row))
-        for row in judgebench.read_rows(path)
+        (normal_id(row.data.get("question_id", row.where)), row, stored_pair(row))
+        for row in read_rows(path)
     ]
     rows = [row for row in rows if row[0] not in ignored]
     unreadable = sum(pair == UNREADABLE for _, _, pair in rows)
@@ -88,18 +88,18 @@ def _scores(path: Path, args: Namespace) -> dict[str, list[list[float]]]:
         fate = (
             "averaged in" if args.upstream_rules else "left out; --upstream-rules averages them in"
         )
-        judgebench.warn(f"{path}: {unreadable} of {len(rows)} rows hold [-1, -1] and are {fate}.")
+        warn(f"{path}: {unreadable} of {len(rows)} rows hold [-1, -1] and are {fate}.")
     if not args.upstream_rules:
         readable = [row for row in rows if row[2] != UNREADABLE]
         rows = list({row[0]: row for row in readable}.values())
         if repeated := len(readable) - len(rows):
-            judgebench.warn(f"{path}: {repeated} rows repeat a question. Only its last row counts.")
+            warn(f"{path}: {repeated} rows repeat a question. Only its last row counts.")
     scores: dict[str, list[list[float]]] = {}
     for _, row, pair in rows:
         for category in ["all", *([str(row.data["category"])] if "category" in row.data else [])]:
             scores.setdefault(category, []).append(pair)
     if not scores:
-        judgebench.warn(f"{path} has no scores.")
+        warn(f"{path} has no scores.")
     return scores
 
 

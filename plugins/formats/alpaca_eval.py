@@ -5,7 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from judgebench import Call, Format, Item, Judgment, Recorded, Row, from_cell, replacing, text_id
+from judgebench import Call, Format, Judgment, Recorded, Row, from_cell
+from judgebench.records.cases import Item
+from judgebench.records.rows import text_id
+from judgebench.storage import replacing
 from judgebench_plugins.formats.shared import (
     BadScores,
     as_number,

@@ -5,17 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from judgebench import (
-    Call,
-    Criterion,
-    InputError,
-    Item,
-    Judgment,
-    Recorded,
-    Row,
-    normal_id,
-    text_id,
-)
+from judgebench import Call, InputError, Judgment, Recorded, Row
+from judgebench.records.cases import Item
+from judgebench.records.rows import normal_id, text_id
+from judgebench.records.rubrics import Criterion
 from judgebench_plugins.formats.own_labels import note_of
 from judgebench_plugins.formats.shared import number_in, rater_of, task_of_label
 

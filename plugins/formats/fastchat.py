@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from judgebench import Call, Format, InputError, Item, Judgment, Recorded, Row, normal_id
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row
+from judgebench.analysis.case_writer import write_json_lines
+from judgebench.records.cases import Item
+from judgebench.records.rows import normal_id
 from judgebench_plugins.formats.shared import (
     BadScores,
     as_number,
@@ -14,7 +17,6 @@ from judgebench_plugins.formats.shared import (
     native_id,
     number_in,
     rater_of,
-    write_json_lines,
 )
 
 # The judgment files name no category, but MT-Bench numbers its questions by category, in tens.

@@ -6,14 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from judgebench import Call, Format, InputError, Judgment, Recorded, Row, from_cell, normal_id
-from judgebench_plugins.formats.shared import (
-    BadScores,
-    as_number,
-    native_id,
-    number_in,
-    write_json_lines,
-)
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row, from_cell
+from judgebench.analysis.case_writer import write_json_lines
+from judgebench.records.rows import normal_id
+from judgebench_plugins.formats.shared import BadScores, as_number, native_id, number_in
 
 UNREADABLE = [-1, -1]
 PREFIX = "llava_bench_"

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from judgebench import Call, Judgment, Row, normal_id
+from judgebench import Call, Judgment, Row
+from judgebench.records.rows import normal_id
 from judgebench_plugins.formats.shared import number_in, rater_of, task_of_label
 
 _KINDS = ("winner", "checklist", "class", "scores", "score")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded
-from judgebench_plugins.aggregators.battles import battles, first_places
-from judgebench_plugins.formats.shared import write_json_lines
-from judgebench_plugins.protocols.readings import ranked
+from judgebench.analysis.battles import battles, first_places
+from judgebench.analysis.case_writer import write_json_lines
+from judgebench.hooks.readings import ranked
 
 
 class Preferences(Format):

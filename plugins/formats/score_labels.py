@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from judgebench import Call, Format, InputError, Judgment, Recorded, Row, normal_id
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row
+from judgebench.records.rows import normal_id
 from judgebench_plugins.formats import checklist_labels, label_studio, own_labels
 from judgebench_plugins.formats.shared import as_number, number_in, rater_of, task_of_label
 from judgebench_plugins.formats.votes import Votes

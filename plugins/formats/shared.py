@@ -1,14 +1,13 @@
 """What several formats need."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from math import isfinite
-from pathlib import Path
 from typing import Any
 
-from judgebench import InputError, Item, Judgment, Recorded, Row, from_cell, replacing
+from judgebench import InputError, Judgment, Recorded, Row, from_cell
+from judgebench.records.cases import Item
 
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+,[0-9]+\s*")
 
@@ -52,11 +51,6 @@ def number_in(row: Row, field: str, value: Any) -> float:
     if (number := as_number(value)) is None or "," in str(value):
         raise InputError(f"{row.where}: the field {field!r} must hold numbers, not {value!r}.")
     return number
-
-
-def write_json_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
 def rater_of(row: Row) -> str:

@@ -4,9 +4,9 @@ import csv
 from pathlib import Path
 from typing import Any
 
-from judgebench import Format, Recorded, replacing
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
+from judgebench import Format, Recorded
+from judgebench.analysis.case_writer import encodable, inert
+from judgebench.storage import replacing
 
 
 class Csv(Format):
@@ -31,16 +31,5 @@ class Parquet(Format):
             parquet.write_table(pyarrow.table(_columns(recorded)), scratch)
 
 
-def inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
-    )
-
-
 def _columns(recorded: Recorded) -> dict[str, list[Any]]:
     return {name: list(map(encodable, cells)) for name, cells in recorded.columns().items()}
-
-
-def encodable(cell: object) -> object:
-    return cell.encode("utf-8", "replace").decode() if isinstance(cell, str) else cell

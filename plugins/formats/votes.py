@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from judgebench import Call, Format, InputError, Item, Judgment, Recorded, Row, from_cell, normal_id
+from judgebench import Call, Format, InputError, Judgment, Recorded, Row, from_cell
+from judgebench.records.cases import Item
+from judgebench.records.rows import normal_id
 from judgebench_plugins.formats import own_labels
 from judgebench_plugins.formats.chat import conversation
 from judgebench_plugins.formats.fastchat import add_categories

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
-from judgebench import Case, Criterion, Parser, Reply, Unreadable
+from judgebench import Case, Parser, Reply, Unreadable
+from judgebench.records.rubrics import Criterion
 from judgebench_plugins.parsers.rubric import RubricParser, object_schema
 
 _KEY = "criteria_met"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from judgebench import Criterion, Parser, Reply
+from judgebench import Parser, Reply
+from judgebench.records.rubrics import Criterion
 from judgebench_plugins.parsers.rubric import RubricParser
 from judgebench_plugins.parsers.text import on_scale
 

@@ -7,7 +7,8 @@ from itertools import takewhile
 from math import isinf
 from typing import Any
 
-from judgebench import Case, Class, InputError, Parser, Reply, Unreadable
+from judgebench import Case, InputError, Parser, Reply, Unreadable
+from judgebench.records.rubrics import Class
 from judgebench_plugins.parsers.marks import RatingMarks
 from judgebench_plugins.parsers.probability import LikeliestParser, ProbabilityParser
 from judgebench_plugins.parsers.statements import Form, Marks, Statement, attributed, counted

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from judgebench import Criterion, InputError, Parser, Reply, Unreadable
+from judgebench import InputError, Parser, Reply, Unreadable
+from judgebench.records.rubrics import Criterion
 from judgebench_plugins.parsers.json_objects import Pairs, json_objects
 from judgebench_plugins.parsers.text import (
     LABEL,

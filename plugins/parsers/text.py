@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from judgebench import Reply, Unreadable, answer_start
+from judgebench import Reply, Unreadable
+from judgebench.records.thinking import answer_start
 from judgebench_plugins.parsers.wording import ends_in_no, is_hedged, is_in_own_voice, points_on
 
 T = TypeVar("T")

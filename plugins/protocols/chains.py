@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from judgebench import Case, CaseFailed, Class, InputError, Judge, Protocol, Steps, Verdict, gather
+from judgebench import Case, CaseFailed, InputError, Judge, Protocol, Steps, Verdict, gather
+from judgebench.hooks.readings import class_named, class_path, texts
+from judgebench.records.rubrics import Class
 from judgebench_plugins.protocols.panels import Wrapper
-from judgebench_plugins.protocols.readings import class_named, class_path, texts
 
 
 class AfterSteps(Wrapper):

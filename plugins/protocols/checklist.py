@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from textwrap import shorten
 
-from judgebench import Call, Case, Criterion, InputError, Judge, Protocol, Steps, Verdict, gather
+from judgebench import Call, Case, InputError, Judge, Protocol, Steps, Verdict, gather
+from judgebench.records.rubrics import Criterion
 
 _VERDICTS = (Criterion.MET, Criterion.NOT_MET)
 

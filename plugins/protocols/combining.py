@@ -6,7 +6,8 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any, Literal
 
-from judgebench import Case, Criterion, Verdict
+from judgebench import Case, Verdict
+from judgebench.records.rubrics import Criterion
 
 Rule = Literal["vote", "mean"] | None
 """With None, winners are voted on and scores are averaged."""

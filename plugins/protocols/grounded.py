@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from judgebench import Case, Class, InputError, Judge, Judgment, Protocol, Steps, Verdict, gather
-from judgebench_plugins.protocols.readings import class_named, class_path, texts
+from judgebench import Case, InputError, Judge, Judgment, Protocol, Steps, Verdict, gather
+from judgebench.hooks.readings import class_named, class_path, texts
+from judgebench.records.rubrics import Class
 from judgebench_plugins.protocols.splitting import pieces, sentences
 
 _CLAIM_STEP = re.compile(r"claim/[0-9]+(?:, piece [0-9]+)?: (.+)", re.S)

@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from judgebench import Case, InputError, Judge, Protocol, Steps, Verdict, gather
-from judgebench_plugins.protocols.readings import number, ranked
+from judgebench.hooks.readings import number, ranked
 
 
 class Ranking(Protocol):

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from judgebench import Case, InputError, Judge, Protocol, Steps, Verdict, gather
-from judgebench_plugins.protocols.readings import number
+from judgebench.hooks.readings import number
 from judgebench_plugins.protocols.splitting import sentences
 
 

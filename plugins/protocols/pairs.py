@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Literal
 
 from judgebench import Call, Case, CaseFailed, Judge, Protocol, Steps, Verdict, attempted, gather
+from judgebench.hooks.readings import higher_scored, number, side, two_numbers, winner
 from judgebench_plugins.protocols.combining import averaged, leader
-from judgebench_plugins.protocols.readings import number, side, two_numbers, winner
 
 Orders = Literal["given", "both"]
 Conflict = Literal["tie", "mean"]
@@ -145,13 +145,6 @@ class Probes(Protocol):
             for order in _shown(case, "both")
         )
         return pair_verdict(case.models, calls[:2])
-
-
-def higher_scored(scores: Mapping[str, float], tie_margin: float) -> str:
-    first, second = scores.values()
-    return (
-        "tie" if abs(first - second) <= tie_margin + 1e-9 else max(scores, key=scores.__getitem__)
-    )
 
 
 def _shown(case: Case, orders: Orders) -> list[tuple[str, ...]]:

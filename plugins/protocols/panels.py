@@ -7,7 +7,6 @@ from judgebench import (
     Call,
     Case,
     CaseFailed,
-    Criterion,
     InputError,
     Judge,
     Protocol,
@@ -16,8 +15,9 @@ from judgebench import (
     attempted,
     gather,
 )
+from judgebench.hooks.readings import texts
+from judgebench.records.rubrics import Criterion
 from judgebench_plugins.protocols.combining import Rule, combined
-from judgebench_plugins.protocols.readings import texts
 
 
 class Wrapper(Protocol):

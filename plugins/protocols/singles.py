@@ -8,8 +8,6 @@ from judgebench import (
     Call,
     Case,
     CaseFailed,
-    Class,
-    Criterion,
     InputError,
     Judge,
     Protocol,
@@ -19,7 +17,8 @@ from judgebench import (
     Verdict,
     gather,
 )
-from judgebench_plugins.protocols.readings import class_named, class_path, number, score
+from judgebench.hooks.readings import class_named, class_path, number, score
+from judgebench.records.rubrics import Class, Criterion
 
 
 class Single(Protocol):

@@ -3,8 +3,9 @@
 import json
 from functools import cache
 
-from judgebench import Case, Item
+from judgebench import Case
 from judgebench.hooks.registry import Registry
+from judgebench.records.cases import Item
 from judgebench.task.catalog import Catalog
 from judgebench.task.checking import resolved
 from judgebench.task.compiled import CompiledTask

@@ -5,9 +5,12 @@ from statistics import fmean
 
 import numpy as np
 
-from judgebench import Aggregator, Figure, InputError, Judgment, Measure, Table
-from judgebench_plugins.aggregators.battles import TIE_MARGIN, battles, has_numbers
-from judgebench_plugins.aggregators.grouping import by_model
+from judgebench.analysis.battles import TIE_MARGIN, battles, has_numbers
+from judgebench.analysis.grouping import by_model
+from judgebench.errors import InputError
+from judgebench.hooks.aggregator import Aggregator, Measure
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, Table
 
 _LOWER_IS_BETTER = {"strict_win_rate": False, "tie_rate": None, "loss_rate": True}
 _OUTCOMES: dict[str, Callable[[Judgment, str], float]] = {

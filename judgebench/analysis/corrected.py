@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from judgebench import Aggregator, Criterion, Figure, Judgment, Label, Measure, stats
-from judgebench_plugins.aggregators import labelled
-from judgebench_plugins.aggregators.grouping import Measures
-from judgebench_plugins.aggregators.scores import MeanScore
-from judgebench_plugins.aggregators.shares import worded
-from judgebench_plugins.aggregators.win_rate import WinRate
+from judgebench import stats
+from judgebench.analysis import labelled
+from judgebench.analysis.grouping import Measures
+from judgebench.analysis.scores import MeanScore
+from judgebench.analysis.shares import worded
+from judgebench.analysis.win_rate import WinRate
+from judgebench.hooks.aggregator import Aggregator, Measure
+from judgebench.records.cases import Judgment, Label
+from judgebench.records.figures import Figure
+from judgebench.records.rubrics import Criterion
+from judgebench.stats.correction import corrected_mean
+from judgebench.stats.resampling import resampled
+from judgebench.stats.selection import unlike_the_rest
 
 _FEWEST = 8
 
@@ -108,8 +115,8 @@ class Corrected(Aggregator):
                 shift = statistic(by_labels, measure.model) - statistic(by_judge, measure.model)
                 return statistic([cases[row] for row in rows], measure.model) + shift
 
-            return stats.resampled(corrected, ids, draws=200, seed=self._seed)
-        return stats.corrected_mean(
+            return resampled(corrected, ids, draws=200, seed=self._seed)
+        return corrected_mean(
             [value for _, value in measure.observations],
             [fmean(_value(measure, case) or 0 for case in own) if own else nan for own in said],
             ids,
@@ -145,7 +152,7 @@ def _telling_trait(measure: Measure, said: Sequence[Sequence[Judgment]], among: 
         f"the judge's {measure.metric} of {measure.model}": [x for _, x in measure.observations]
     }
     questions = [case.question_id for case in cases]
-    return stats.unlike_the_rest(list(map(bool, said)), questions, values, kinds, among)
+    return unlike_the_rest(list(map(bool, said)), questions, values, kinds, among)
 
 
 def _by_labels(measure: Measure) -> list[list[Judgment]]:

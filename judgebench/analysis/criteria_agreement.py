@@ -5,8 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from judgebench import Aggregator, Figure, Judgment, Table, stats
-from judgebench_plugins.aggregators.shares import judge_of, worded
+from judgebench import stats
+from judgebench.analysis.shares import judge_of, worded
+from judgebench.hooks.aggregator import Aggregator
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, Table
+from judgebench.stats.agreement import coincidences
+from judgebench.stats.correlation import coefficients
+from judgebench.stats.resampling import resampled
 
 _LEVELS = {"categorical": "nominal", "graded": "ordinal", "continuous": "interval"}
 
@@ -66,7 +72,7 @@ class CriteriaAgreement(Aggregator):
 
         by_id = {j.id: str(_fields(j).get("instance", j.id)) for j in cases}
         instances = [by_id.get(j.question_id, j.question_id) for j in cases]
-        return stats.resampled(statistic, instances, draws=200, seed=self._seed)
+        return resampled(statistic, instances, draws=200, seed=self._seed)
 
 
 def _fields(judgment: Judgment) -> Mapping[str, Any]:
@@ -82,7 +88,7 @@ def _by_criterion(judgments: Sequence[Judgment]) -> dict[str, list[Judgment]]:
 
 def _coefficient(metric: str, pairs: np.ndarray) -> float:
     if metric != "cohen_kappa":
-        return stats.coefficients(pairs)[("pearson", "spearman", "kendall").index(metric)]
+        return coefficients(pairs)[("pearson", "spearman", "kendall").index(metric)]
     table = np.zeros((pairs.max(initial=0) + 1,) * 2)
     np.add.at(table, tuple(pairs.T), 1)
     return float(stats.cohen_kappa(table))
@@ -97,6 +103,6 @@ def _human_alpha(cases: Sequence[Judgment]) -> float:
     if len(values) < 2:
         return np.nan
     places = {value: place for place, value in enumerate(values)}
-    table = sum(stats.coincidences([places[x] for x in own], len(values)) for own in ratings)
+    table = sum(coincidences([places[x] for x in own], len(values)) for own in ratings)
     level: Any = _LEVELS.get(str(_fields(cases[0]).get("kind")), "nominal")
     return float(stats.krippendorff_alpha(np.asarray(table), level, values))

@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from judgebench import Aggregator, Figure, InputError, Judgment, same_model, stats
-from judgebench_plugins.aggregators.battles import battles, first_places, has_numbers, label_points
-from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
-from judgebench_plugins.aggregators.style import style_of
-from judgebench_plugins.protocols.readings import SIDES
+from judgebench import stats
+from judgebench.analysis.battles import battles, first_places, has_numbers, label_points
+from judgebench.analysis.shares import as_headline, judge_of, share, side, worded
+from judgebench.analysis.style import style_of
+from judgebench.errors import InputError
+from judgebench.hooks.aggregator import Aggregator
+from judgebench.hooks.readings import SIDES
+from judgebench.records.cases import Judgment, same_model
+from judgebench.records.figures import Figure
+from judgebench.stats.correlation import correlations
 
 
 class Bias(Aggregator):
@@ -95,7 +100,7 @@ class Bias(Aggregator):
         ]
         if rows:
             ids, lengths, scores = zip(*rows, strict=True)
-            found = stats.correlations(lengths, scores, ids, [0] * len(ids), seed=self._seed)
+            found = correlations(lengths, scores, ids, [0] * len(ids), seed=self._seed)
             yield Figure(judge, "length_correlation", found["spearman"], len(rows))
 
     def _self_preference(

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from judgebench import Figure, Judgment
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure
 
 Figures = Callable[[Sequence[Judgment]], Iterable[Figure]]
 

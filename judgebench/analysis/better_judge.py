@@ -6,10 +6,15 @@ from statistics import fmean
 
 import numpy as np
 
-from judgebench import Aggregator, Figure, Judgment, stats
-from judgebench_plugins.aggregators import labelled
-from judgebench_plugins.aggregators.classification import compared
-from judgebench_plugins.aggregators.shares import side, worded
+from judgebench.analysis import labelled
+from judgebench.analysis.classification import compared
+from judgebench.analysis.shares import side, worded
+from judgebench.hooks.aggregator import Aggregator
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure
+from judgebench.stats.correlation import coefficients
+from judgebench.stats.differences import paired_difference
+from judgebench.stats.resampling import resampled
 
 Cases = dict[tuple[str, object], tuple[float, float]]
 """By id and case: the judge's value and the labels', or its share of agreement twice."""
@@ -24,7 +29,7 @@ class _Record:
     def standing(self, pairs: np.ndarray) -> float:
         if not self.is_scores:
             return 100 * float(pairs[:, 0].mean())
-        return float(np.nan_to_num(stats.coefficients(pairs)[1]))  # one score for all says nothing
+        return float(np.nan_to_num(coefficients(pairs)[1]))  # one score for all says nothing
 
 
 class BetterJudge(Aggregator):
@@ -50,7 +55,7 @@ class BetterJudge(Aggregator):
         ids = [questions[id_] for id_, _ in shared]
         ours, theirs = values[best.judge], values[second.judge]
         if best.is_scores:
-            gap = stats.resampled(
+            gap = resampled(
                 lambda rows: best.standing(ours[rows]) - second.standing(theirs[rows]),
                 ids,
                 draws=1_000,
@@ -58,7 +63,7 @@ class BetterJudge(Aggregator):
             )
             lead, is_clear = f"{worded(gap, '', 2)} in Spearman", side(gap) > 0
         else:
-            found = stats.paired_difference(theirs[:, 0], ours[:, 0], ids, span=1, seed=self._seed)
+            found = paired_difference(theirs[:, 0], ours[:, 0], ids, span=1, seed=self._seed)
             gap = found.estimate.times(100)
             is_clear = found.p < 0.05
             lead = f"{worded(gap, ' points')} of agreement"

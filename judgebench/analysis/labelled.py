@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 from statistics import fmean
 from typing import Any
 
-from judgebench import Criterion, InputError, Judgment
-from judgebench_plugins.aggregators.battles import battles, points_for
+from judgebench.analysis.battles import battles, points_for
+from judgebench.errors import InputError
+from judgebench.records.cases import Judgment
+from judgebench.records.rubrics import Criterion
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, Table, stats
-from judgebench_plugins.aggregators import labelled, standings
-from judgebench_plugins.aggregators.against_labels import with_extremes
-from judgebench_plugins.aggregators.labelled import Labelled
-from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
+from judgebench import stats
+from judgebench.analysis import labelled, standings
+from judgebench.analysis.against_labels import with_extremes
+from judgebench.analysis.labelled import Labelled
+from judgebench.analysis.shares import as_headline, judge_of, share, side, worded
+from judgebench.errors import InputError
+from judgebench.hooks.aggregator import Aggregator
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, Table
+from judgebench.records.rubrics import Criterion
+from judgebench.stats.agreement import coincidences, majority_credit
+from judgebench.stats.correlation import correlations
+from judgebench.stats.intervals import of_totals
 
 _TIE = 0.5
 _MOST_LEVELS = 21  # with more distinct scores than this, exact agreement means nothing
@@ -119,7 +127,7 @@ class Agreement(Aggregator):
                     (c.question_id, float(c.judged == v)) for c, votes in decided for v in votes
                 ],
                 "majority_agreement": [
-                    (c.question_id, stats.majority_credit(c.judged, v)) for c, v in decided
+                    (c.question_id, majority_credit(c.judged, v)) for c, v in decided
                 ],
                 "human_agreement": [
                     (c.question_id, float(a == b)) for c, v in kept for a, b in combinations(v, 2)
@@ -137,16 +145,14 @@ class Agreement(Aggregator):
             return stats.krippendorff_alpha(table, "nominal" if pairs else "interval", levels)
 
         def figure(metric: str, statistic: Any, totals: np.ndarray, n: int = labels) -> Figure:
-            return Figure(name, metric, stats.of_totals(statistic, totals, seed=self._seed), n)
+            return Figure(name, metric, of_totals(statistic, totals, seed=self._seed), n)
 
         yield figure("chance_agreement", lambda table: 100 * stats.chance_agreement(table), tables)
         yield figure("cohen_kappa", stats.cohen_kappa, tables)
         yield figure("fleiss_kappa", stats.fleiss_kappa, tables)
         yield figure("krippendorff_alpha", alpha, tables + tables.swapaxes(1, 2))
         if several := [case for case in cases if len(case.votes) > 1]:
-            among = [
-                stats.coincidences(list(map(levels.index, c.votes)), len(levels)) for c in several
-            ]
+            among = [coincidences(list(map(levels.index, c.votes)), len(levels)) for c in several]
             totals = _by_question(several, among)
             yield figure("human_fleiss_kappa", stats.fleiss_kappa, totals, len(several))
             yield figure("human_krippendorff_alpha", alpha, totals, len(several))
@@ -155,15 +161,13 @@ class Agreement(Aggregator):
         """Most criteria may go one way, and then plain agreement flatters a judge."""
         pairs = [(case.question_id, case.judged, vote) for case in cases for vote in case.votes]
         tables = _tables(cases, list(_VERDICTS))
-        yield Figure(name, "macro_f1", stats.of_totals(_macro_f1, tables), len(pairs))
+        yield Figure(name, "macro_f1", of_totals(_macro_f1, tables), len(pairs))
         yield share(name, "judge_met_rate", [(id_, ours) for id_, ours, _ in pairs], self._seed)
         yield share(name, "human_met_rate", [(id_, vote) for id_, _, vote in pairs], self._seed)
 
     def _correlations(self, name: str, cases: Sequence[Labelled]) -> Iterator[Figure]:
         ids, models, ours, theirs = zip(*labelled.system_values(cases), strict=True)
-        for metric, estimate in stats.correlations(
-            ours, theirs, ids, models, seed=self._seed
-        ).items():
+        for metric, estimate in correlations(ours, theirs, ids, models, seed=self._seed).items():
             yield Figure(name, metric, estimate, len(ids))
         low, high = self._scale
         if len(cases[0].models) == 1 and not isinf(high):  # an open scale has no shift

@@ -7,14 +7,19 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from judgebench import Aggregator, Criterion, Figure, InputError, Judgment, Measure, Table, stats
-from judgebench_plugins.aggregators.case_texts import question_of
-from judgebench_plugins.aggregators.changed_cases import NEGLIGIBLE, changed_cases, value_on
-from judgebench_plugins.aggregators.disagreements import disagreements
-from judgebench_plugins.aggregators.grouping import Measures
-from judgebench_plugins.aggregators.scores import ByVerdict
-from judgebench_plugins.aggregators.shares import side, worded
-from judgebench_plugins.formats.case_files import write_cases
+from judgebench.analysis.case_texts import question_of
+from judgebench.analysis.case_writer import write_cases
+from judgebench.analysis.changed_cases import NEGLIGIBLE, changed_cases, value_on
+from judgebench.analysis.disagreements import disagreements
+from judgebench.analysis.grouping import Measures
+from judgebench.analysis.scores import ByVerdict
+from judgebench.analysis.shares import side, worded
+from judgebench.errors import InputError
+from judgebench.hooks.aggregator import Aggregator, Measure
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, Table
+from judgebench.records.rubrics import Criterion
+from judgebench.stats.differences import Difference, holm
 
 LEVEL = 0.05
 _MOST_SHOWN = 5
@@ -29,7 +34,7 @@ class _Comparison:
     name: str
     minuend: Measure
     subtrahend: Measure
-    difference: stats.Difference
+    difference: Difference
     pairs: Sequence[tuple[Judgment, Judgment]]
 
 
@@ -67,7 +72,7 @@ class Differences(Aggregator):
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         comparisons = list(self._comparisons(self._measures(judgments)))
         self._made = {comparison.name: comparison for comparison in comparisons}
-        corrected = stats.holm([c.difference.p for c in comparisons])
+        corrected = holm([c.difference.p for c in comparisons])
         for c, p in zip(comparisons, corrected, strict=True):
             pairs = c.pairs
             needed = c.difference.questions_needed(LEVEL / len(comparisons))
@@ -193,14 +198,14 @@ def _extremes(own: _Comparison, comparisons: Sequence[_Comparison]) -> list[Figu
     others = [c.difference.p for c in comparisons if c is not own]
     asked, figures = len({case.question_id for case, _ in own.pairs}), []
     for end in ends:
-        p = stats.holm([end.p, *others])[0]
+        p = holm([end.p, *others])[0]
         too_few = _has_too_few_questions(end, p, asked, len(comparisons))
         extra = {"p": p, "too_few_questions": too_few}
         figures.append(Figure(own.name, "difference", end.estimate, 0, extra=extra))
     return figures
 
 
-def _has_too_few_questions(found: stats.Difference, p: float, asked: int, tests: int) -> bool:
+def _has_too_few_questions(found: Difference, p: float, asked: int, tests: int) -> bool:
     """Whether `p` is high for lack of questions, so that it does not rule out a drop."""
 
     def are_too_few(questions: int) -> bool:  # to count, even if each of them were a loss

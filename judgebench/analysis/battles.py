@@ -6,9 +6,9 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
-from judgebench import InputError, Judgment, Label
-from judgebench_plugins.protocols.pairs import higher_scored
-from judgebench_plugins.protocols.readings import ranked
+from judgebench.errors import InputError
+from judgebench.hooks.readings import higher_scored, ranked
+from judgebench.records.cases import Judgment, Label
 
 TIE_MARGIN = 0.1
 

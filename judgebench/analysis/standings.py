@@ -6,8 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
-from judgebench import Table, stats
-from judgebench_plugins.aggregators.labelled import Labelled, system_values
+from judgebench.analysis.labelled import Labelled, system_values
+from judgebench.records.figures import Table
+from judgebench.stats.differences import holm, paired_difference
+from judgebench.stats.selection import unlike_the_rest
 
 _SAME = 1e-9
 _Values = Mapping[str, Sequence[float]]
@@ -36,7 +38,7 @@ def findings(judge: str, everything: Sequence[Labelled]) -> Iterator[str | Table
 
     pairs = list(combinations(order, 2))
     are_picked = _are_picked(everything)
-    chances = stats.holm([_p(by_labels[a], by_labels[b], are_picked) for a, b in pairs])
+    chances = holm([_p(by_labels[a], by_labels[b], are_picked) for a, b in pairs])
     clear = [pair for pair, p in zip(pairs, chances, strict=True) if p < 0.05]
     overall = _by_judge(everything, {frozenset(case.models) for case in cases})
     swapped = [
@@ -63,7 +65,7 @@ def _are_picked(cases: Sequence[Labelled]) -> bool:
     for case in cases:
         by_lineup.setdefault(case.models, []).append(case)
     return any(
-        stats.unlike_the_rest(
+        unlike_the_rest(
             [bool(case.votes) for case in own],
             [case.question_id for case in own],
             {"the judge's scores": [case.judged for case in own]},
@@ -86,7 +88,7 @@ def _p(first: _Values, second: _Values, are_picked: bool) -> float:
         ]
         for total in (sum, len)
     )
-    return stats.paired_difference(sums[0], sums[1], over=(counts[0], counts[1])).p
+    return paired_difference(sums[0], sums[1], over=(counts[0], counts[1])).p
 
 
 def _verdict(

@@ -2,7 +2,7 @@
 
 import re
 
-from judgebench import Judgment
+from judgebench.records.cases import Judgment
 
 FEATURES = ("length", "headers", "lists", "bold")
 _MARKDOWN = (

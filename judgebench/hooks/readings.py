@@ -1,10 +1,12 @@
 """Check that a parser's reading is of the kind that a protocol needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from string import ascii_uppercase
 
-from judgebench import Call, Class, InputError
+from judgebench.errors import InputError
+from judgebench.records.cases import Call
+from judgebench.records.rubrics import Class
 
 SIDES = {"A>>B": 1.0, "A": 1.0, "tie": 0.5, "B": 0.0, "B>>A": 0.0}
 
@@ -84,4 +86,11 @@ def _mismatch(call: Call, needed: str, parser: str) -> InputError:
     return InputError(
         f"the task's protocol needs {needed}, but its parser read {call.reading!r}. "
         f"Use a parser that fits, such as `{parser}`."
+    )
+
+
+def higher_scored(scores: Mapping[str, float], tie_margin: float) -> str:
+    first, second = scores.values()
+    return (
+        "tie" if abs(first - second) <= tie_margin + 1e-9 else max(scores, key=scores.__getitem__)
     )

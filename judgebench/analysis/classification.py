@@ -7,10 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgebench import Aggregator, Class, Figure, Judgment, Measure, Table, stats
-from judgebench_plugins.aggregators.against_labels import with_extremes
-from judgebench_plugins.aggregators.shares import as_headline, judge_of, share, side, worded
-from judgebench_plugins.protocols.readings import class_named
+from judgebench import stats
+from judgebench.analysis.against_labels import with_extremes
+from judgebench.analysis.shares import as_headline, judge_of, share, side, worded
+from judgebench.hooks.aggregator import Aggregator, Measure
+from judgebench.hooks.readings import class_named
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, Table
+from judgebench.records.rubrics import Class
+from judgebench.stats.intervals import of_totals
 
 
 class Compared(NamedTuple):
@@ -106,11 +111,11 @@ class Classification(Aggregator):
         names, tables = self._tables(pairs)
         for metric, by_class in (("precision", _precision), ("recall", _recall), ("f1", _f1)):
             statistic = partial(self._percentage, by_class, names)
-            estimate = stats.of_totals(statistic, tables, seed=self._seed)
+            estimate = of_totals(statistic, tables, seed=self._seed)
             yield Figure(
                 judge, prefix + "macro_" * (not self._positive) + metric, estimate, len(pairs)
             )
-        kappa = stats.of_totals(stats.cohen_kappa, tables, seed=self._seed)
+        kappa = of_totals(stats.cohen_kappa, tables, seed=self._seed)
         yield Figure(judge, f"{prefix}cohen_kappa", kappa, len(pairs))
 
     def _percentage(

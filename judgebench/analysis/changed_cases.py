@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from judgebench import Judgment, Measure
-from judgebench_plugins.aggregators.case_texts import (
+from judgebench.analysis.case_texts import (
     answer_of,
     background_of,
     checklist_of,
@@ -13,6 +12,8 @@ from judgebench_plugins.aggregators.case_texts import (
     reasons_in,
     reference_of,
 )
+from judgebench.hooks.aggregator import Measure
+from judgebench.records.cases import Judgment
 
 NEGLIGIBLE = 1e-9
 

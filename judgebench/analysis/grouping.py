@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from judgebench import Judgment, Measure
+from judgebench.hooks.aggregator import Measure
+from judgebench.records.cases import Judgment
 
 Measures = Callable[[Sequence[Judgment]], Mapping[str, Sequence[Measure]]]
 """Gives the task's headline measures, by the name of each model."""

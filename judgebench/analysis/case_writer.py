@@ -1,14 +1,14 @@
 """Write a list of cases for people to read: as CSV, or else as JSON Lines."""
 
 import csv
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from judgebench import replacing
-from judgebench_plugins.formats.shared import write_json_lines
-from judgebench_plugins.formats.tables import encodable, inert
+from judgebench.storage import replacing
 
+_FORMULA_STARTS = ("=", "+", "-", "@")
 _USUAL = ("task", "id", "turn", "difference")
 
 
@@ -32,3 +32,19 @@ def _columns(rows: Sequence[Mapping[str, Any]]) -> list[str]:
             if name not in names:
                 names.insert(names.index(own[place - 1]) + 1 if place else 0, name)
     return names or list(_USUAL)
+
+
+def inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return (
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell
+    )
+
+
+def encodable(cell: object) -> object:
+    return cell.encode("utf-8", "replace").decode() if isinstance(cell, str) else cell
+
+
+def write_json_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    with replacing(path) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from judgebench import Call, Criterion, Judgment
-from judgebench_plugins.aggregators import labelled
-from judgebench_plugins.aggregators.battles import battles, points_for
-from judgebench_plugins.aggregators.case_texts import (
+from judgebench.analysis import labelled
+from judgebench.analysis.battles import battles, points_for
+from judgebench.analysis.case_texts import (
     answer_of,
     background_of,
     checklist_of,
@@ -15,7 +14,9 @@ from judgebench_plugins.aggregators.case_texts import (
     reasons_in,
     reference_of,
 )
-from judgebench_plugins.aggregators.classification import compared
+from judgebench.analysis.classification import compared
+from judgebench.records.cases import Call, Judgment
+from judgebench.records.rubrics import Criterion
 
 _Found = tuple[Judgment, dict[str, Any]]
 """A case, and what each side said of it."""

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from judgebench import Aggregator, Criterion, InputError, Judgment, Measure
-from judgebench_plugins.aggregators.grouping import by_model
-from judgebench_plugins.aggregators.win_rate import WinRate
+from judgebench.analysis.grouping import by_model
+from judgebench.analysis.win_rate import WinRate
+from judgebench.errors import InputError
+from judgebench.hooks.aggregator import Aggregator, Measure
+from judgebench.records.cases import Judgment
+from judgebench.records.rubrics import Criterion
 
 
 class MeanScore(Aggregator):

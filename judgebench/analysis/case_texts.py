@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from judgebench import Call, Criterion, Item, Judgment
+from judgebench.records.cases import Call, Item, Judgment
+from judgebench.records.rubrics import Criterion
 
 
 def question_of(case: Judgment) -> str | None:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from judgebench import Figure, Judgment, decimal_places, stats
+from judgebench import stats
+from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, decimal_places
 
 Observations = Sequence[tuple[str, float]]
 """Values, each with its `Judgment.question_id`."""

@@ -1,0 +1,1 @@
+"""Scores, win rates, agreement, differences and bias. They are registered like any aggregator."""
