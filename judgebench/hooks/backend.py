@@ -28,6 +28,8 @@ class Backend(ABC):
     """The provider's address, for looking up prices."""
     caveat: str | None = None
     """A warning that goes with all of its results."""
+    task_caveats: Mapping[str, str] = {}
+    """By a task's name, a warning for that task alone, such as its measured accuracy there."""
 
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` if it plainly cannot work, as with no key. This must be quick."""

@@ -15,6 +15,32 @@ REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _UNKNOWN_TOKEN = 2
 _MOST_UNKNOWN = 0.1  # of the letters. English text may quote a few words in another script
+_ON_SINGLE_ANSWERS = (
+    "On single answers the embedded judge is only a little better than chance: Spearman 0.27 "
+    "against GPT-4's MT-Bench scores."
+)
+_MEASURED = {
+    "single": _ON_SINGLE_ANSWERS,
+    "mt_bench": _ON_SINGLE_ANSWERS,
+    "llava_bench": (
+        "On LLaVA-1.5 7B's answers, which its method was not chosen on, the embedded judge gets "
+        "Spearman 0.76 against GPT-4's scores, and length alone gets 0.19."
+    ),
+    "vicuna_bench": (
+        "On Vicuna-80, which its method was not chosen on, the embedded judge gets Spearman 0.35 "
+        "against GPT-4's scores, and length alone gets 0.38."
+    ),
+    "correctness": (
+        "On correctness the embedded judge's balanced accuracy is 91% on HaluEval's short answers, "
+        "where length alone gets 86%. With FaithBench's long texts as references it is 45%, and "
+        "chance is 50%."
+    ),
+    "faithfulness": (
+        "On faithfulness the embedded judge's balanced accuracy is 81% on HaluEval's short "
+        "answers, where length alone gets 86%. On FaithBench's summaries it is 51%, and chance "
+        "is 50%."
+    ),
+}
 
 
 class EmbeddedBackend(Backend):
@@ -31,6 +57,7 @@ class EmbeddedBackend(Backend):
         "The embedded judge is a quick screen. Its figures are not comparable with published "
         "ones; for those, use --judge openai/MODEL."
     )
+    task_caveats = _MEASURED
 
     def __init__(
         self,

@@ -73,6 +73,3 @@ embedded:
     labels: {yes: correct, no: incorrect}
   # It is not asked whether an answer was attempted, so only this rate means anything.
   metrics: [{name: class_rates, report: correct, only: [correct]}]
-  note: >-
-    On correctness the embedded judge's balanced accuracy is 91% on HaluEval's short answers, where
-    length alone gets 86%. With FaithBench's long texts as references it is 45%, and chance is 50%.

@@ -96,6 +96,3 @@ embedded:
   parser:
     name: likeliest
     labels: {yes: faithful, no: unfaithful}
-  note: >-
-    On faithfulness the embedded judge's balanced accuracy is 81% on HaluEval's short answers, where
-    length alone gets 86%. On FaithBench's summaries it is 51%, and chance is 50%.

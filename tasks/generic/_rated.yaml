@@ -23,6 +23,3 @@ embedded:
   reasoning_first: false
   parser: probability
   protocol: single
-  note: >-
-    On single answers the embedded judge is only a little better than chance: Spearman 0.27
-    against GPT-4's MT-Bench scores.

@@ -73,9 +73,6 @@ embedded:
   reasoning_first: false
   protocol: match_baseline
   parser: probability
-  note: >-
-    On Vicuna-80, which its method was not chosen on, the embedded judge gets Spearman 0.35 against
-    GPT-4's scores, and length alone gets 0.38.
 
 sample:
   questions: {source: sample/questions.jsonl, join: [], images: null}

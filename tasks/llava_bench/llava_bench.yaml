@@ -5,10 +5,6 @@ description: LLaVA-Bench in the wild. 60 questions on 24 images, scored relative
 reproduced: 72.5 for LLaVA-1.5 13B
 tags: [llava, vision]
 embedded_by_default: true
-embedded:
-  note: >-
-    On LLaVA-1.5 7B's answers, which its method was not chosen on, the embedded judge gets Spearman
-    0.76 against GPT-4's scores, and length alone gets 0.19.
 
 assets:
   questions:
