@@ -23,6 +23,8 @@ def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
     graded = task.survey.models | set(task.answers)
     for judge, setup in zip(task.setup.judges, task.setup.setups, strict=True):
         writes = judge.backend.writes
+        if caveat := judge.backend.task_caveats.get(name):
+            yield caveat
         if own := sorted(model for model in graded if same_model(judge.model, model)):
             yield (
                 f"The judge {judge.name} is grading its own answers ({own[0]}), "
