@@ -9,8 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from judgebench.errors import InputError
 from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message, ToolCall
+from judgebench.records.rows import Row
 from judgebench.records.transcripts import Turn
 
 _ROLES = {
@@ -69,7 +71,14 @@ class ChatReader:
 
     def messages(self, given: Sequence[dict[str, Any]]) -> list[Message]:
         """Raises `ValueError` with the reason if one is not a message."""
-        return [message for one in given for message in self._read(one)]
+        messages = []
+        for one in given:
+            role, content = one.get("role"), one.get("content")
+            if len(one) == 2 and type(content) is str and role in ("user", "assistant", "system"):
+                messages.append(Message(role, content))  # the usual message, read quickly
+            else:
+                messages += self._read(one)
+        return messages
 
     def _read(self, given: dict[str, Any]) -> Iterator[Message]:
         role = _role(given)
@@ -166,6 +175,22 @@ class ChatReader:
             with suppress(ValueError):
                 self.image = b64decode(source.get("data") or url.partition(";base64,")[2]) or None
         return ""
+
+
+def messages_in(row: Row, column: str) -> list[Message]:
+    """The messages in one column of a row, in any layout."""
+    value = from_cell(row.require(column))
+    try:
+        if not are_objects(value):
+            raise ValueError(not_messages(column))
+        return ChatReader().messages(value)
+    except ValueError as error:
+        raise InputError(f"{row.where}: {error}.") from None
+
+
+def not_messages(column: str) -> str:
+    example = '[{"role": "user", "content": "Hello"}]'
+    return f"the field {column!r} must be a list of messages, such as {example}"
 
 
 def in_turns(messages: Sequence[Message]) -> tuple[tuple[Message, ...], tuple[Turn, ...]]:

@@ -1,13 +1,37 @@
 """Items from a file of votes, whose rows bring their own conversations and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from judgebench.data import sharing
+from judgebench.data.chats import in_turns, messages_in
+from judgebench.data.entries import Entry
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item, Label
+from judgebench.records.rows import Row
+from judgebench.records.transcripts import answer_in
+
+
+def item_of_conversations(row: Row, id_: str, columns: Mapping[str, str]) -> Item:
+    """The item of one vote. `columns` names the column of each model's conversation."""
+    entries = {model: _conversation(row, column) for model, column in columns.items()}
+    if len({entry.questions for entry in entries.values()}) > 1:
+        raise InputError(f"{row.where}: the two conversations do not have the same user messages.")
+    return sharing.shared_item(id_, entries)
+
+
+def _conversation(row: Row, column: str) -> Entry:
+    history, turns = in_turns(messages_in(row, column))
+    is_answered = turns and any(message.role == "assistant" for message in turns[-1])
+    if not is_answered or any(message.role == "user" for message in history):
+        raise InputError(
+            f"{row.where}: in the field {column!r}, user and assistant must take turns."
+        )
+    questions, answers = tuple(turn[0].content for turn in turns), tuple(map(answer_in, turns))
+    return Entry(row.where, row.line, None, questions, answers, (), history, turns)
 
 
 def voted_items(source: str, files: TaskFiles, formats: Sequence[Format]) -> dict[str, Item]:
