@@ -1,4 +1,4 @@
-"""A large run keeps its texts on disk, and gives what a small one gives."""
+"""A run of any size keeps its texts in the store, and not in memory."""
 
 import asyncio
 import gc
@@ -11,21 +11,13 @@ from pathlib import Path
 import pytest
 
 import judgebench
-from judgebench import Backend, Reply, terminal
-from judgebench.data import spool
+from judgebench import Aggregator, Backend, Measure, Reply, terminal
 from judgebench.records.cases import Item
 from judgebench.records.messages import Image
 from judgebench.testing import ScriptedJudge
-from support.files import ROOT, read_jsonl, write_jsonl
-from support.scripts import any_task
+from support.files import read_jsonl, write_jsonl
 
 PNG = b"\x89PNG"
-INPUTS = ROOT / "tests/inputs"
-
-
-@pytest.fixture
-def all_are_large(monkeypatch):
-    monkeypatch.setattr(spool, "LARGE", 0)
 
 
 class Forgetful(Backend):
@@ -56,41 +48,37 @@ def traced():
     tracemalloc.stop()
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        ("pairwise", "--answers", INPUTS / "retriever_old.jsonl", INPUTS / "retriever_new.jsonl"),
-        ("conversation", "--answers", INPUTS / "tool_round_trip.jsonl"),
-        (
-            "single",
-            "--answers",
-            INPUTS / "several_choices.jsonl",
-            "--samples",
-            2,
-            "--data",
-            INPUTS / "questions.jsonl",
-        ),
-        ("llava_bench_vision",),
-        ("checklist",),
-        ("mt_bench_pairwise",),
-    ],
-    ids=lambda words: words[0],
-)
-def test_the_prompts_files_and_figures_are_the_same(judge, cli, server, monkeypatch, words):
-    server.script, seen = any_task, []
-    for folder in ("small", "large"):
-        server.requests.clear()
-        ran = judge(*words, "--no-cache", "--output", folder)
-        assert ran.code == 0 == cli("report", folder).code, ran.err
-        cli("export", folder, "--format", "csv", "-o", f"{folder}/all.csv")
-        names = ("items.jsonl", "judgments.jsonl", "all.csv")
-        seen.append([Path(folder, name).read_bytes() for name in names])
-        seen[-1] += [sorted(request.content for request in server.requests), ran.json["metrics"]]
-        seen[-1] += [
-            cli("score", folder, "--json", *flag).json["metrics"] for flag in ([], ["--reparse"])
-        ]
-        monkeypatch.setattr(spool, "LARGE", 0)
-    assert seen[0] == seen[1]
+class Lengths(Aggregator):
+    def measures(self, judgments):
+        yield Measure("model", "length", judgments, self.length, headline=True)
+
+    def length(self, case, model):
+        return len(case.calls[0].reply) + len(case.item.answers[model][0])
+
+
+class Plugin:
+    @judgebench.hookimpl
+    def judgebench_aggregators(self):
+        return {"lengths": Lengths}
+
+
+def test_a_metric_reads_the_same_texts_with_a_folder_and_without():
+    rows = [{"question": f"{n}?", "answer": "Six..."} for n in range(10)]
+    options = {"overrides": {"metrics": ["lengths"]}, "plugins": [Plugin()]}
+    for output in (False, "out"):
+        judge = ScriptedJudge("Right. Rating: [[7]]")
+        ran = judgebench.run("single", answers=rows, judge=judge, output=output, **options)
+        assert ran.value() == 26
+        assert [one.calls[0].reply for one in ran.judgments()] == ["Right. Rating: [[7]]"] * 10
+    assert judgebench.score("out", plugins=[Plugin()]).value() == 26
+
+
+def test_one_huge_answer_among_many_is_refused_before_any_call(judge, server):
+    rows = [
+        {"question": f"{n}?", "answer": "word " * (3_400_000 if n == 30 else 1)} for n in range(50)
+    ]
+    outcome = judge("single", "--answers", write_jsonl("m.jsonl", rows))
+    assert outcome.refused("m.jsonl:31") and not server.requests
 
 
 @pytest.mark.slow
@@ -98,8 +86,8 @@ def test_the_prompts_files_and_figures_are_the_same(judge, cli, server, monkeypa
 def test_answers_and_replies_are_not_in_memory_even_behind_a_slow_call(
     traced, holds_first, monkeypatch
 ):
-    monkeypatch.setattr("judgebench.data.on_disk._RECENT_ITEMS", 8)
-    text = "w" * 50_000  # 400 of these are 20 MB, which is a large file
+    monkeypatch.setattr("judgebench.data.store._RECENT_ITEMS", 8)
+    text = "w" * 50_000  # 400 of these are 20 MB
     rows = ({"id": n, "question": f"Question {n}?", "answer": f"{n} {text}"} for n in range(400))
     file, judge = write_jsonl("mine.jsonl", rows), Forgetful(400, text, holds_first)
     options = {"output": "out", "report": False, "concurrency": 2}
@@ -124,7 +112,7 @@ def test_images_are_not_in_memory(traced, inside_rows):
     assert judge.in_use - before < 5e6 and len(list(Path("out/images").iterdir())) == 100
 
 
-def test_a_plugin_gets_items_and_images_that_behave_as_ever(all_are_large):
+def test_a_plugin_gets_items_and_images_that_behave_as_ever():
     Path("a.png").write_bytes(PNG)
     rows, seen = [{"question": "Why?", "answer": "So.", "image": "a.png"}], []
     judgebench.run("single", answers=rows, judge=ScriptedJudge("[[7]]"), on_judgment=seen.append)
@@ -133,9 +121,7 @@ def test_a_plugin_gets_items_and_images_that_behave_as_ever(all_are_large):
         assert item.image == Image(PNG, "image/png")
 
 
-def test_the_one_odd_row_of_a_large_file_is_still_found_before_any_call(
-    all_are_large, judge, server
-):
+def test_the_one_odd_row_of_a_large_file_is_still_found_before_any_call(judge, server):
     rows = [{"question": f"{n}?", "answer": "!", "tone": "warm"} for n in range(50)]
     del rows[41]["tone"]
     outcome = judge(

@@ -12,7 +12,6 @@ from random import Random
 import pytest
 
 import judgebench
-from judgebench.data import spool
 from judgebench.render.report import analyses, choice
 from judgebench.testing import ScriptedJudge
 from support.files import answers_file, write_jsonl
@@ -161,7 +160,6 @@ def test_a_large_run_lists_its_failed_and_worst_cases_with_their_texts(monkeypat
     )
     monkeypatch.setattr(choice, "MOST_CASES", 8)
     monkeypatch.setattr(analyses, "_MOST_CASES", 60)
-    monkeypatch.setattr(spool, "LARGE", 0)
     page = page_of("out")
     questions = {question["id"]: question for question in questions_in(page)}
     assert questions.keys() == {"33", "7", "27", "47"}

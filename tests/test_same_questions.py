@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 import judgebench
-from judgebench.data import spool
 from judgebench.testing import ScriptedJudge
 from support.files import write_jsonl
 
@@ -56,11 +55,8 @@ def width(results):
     return row["high"] - row["low"]
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-def test_repeats_do_not_narrow_an_interval(is_large, monkeypatch):
+def test_repeats_do_not_narrow_an_interval():
     once = figure(run(log(times=1))).expected
-    if is_large:
-        monkeypatch.setattr(spool, "LARGE", 100)
     rows = write_jsonl("log.jsonl", log(category=lambda n: "ab"[n // 100]))
     results = run(rows, output="out")
     assert once == figure(results) and once == figure(judgebench.score("out"))

@@ -246,10 +246,7 @@ def logged(**more):
         ("single", "--answers", "c.jsonl", "--set", "answers.columns.question=request.text"),
     ],
 )
-@pytest.mark.parametrize("is_large", [False, True])
-def test_columns_that_are_not_used_are_not_saved(cli, server, saved, monkeypatch, words, is_large):
-    if is_large:
-        monkeypatch.setattr("judgebench.data.spool.LARGE", 0)
+def test_columns_that_are_not_used_are_not_saved(cli, server, saved, words):
     server.script = "[[A]]" if "pairwise" in words else GOOD
     write_jsonl("q.jsonl", [logged(question="Q?", scale=SECRET)])
     write_jsonl("a.jsonl", [logged(question="Q?", answer="A.")])

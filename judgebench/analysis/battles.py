@@ -59,7 +59,7 @@ def _paired(judgments: Sequence[Judgment]) -> Iterator[Judgment]:
                 models=first.models + second.models,
                 status=second.status if first.ok else first.status,
                 scores={**first.scores, **second.scores},
-                calls=first.calls + second.calls,
+                calls=(*first.calls, *second.calls),
                 labels=first.labels + tuple(x for x in second.labels if len(x.scores) == 1),
                 item=item,
             )

@@ -163,7 +163,6 @@ def _analysed(
     opened = OpenedSources(
         origin.sources,
         **origin.options,
-        needs_replies=bool(given.get("cases")),
         is_about_judge=analysis in (analyses.agree, analyses.audit),
     )
     summary = analysis(opened, *own, **named)

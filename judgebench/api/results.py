@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from judgebench.errors import InputError, listed
 from judgebench.records.arguments import many
@@ -20,7 +20,7 @@ from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.worst_cases import failed_cases, worst_cases
 from judgebench.store.judgment_files import Openable
-from judgebench.store.run_files import read_judgments, read_manifest
+from judgebench.store.run_files import read_manifest
 from judgebench.terminal import printable
 
 if TYPE_CHECKING:
@@ -100,10 +100,7 @@ class Results(Summary):
 
     def judgments(self) -> Iterator[Judgment]:
         """Every judgment, with its replies."""
-        sources = sources_of(self)
-        if self.folder:
-            return read_judgments(cast(Path, sources[0]) if sources else self.folder)
-        if not sources:
+        if not sources_of(self):
             raise LookupError("these results have no judgments")
         return (judgment for judgment in self._in_given_order() if judgment.status != "missing")
 

@@ -106,7 +106,7 @@ def _sheet(folder: Path, path: Path, args: Namespace) -> "LabelSheet":
 
     shown = fingerprint()
     # Quiet, since a warning could tell the rater how the models did.
-    opened = OpenedSources(folder, quiet=True, needs_replies=False)
+    opened = OpenedSources(folder, quiet=True)
     tasks = {task.compiled.spec.name: task for task in opened.tasks}
     if args.task not in tasks and (args.task or len(tasks) > 1):
         raise InputError(f"choose one of the run's tasks with --task. {suggest('', tasks)}")

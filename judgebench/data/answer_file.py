@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from judgebench.data.entries import Entry
 from judgebench.data.source_reader import SourceReader, refuse, same_question
-from judgebench.data.spool import Shelf, Spool
+from judgebench.data.store import ById, Store
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"\s*(\$ERROR\$\s*\Z|Failed to obtain answer via API)"
 class AnswerFile:
     model: str
     reader: SourceReader
-    spool: Spool
+    store: Store
     reworded: list[str] = field(default_factory=list)
     empty: list[str] = field(default_factory=list)
     placeholders: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -28,15 +28,14 @@ class AnswerFile:
     gives_references: bool = False
 
     def __post_init__(self) -> None:
-        self._shelves = [Shelf(Entry, self.spool) for _ in range(self.reader.samples or 1)]
+        self.tables = [ById(Entry, self.store) for _ in range(self.reader.samples or 1)]
         self.names = [self.model]
         """A file with one answer to each question, such as a baseline's, keeps its plain name."""
 
-    def add(self, id_: str, entry: Entry) -> int:
-        """Returns its place in the spool."""
-        if entry.sample == 2 and not self._shelves[1]:
-            self.names = [sample_name(self.model, n + 1) for n in range(len(self._shelves))]
-        return self._shelves[entry.sample - 1].add(id_, entry)
+    def add(self, id_: str, entry: Entry) -> None:
+        if entry.sample == 2 and not self.tables[1]:
+            self.names = [sample_name(self.model, n + 1) for n in range(len(self.tables))]
+        self.tables[entry.sample - 1][id_] = entry
 
     def to_questions(
         self, questions: Mapping[str, Item], spec: Questions, advice: str
@@ -48,9 +47,9 @@ class AnswerFile:
             if (id_ := next(filter(questions.__contains__, forms), None)) is None:
                 asked = "its question" if entry.id is None else f"id {given}"
                 unknown.append(f"{entry.where}: {asked} is unknown")
-            elif id_ in (shelf := self._shelves[entry.sample - 1]):
+            elif id_ in (table := self.tables[entry.sample - 1]):
                 raise InputError(
-                    f"{entry.where}: id {given} is a duplicate of line {shelf[id_].line}, since "
+                    f"{entry.where}: id {given} is a duplicate of line {table[id_].line}, since "
                     f"an id is the same with and without {prefix!r}. Keep one row for each id."
                 )
             else:
@@ -60,8 +59,8 @@ class AnswerFile:
 
     def entries(self, id_: str) -> list[tuple[str, Entry]]:
         """Its answers to one question, each with its name."""
-        named = zip(self.names, self._shelves, strict=False)
-        return [(name, shelf[id_]) for name, shelf in named if id_ in shelf.places]
+        named = zip(self.names, self.tables, strict=False)
+        return [(name, entry) for name, table in named if (entry := table.get(id_))]
 
     def check(self, name: str, entry: Entry, item: Item, exactly: bool) -> None:
         """Fit the entry to its question, and note what is wrong with it."""

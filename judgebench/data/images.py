@@ -1,11 +1,12 @@
 """Load the picture that belongs to a question."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from judgebench.data.on_disk import ImageOnDisk
-from judgebench.data.spool import Spool
+from judgebench.data.store import Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError
 from judgebench.records.cases import Item
@@ -19,16 +20,39 @@ _SIGNATURES = {
 }
 
 
+class ImageOnDisk(Image):
+    """It reads its bytes when they are used, and does not hold on to them."""
+
+    _read: Callable[[], bytes]
+
+    def __init__(self, read: Callable[[], bytes], media_type: str) -> None:
+        vars(self).update(_read=read, media_type=media_type)
+
+    @property
+    def data(self) -> bytes:
+        return self._read()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Image) and self.sha256 == other.sha256
+
+    __hash__ = Image.__hash__
+
+    def __repr__(self) -> str:
+        return repr(Image(b"", self.media_type))  # it seeds a local model's samples
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Image, (self.data, self.media_type)
+
+
 class ImageLoader:
     """Reads an item's field `image`: bytes, or a name to put into `pattern`.
 
     Without a pattern, a name is a path beside the file of questions. The pictures stay on disk.
     """
 
-    def __init__(self, pattern: str | None, files: TaskFiles) -> None:
-        self._pattern, self._files = pattern, files
+    def __init__(self, pattern: str | None, files: TaskFiles, store: Store) -> None:
+        self._pattern, self._files, self._store = pattern, files, store
         self._named: dict[str, Image] = {}
-        self._spool = Spool()
 
     def attach(self, item: Item, is_needed: bool) -> None:
         """One that is not needed is still shown in the report, if it takes no download."""
@@ -51,7 +75,7 @@ class ImageLoader:
             return None
         if isinstance(value, bytes):
             media_type = _media_type(value, item)
-            return ImageOnDisk(partial(self._spool.get, self._spool.add(value)), media_type)
+            return ImageOnDisk(partial(self._store.get, self._store.add(value)), media_type)
         if (name := str(value)) not in self._named:
             path = _path(name, item, self._pattern, self._files, download).absolute()
             with path.open("rb") as file:

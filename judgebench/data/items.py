@@ -1,9 +1,10 @@
 """Join questions, context, references and answers into items. Ids decide, never line order.
 
-Every file is first read into a spool. The items are then put together one at a time, so that no
+Every file is first read into a store. The items are then put together one at a time, so that no
 step needs all the texts in memory.
 """
 
+from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from judgebench.data.entries import Entry
 from judgebench.data.own_cases import CaseReader
 from judgebench.data.question_rules import QuestionRules
 from judgebench.data.source_reader import SourceReader, refuse
-from judgebench.data.spool import Shelf, Spool
+from judgebench.data.store import ById, Store
 from judgebench.data.supplied import Supplied
 from judgebench.data.task_files import TaskFiles
 from judgebench.data.visible import Thinking
@@ -45,7 +46,7 @@ class ItemLoader:
 
     def __post_init__(self) -> None:
         self.reporter = self.files.reporter
-        self.spool, self.thinking = Spool(), Thinking()
+        self.store, self.thinking = Store(), Thinking()
         self.lines: dict[tuple[str, str], int] = {}
         """With `only_answered`, the row of each answer, by its name and id."""
         self._named = named_fields(self.spec)
@@ -53,7 +54,7 @@ class ItemLoader:
         self._questions: Mapping[str, Item] = {}
         self._left_out: set[str] = set()
         self._answers: list[AnswerFile] = []
-        self._first_answers = Shelf(Entry, self.spool)
+        self._first_answers = ChainMap[str, Entry]()
 
     @property
     def names(self) -> dict[str, list[str]]:
@@ -88,7 +89,7 @@ class ItemLoader:
         if wanted and (unknown := sorted(wanted.difference(order))):
             raise InputError(f"there is no question with the id {listed(unknown)}.")
         sources = (self.spec, self.as_written, self.files, self.formats, published or {})
-        supplied = Supplied(*sources, known, self.spool, self.thinking)
+        supplied = Supplied(*sources, known, self.store, self.thinking)
         return self._items(order, wanted, limit, supplied, allow_missing)
 
     def _items(
@@ -148,18 +149,18 @@ class ItemLoader:
             self._read_questions(self.spec.questions, answer_files) if self.spec.questions else {}
         )
 
-    def _read_questions(self, given: Questions, answer_files: Collection[str]) -> Shelf[Item]:
+    def _read_questions(self, given: Questions, answer_files: Collection[str]) -> ById[Item]:
         names = Columns(columns.QUESTION_COLUMNS, given.columns, "questions.columns", self._named)
         reader = self._question_reader = SourceReader(given.source, names, self.files)
         rules = QuestionRules(given, self.document, self.files.content)
-        items, has_references = Shelf(Item, self.spool), bool(self.spec.references)
+        items, has_references = ById(Item, self.store), bool(self.spec.references)
         for id_, entry in reader.identified({}):
             item = sharing.question_item(id_, _with_question(entry, reader))
             rules.add_fields(item)
             if not rules.keeps(item):
                 self._left_out.add(id_)
             has_references |= bool(item.references)
-            items.add(id_, item)
+            items[id_] = item
         if reader.source not in answer_files and not reader.source.startswith("asset:"):
             if self.explains and self.as_written:
                 reader.report()
@@ -179,7 +180,7 @@ class ItemLoader:
         names = Columns(columns.ANSWER_COLUMNS, given.columns, "answers.columns", self._named)
         is_whole = given.whole_conversation
         reader = SourceReader(source, names, self.files, self.formats, is_whole, self.samples)
-        file, first = AnswerFile(model, reader, self.spool), self._first_answers
+        file, first = AnswerFile(model, reader, self.store), self._first_answers
         if questions := self.spec.questions:
             hint = (not self.as_written and questions.hint) or "Is this its file?"
             advice = f"The task {self.spec.name} has no such question. {hint}"
@@ -187,11 +188,12 @@ class ItemLoader:
         else:
             rows = reader.identified(first if self._answers else {})
         for id_, entry in rows:
-            if not questions and id_ not in first.places:
+            if not questions and entry.sample == 1 and id_ not in first:
                 _with_question(entry, reader)
-            first.places.setdefault(id_, file.add(id_, entry))
+            file.add(id_, entry)
             self.thinking.note(model, entry.answers or ())
         self._answers.append(file)
+        first.maps.insert(0, file.tables[0])  # type: ignore[arg-type]
 
     def _from_answers(self, id_: str) -> Item:
         """From answers files that carry their own questions."""

@@ -8,7 +8,7 @@ from judgebench.data import columns
 from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry
 from judgebench.data.source_reader import Known, SourceReader, same_question
-from judgebench.data.spool import Shelf, Spool
+from judgebench.data.store import ById, Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, JudgebenchError, listed
@@ -24,7 +24,7 @@ class _File:
     setting: str
     """The task's field that names it."""
     source: Source
-    rows: Shelf[Entry] | None = None
+    rows: ById[Entry] | None = None
     """It is read only once a question needs it."""
     was_matched: bool = False
     other_questions: list[str] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Supplied:
     formats: Sequence[Format]
     published: Mapping[str, str]
     known: Known
-    spool: Spool
+    store: Store
     thinking: Thinking
 
     def __post_init__(self) -> None:
@@ -130,9 +130,9 @@ class Supplied:
                 usual, {"reference": "", **file.source.columns}, f"{file.setting}.columns"
             )
             reader = SourceReader(file.source.source, names, self.files, self.formats)
-            file.rows = Shelf(Entry, self.spool)
+            file.rows = ById(Entry, self.store)
             for id_, entry in reader.identified(self.known):
-                file.rows.add(id_, entry)
+                file.rows[id_] = entry
                 self.thinking.note(model, entry.answers or ())
         file.was_matched |= item.id in file.rows
         return file.rows.get(item.id)

@@ -266,8 +266,7 @@ def _shares_of_question(cases: Sequence[Judgment]) -> list[float]:
 class Aggregator(ABC):  # noqa: B024
     """Turns judgments into figures. Implement `measures`, or else `figures`.
 
-    `judgments` includes the failed and missing ones: count them, and never score them. To keep
-    large runs small, their calls may lack the text of the reply.
+    `judgments` includes the failed and missing ones: count them, and never score them.
     """
 
     metrics: Sequence[str] | None = None

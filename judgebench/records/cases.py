@@ -1,9 +1,9 @@
 """What is judged, and the record of judging it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from judgebench.records.messages import Image, Message, Reply
 from judgebench.records.transcripts import Transcript, as_history, one_reference
@@ -158,6 +158,10 @@ class Call:
     """Whether it is one of the samples that stand in for probabilities."""
     stand_in: bool = False
     """Whether the reply was unreadable, and the reading is the parser's `otherwise`."""
+    part: int = 0
+    """The number of the claim or checklist criterion that it is about, from 1."""
+    part_text: str = ""
+    """The claim."""
 
     def as_reply(self) -> Reply:
         if self.reply is None:
@@ -165,13 +169,6 @@ class Call:
         ending = self.finish_reason or "stop"
         return Reply(
             self.reply, ending, self.served, logprobs=self.logprobs, key=self.key, cached=True
-        )
-
-    def without_text(self) -> "Call":
-        """A reply that came stays distinct from one that did not, as an empty text."""
-        facts = (self.judge, self.sample, self.order, self.reply and "", self.reading, self.step)
-        return Call(
-            *facts, self.attempt, role=self.role, sampled=self.sampled, stand_in=self.stand_in
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -187,9 +184,73 @@ class Call:
 
 _CALL_ALWAYS = ("judge", "sample", "order", "reply", "reading")
 _CALL_IF_SET = (
-    *("step", "role", "attempt", "sampled", "stand_in", "error"),
+    *("step", "part", "part_text", "role", "attempt", "sampled", "stand_in", "error"),
     *("finish_reason", "served", "logprobs", "key"),
 )
+
+
+class CallFacts(NamedTuple):
+    """What is often asked about a case's calls, and known without reading them."""
+
+    judges: tuple[str, ...]
+    has_stand_in: bool
+    is_sampled: bool
+    """Whether written replies stood in for probabilities."""
+    is_repeated: bool
+
+
+@dataclass(frozen=True)
+class CallSource:
+    """What the stored calls of many cases share."""
+
+    read: Callable[[int], Sequence[Call]]
+    facts: CallFacts
+    _renamings: dict[Any, "CallSource"] = field(default_factory=dict, compare=False)
+
+    def renamed(self, names: Mapping[str, str]) -> "CallSource":
+        source = CallSource(lambda key: _renamed_calls(self.read(key), names), self.facts)
+        return self._renamings.setdefault(tuple(names.items()), source)
+
+
+class StoredCalls(Sequence[Call]):
+    """A case's calls, read from the store each time that they are used."""
+
+    __slots__ = ("key", "source")
+
+    def __init__(self, source: CallSource, key: int) -> None:
+        self.source, self.key = source, key
+
+    def __iter__(self) -> Iterator[Call]:
+        return iter(self.source.read(self.key))
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.source.read(self.key)[place]
+
+    def __len__(self) -> int:
+        return len(self.source.read(self.key))
+
+    def __bool__(self) -> bool:
+        return bool(self.source.facts.judges)
+
+    def __add__(self, more: Iterable[Call]) -> tuple[Call, ...]:
+        return (*self, *more)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+
+def _renamed_calls(calls: Sequence[Call], names: Mapping[str, str]) -> Sequence[Call]:
+    if isinstance(calls, StoredCalls):
+        return StoredCalls(calls.source.renamed(names), calls.key)
+    return tuple(replace(c, order=tuple(names.get(m, m) for m in c.order)) for c in calls)
+
+
 _VERDICT_IF_SET = {"choice": None, "preference": None, "strength": 1, "by_order": (), "claims": ()}
 
 
@@ -205,7 +266,7 @@ class Judgment:
     scores: Mapping[str, Any] = field(default_factory=dict)
     winner: str | None = None
     error: str | None = None
-    calls: tuple[Call, ...] = ()
+    calls: Sequence[Call] = ()
     groups: Mapping[str, str] = field(default_factory=dict)
     """The fields by which figures are broken down, such as the category."""
     preference: float | None = None
@@ -239,7 +300,22 @@ class Judgment:
     @property
     def is_unscored(self) -> bool:
         """Whether it lacks the judge's verdict. A parser's stand-in score is none."""
-        return self.status != "ok" or any(call.stand_in for call in self.calls)
+        return self.status != "ok" or self.call_facts.has_stand_in
+
+    @property
+    def judges(self) -> tuple[str, ...]:
+        return self.call_facts.judges
+
+    @property
+    def call_facts(self) -> CallFacts:
+        if type(calls := self.calls) is StoredCalls:
+            return calls.source.facts
+        return CallFacts(
+            tuple({call.judge: None for call in calls}),
+            any(call.stand_in for call in calls),
+            any(call.sampled for call in calls),
+            any(call.sample for call in calls),
+        )
 
     def conclude(self, verdict: Verdict) -> None:
         for name in ("scores", "winner", *_VERDICT_IF_SET):
@@ -266,7 +342,7 @@ class Judgment:
             scores=keyed(self.scores),
             winner=self.winner and names.get(self.winner, self.winner),
             by_order=each(self.by_order),
-            calls=tuple(replace(call, order=each(call.order)) for call in self.calls),
+            calls=_renamed_calls(self.calls, names),
             labels=tuple(
                 replace(x, scores=keyed(x.scores), winner=x.winner and each((x.winner,))[0])
                 for x in self.labels

@@ -65,12 +65,13 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
     resuming.begin(plan, folder)
     if folder and not plan.run.model:
         _write_items(folder, plan)
-    with closing(LastingEngine(plan.run, path)) as lasting, closing(JudgmentLog(path)) as log:
+    log = JudgmentLog(plan.store)
+    with closing(LastingEngine(plan.run, path)) as lasting:
         engine = lasting.engine(plan.run.reporter)
         lasting.run(engine, Judging(plan, engine, log).run())
         if isinstance(engine.stopped_by, InputError) and not engine.tally.calls:
             raise engine.stopped_by
-        summary, tasks = unscored(plan, engine.tally, log.flush(), path)
+        summary, tasks = unscored(plan, engine.tally, log.judgments(), path)
         summary.status = "interrupted"
         kept_in = folder if folder and _adds_to(folder, engine, summary.counts) else None
         if kept_in:
@@ -145,7 +146,7 @@ def _save_judgments(folder: RunFolder, plan: Plan, log: JudgmentLog, summary: Su
         for task in plan.tasks:
             name = generation.model_name(model)
             run_files.write_answers(folder.path, task.name, name, task.names_of(name), task.items)
-    log.publish()
+    log.write(folder.path)
     folder.save(summary)
 
 
@@ -156,7 +157,8 @@ def _write_items(folder: RunFolder, plan: Plan) -> None:
 
 def _dry_run(plan: Plan) -> Summary:
     folder = resuming.folder_to_estimate_from(plan)
-    with closing(LastingEngine(plan.run, folder)) as lasting, closing(JudgmentLog(None)) as log:
+    log = JudgmentLog(plan.store)
+    with closing(LastingEngine(plan.run, folder)) as lasting:
         engine = lasting.engine(plan.run.reporter)
         estimator = Estimator(plan, engine, pending_keys(engine, abandon=False))
         engine.sends, engine.is_dry = False, True
@@ -166,6 +168,6 @@ def _dry_run(plan: Plan) -> Summary:
     if engine.stopped_by:
         raise engine.stopped_by
     engine.tally.seen.clear()  # what made-up replies show is not worth a warning
-    summary, _ = unscored(plan, engine.tally, log.flush())
+    summary, _ = unscored(plan, engine.tally, log.judgments())
     summary.status, summary.estimate = "dry_run", estimator.estimate(engine.tally.cached)
     return summary

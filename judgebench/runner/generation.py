@@ -1,6 +1,5 @@
 """Have `--model` write its answers, on the same engine as the judge's calls."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -14,6 +13,7 @@ from judgebench.task.spec import Generation
 
 @dataclass
 class Answered:
+    id: str
     name: str
     replies: list[Reply] = field(default_factory=list)
     problem: str | None = None
@@ -25,17 +25,16 @@ def model_name(model: Endpoint) -> str:
 
 
 def answer(
-    item: Item, model: Endpoint, settings: Generation, keep_thinking: bool, name: str, sample: int
+    item: Item, model: Endpoint, settings: Generation, name: str, sample: int
 ) -> Steps[Answered]:
-    """Add answers to `item` under `name`, turn by turn. Later turns never see the thinking."""
+    """Ask turn by turn. Later turns never see the thinking."""
     params = settings.params()
     if exception := settings.by_category.get(str(item.fields.get("category"))):
         params |= exception.params()
     params = model.merged_params(params)
     messages = [Message("system", settings.system)] if settings.system else []
     messages += item.history
-    answered = Answered(name)
-    item.answers[name] = ()
+    answered = Answered(item.id, name)
     for turn, question in enumerate(item.questions):
         images = (item.image,) if item.image and turn == 0 else ()
         messages.append(Message("user", question, images))
@@ -51,26 +50,24 @@ def answer(
                 return answered
         answered.replies.append(reply)
         messages.append(Message("assistant", visible))
-        item.answers[name] += (
-            _with_thinking(reply) if keep_thinking else visible_part(reply.text),
-        )
     return answered
 
 
-def drop_thinking(thinking: Thinking, model: str, written: Sequence[tuple[Item, Answered]]) -> None:
-    """Only all the answers together show whether the model's chat template opens its thinking."""
-    for _, one in written:
-        thinking.note(model, [_with_thinking(reply) for reply in one.replies])
-    for item, one in written:
-        whole = [reply.text for reply in one.replies]
-        openings = ["" if reply.thinking else thinking.habit(model) for reply in one.replies]
-        visible = tuple(map(visible_part, whole, openings))
-        item.answers[one.name] = thinking.answered(model, whole, visible, list(map(bool, openings)))
-        thought = sum(
-            text != reply.text or (bool(reply.reasoning_tokens) and text == after_thinking(text))
-            for text, reply in zip(visible, one.replies, strict=True)
-        )
-        thinking.count(model, whole, visible, thought)
+def as_written(answered: Answered) -> tuple[str, ...]:
+    return tuple(map(_with_thinking, answered.replies))
+
+
+def without_thinking(thinking: Thinking, model: str, answered: Answered) -> tuple[str, ...]:
+    replies = answered.replies
+    whole = [reply.text for reply in replies]
+    openings = ["" if reply.thinking else thinking.habit(model) for reply in replies]
+    visible = tuple(map(visible_part, whole, openings))
+    thought = sum(
+        text != reply.text or (bool(reply.reasoning_tokens) and text == after_thinking(text))
+        for text, reply in zip(visible, replies, strict=True)
+    )
+    thinking.count(model, whole, visible, thought)
+    return thinking.answered(model, whole, visible, list(map(bool, openings)))
 
 
 def _with_thinking(reply: Reply) -> str:

@@ -93,7 +93,7 @@ class Grading:
     def start(self, plan: Plan) -> Batch:
         with self._lock:
             self._check_open()
-            engine, log = self._lasting.engine(plan.run.reporter), JudgmentLog(None)
+            engine, log = self._lasting.engine(plan.run.reporter), JudgmentLog(plan.store)
             uncached: set[str] = set()
             engine.fallbacks.append(lambda key, _: uncached.add(key))
             ended = self._lasting.submit(engine, Judging(plan, engine, log).run())
@@ -110,7 +110,7 @@ class Grading:
         batch.ended.result()
         if batch.engine.stopped_by:
             raise batch.engine.stopped_by
-        judgments = batch.log.flush()
+        judgments = batch.log.judgments()
         failed = [judgment for judgment in judgments if judgment.status == "failed"]
         # A cached reply says nothing about whether the judge still works.
         has_worked = any(c.key in batch.uncached for j in judgments if j.ok for c in j.calls)

@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from judgebench.data.store import ById, Store
 from judgebench.data.visible import Thinking
 from judgebench.engine.batch import Batches, pending_keys, refuse_if_pending
 from judgebench.engine.driver import Engine
@@ -35,6 +36,7 @@ class Judging:
     log: JudgmentLog
     _failed_before_any_worked: int | None = field(default=0, init=False)
     _thinking: Thinking = field(default_factory=Thinking, init=False)
+    _empty_answers: int = field(default=0, init=False)
     _unanswered: list[str] = field(default_factory=list, init=False)
 
     async def run(self) -> None:
@@ -67,12 +69,11 @@ class Judging:
 
     def _answer_jobs(
         self, model: Endpoint, only: tuple[LoadedTask, list[Item]] | None = None
-    ) -> Iterator[tuple[Item, Steps[generation.Answered]]]:
-        keep_thinking = self.plan.run.options.keep_thinking
+    ) -> Iterator[tuple[LoadedTask, Steps[generation.Answered]]]:
         for task, items in [only] if only else ((task, task.items) for task in self.plan.tasks):
             settings, names = task.spec.generation, task.names_of(generation.model_name(model))
             for item, (sample, name) in product(items, enumerate(names)):
-                yield item, generation.answer(item, model, settings, keep_thinking, name, sample)
+                yield task, generation.answer(item, model, settings, name, sample)
 
     def _case_jobs(self) -> Iterator[tuple[Tag, Steps[Judgment]]]:
         places: Iterable[tuple[int, LoadedTask, Item]] = self._places()
@@ -104,30 +105,33 @@ class Judging:
         only: tuple[LoadedTask, list[Item]] | None,
         advance: Callable[[int], None] = lambda _: None,
     ) -> None:
-        written = []
+        name, written = generation.model_name(model), ById(generation.Answered, Store())
+        tasks: list[LoadedTask] = []
 
-        def done(item: Item, answered: generation.Answered | None) -> None:
+        def done(task: LoadedTask, answered: generation.Answered | None) -> None:
             if answered:
-                written.append((item, answered))
+                written[str(len(tasks))] = answered
+                tasks.append(task)
+                self._thinking.note(name, generation.as_written(answered))
             if answered and answered.problem:
-                self._unanswered.append(f"id {item.id}: {answered.problem}")
+                self._unanswered.append(f"id {answered.id}: {answered.problem}")
             advance(answered is not None)
 
         await self.engine.drive(self._answer_jobs(model, only), done)
-        if not self.plan.run.options.keep_thinking:
-            generation.drop_thinking(self._thinking, generation.model_name(model), written)
+        # Only all the answers together show whether the model's chat template opens its thinking.
+        for task, answered in zip(tasks, written.values(), strict=True):
+            if self.plan.run.options.keep_thinking:
+                turns = generation.as_written(answered)
+            else:
+                turns = generation.without_thinking(self._thinking, name, answered)
+            task.stored.set_answer(answered.id, answered.name, turns)
+            self._empty_answers += sum(not text.strip() for text in turns)
 
     def _warn_of_answers(self, model: Endpoint) -> None:
-        name, problems = generation.model_name(model), self._unanswered
-        answers = (
-            text
-            for task in self.plan.tasks
-            for item, own in product(task.items, task.names_of(name))
-            for text in item.answers.get(own, ())
-        )
+        problems = self._unanswered
         for warning in self._thinking.warnings():
             self.plan.run.reporter.warn(warning)
-        if empty := sum(not text.strip() for text in answers):
+        if empty := self._empty_answers:
             self.plan.run.reporter.warn(
                 f"{model.name} gave {counted(empty, 'empty answer')}, graded as empty."
             )

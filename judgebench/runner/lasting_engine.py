@@ -1,8 +1,10 @@
 """The engine's thread, connections and cache, which last for any amount of work."""
 
 import asyncio
+import functools
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -15,7 +17,7 @@ from judgebench.engine.driver import Engine
 from judgebench.engine.money import Budget
 from judgebench.runner.compiling import RunSetup
 from judgebench.runner.provenance import tests_of_judges
-from judgebench.store.judgment_log import FolderReplies
+from judgebench.store.run_files import read_replies
 from judgebench.terminal import Reporter
 
 Work = Coroutine[Any, Any, None]
@@ -48,8 +50,9 @@ class LastingEngine:
         account = Account(cache, reporter)
         account.tally.itemised = self._is_itemised
         engine = Engine(self._callers, self._shared, account)
-        if self._folder:
-            engine.fallbacks.append(FolderReplies(self._folder))
+        if self._folder:  # so that a run resumes even if its cache is gone
+            saved = functools.cache(partial(read_replies, self._folder))
+            engine.fallbacks.append(lambda key, _: saved().get(key))
         return engine
 
     def run(self, engine: Engine, work: Work) -> bool:

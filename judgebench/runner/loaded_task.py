@@ -2,17 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, combinations
+from dataclasses import dataclass, field, replace
+from itertools import chain, combinations, product
 from typing import Any
 
-from judgebench.data.on_disk import turn_count
+from judgebench.data.store import Items, Layout
 from judgebench.errors import InputError, counted
 from judgebench.hooks.protocol import Steps, judged
 from judgebench.records.cases import Case, Item, Judgment, natural_order
 from judgebench.records.rows import normal_id
 from judgebench.runner.compiling import TaskSetup
-from judgebench.runner.survey import Survey
 from judgebench.task.compiled import Metrics
 from judgebench.task.spec import TaskSpec
 
@@ -21,7 +20,7 @@ from judgebench.task.spec import TaskSpec
 class LoadedTask:
     setup: TaskSetup
     items: list[Item]
-    survey: Survey
+    stored: Items
     answers: Mapping[str, str]
     """Where each model's answers come from."""
     published: Mapping[str, dict[str, float]] = field(default_factory=dict)
@@ -37,9 +36,10 @@ class LoadedTask:
         self.items.sort(key=lambda item: natural_order(item.id))
         self.lineups = [] if self.spec.cases else sorted(self._sampled_lineups())
         self.has_rounds = False
+        self.unwritten: Sequence[str] = ()
+        """The names of the answers that `--model` is to write."""
         self.inputs: Mapping[str, str] = {}
         """The checksums of the files that go into its judgments, once it has been rehearsed."""
-        self._groups: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
 
     @property
     def spec(self) -> TaskSpec:
@@ -53,6 +53,11 @@ class LoadedTask:
     def size(self) -> int:
         return sum(map(self.size_of, self.items))
 
+    @property
+    def models(self) -> set[str]:
+        """With the baseline, and with the name of each of a model's several answers."""
+        return {*self.answers, *self.sizes_by_model(), *chain(*self.lineups)}
+
     def names_of(self, model: str) -> Sequence[str]:
         return self.samples.get(model, (model,))
 
@@ -63,14 +68,14 @@ class LoadedTask:
         }
 
     def size_of(self, item: Item) -> int:
-        if item.cases:
-            return len(item.cases)
-        return (turn_count(item) + 1 - item.first_turn) * len(self.lineups)
+        layout = Layout.of(item)
+        return len(layout.cases) or len(layout.turns) * len(self.lineups)
 
     def sizes_by_model(self) -> dict[str, int]:
         sizes = Counter[str]()
         if self.spec.cases:
-            sizes.update(m for item in self.items for _, models in item.cases or () for m in models)
+            cases = chain.from_iterable(Layout.of(item).cases for item in self.items)
+            sizes.update(model for _, models in cases for model in models)
             return dict(sizes)
         turns = self.size // len(self.lineups)
         owners = {} if self._samples_compete else self.numbered_samples
@@ -85,8 +90,19 @@ class LoadedTask:
     def cases(self, items: Iterable[Item] | None = None) -> Iterator[Case]:
         """In the order of judgments.jsonl."""
         for item in self.items if items is None else items:
-            for turn, models in self._turns_and_models(item):
+            layout = Layout.of(item)
+            for turn, models in layout.cases or product(layout.turns, self.lineups):
                 yield Case(item.seen_with(models), turn, models)
+
+    def cases_to_try(self) -> Iterator[Case]:
+        return self.cases(map(self.with_stand_ins, self.items))
+
+    def with_stand_ins(self, item: Item) -> Item:
+        """With a text for each answer that is not yet written, so that prompts can be tried."""
+        texts = {
+            name: (f"<the answer of {name}>",) * len(item.questions) for name in self.unwritten
+        }
+        return replace(item, answers=item.answers | texts) if texts else item
 
     def steps(self, case: Case) -> Steps[Judgment]:
         if absent := _unanswered(case):
@@ -99,12 +115,8 @@ class LoadedTask:
 
     def groups(self, case: Case) -> Mapping[str, str]:
         values = {**case.item.fields, "turn": case.turn}
-        pairs = tuple(
-            (name, text)
-            for name in self.spec.group_by
-            if values.get(name) is not None and (text := normal_id(values[name]))
-        )
-        return self._groups.get(pairs) or self._groups.setdefault(pairs, dict(pairs))
+        texts = ((n, normal_id(values[n])) for n in self.spec.group_by if values.get(n) is not None)
+        return {name: text for name, text in texts if text}
 
     def judgment(self, case: Case, status: Any, error: str | None = None) -> Judgment:
         identity = (self.name, case.item.id, case.turn, case.models)
@@ -120,12 +132,6 @@ class LoadedTask:
                 f"{case.item.where}: id {case.item.id} has {counted(has, 'answer')}, and "
                 f"{self.spec.name} judges {size or 'two or more'} at a time."
             )
-
-    def _turns_and_models(self, item: Item) -> list[tuple[int, tuple[str, ...]]]:
-        if item.cases:
-            return sorted(item.cases)
-        turns = range(item.first_turn, turn_count(item) + 1)
-        return [(turn, models) for turn in turns for models in self.lineups]
 
     @property
     def _samples_compete(self) -> bool:

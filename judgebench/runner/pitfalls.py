@@ -5,9 +5,28 @@ from collections.abc import Iterator
 from judgebench.data.kept_columns import hidden_columns
 from judgebench.errors import suggest
 from judgebench.records.cases import same_model
+from judgebench.records.rows import normal_id
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.options import Options
 from judgebench.task.usage import named_fields
+
+
+class _Seen:
+    """What the items hold, found in one pass."""
+
+    def __init__(self, task: LoadedTask) -> None:
+        self.columns: set[str] = set()
+        self.groups: dict[str, set[str]] = {name: set() for name in task.spec.group_by}
+        self.has_context = self.has_tool_use = False
+        for item in task.items:
+            transcripts = item.transcripts.values()
+            self.columns.update(item.fields)
+            self.has_context |= bool(item.fields.get("context"))
+            self.has_tool_use = self.has_tool_use or any(own.tool_use for own in transcripts)
+            for fields in (item.fields, *(own.fields for own in transcripts)):
+                for name, values in self.groups.items():
+                    if (value := fields.get(name)) is not None:
+                        values.add(normal_id(value))
 
 
 def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
@@ -15,12 +34,13 @@ def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
     if task.setup.is_sample:
         yield f"{name} is running on its bundled sample. These figures are not benchmark results."
     yield from (one.spec.note.strip() for one in task.setup.variants if one.spec.note)
-    yield from _group_warnings(task)
+    seen = _Seen(task)
+    yield from _group_warnings(task, seen)
     if not task.setup.asks:
         return
-    yield from _hidden_columns(task)
-    yield from _unseen(task, options)
-    graded = task.survey.models | set(task.answers)
+    yield from _hidden_columns(task, seen)
+    yield from _unseen(task, seen, options)
+    graded = task.models
     for judge, setup in zip(task.setup.judges, task.setup.setups, strict=True):
         writes = judge.backend.writes
         if caveat := judge.backend.task_caveats.get(name):
@@ -43,34 +63,34 @@ def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
             )
 
 
-def _hidden_columns(task: LoadedTask) -> Iterator[str]:
+def _hidden_columns(task: LoadedTask, seen: _Seen) -> Iterator[str]:
     for name in hidden_columns(task.setup.compiled):
-        if name in task.survey.columns:
+        if name in seen.columns:
             yield (
                 f"The column {name!r} is not used: {task.spec.name} has its own {name}. A prompt "
                 f"can show the column as fields.{name}."
             )
 
 
-def _unseen(task: LoadedTask, options: Options) -> Iterator[str]:
+def _unseen(task: LoadedTask, seen: _Seen, options: Options) -> Iterator[str]:
     named = named_fields(task.spec)
-    if named.isdisjoint(("tool_use", "conversation")) and task.survey.has_tool_use:
+    if named.isdisjoint(("tool_use", "conversation")) and seen.has_tool_use:
         yield (
             f"The prompt of {task.spec.name} does not show the tool calls that come before an "
             "answer. A prompt can show them as answer_transcript.tool_use."
         )
-    if options.model and task.survey.has_context and "passages" in named:
+    if options.model and seen.has_context and "passages" in named:
         yield (
             "The judge is shown each question's context, but --model is not. If the model should "
             "answer from it, put it in the question too."
         )
 
 
-def _group_warnings(task: LoadedTask) -> Iterator[str]:
+def _group_warnings(task: LoadedTask, seen: _Seen) -> Iterator[str]:
     for field in task.spec.group_by:
-        values = sorted(task.survey.groups[field])
+        values = sorted(seen.groups[field])
         if not values and field not in ("category", "turn"):
-            hint = suggest(field, task.survey.columns)
+            hint = suggest(field, seen.columns)
             yield f"group_by names {field!r}, which no question has. {hint}"
         first: dict[str, str] = {}
         if twin := next((v for v in values if first.setdefault(v.casefold(), v) != v), None):

@@ -1,13 +1,12 @@
 """Read the data for compiled tasks, and rehearse. Whatever goes wrong here costs nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
-from judgebench.data import spool
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
-from judgebench.data.on_disk import ItemStore
+from judgebench.data.store import Items, Store
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
 from judgebench.records.cases import Item
@@ -18,7 +17,6 @@ from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import BetterOfTwo, EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.options import Options, named_files
-from judgebench.runner.survey import Survey
 from judgebench.task.spec import TaskSpec
 
 
@@ -26,13 +24,14 @@ from judgebench.task.spec import TaskSpec
 class Plan:
     run: RunSetup
     tasks: Sequence[LoadedTask]
+    store: Store
     early_stops: Sequence[EarlyStopping] = ()
 
 
 def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = False) -> Plan:
     """With `placeholders`, two made-up models answer, which is enough to see the prompts."""
-    options = run.options
-    tasks = [_load(run, setup, placeholders, only_answered) for setup in run.tasks]
+    options, store = run.options, Store()
+    tasks = [_load(run, setup, store, placeholders, only_answered) for setup in run.tasks]
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
     stops = [_early_stop(one, options) for one in rehearsed if options.stop_when_decided]
     if not any(isinstance(stop, BetterOfTwo) for stop in stops):  # it adds a figure of its own
@@ -40,15 +39,12 @@ def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = F
     for gate, one in product(run.gates, rehearsed):
         gate.check_scale(one.measures(), run.reporter.warn)
     for task in tasks:
-        if run.model:
-            for item, name in product(task.items, task.names_of(generation.model_name(run.model))):
-                del item.answers[name]
         for warning in pitfalls.warnings(task, options):
             run.reporter.warn(warning)
     if run.model and not options.dry_run:
         for judge in run.judges:
             judge.backend.check()  # before the answers are paid for
-    return Plan(run, tasks, stops)
+    return Plan(run, tasks, store, stops)
 
 
 def _early_stop(rehearsed: rehearsal.Rehearsed, options: Options) -> EarlyStopping:
@@ -57,7 +53,9 @@ def _early_stop(rehearsed: rehearsal.Rehearsed, options: Options) -> EarlyStoppi
     return BetterOfTwo(rehearsed.task, rehearsed.judgments, options.seed)
 
 
-def _load(run: RunSetup, setup: TaskSetup, placeholders: bool, only_answered: bool) -> LoadedTask:
+def _load(
+    run: RunSetup, setup: TaskSetup, store: Store, placeholders: bool, only_answered: bool
+) -> LoadedTask:
     options, spec = run.options, setup.compiled.spec
     files = options.answer_files or ({} if run.model else named_files(spec.answers.files))
     answers = _placeholder_models(spec) if placeholders else _with_generated(files, run, spec)
@@ -79,41 +77,29 @@ def _load(run: RunSetup, setup: TaskSetup, placeholders: bool, only_answered: bo
         only_answered=only_answered,
     )
     loaded = loader.load(files, options.limit, options.ids, options.allow_missing, theirs)
-    # Answers that are still to be written go into their items, which so have to be in memory.
-    is_large = loader.spool.size > spool.LARGE and answers.keys() == files.keys()
-    survey = Survey(spec, is_large)
-    items = list(_made_ready(loaded, run, setup, survey, is_large, loader.thinking))
+    stored = Items(store)
+    items = list(map(stored.add, _made_ready(loaded, run, setup, store, loader.thinking)))
     samples = _samples(run, spec, loader.names)
-    # Answers that do not exist yet get a stand-in, so that the prompts can be tried.
-    for model in answers.keys() - files.keys():
-        for item, name in product(items, samples.get(model, [model])):
-            item.answers[name] = (f"<the answer of {name}>",) * len(item.questions)
     figures = {name: one.figures for name, one in published.items()}
     repeated = options.repeats > 1
-    return LoadedTask(
-        setup, items, survey, answers | theirs, figures, repeated, samples, loader.lines
+    task = LoadedTask(
+        setup, items, stored, answers | theirs, figures, repeated, samples, loader.lines
     )
+    task.unwritten = [
+        name for model in answers if model not in files for name in task.names_of(model)
+    ]
+    return task
 
 
 def _made_ready(
-    items: Iterable[Item],
-    run: RunSetup,
-    setup: TaskSetup,
-    survey: Survey,
-    on_disk: bool,
-    thinking: Thinking,
+    items: Iterable[Item], run: RunSetup, setup: TaskSetup, store: Store, thinking: Thinking
 ) -> Iterator[Item]:
-    images = ImageLoader(setup.compiled.spec.images, setup.files)
+    images = ImageLoader(setup.compiled.spec.images, setup.files, store)
     needs_images = bool(run.model) or any(one.spec.shows_images for one in setup.variants)
-    texts = spool.Records(Item, spool.Spool())
-    store = ItemStore(texts.get)
     for item in items:
         if not run.options.keep_thinking:
             thinking.drop(item)
         images.attach(item, needs_images)
-        survey.note(item)
-        if on_disk:
-            item = store.item(item, texts.add(replace(item, image=None) if item.image else item))
         yield item
     for warning in thinking.warnings():
         run.reporter.warn(warning)

@@ -44,24 +44,27 @@ class Rehearsed:
 
 def rehearse(task: LoadedTask) -> Rehearsed:
     # Later rounds get made-up replies. If the first case has none, the others are spared that.
-    chosen = task.survey.to_rehearse(task.items)
-    items = task.setup.files.reporter.counted("Checking", chosen, "questions")
-    for number, case in enumerate(task.cases(items)):
+    items = task.setup.files.reporter.counted("Checking", task.items, "questions")
+    for number, case in enumerate(task.cases(map(task.with_stand_ins, items))):
         task.check_size(case)
         if number and not (task.has_rounds or task.spec.steps):
             next(task.steps(case), None)
         else:
             _played(task, case)
     task.inputs = dict(task.setup.files.checksums)  # before the metrics open files of their own
-    whole = (item for item in task.items if all(task.is_answered(c) for c in task.cases([item])))
+    whole = (
+        item
+        for item in map(task.with_stand_ins, task.items)
+        if all(task.is_answered(c) for c in task.cases([item]))
+    )
     judgments = [_played(task, case) for case in task.cases(islice(whole, _QUESTIONS))]
     judgments = by_model(judgments, task.numbered_samples)
     metrics = {name for one in task.metrics().aggregators for name in one.metrics or ()}
-    subjects = task.survey.models | set(task.answers)
+    subjects = task.models
     try:
         figures = _tried(task, judgments)
     except InputError:  # it may only have wanted more cases
-        everything = [_played(task, case) for case in task.cases()]
+        everything = [_played(task, case) for case in task.cases_to_try()]
         figures = _tried(task, by_model(everything, task.numbered_samples))
     metrics |= {metric for _, metric in figures}
     subjects |= {subject for subject, _ in figures}
@@ -70,7 +73,9 @@ def rehearse(task: LoadedTask) -> Rehearsed:
 
 
 def first_request(task: LoadedTask) -> Request | None:
-    return next((request for case in task.cases() for request in next(task.steps(case), ())), None)
+    return next(
+        (request for case in task.cases_to_try() for request in next(task.steps(case), ())), None
+    )
 
 
 def sends_the_same(task: LoadedTask, prompt: Prompt) -> bool:
@@ -80,7 +85,7 @@ def sends_the_same(task: LoadedTask, prompt: Prompt) -> bool:
 
     def sent(compiled: CompiledTask) -> Iterator[tuple[Message, ...]]:
         setup = JudgeSetup("", compiled.protocol(), compiled.stages(task.setup.files.content))
-        for case in filter(task.is_answered, task.cases()):
+        for case in filter(task.is_answered, task.cases_to_try()):
             steps = judged(task.judgment(case, "ok"), case, setup.protocol, [setup])
             with suppress(StopIteration):
                 requests = next(steps)

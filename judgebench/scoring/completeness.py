@@ -100,4 +100,4 @@ def _by_model(judgments: Sequence[Judgment]) -> Counter[str]:
 
 
 def _has_stand_in(judgment: Judgment) -> bool:
-    return any(call.stand_in for call in judgment.calls)
+    return judgment.call_facts.has_stand_in

@@ -39,7 +39,7 @@ def add_figures(summary: Summary, *analyses: Analysis) -> None:
         for group, members in _groups(judgments if analysis.by_group else ()):
             figures = (f for one in analysis.aggregators for f in one.group_figures(members))
             rows += [metric_row(task, group, figure, has_gaps) for figure in figures]
-        if any(call.sampled for judgment in judgments for call in judgment.calls):
+        if any(judgment.call_facts.is_sampled for judgment in judgments):
             for row in (row for row in rows if "of" not in row):
                 row["metric"] = sampled_name(row["metric"])
         if (text := _repeats(judgments)) and text not in (c["text"] for c in summary.conclusions):
@@ -90,7 +90,7 @@ def _finite(figure: Figure) -> list[float | None]:
 
 def uneven_panel(judgments: Sequence[Judgment]) -> str | None:
     """Who did what, if some judge was not asked about every case or could not always be read."""
-    asked = Counter(name for j in judgments for name in dict.fromkeys(c.judge for c in j.calls))
+    asked = Counter(name for j in judgments for name in j.judges)
     read = Counter(
         name for j in judgments for name in {c.judge for c in j.calls if c.reading is not None}
     )

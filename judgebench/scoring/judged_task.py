@@ -43,7 +43,7 @@ class JudgedTask:
 
     @cached_property
     def metrics(self) -> Metrics:
-        repeated = any(call.sample for judgment in self.judgments for call in judgment.calls)
+        repeated = any(judgment.call_facts.is_repeated for judgment in self.judgments)
         models, dropped = list(self.facts.get("answers", ())), self.facts.get("dropped", ())
         return Metrics(self.compiled, self.asset, models, repeated, dropped)
 

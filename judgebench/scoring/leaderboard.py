@@ -159,6 +159,6 @@ def _notes(group: Group, rows: Iterable[MetricRow]) -> Iterator[str]:
         if dropped := task.facts.get("dropped"):
             names = listed(dropped, len(dropped))
             yield f"{title}: {run} dropped {names}, and has no figure for a dropped model."
-    if any(call.stand_in for task in group.tasks for j in task.judgments for call in j.calls):
+    if any(j.call_facts.has_stand_in for task in group.tasks for j in task.judgments):
         yield f"{title} counts unreadable replies as the benchmark's own script does."
     yield from (f"{title}: {note}" for row in rows if (note := row.get("note")))

@@ -52,8 +52,6 @@ class OpenedSources:
     assets: PathLike | Sequence[PathLike] = ()
     quiet: bool = False
     plugins: Sequence[object] = ()
-    needs_replies: bool = True
-    """If not, those of a large run stay on disk. This and the next are no options of the user's."""
     is_about_judge: bool = False
 
     def __post_init__(self) -> None:
@@ -151,10 +149,7 @@ class OpenedSources:
     def _open(self, given: Sequence[Openable]) -> list[Source]:
         named = self.baseline or self.overrides.get("baseline")
         baseline = named if isinstance(named, str) else None
-        needs_replies = self.needs_replies or self.reparse or self.upstream_rules
-        return open_sources(
-            given, self.registry, self.reporter, self.upstream_rules, baseline, needs_replies
-        )
+        return open_sources(given, self.registry, self.reporter, self.upstream_rules, baseline)
 
     def _task(self, name: str, source: Source) -> JudgedTask:
         """The task is as a run folder recorded it, or else as it is installed."""

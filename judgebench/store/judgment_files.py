@@ -16,7 +16,6 @@ from judgebench.records.cases import Judgment
 from judgebench.records.results import Provenance, Summary, refuse_if_newer
 from judgebench.records.rows import Row
 from judgebench.store import run_files
-from judgebench.store.numbers_only import NumbersOnly
 from judgebench.store.unnamed_baselines import name_baselines
 from judgebench.terminal import Reporter
 
@@ -37,7 +36,7 @@ class Source:
 
     @cached_property
     def judges(self) -> list[str]:
-        names = dict.fromkeys(call.judge for j in self.recorded.judgments for call in j.calls)
+        names = dict.fromkeys(name for j in self.recorded.judgments for name in j.judges)
         return [f"{len(names):,} raters"] if len(names) > 5 else list(filter(None, names))
 
     @cached_property
@@ -66,10 +65,9 @@ def open_sources(
     reporter: Reporter,
     upstream_rules: bool,
     baseline: str | None = None,
-    needs_replies: bool = True,
 ) -> list[Source]:
     """They are opened together, so that a baseline which none of them names gets one name."""
-    sources = [_open(one, registry, reporter, upstream_rules, needs_replies) for one in given]
+    sources = [_open(one, registry, reporter, upstream_rules) for one in given]
     name_baselines([(source.path, source.recorded) for source in sources], baseline, reporter)
     return sources
 
@@ -79,14 +77,13 @@ def _open(
     registry: Registry,
     reporter: Reporter,
     upstream_rules: bool,
-    needs_replies: bool,
 ) -> Source:
     if isinstance(given, Source):
         source = given
     elif isinstance(given, MemoryRows):
         source = _file(Path(given.name), iter(given), registry, reporter, upstream_rules)
     elif folder := _folder_of(given):
-        source = _run_folder(folder, needs_replies)
+        source = _run_folder(folder)
     else:
         rows = read_rows(given, columns=_USUAL_COLUMNS, warn=reporter.warn)
         source = _file(given, rows, registry, reporter, upstream_rules)
@@ -132,7 +129,7 @@ def of_a_run(
     return Source(path, recorded, provenance, saved)
 
 
-def _run_folder(path: Path, needs_replies: bool) -> Source:
+def _run_folder(path: Path) -> Source:
     if not (path / run_files.MANIFEST).is_file():
         raise InputError(
             f"{path} is not a run folder: it has no {run_files.MANIFEST}. Name a run or a file."
@@ -143,15 +140,7 @@ def _run_folder(path: Path, needs_replies: bool) -> Source:
             f"{path} holds a run that has not ended. Run its command again to finish it."
         )
     provenance: Provenance = saved.provenance if saved else manifest.get("provenance", {})
-    items, judgments = run_files.read_items(path), []
-    is_large = run_files.is_large(path / run_files.JUDGMENTS)
-    numbers_only = NumbersOnly() if is_large and not needs_replies else None
-    for name in (run_files.JUDGMENTS, run_files.MISSING):
-        for judgment in run_files.read_judgments(path, name):
-            if item := items.get(judgment.task, {}).get(judgment.id):
-                judgment.id, judgment.item = item.id, item.seen_with(judgment.models)
-            judgments.append(numbers_only(judgment) if numbers_only else judgment)
-    return of_a_run(path, judgments, provenance, saved)
+    return of_a_run(path, run_files.read_judgments(path), provenance, saved)
 
 
 def _file(

@@ -2,23 +2,25 @@
 
 import json
 import re
-import threading
-import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from hashlib import sha256
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from judgebench.data import spool
-from judgebench.data.on_disk import ImageOnDisk, ItemStore
+from judgebench.data.images import ImageOnDisk
+from judgebench.data.store import ById, Items, Judgments, Store
 from judgebench.errors import InputError
 from judgebench.records.cases import Item, Judgment
-from judgebench.records.messages import Image
+from judgebench.records.messages import Image, Reply
 from judgebench.records.results import Summary, refuse_if_newer
 from judgebench.records.transcripts import Transcript
 from judgebench.storage import json_line, replacing
+from judgebench.store import format_1
 
 T = TypeVar("T")
 
@@ -41,9 +43,9 @@ def safe_name(name: str) -> str:
     return safe if safe == name else f"{safe}-{sha256(ascii(name).encode()).hexdigest()[:6]}"
 
 
-def write_lines(path: Path, rows: Iterable[object]) -> None:
+def write_lines(path: Path, lines: Iterable[bytes]) -> None:
     with replacing(path) as scratch, scratch.open("wb", buffering=2**18) as file:
-        file.writelines(map(json_line, rows))
+        file.writelines(lines)
 
 
 def write_items(folder: Path, items: Iterable[tuple[str, Item]]) -> None:
@@ -63,7 +65,8 @@ def write_items(folder: Path, items: Iterable[tuple[str, Item]]) -> None:
                 scratch.write_bytes(data)
         return name if name in written else None
 
-    write_lines(folder / ITEMS, (_item_row(task, item, kept(item.image)) for task, item in items))
+    rows = (_item_row(task, item, kept(item.image)) for task, item in items)
+    write_lines(folder / ITEMS, map(json_line, rows))
 
 
 def write_answers(
@@ -76,7 +79,9 @@ def write_answers(
         for name in names
         if item.answers.get(name)
     )
-    write_lines(folder / ANSWERS / safe_name(task) / f"{safe_name(model)}.jsonl", rows)
+    write_lines(
+        folder / ANSWERS / safe_name(task) / f"{safe_name(model)}.jsonl", map(json_line, rows)
+    )
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -104,16 +109,36 @@ def read_summary(folder: Path) -> Summary | None:
     return summary
 
 
-def read_judgments(folder: Path, name: str = JUDGMENTS) -> Iterator[Judgment]:
-    return (judgment for _, judgment in placed_lines(folder / name, Judgment.from_json))
+def read_judgments(folder: Path) -> list[Judgment]:
+    """With the missing ones last, and each with its item. Their texts go into a store."""
+    store = Store()
+    items, stored, judgments = _read_items(folder, store), Judgments(store), []
+    for name in (JUDGMENTS, MISSING):
+        for line, judgment in _lines(folder / name, _judgment):
+            if item := items.get(judgment.task, {}).get(judgment.id):
+                judgment.id, judgment.item = item.id, item.seen_with(judgment.models)
+            judgments.append(stored.add(judgment, line))
+    return judgments
 
 
-def is_large(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > spool.LARGE
+def read_replies(folder: Path) -> Mapping[str, Reply]:
+    """By their keys in the cache. A damaged line ends them."""
+    replies = ById(Reply, Store())
+    with suppress(InputError):
+        for _, judgment in _lines(folder / JUDGMENTS, _judgment):
+            for call in filter(attrgetter("key"), judgment.calls):
+                replies[call.key] = call.as_reply()
+    return replies
 
 
-def read_items(folder: Path) -> dict[str, dict[str, Item]]:
-    """By task and id. Those of a large run leave their texts in the file."""
+def _judgment(line: bytes) -> tuple[bytes, Judgment]:
+    """With the line as it would be written today."""
+    current = format_1.judgment_row(row := json.loads(line))
+    return line if current is row else json_line(current), Judgment.from_json(current)
+
+
+def _read_items(folder: Path, store: Store) -> dict[str, dict[str, Item]]:
+    """By task and id."""
 
     @cache
     def image(name: str) -> Image | None:
@@ -122,7 +147,8 @@ def read_items(folder: Path) -> dict[str, dict[str, Item]]:
             return None
         return ImageOnDisk(file.absolute().read_bytes, f"image/{file.suffix[1:]}")
 
-    def keyed(row: Mapping[str, Any]) -> tuple[str, Item]:
+    def keyed(line: bytes) -> tuple[str, Item]:
+        row = json.loads(line)
         answers = {model: tuple(turns) for model, turns in row["answers"].items()}
         item = Item(row["id"], tuple(row["questions"]), row["fields"], answers)
         item.references, item.position = tuple(row["references"]), row["position"]
@@ -132,40 +158,21 @@ def read_items(folder: Path) -> dict[str, dict[str, Item]]:
             item.transcripts[model] = Transcript.from_json(own)
         return row["task"], item
 
-    store = None
-    if is_large(folder / ITEMS):
-        lines = LinesByPlace(folder / ITEMS)
-        store = ItemStore(lambda place: keyed(lines.row(place))[1])
+    stored = defaultdict[str, Items](lambda: Items(store))
     items: dict[str, dict[str, Item]] = {}
-    for place, (task, item) in placed_lines(folder / ITEMS, keyed):
-        items.setdefault(task, {})[item.id] = store.item(item, place) if store else item
+    for task, item in _lines(folder / ITEMS, keyed):
+        items.setdefault(task, {})[item.id] = stored[task].add(item)
     return items
 
 
-class LinesByPlace:
-    """The file stays open, so that a later run which replaces it changes nothing here."""
-
-    def __init__(self, path: Path) -> None:
-        self._file, self._lock = path.open("rb"), threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def row(self, place: int) -> Any:
-        with self._lock:
-            self._file.seek(place)
-            return json.loads(self._file.readline())
-
-
-def placed_lines(path: Path, convert: Callable[[Any], T]) -> Iterator[tuple[int, T]]:
-    """Each line, with the byte at which it starts."""
+def _lines(path: Path, convert: Callable[[bytes], T]) -> Iterator[T]:
     if not path.exists():
         return
-    place = 0
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
                 if not line.isspace():
-                    yield place, convert(json.loads(line))
-                place += len(line)
+                    yield convert(line)
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise InputError(
                     f"{path}:{number}: this line of the run is damaged ({error!r:.100}). "

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from judgebench.data.store import Store
 from judgebench.errors import CaseFailed, JudgebenchError, listed
 from judgebench.hooks.protocol import Steps, attempted, judged
 from judgebench.records.cases import Case, Judgment, Verdict
@@ -33,7 +34,7 @@ class TuningCalls:
         self._lasting = LastingEngine(self._run, None if options.cache else task.source.path)
         self._engine, self._estimator = self._lasting.engine(run.reporter), None
         if options.dry_run:
-            self._estimator = Estimator(Plan(self._run, []), self._engine, set())
+            self._estimator = Estimator(Plan(self._run, [], Store()), self._engine, set())
             self._engine.sends, self._engine.is_dry = False, True
             self._engine.fallbacks.append(self._imagined)
 

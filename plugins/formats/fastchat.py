@@ -153,7 +153,8 @@ def _pair(row: Row, bad: BadScores) -> Judgment:
             bad.fail(judgment, row, field, f"be one of {', '.join(names)}", stored)
         winners.append(names.get(said))
         reading = {order[0]: "A", order[1]: "B", "tie": "tie"}.get(winners[-1] or "")
-        judgment.calls += (Call(judge, 0, order, _text(row, f"{game}_judgment"), reading),)
+        call = Call(judge, 0, order, _text(row, f"{game}_judgment"), reading)
+        judgment.calls = (*judgment.calls, call)
     if None in winners:
         judgment.status = "failed"
         judgment.error = judgment.error or "no verdict in one order, stored as error"

@@ -12,7 +12,7 @@ from judgebench.render.answers import Texts, answer_view, checklist_of, image_na
 from judgebench.render.report import choice, flags
 from judgebench.render.report.contest import Contest, Entry
 from judgebench.render.report.grades import Grade, grades
-from judgebench.render.report.stored import Images, Replies
+from judgebench.render.report.stored import Images
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.storage import json_line
 
@@ -28,7 +28,6 @@ class CaseList:
 
     def __post_init__(self) -> None:
         self._questions = choice.questions(self.contests)
-        self._replies = Replies(entry for question in self._questions for entry in question)
         self.images = Images()
         self._runs = {id(source): number for number, source in enumerate(self.opened.opened)}
         self._notes = _notes_by_id(self.opened)
@@ -73,7 +72,7 @@ class CaseList:
         }
 
     def _case(self, entry: Entry, texts: Texts, question: Sequence[Entry]) -> dict[str, Any]:
-        judgment, task, calls = entry.shown, entry.task.compiled, self._replies.calls_of(entry)
+        judgment, task, calls = entry.shown, entry.task.compiled, entry.shown.calls
         item, turn, models = judgment.item, judgment.turn, judgment.models
         scores = [judgment.scores.get(model) for model in models]
         if judgment.preference is not None and not judgment.scores:

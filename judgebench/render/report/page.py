@@ -40,7 +40,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
 
     A run folder's own labels are used, unless others are named.
     """
-    opened = _open(sources, {**options, "needs_replies": False})
+    opened = _open(sources, options)
     saved = saved_results(opened.opened[0], opened) if len(opened.opened) == 1 else None
     # A lone run's figures are its own, which a card or an early stop may have changed.
     results = saved or _scored(opened)
