@@ -1,12 +1,12 @@
 """Open a file as text, however it was encoded or compressed."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import islice
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -15,12 +15,8 @@ from judgebench.errors import InputError
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_EXPANSION = 200  # real text packs about tenfold; only enforced past 64 MB
 _CHUNK = 2**16
-_MOST_MESS = 0.5  # at the library's default of 0.2, it refuses some French
-_UNKNOWN = (
-    "this is not UTF-8, UTF-16 or Windows-1252 text, or it mixes them. Save the file as UTF-8."
-)
-# Groups of four bytes, which end neither inside a UTF-16 pair nor inside a UTF-8 character.
-_WHOLE_CHARACTERS = re.compile(rb"(?:(?:....)*..[^\xd8-\xdb]{2}(?=[^\x80-\xbf]))?", re.DOTALL)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_LEGACY = {"cp1252": "Windows-1252", "cp932": "Shift-JIS", "gb18030": "GBK"}
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -37,82 +33,77 @@ def open_bytes(path: Path) -> IO[bytes]:
     return gzip.open(path) if packed else path.open("rb")  # type: ignore[return-value]
 
 
-def first_bytes(path: Path) -> bytes:
-    return next(chunks(path, 512), b"")
+@contextmanager
+def open_checked(path: Path) -> Iterator[IO[bytes]]:
+    """As `open_bytes`, but refuses a gzip file that is damaged or unpacks past the limit."""
+    with open_bytes(path) as file:
+        try:
+            while isinstance(file, gzip.GzipFile) and file.read(2**20):
+                check_expansion(path, file.tell())
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(
+                f"{path}: this gzip file is cut off or damaged. Copy it again."
+            ) from None
+        file.seek(0)
+        yield file
 
 
-def open_text(path: Path, warn: Callable[[str], None]) -> IO[str]:
-    """The file as text, with every kind of line end read as a newline."""
-    from charset_normalizer import from_bytes
-
-    sample = _sample(path)
-    # The library's statistics can rank a wrong encoding above valid UTF-8. With chunk_size=0 it
-    # has no text to rate, and takes a byte order mark, or else the first encoding that decodes.
-    encodings = ["utf_16", "utf_32", *_unmarked_encodings(sample[:512])]
-    match = from_bytes(
-        sample, cp_isolation=encodings, steps=1, chunk_size=0, preemptive_behaviour=False
-    ).best()
-    encoding = match.encoding if match else "utf_8"  # with no match, the check names the line
-    _check_decodes(path, encoding)
-    if encoding == "cp1252":  # nearly any bytes decode as that, so here its rating is needed
-        if not from_bytes(sample, cp_isolation=[encoding], threshold=_MOST_MESS).best():
-            raise InputError(f"{path}: {_UNKNOWN}")
-        example = re.findall(r"[^\0-\x7f].{0,30}", str(match))[0].strip()
-        warn(
-            f"{path} is not UTF-8 and was read as Windows-1252, as in {example!r}. "
-            "If that is wrong, save as UTF-8."
-        )
-    return io.TextIOWrapper(open_bytes(path), "utf_8_sig" if encoding == "utf_8" else encoding)
-
-
-def check_expansion(path: Path, packed: int, unpacked: int) -> None:
-    if unpacked > (limit := min(MAX_UNPACKED_BYTES, max(64 * 2**20, MAX_EXPANSION * packed))):
+def check_expansion(path: Path, unpacked: int) -> None:
+    limit = min(MAX_UNPACKED_BYTES, max(64 * 2**20, MAX_EXPANSION * path.stat().st_size))
+    if unpacked > limit:
         raise InputError(
             f"{path} unpacks to more than {limit // 2**20:,} MB, past the limit for a packed file "
             "of its size. If that is right, unpack it first, or save it as CSV."
         )
 
 
-def chunks(path: Path, size: int = _CHUNK) -> Iterator[bytes]:
-    """The file's unpacked bytes, piece by piece and within the limit."""
-    with open_bytes(path) as file:
-        packed = path.stat().st_size
+@contextmanager
+def open_text(path: Path, warn: Callable[[str], None]) -> Iterator[IO[str]]:
+    with open_checked(path) as file, as_text(file, path, warn) as text:
+        yield text
+
+
+@contextmanager
+def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterator[IO[str]]:
+    """Every kind of line end is read as a newline. Bytes that do not decode are an error."""
+    import chardet
+
+    data = _without_ascii_lines(file, chardet.DEFAULT_MAX_BYTES)
+    encodings = ["ascii", *_UNICODE, *_LEGACY]
+    found = chardet.detect(data, include_encodings=encodings, compat_names=False)["encoding"]
+    if found in _LEGACY:
+        example = re.findall(r"[^\0-\x7f].{0,30}|$", data.decode(found, "replace"))[0].strip()
+        warn(
+            f"{path} is not UTF-8 and was read as {_LEGACY[found]}, as in {example!r}. "
+            "If that is wrong, save as UTF-8."
+        )
+    file.seek(0)
+    with io.TextIOWrapper(file, found or "utf-8") as text:  # text with control codes gives None
         try:
-            while chunk := file.read(size):
-                if isinstance(file, gzip.GzipFile):
-                    check_expansion(path, packed, file.tell())
-                yield chunk
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise InputError(
-                f"{path}: this gzip file is cut off or damaged. Copy it again."
-            ) from None
-
-
-def _sample(path: Path) -> bytes:
-    """The start of the file, and the first parts after it that are more than ASCII."""
-    parts = chunks(path)
-    sample = next(parts, b"") + b"".join(islice((p for p in parts if not p.isascii()), 2))
-    if len(sample) == 3 * _CHUNK and (whole := _WHOLE_CHARACTERS.match(sample)):
-        return whole[0]
-    return sample
-
-
-def _unmarked_encodings(start: bytes) -> list[str]:
-    """UTF-16 with no byte order mark can be valid UTF-8 too. Only its zero bytes tell."""
-    for half, encoding in ((start[1::2], "utf_16_le"), (start[::2], "utf_16_be")):
-        if half.count(0) > len(start) / 4:
-            return [encoding]
-    return ["utf_8", "cp1252"]
-
-
-def _check_decodes(path: Path, encoding: str) -> None:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    line = 1
-    for chunk in chunks(path):
-        try:
-            line += decoder.decode(chunk).count("\n")
+            yield text
         except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)
-            raise InputError(f"{path}:{line}: {_UNKNOWN}") from None
-    if decoder.getstate()[0]:
-        raise InputError(f"{path}:{line}: the file is cut off in the middle of a character.")
+            line = _line_at(file, file.tell() - len(error.object) + error.start)
+            problem = (
+                "the file is cut off in the middle of a character."
+                if error.reason.startswith(("unexpected end", "truncated", "incomplete"))
+                else f"this is not {_LEGACY.get(found or '', text.encoding.upper())} text. The "
+                "file has another encoding, or mixes two. Save the file as UTF-8."
+            )
+            raise InputError(f"{path}:{line}: {problem}") from None
+
+
+def _without_ascii_lines(file: IO[bytes], size: int) -> bytes:
+    """chardet reads only `size` bytes, and lines of ASCII would tell it nothing."""
+    data = bytearray(file.read(512) + file.readline(_CHUNK))  # shows UTF-16 with no byte order mark
+    for line in iter(partial(file.readline, _CHUNK), b""):
+        if not line.isascii():
+            data += line
+            if len(data) > size:
+                break
+    return bytes(data)
+
+
+def _line_at(file: IO[bytes], position: int) -> int:
+    file.seek(0)
+    sizes = (min(_CHUNK, position - start) for start in range(0, position, _CHUNK))
+    return 1 + sum(file.read(size).count(b"\n") for size in sizes)

@@ -116,7 +116,8 @@ NOW = 1_445_412_450  # 21 Oct 2015 07:27:30 GMT
 def waits(monkeypatch):
     """The seconds that downloads would have slept."""
     waits = []
-    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=waits.append, time=lambda: NOW))
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(time=lambda: NOW))
     return waits
 
 
@@ -217,6 +218,7 @@ def test_a_certificate_is_checked_against_ssl_cert_file(serve, waits, monkeypatc
         "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
     )
     subprocess.run(command.split(), check=True, capture_output=True)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("cert.pem", "key.pem")
     reply = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(CONTENT), CONTENT)

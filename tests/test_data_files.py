@@ -141,11 +141,6 @@ BROKEN = {
     ),
     "not objects": ("m.json", '["a", "b"]', "must be an object"),
     "empty": ("m.jsonl", "", "has no rows"),
-    "shift-jis": (
-        "m.csv",
-        "question,answer\n質問ですか。,はい\n".encode("shift_jis"),
-        "m.csv:2: this is not UTF-8",
-    ),
     "mixed encodings": (
         "m.csv",
         ("question,answer\n" + "é,a\n" * 50_000).encode() + "é,b\n".encode("cp1252"),
@@ -194,7 +189,8 @@ def test_windows_1252_is_read_wherever_its_first_accent_is(text, rows_before):
 def test_the_warning_shows_text_by_which_to_see_a_wrong_encoding():
     warnings = []
     answers_in("id,answer\n1,café\n".encode() + "2,thé\n".encode("cp1252"), warnings.append)
-    assert "as in 'Ã©'" in warnings[0]
+    answers_in("id,answer\n1,Москва\n".encode("cp1251"), warnings.append)
+    assert "as in 'Ã©'" in warnings[0] and "as in 'Ìîñêâà'" in warnings[1]
 
 
 @settings(max_examples=200, deadline=None, suppress_health_check=list(HealthCheck))
@@ -389,13 +385,16 @@ def test_two_spellings_of_one_field_are_refused(judge):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Москва является столицей", "cp1251"),
-        ("北京是中国的首都", "gbk"),
-        ("Zażółć gęślą jaźń", "cp1250"),
-    ],
+    ("text", "encoding", "name"),
+    [("北京是中国的首都", "gbk", "GBK"), ("東京は日本の首都です。①表", "cp932", "Shift-JIS")],
 )
-def test_another_old_encoding_is_refused_and_not_graded_as_noise(judge, text, encoding):
-    Path("m.csv").write_bytes(f"question,answer\n{text}?,{text}\n".encode(encoding))
-    assert judge("single", "--answers", "m.csv").refused("Save the file as UTF-8")
+@pytest.mark.parametrize("rows_before", [0, 30, 30_000])
+def test_the_csv_files_of_chinese_and_japanese_excel_are_read(text, encoding, name, rows_before):
+    content = "question,answer\r\n" + "Q?,plain text\r\n" * rows_before + f"{text}?,{text}\r\n"
+    warnings = []
+    assert answers_in(content.encode(encoding), warnings.append)[-1] == text
+    assert len(warnings) == 1 and f"read as {name}, as in '{text}" in warnings[0]
+
+
+def test_utf_8_is_read_when_its_only_accent_comes_late():
+    assert answers_in(("id,answer\n" + "1,plain text\n" * 30_000 + "2,é").encode())[-1] == "é"

@@ -38,6 +38,8 @@ RECURSION = (
         *("{{ '%99999999999s' % 1 }}", "{{ '{:99999999999}'.format(1) }}"),
         "{{ ('x' * 9999999) | replace('x', 'y' * 9999999) }}",
         "{{ range(99999) | join('y' * 9999999) }}",
+        "{{ ('x' * 9999999).replace('x', 'y' * 9999999) }}",
+        "{{ ('x' * 9999999).join('y' * 9999999) }}",
     ],
     ids=lambda template: template[:40],
 )
@@ -90,9 +92,9 @@ def excel_file(name, shared, megabytes=600):
                 file.writelines([before, *[block] * (megabytes if huge else 0), after])
 
 
-def parquet_file(name, megabytes, repeats=1, in_list=False, **options):
-    """Two ordinary rows, then the repeats of one text, then a thousand ordinary rows."""
-    indices = pyarrow.array([0, 0] + [1] * repeats + [0] * 1000, pyarrow.int32())
+def parquet_file(name, megabytes, repeats=1, in_list=False, rows_after=1000, **options):
+    """Two ordinary rows, then the repeats of one text, then more ordinary rows."""
+    indices = pyarrow.array([0, 0] + [1] * repeats + [0] * rows_after, pyarrow.int32())
     answers = pyarrow.DictionaryArray.from_arrays(indices, ["A", "x" * megabytes * MB])
     if in_list:
         answers = pyarrow.ListArray.from_arrays(
@@ -122,6 +124,10 @@ TOO_LARGE = {
     "zstd.parquet": (
         lambda n: parquet_file(n, 600, compression="zstd", use_dictionary=False),
         ": in rows 1 to 1003, a cell of 'answer'",
+    ),
+    "rare.parquet": (
+        lambda n: parquet_file(n, 600, rows_after=100_000, compression="zstd"),
+        ":1: the rows from here on",
     ),
     "plain.parquet": (
         lambda n: parquet_file(n, 33, use_dictionary=False),

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import Any
 
 import httpx2
+import tenacity
 
 _HUB_FILE = re.compile(
     r"hf://(?P<kind>dataset|space|model)s/(?P<repo>[^/]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<name>.+)"
 )
-_RETRIES = 5
-_FIRST_WAIT = 1.0
+_TRIES = 6
 _LONGEST_WAIT = 120.0
 _SERVER_ERRORS = (500, 502, 503, 504)
 
@@ -29,21 +30,23 @@ class _Temporary(Exception):
 
 def download(url: str, destination: Path, size: int | None, say: Callable[[str], None]) -> None:
     """Write the file to `destination`, or raise. `size` is the expected size, if it is known."""
-    for retries in range(_RETRIES + 1):
-        try:
-            if url.startswith("hf://"):
-                _from_hub(url, destination)
-            else:
-                _from_web(url, destination, size)
-            return
-        except _Temporary as error:
-            if retries == _RETRIES:
-                raise OSError(f"{error} (tried {retries + 1} times)") from error
-            wait = max(error.retry_after, _FIRST_WAIT * 2**retries)
-            if wait > _LONGEST_WAIT:
-                raise OSError(f"{error}. The server asks to wait {wait:,.0f} seconds.") from error
-            say(f"Trying again in {wait:.0f} s: {error}")
-            time.sleep(wait)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(_Temporary),
+        stop=tenacity.stop_after_attempt(_TRIES),
+        wait=_wait,
+        before_sleep=lambda state: say(
+            f"That failed. Trying again in {state.upcoming_sleep:.0f} s"
+        ),
+        reraise=True,
+    )
+    try:
+        retrying(_from_hub if url.startswith("hf://") else _from_web, url, destination, size)
+    except _Temporary as error:
+        raise OSError(f"{error} (tried {_TRIES} times)") from error
+
+
+def _wait(state: Any) -> float:
+    return max(float(state.outcome.exception().retry_after), tenacity.wait_exponential()(state))
 
 
 def _from_web(url: str, destination: Path, size: int | None) -> None:
@@ -67,12 +70,14 @@ def _from_web(url: str, destination: Path, size: int | None) -> None:
 def _check_status(reply: httpx2.Response) -> None:
     problem = f"HTTP {reply.status_code} {reply.reason_phrase}"
     if reply.status_code in (408, 429, *_SERVER_ERRORS):
-        raise _Temporary(problem, _seconds(reply.headers.get("retry-after", "")))
+        if (wait := _seconds(reply.headers.get("retry-after", ""))) > _LONGEST_WAIT:
+            raise OSError(f"{problem}. The server asks to wait {wait:,.0f} seconds.")
+        raise _Temporary(problem, wait)
     if not reply.is_success:
         raise OSError(problem)
 
 
-def _from_hub(url: str, destination: Path) -> None:
+def _from_hub(url: str, destination: Path, size: int | None) -> None:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import HfHubHTTPError
 
@@ -84,11 +89,9 @@ def _from_hub(url: str, destination: Path) -> None:
         cached = hf_hub_download(repo, name, repo_type=kind, revision=revision)
     except HfHubHTTPError as error:
         # The library retries rate limits and cut downloads, but not a server error on the content.
-        reply = error.response
-        if reply.status_code not in _SERVER_ERRORS:
-            raise
-        retry_after = _seconds(reply.headers.get("retry-after", ""))
-        raise _Temporary(f"HTTP {reply.status_code} {reply.reason_phrase}", retry_after) from error
+        if error.response.status_code in _SERVER_ERRORS:
+            _check_status(error.response)
+        raise
     shutil.copyfile(cached, destination)
 
 

@@ -10,6 +10,7 @@ from judgebench.errors import InputError
 
 MAX_RECORD_CHARACTERS = 32 * 2**20
 MAX_DEPTH = 100
+_TOO_DEEP = f"this record is nested deeper than the limit of {MAX_DEPTH} levels."
 _CHUNK = 2**18
 _DECODER = json.JSONDecoder(strict=False)  # forgives a raw tab inside a string
 _VALUE_START = re.compile(r"[^\s,\ufeff]|\Z")
@@ -17,12 +18,11 @@ _VALUE_START = re.compile(r"[^\s,\ufeff]|\Z")
 
 def json_values(file: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
     """Each top-level value, or each element of a top-level array."""
-    text, end, line, in_array = "", 0, 1, False
-    counted_to = 0  # `line` is the line of this place in `text`
-    column = 0  # where `text` starts in its first line
+    text, start, end, in_array = "", 0, 0, False
+    line, column = 1, 0  # the line of `start`, and the column in which `text` begins
     while True:
-        start = _VALUE_START.search(text, end).start()  # type: ignore[union-attr]
-        line, counted_to = line + text.count("\n", counted_to, start), start
+        previous, start = start, _VALUE_START.search(text, end).start()  # type: ignore[union-attr]
+        line += text.count("\n", previous, start)
         if text.startswith("]" if in_array else "[", start):
             end, in_array = start + 1, not in_array
             continue
@@ -31,80 +31,64 @@ def json_values(file: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             # A value that stops where `text` does may go on in the file.
             unfinished = error.msg.startswith("Unterminated") or len(text) - error.pos < 12
-            more = _more(file, text[start:], in_array, f"{path}:{line}") if unfinished else ""
-            if not more and (start < len(text) or in_array):
-                raise _invalid(error, start, column, f"{path}:{line}") from None
-            if not more:
+            _check_size(text, start, len(text) if unfinished else 0, in_array, path, line)
+            if unfinished and (more := file.read(_next_read(len(text) - start))):
+                newline = text.rfind("\n", 0, start)
+                column = start - newline - 1 if newline >= 0 else column + start
+                text, start, end = text[start:] + more, 0, 0
+                continue
+            if start == len(text) and not in_array:
                 return
-            newline = text.rfind("\n", 0, start)
-            column = start - newline - 1 if newline >= 0 else column + start
-            text, end, counted_to = text[start:] + more, 0, 0
-            continue
+            raise InputError(f"{path}:{line}: {_problem(error, start, column)}") from None
         except RecursionError:
-            raise _too_deep(f"{path}:{line}") from None
+            raise InputError(f"{path}:{line}: {_TOO_DEEP}") from None
         except MemoryError:  # millions of tiny values
             raise too_large(f"{path}:{line}") from None
         except ValueError as error:  # a number of thousands of digits
             raise InputError(f"{path}:{line}: {error}") from None
-        record = text[start:end]
-        if len(record) > MAX_RECORD_CHARACTERS:
-            _check_size(record, in_array, f"{path}:{line}")
-        yield line, _shallow(value, record, path, line)
+        _check_size(text, start, end, in_array, path, line)
+        brackets = text.count("[", start, end) + text.count("{", start, end)
+        if brackets > MAX_DEPTH and _is_too_deep(value):
+            raise InputError(f"{path}:{line}: {_TOO_DEEP}")
+        yield line, value
 
 
 def too_large(where: str, what: str = "this record") -> InputError:
     return InputError(f"{where}: {what} is over the limit of 32 MB. Shorten it, or delete its row.")
 
 
-def _more(file: IO[str], record: str, in_array: bool, where: str) -> str:
-    """More of an unfinished record. Doubling it keeps the number of attempts small."""
-    _check_size(record, in_array, where)
-    room = MAX_RECORD_CHARACTERS + 1 - len(record)
-    return file.read(max(_CHUNK, min(len(record), room) if room > 0 else len(record)))
+def _next_read(so_far: int) -> int:
+    """Doubling the record keeps the number of attempts small. It pauses just past the limit."""
+    room = MAX_RECORD_CHARACTERS - so_far
+    return _CHUNK + (min(so_far, room) if room >= 0 else so_far)
 
 
-def _check_size(record: str, in_array: bool, where: str) -> None:
+def _check_size(text: str, start: int, end: int, in_array: bool, path: Path, line: int) -> None:
     # One object over many lines may be a whole dataset, so the limit is for each of its lines.
-    start = 0
-    while len(record) - start > MAX_RECORD_CHARACTERS:
-        start = record.rfind("\n", start, start + MAX_RECORD_CHARACTERS + 1) + 1
+    while end - start > MAX_RECORD_CHARACTERS:
+        start = text.rfind("\n", start, start + MAX_RECORD_CHARACTERS + 1) + 1
         if in_array or start == 0:
-            raise too_large(where)
+            raise too_large(f"{path}:{line}")
 
 
-def _shallow(value: Any, text: str, path: Path, line: int) -> Any:
-    if "[" not in text and text.find("{", 1) < 0:  # the usual flat row
-        return value
-    could_be = isinstance(value, dict | list) and text.count("[") + text.count("{") > MAX_DEPTH
-    level = [value] if could_be else []
-    for _ in range(MAX_DEPTH):
-        if not level:
-            return value
+def _is_too_deep(value: Any) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_DEPTH + 1):
         members = (x.values() if isinstance(x, dict) else x for x in level)
         level = [inner for each in members for inner in each if isinstance(inner, dict | list)]
-    if level:
-        raise _too_deep(f"{path}:{line}")
-    return value
+    return bool(level)
 
 
-def _too_deep(where: str) -> InputError:
-    return InputError(
-        f"{where}: this record is nested deeper than the limit of {MAX_DEPTH} levels."
-    )
-
-
-def _invalid(error: json.JSONDecodeError, start: int, column: int, where: str) -> InputError:
+def _problem(error: json.JSONDecodeError, start: int, column: int) -> str:
     if start == len(error.doc):
-        return InputError(f"{where}: the file is cut off: its list never closes.")
+        return "the file is cut off: its list never closes."
     rest = error.doc[error.pos :].strip()
     if error.msg.startswith("Unterminated") or re.fullmatch(r"\\?[\w.-]{0,5}", rest):
-        return InputError(
-            f"{where}: the file is cut off in the middle of its last record. "
+        return (
+            "the file is cut off in the middle of its last record. "
             "Finish writing or copying it, or delete that record."
         )
     lines_in = error.doc.count("\n", start, error.pos)
     spot = f"{lines_in} line(s) further, " if lines_in else ""
     column = error.colno + (column if error.lineno == 1 else 0)
-    return InputError(
-        f"{where}: this record is not valid JSON: {error.msg} ({spot}column {column})."
-    )
+    return f"this record is not valid JSON: {error.msg} ({spot}column {column})."

@@ -1,30 +1,29 @@
 """Read a Parquet file, and refuse a cell that is too large before it is unpacked."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from judgebench.data.json_rows import MAX_RECORD_CHARACTERS, too_large
-from judgebench.data.tables import Records, check_repeats, open_checked
+from judgebench.data.tables import Records, check_repeats
 from judgebench.errors import InputError
 
 _BATCH = 1024  # rows
+_CELLS_IN_PAGE = 1024  # Arrow writes this many before it looks at a page's size
 _LARGE_PAGE = 128 * 2**20
 
 
-def parquet_records(path: Path) -> Records:
+def parquet_records(file: IO[bytes], path: Path) -> Records:
     from pyarrow import ArrowException, parquet
 
     line = 1
     try:
-        with open_checked(path) as file:
-            table = parquet.ParquetFile(file)
-            for group, size in enumerate(_batch_sizes(file, table.metadata, path)):
-                for batch in table.iter_batches(size, [group], use_threads=False):
-                    _check_cells(batch, path, line)
-                    yield from enumerate(batch.to_pylist(), line)
-                    line += len(batch)
+        table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+        for group, size in enumerate(_batch_sizes(file, table.metadata, path)):
+            for batch in table.iter_batches(size, [group], use_threads=False):
+                _check_cells(batch, path, line)
+                yield from enumerate(batch.to_pylist(), line)
+                line += len(batch)
     except MemoryError:
         raise InputError(
             f"{path}:{line}: the rows from here on do not fit in memory. Shorten any cell that is "
@@ -42,7 +41,7 @@ def _batch_sizes(file: IO[bytes], metadata: Any, path: Path) -> list[int]:
         row_bytes = group.total_byte_size // max(group.num_rows, 1)
         for column in map(group.column, range(group.num_columns)):
             name = f"a cell of {column.path_in_schema!r}"
-            if column.total_uncompressed_size > _LARGE_PAGE and _has_huge_page(file, column):
+            if _has_huge_pages(column):
                 raise InputError(
                     f"{path}: in rows {line} to {line + group.num_rows - 1}, {name} seems to be "
                     "over the limit of 32 MB. Shorten it, or if none is, save smaller row groups."
@@ -59,31 +58,13 @@ def _batch_sizes(file: IO[bytes], metadata: Any, path: Path) -> list[int]:
     return sizes
 
 
-def _has_huge_page(file: IO[bytes], column: Any) -> bool:
-    """Arrow unpacks a page whole, however large, and does not tell its size beforehand."""
-    from thrift.protocol.TCompactProtocol import TCompactProtocol
-    from thrift.Thrift import TType
-    from thrift.transport.TTransport import TFileObjectTransport
-
-    start = file.seek(column.dictionary_page_offset or column.data_page_offset)
-    while file.tell() < start + column.total_compressed_size:
-        header, numbers = TCompactProtocol(TFileObjectTransport(file)), {}
-        try:
-            header.readStructBegin()
-            while (field := header.readFieldBegin())[1] != TType.STOP:
-                if field[1] == TType.I32:
-                    numbers[field[2]] = header.readI32()
-                else:
-                    header.skip(field[1])
-                header.readFieldEnd()
-            unpacked, packed = numbers[2], numbers[3]
-        except Exception:  # left for Arrow to report as damaged
-            return False
-        # A large page that hardly packs can be a thousand ordinary images.
-        if unpacked > max(_LARGE_PAGE, min(10 * packed, MAX_RECORD_CHARACTERS * column.num_values)):
-            return True
-        file.seek(max(packed, 0), io.SEEK_CUR)
-    return False
+def _has_huge_pages(column: Any) -> bool:
+    """Arrow unpacks a page whole. Its size is estimated from the column's mean cell."""
+    size = column.total_uncompressed_size
+    cell = size / max(column.num_values, 1)
+    # A large page that hardly packs can be a thousand ordinary images.
+    is_suspect = size > 10 * column.total_compressed_size or cell > MAX_RECORD_CHARACTERS
+    return bool(is_suspect and min(size, cell * _CELLS_IN_PAGE) > _LARGE_PAGE)
 
 
 def _dictionary_cell_sizes(

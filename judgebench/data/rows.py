@@ -10,7 +10,7 @@ from judgebench.data import parquet, tables
 from judgebench.data.json_rows import json_values
 from judgebench.errors import InputError
 from judgebench.records.rows import Row
-from judgebench.text_files import first_bytes, open_text
+from judgebench.text_files import as_text, open_checked
 
 _DATA_SUFFIXES = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|txt|parquet|xlsx))?(\.gz)?$", re.I)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
@@ -40,22 +40,24 @@ def read_rows(
 def _records(
     path: Path, columns: Collection[str], warn: Callable[[str], None]
 ) -> Iterator[tuple[int, Any]]:
-    start = first_bytes(path)
-    if start.startswith(b"PAR1"):
-        yield from parquet.parquet_records(path)
-    elif start.startswith(b"PK\x03\x04"):
-        yield from tables.excel_records(path, columns, warn)
-    elif start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-    elif start.startswith(b"version https://git-lfs"):
-        raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-    else:
-        with open_text(path, warn) as file:
-            is_json = ".json" in path.name.lower() or _JSON_START.match(file.read(1024))
-            file.seek(0)
-            yield from (
-                json_values(file, path) if is_json else tables.csv_records(file, path, columns)
-            )
+    with open_checked(path) as file:
+        start = file.read(32)
+        file.seek(0)
+        if start.startswith(b"PAR1"):
+            yield from parquet.parquet_records(file, path)
+        elif start.startswith(b"PK\x03\x04"):
+            yield from tables.excel_records(file, path, columns, warn)
+        elif start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
+        elif start.startswith(b"version https://git-lfs"):
+            raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+        else:
+            with as_text(file, path, warn) as text:
+                is_json = ".json" in path.name.lower() or _JSON_START.match(text.read(1024))
+                text.seek(0)
+                yield from (
+                    json_values(text, path) if is_json else tables.csv_records(text, path, columns)
+                )
 
 
 def stem(path: str | Path) -> str:

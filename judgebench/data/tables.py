@@ -14,20 +14,13 @@ from zipfile import ZipFile
 
 from judgebench.data.json_rows import MAX_RECORD_CHARACTERS, too_large
 from judgebench.errors import InputError
-from judgebench.text_files import (
-    MAX_EXPANSION,
-    MAX_UNPACKED_BYTES,
-    check_expansion,
-    chunks,
-    open_bytes,
-)
+from judgebench.text_files import MAX_EXPANSION, MAX_UNPACKED_BYTES, check_expansion
 
 Lines = Iterable[tuple[int, list[str]]]
 Records = Iterator[tuple[int, dict[str, Any]]]
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20  # rows
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def column_name(header: str) -> str:
@@ -49,18 +42,18 @@ def csv_records(file: IO[str], path: Path, known: Collection[str]) -> Records:
     return _records(_csv_lines(file, path, dialect), path, known, ragged=False)
 
 
-def excel_records(path: Path, known: Collection[str], warn: Callable[[str], None]) -> Records:
+def excel_records(
+    file: IO[bytes], path: Path, known: Collection[str], warn: Callable[[str], None]
+) -> Records:
     from openpyxl import load_workbook
 
     sheets = {}
     try:
-        with open_checked(path) as file:
-            _check_workbook(ZipFile(file), path, warn)
-            book = load_workbook(file, read_only=True, data_only=True)
-            for sheet in book.worksheets:
-                rows = _sheet_rows(sheet, path, warn)
-                if any(map(any, rows)):
-                    sheets[sheet.title] = rows
+        _check_sizes(ZipFile(file), path)
+        for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+            rows = _sheet_rows(sheet, file, path, warn)
+            if any(map(any, rows)):
+                sheets[sheet.title] = rows
     except InputError:
         raise
     except Exception as error:
@@ -69,12 +62,6 @@ def excel_records(path: Path, known: Collection[str], warn: Callable[[str], None
     if len(tables := tables or list(sheets)) > 1:
         raise InputError(f"{path} has several sheets of data ({', '.join(tables)}). Keep one.")
     return _records(enumerate(sheets[tables[0]] if tables else [], 1), path, known, ragged=True)
-
-
-def open_checked(path: Path) -> IO[bytes]:
-    for _ in chunks(path):  # refuses a gzip file that is damaged or unpacks too far
-        pass
-    return open_bytes(path)
 
 
 def check_repeats(path: Path, unpacked: int) -> None:
@@ -86,46 +73,54 @@ def check_repeats(path: Path, unpacked: int) -> None:
         )
 
 
-def _check_workbook(book: ZipFile, path: Path, warn: Callable[[str], None]) -> None:
-    """Look through the XML piece by piece, since openpyxl would read any cell whole."""
-    check_expansion(path, path.stat().st_size, sum(part.file_size for part in book.infolist()))
-    formula = None
-    for name in book.namelist():
-        if not name.startswith("xl/worksheets/") and "sharedstrings" not in name.lower():
-            continue
-        with book.open(name) as part:
-            tags, untagged = b"", 0  # the last XML that had tags, and the bytes since
-            while chunk := part.read(2**20):
-                if b"<" in chunk:
-                    tags, untagged = tags[-(2**14) :] + chunk, 0
-                    formula = formula or _UNCALCULATED.search(tags)
-                elif (untagged := untagged + len(chunk)) > MAX_RECORD_CHARACTERS:
-                    cells = re.findall(rb'<c r="(\w+)"', tags)
-                    what = f"cell {cells[-1].decode()}" if cells else "the longest cell"
+def _check_sizes(book: ZipFile, path: Path) -> None:
+    """openpyxl reads a cell whole. A long stretch of XML with no tag is a cell that is too long."""
+    check_expansion(path, sum(part.file_size for part in book.infolist()))
+    for part in book.infolist():
+        with book.open(part) as xml:
+            before = b""
+            while len(piece := xml.read(MAX_RECORD_CHARACTERS)) == MAX_RECORD_CHARACTERS:
+                if b"<" not in piece:
+                    cell = re.match(rb'(?s).*<c r="(\w+)"', before)
+                    what = f"cell {cell[1].decode()}" if cell else "the longest cell"
                     raise too_large(str(path), what)
-    if formula:
-        warn(
-            f"{path}: {formula[1].decode()} is a formula with no result, and is read as empty. "
-            "If it is text that starts with =, write it as text, or use CSV."
-        )
+                before = piece
 
 
-def _sheet_rows(sheet: Any, path: Path, warn: Callable[[str], None]) -> list[list[str]]:
-    sheet.reset_dimensions()  # some writers state a wrong size
-    rows, dressed = [], None
-    for cells in sheet.iter_rows():
+def _sheet_rows(
+    sheet: Any, file: IO[bytes], path: Path, warn: Callable[[str], None]
+) -> list[list[str]]:
+    from openpyxl import load_workbook
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    rows, formatted, blanks = [], None, set()
+    for cells in _cells(sheet):
         rows.append(list(map(_cell_text, cells)))
-        dressed = dressed or next(filter(_looks_different, cells), None)
+        formatted = formatted or next(filter(_looks_different, cells), None)
         for cell, text in zip(cells, rows[-1], strict=True):
             if len(text) > MAX_RECORD_CHARACTERS:
                 raise too_large(str(path), f"cell {cell.coordinate}")
+            if cell.value is None and cell.data_type == "n" and cell is not EMPTY_CELL:
+                blanks.add(cell.coordinate)
     check_repeats(path, sum(map(len, chain.from_iterable(rows))))
-    if dressed:
+    if blanks:  # openpyxl gives either values or formulas, so this takes a second reading
+        written = chain.from_iterable(_cells(load_workbook(file, read_only=True)[sheet.title]))
+        if formula := next((c for c in written if c.value and c.coordinate in blanks), None):
+            warn(
+                f"{path}: {formula.coordinate} is a formula with no result, and is read as empty. "
+                "If it is text that starts with =, write it as text, or use CSV."
+            )
+    if formatted:
         warn(
-            f"{path}: cells are read by value, so {dressed.coordinate} is {_cell_text(dressed)} "
-            "whatever it shows. Format a column as Text to keep that."
+            f"{path}: cells are read by value, so {formatted.coordinate} is "
+            f"{_cell_text(formatted)} whatever it shows. Format a column as Text to keep that."
         )
     return rows
+
+
+def _cells(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # some writers state a wrong size
+    return sheet.iter_rows()
 
 
 def _looks_different(cell: Any) -> bool:
@@ -175,7 +170,7 @@ def _lines(file: IO[str], path: Path) -> Iterator[str]:
 
 
 def _uses_quotes(file: IO[str], path: Path) -> bool:
-    """Not if they are out of place, or would join lines that are each a whole row."""
+    """Quotes in a TSV are plain text if they are out of place, or would join whole rows."""
     tabs = Counter(line.count("\t") for line in _lines(file, path) if line.strip())
     reader = csv.reader(_lines(file, path), delimiter="\t", strict=True)
     try:
@@ -221,13 +216,11 @@ def _records(lines: Lines, path: Path, known: Collection[str], ragged: bool) -> 
         if ragged:
             cells = (cells + [""] * len(names))[: len(names)]
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
-            cause = "is cut off, or a cell with a line break" if len(cells) < len(names) else ""
+            advice = "Quote cells that hold the separator."
+            if len(cells) < len(names):
+                advice = "The row is cut off, or a cell with a line break lacks quotes."
             raise InputError(
                 f"{path}:{line}: this row has {len(cells)} cells, but the header has {len(names)}. "
-                + (
-                    f"The row {cause} lacks quotes."
-                    if cause
-                    else "Quote cells that hold the separator."
-                )
+                + advice
             )
         yield line, {name: cell for name, cell in zip(names, cells, strict=False) if name}
