@@ -14,6 +14,7 @@ from zipfile import ZipFile
 
 from judgebench.data.json_rows import MAX_RECORD_CHARACTERS, too_large
 from judgebench.errors import InputError
+from judgebench.records.rows import column_name
 from judgebench.text_files import MAX_EXPANSION, MAX_UNPACKED_BYTES, check_expansion
 
 Lines = Iterable[tuple[int, list[str]]]
@@ -21,11 +22,6 @@ Records = Iterator[tuple[int, dict[str, Any]]]
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20  # rows
-
-
-def column_name(header: str) -> str:
-    """`Question ID` and `question_id` name the same column."""
-    return re.sub(r"[\s-]+", "_", header.replace("\ufeff", "").strip()).lower()
 
 
 def csv_records(file: IO[str], path: Path, known: Collection[str]) -> Records:
