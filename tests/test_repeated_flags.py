@@ -16,14 +16,13 @@ def labelled():
         write_jsonl(f"{name}.jsonl", ({"id": n, "score": 1 + n} for n in ids))
 
 
-def test_every_flag_of_every_command_keeps_both_values_or_says_so(capsys):
+def test_every_flag_of_every_command_keeps_both_values_or_is_refused():
     tried = 0
     for name, parser in build_parser()[1].items():
         for action in parser._actions:
             action.required = False
         for action in (one for one in parser._actions if one.option_strings and one.nargs != 0):
             values = [*map(str, action.choices or ["0", "1"])][:2]
-            values = ["m=0", "m=1"] if "=RATING" in str(action.metavar) else values
             size = action.nargs if isinstance(action.nargs, int) else 1
             flags = action.option_strings[0], action.option_strings[-1]
             words = [flags[0], *[values[0]] * size, flags[1], *[values[-1]] * size]
@@ -33,8 +32,7 @@ def test_every_flag_of_every_command_keeps_both_values_or_says_so(capsys):
             except InputError as error:
                 assert "is given twice" in str(error), (name, flags)
             else:
-                has_both = all(value in str(kept) for value in values)
-                assert has_both or "is given twice" in capsys.readouterr().err, (name, flags)
+                assert all(value in str(kept) for value in values), (name, flags)
     assert tried > 100
 
 
@@ -43,8 +41,7 @@ def test_every_flag_of_every_command_keeps_both_values_or_says_so(capsys):
     [
         "out --labels a.jsonl --labels b.jsonl",
         "out --labels a.jsonl b.jsonl",
-        "--labels a.jsonl --labels b.jsonl out",
-        "--labels a.jsonl out --labels b.jsonl --seed 1 --seed 1",
+        "--labels a.jsonl --seed 1 out --labels b.jsonl --seed 1",
     ],
 )
 def test_every_file_of_labels_counts(cli, labelled, words):
@@ -52,15 +49,12 @@ def test_every_file_of_labels_counts(cli, labelled, words):
     assert (row["value"], row["n"]) == (7 - 5, 9)
 
 
-def test_two_selections_are_refused_and_a_later_setting_wins_as_it_always_did(cli, labelled):
+def test_two_values_for_one_thing_are_refused(cli, labelled):
     assert cli("run", "--task", "single", "--data", "a", "--data", "b").refused("twice, as a and")
-    scales = (f"scale=[1,{top}]" for top in (8, 9, 8))
-    outcome = cli(
-        "score", "out", "--seed", 1, "--seed", 2, "--set", *scales, "--gate", "mean_score<9"
-    )
-    assert outcome.code == 0 and outcome.err.count("The later one is used") == 2
-    assert "goes from 1 to 8" in outcome.err
-    assert cli("agree", "--labels", "a.jsonl").refused("name a SOURCE")
+    assert cli("score", "out", "--set", "scale=[1,8]", "scale=[1,9]").refused("two different")
+    arguments = ("--judge-args", "top_p=1", "--judge-args", "top_p=0.5")
+    assert cli("run", "--task", "single", "--judge", "openai/j", *arguments).refused("gives top_p")
+    assert cli("agree", "--labels", "a.jsonl", "out").refused("SOURCE. Name it before any flag")
 
 
 def test_lists_add_up(cli, server):

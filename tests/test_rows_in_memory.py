@@ -13,7 +13,6 @@ import pytest
 
 import judgebench
 from judgebench import InputError
-from judgebench.runner.options import Options
 from judgebench.testing import ScriptedJudge
 from support.files import ROOT, read_jsonl, write_jsonl
 
@@ -215,12 +214,13 @@ def test_a_notebook_gets_a_table_in_which_names_stay_text():
     assert "&lt;img src=x&gt;" in html and "<img" not in html
 
 
-def test_the_signatures_name_every_option_with_its_default():
-    parameters = inspect.signature(judgebench.run).parameters
-    defaults = vars(Options("single"))
-    assert parameters.keys() == defaults.keys() - {"memory"}
-    for name in parameters.keys() - {"task", "overrides"}:
-        assert parameters[name].default == defaults[name], name
+def test_every_option_has_a_keyword_with_its_help_and_a_misspelt_one_is_named():
+    assert inspect.signature(judgebench.run).parameters["concurrency"].default == 32
+    assert "limit: judge only the first N questions" in judgebench.run.__doc__
+    with pytest.raises(TypeError, match=r"Grader\(\) has no option 'jugde'. Did you mean judge"):
+        judgebench.Grader("single", jugde="openai/x")
+    with pytest.raises(judgebench.InputError, match="--limit must be a whole number"):
+        judgebench.run("single", limit="3")
     for name in ("run", "score", "agree", "audit", "compare", "rank", "report", "Grader"):
         for one in inspect.signature(getattr(judgebench, name)).parameters.values():
             assert one.kind is not one.VAR_KEYWORD and one.annotation is not one.empty

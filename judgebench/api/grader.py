@@ -2,19 +2,16 @@
 
 import asyncio
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import wait
 from typing import Any, Self
 
 from judgebench.api.results import Results
-from judgebench.api.running import Answers, results_of_run
-from judgebench.hooks.backend import Backend
-from judgebench.records.arguments import PathLike, Rows
-from judgebench.records.cases import Judgment
+from judgebench.api.running import results_of_run
+from judgebench.options import Answers, GraderOptions, RunOptions
+from judgebench.options.declaring import method_takes
 from judgebench.runner.execution import add_scores, unscored
-from judgebench.runner.given_rows import options_from
 from judgebench.runner.grading import Batch, Grading
-from judgebench.runner.options import Arguments
 from judgebench.runner.planning import Plan
 from judgebench.runner.rewards import RewardBatch, weights_of
 from judgebench.scoring.completeness import gap_warnings
@@ -23,44 +20,16 @@ from judgebench.scoring.completeness import gap_warnings
 class Grader:
     """Grades batch after batch of rows, on one task and one set of connections.
 
-    The options are those of `run`. `max_cost` and `concurrency` hold over all of its batches.
-    `reward_from` is the criterion of a rubric that `reward` returns, or a weight for each.
-    Several threads and coroutines may use one Grader at once.
+    `max_cost` and `concurrency` hold over all of its batches. Several threads and coroutines may
+    use one Grader at once.
     """
 
-    def __init__(
-        self,
-        task: PathLike | Sequence[PathLike],
-        *,
-        judge: str | Backend | Sequence[str | Backend] = (),
-        judge_args: Arguments | Sequence[Arguments] = (),
-        overrides: Mapping[str, Any] | None = None,
-        reward_from: str | Mapping[str, float] | None = None,
-        data: PathLike | Rows | None = None,
-        samples: int | None = None,
-        baseline: str | None = None,
-        allow_missing: bool = False,
-        keep_thinking: bool = False,
-        repeats: int = 1,
-        seed: int = 0,
-        upstream_rules: bool = False,
-        concurrency: int = 128,
-        cache: bool = True,
-        max_cost: float | None = None,
-        executor: str | None = None,
-        executor_args: Arguments = "",
-        gate: str | Sequence[str] = (),
-        max_failures: float = 0.05,
-        quiet: bool = False,
-        include_path: PathLike | Sequence[PathLike] = (),
-        assets: PathLike | Sequence[PathLike] = (),
-        plugins: Sequence[object] = (),
-        on_judgment: Callable[[Judgment], None] | None = None,
-    ) -> None:
-        given = {k: v for k, v in locals().items() if k not in ("self", "reward_from")}
-        self._grading = Grading(options_from({**given, "output": False}))
+    @method_takes(GraderOptions)
+    def __init__(self, options: GraderOptions) -> None:
+        """Compile the task, and check that the judge can be used."""
+        self._grading = Grading(RunOptions(**options.shared_with(RunOptions), output=False))
         weakref.finalize(self, self._grading.close)
-        self._weights = weights_of(self._grading.run, reward_from)
+        self._weights = weights_of(self._grading.run, options.reward_from)
 
     def grade(self, rows: Answers) -> Results:
         """Grade one model's rows, or a dict of rows by model.

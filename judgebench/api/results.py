@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from judgebench.errors import InputError, listed
+from judgebench.options import RunOptions
 from judgebench.records.arguments import many
 from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
@@ -26,8 +27,6 @@ from judgebench.terminal import printable
 if TYPE_CHECKING:
     import pandas
 
-_MOST_LACKING = 0.05
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -37,6 +36,9 @@ class Origin:
     options: Mapping[str, Any] = field(default_factory=dict)
     run_id: str | None = None
     """Of a run folder, which a later run may have taken over."""
+
+    def open(self, **more: Any) -> OpenedSources:
+        return OpenedSources(self.sources, **{**self.options, **more})
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "options": {**self.options, "plugins": ()}}  # modules do not pickle
@@ -120,12 +122,10 @@ class Results(Summary):
 
     @property
     def _max_failures(self) -> float:
-        return float(self._origin.options.get("max_failures", _MOST_LACKING))
+        return float(self._origin.options.get("max_failures", RunOptions.max_failures))
 
     def _opened(self) -> OpenedSources | None:
-        if not (sources := sources_of(self)):
-            return None
-        return OpenedSources(sources, **{**self._origin.options, "quiet": True})
+        return self._origin.open(quiet=True) if sources_of(self) else None
 
     def _in_given_order(self) -> Iterator[Judgment]:
         opened = self._opened()

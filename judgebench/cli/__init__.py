@@ -3,28 +3,27 @@
 import errno
 import io
 import os
+import re
 import signal
 import sys
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any, NoReturn, TextIO
 
 from judgebench import __version__
 from judgebench.cli import (
-    analyses,
     export,
     fetch,
+    from_judgments,
     init,
     label,
     listing,
-    report,
     run,
     show,
     table,
     tune,
     validate,
 )
-from judgebench.cli.repeated_flags import RepeatedFlagParser
 from judgebench.errors import InputError, JudgebenchError, suggest
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
@@ -37,21 +36,47 @@ _COMMANDS: dict[str, type[Command]] = {
     "validate": validate.Validate,
     "init": init.Init,
     "fetch": fetch.Fetch,
-    "score": analyses.Score,
-    "compare": analyses.Compare,
-    "agree": analyses.Agree,
+    "score": from_judgments.Score,
+    "compare": from_judgments.Compare,
+    "agree": from_judgments.Agree,
     "tune": tune.Tune,
-    "audit": analyses.Audit,
-    "rank": analyses.Rank,
+    "audit": from_judgments.Audit,
+    "rank": from_judgments.Rank,
     "table": table.Table,
-    "report": report.Report,
+    "report": from_judgments.Report,
     "label": label.Label,
     "export": export.Export,
 }
 
 
-class _Parser(RepeatedFlagParser):
+class _Store(Action):
+    """The values of a repeated flag add up if it takes a list. Otherwise they must be equal.
+
+    argparse's own action would keep the last value and say nothing.
+    """
+
+    def __call__(
+        self, parser: ArgumentParser, args: Namespace, value: Any, flag: str | None = None
+    ) -> None:
+        given = vars(args).setdefault("_given", {})
+        if self.nargs in ("+", "*"):
+            value = [*given.get(self.dest, ()), *value]
+        elif given.get(self.dest, value) != value:
+            parser.error(f"{flag} is given twice, as {given[self.dest]} and as {value}. Keep one")
+        given[self.dest] = value
+        setattr(args, self.dest, value)
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # With abbreviations, a new flag could change what an old command means.
+        super().__init__(**options, allow_abbrev=False)
+        for name in (None, "store"):
+            self.register("action", name, _Store)
+
     def error(self, message: str) -> NoReturn:
+        if re.search("required: (SOURCE|RUN)", message):
+            message += ". Name it before any flag that takes several values"
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 

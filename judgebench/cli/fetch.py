@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from judgebench.cli import shared
 from judgebench.errors import InputError
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.terminal import Reporter, printable
 
 
@@ -28,14 +28,14 @@ class Fetch(Command):
         parser.add_argument(
             "--with-published", action="store_true", help="also download the published answers"
         )
-        shared.add_task_folders(parser)
+        RunOptions.lend_flags(parser, "include_path", "assets")
 
     def run(self, args: Namespace) -> int:
         from judgebench.data.assets import AssetStore
         from judgebench.data.images import ImageLoader
         from judgebench.data.items import ItemLoader
         from judgebench.data.task_files import TaskFiles
-        from judgebench.task.catalog import asset_folders
+        from judgebench.task.catalog import Catalog, asset_folders
         from judgebench.task.checking import checked, resolved
 
         words = [word for words in (*args.tasks, *args.task) for word in words.split(",")]
@@ -44,7 +44,7 @@ class Fetch(Command):
         reporter = Reporter()
         registry = Registry(reporter.warn)
         store = AssetStore(asset_folders(args.assets), reporter)
-        for found in shared.catalog_for(args, registry).select(words):
+        for found in Catalog.of(registry, args.include_path, args.assets).select(words):
             document = resolved(found, ["full"], {})
             spec = checked(document)
             sets = {

@@ -5,10 +5,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from judgebench.cli import shared
+from judgebench.cli import output
 from judgebench.errors import InputError
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import KINDS, Registry
+from judgebench.options import RunOptions
 from judgebench.terminal import warn
 
 
@@ -24,8 +25,8 @@ class List(Command):
             action="store_true",
             help="list the backends, parsers and other parts that plugins provide",
         )
-        shared.add_task_folders(parser)
-        shared.add_json(parser)
+        RunOptions.lend_flags(parser, "include_path", "assets")
+        output.add_json(parser)
 
     def run(self, args: Namespace) -> int:
         registry = Registry(warn)
@@ -43,7 +44,9 @@ class List(Command):
 
 
 def _tasks(args: Namespace, registry: Registry) -> Iterator[dict[str, Any]]:
-    catalog = shared.catalog_for(args, registry)
+    from judgebench.task.catalog import Catalog
+
+    catalog = Catalog.of(registry, args.include_path, args.assets)
     for name in catalog.names:
         try:
             data = catalog.named(name).data

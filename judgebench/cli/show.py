@@ -5,10 +5,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from judgebench.cli import shared
+from judgebench.cli import output
 from judgebench.errors import InputError
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.terminal import printable, warn
 
 if TYPE_CHECKING:
@@ -21,38 +22,30 @@ class Show(Command):
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("task", help="a task's name, or a YAML path")
         parser.add_argument(
-            "--answers",
-            nargs="+",
-            default=[],
-            metavar="FILE",
-            help="fill the prompt with these answers",
+            "--answers", nargs="+", metavar="FILE", help="fill the prompt with these answers"
         )
         parser.add_argument("--id", help="show the prompt of this question")
         parser.add_argument(
             "--embedded", action="store_true", help="show the task as the embedded judge gets it"
         )
-        shared.add_set(parser)
-        shared.add_task_folders(parser)
-        shared.add_json(parser)
+        RunOptions.lend_flags(parser, "overrides", "include_path", "assets")
+        output.add_json(parser)
 
     def run(self, args: Namespace) -> int:
         from judgebench.render.text import request_lines
         from judgebench.runner.estimate import request_json
-        from judgebench.runner.options import Options
         from judgebench.runner.preview import first_request
+        from judgebench.task.catalog import Catalog
         from judgebench.task.checking import checked, resolved
 
-        overrides = shared.overrides_from(args.set)
-        document, *others = shared.catalog_for(args, Registry(lambda _: None)).select([args.task])
+        options = RunOptions(**RunOptions.flag_values(args), ids=args.id and [args.id])
+        catalog = Catalog.of(Registry(lambda _: None), args.include_path, args.assets)
+        document, *others = catalog.select([args.task])
         if others:
             raise InputError(
                 f"{args.task} is a tag. `judgebench list {args.task}` shows its tasks."
             )
-        spec = checked(resolved(document, ["embedded"] * args.embedded, overrides))
-        folders = {"include_path": args.include_path, "assets": args.assets}
-        options = Options(
-            args.task, args.answers, ids=args.id and [args.id], overrides=overrides, **folders
-        )
+        spec = checked(resolved(document, ["embedded"] * args.embedded, options.settings))
         try:
             first = first_request(options, spec, args.embedded)
             request = first and request_json(first)

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from judgebench.cli import shared
 from judgebench.errors import InputError
 from judgebench.hooks.command import Command
+from judgebench.options import SourceOptions
 from judgebench.terminal import say
 
 _FORMATS = {".md": "markdown", ".tex": "latex", ".csv": "csv"}
@@ -16,7 +16,7 @@ class Table(Command):
 
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        shared.add_sources(parser)
+        SourceOptions.add_flags(parser)
         add(
             "--format",
             choices=list(_FORMATS.values()),
@@ -33,10 +33,6 @@ class Table(Command):
         add("--digits", type=int, choices=range(10), metavar="N", help="round to N decimals")
         add("-o", "--output", metavar="FILE", help="write the table to this file")
         add("--force", action="store_true", help="replace the file if it exists")
-        shared.add_baseline(parser, "the model that win rates are against")
-        shared.add_upstream_rules(parser)
-        shared.add_assets(parser)
-        shared.add_set(parser)
 
     def run(self, args: Namespace) -> int:
         from judgebench.render.leaderboard import WRITERS
@@ -48,13 +44,7 @@ class Table(Command):
         if path and path.exists() and not args.force:
             raise InputError(f"{path} exists. Choose another --output, or add --force.")
         kind = args.format or _FORMATS.get(path.suffix.lower() if path else "", "markdown")
-        opened = OpenedSources(
-            args.sources,
-            baseline=args.baseline,
-            overrides=shared.overrides_from(args.set),
-            upstream_rules=args.upstream_rules,
-            assets=args.assets,
-        )
+        opened = OpenedSources(**SourceOptions.flag_values(args))
         metrics = [name for names in args.metrics for name in names.split(",") if name]
         text = WRITERS[kind](leaderboard(opened, metrics), args.digits)
         if not path:

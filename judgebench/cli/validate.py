@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from judgebench.cli import shared
 from judgebench.errors import InputError
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.terminal import printable, say, warn
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Validate(Command):
             action="store_true",
             help="print the JSON Schema of task files, and check nothing",
         )
-        shared.add_task_folders(parser)
+        RunOptions.lend_flags(parser, "include_path", "assets")
 
     def run(self, args: Namespace) -> int:
         from judgebench.task.catalog import Catalog
@@ -43,14 +43,17 @@ class Validate(Command):
             print(json.dumps(task_schema(), indent=1))
             return 0
         given = [*args.tasks, *(word for words in args.task for word in words.split(","))]
-        args.include_path = [*args.include_path, *(word for word in given if Path(word).is_dir())]
+        args.include_path = [
+            *(args.include_path or ()),
+            *(word for word in given if Path(word).is_dir()),
+        ]
         words = [
             n
             for word in given
             for n in (Catalog([Path(word)]).names if Path(word).is_dir() else [word])
         ]
         registry = Registry(warn)
-        catalog = shared.catalog_for(args, registry)
+        catalog = Catalog.of(registry, args.include_path, args.assets)
         if given and not words:
             raise InputError(f"there is no task file under {', '.join(given)}.")
         mistakes = 0
@@ -68,7 +71,6 @@ class Validate(Command):
 def _check(document: "Document", args: Namespace, registry: Registry) -> None:
     """Build every variant, and fill in the prompts wherever the data is at hand."""
     from judgebench.hooks.protocol import JudgeSetup
-    from judgebench.runner.options import Options
     from judgebench.runner.preview import first_request
     from judgebench.task.checking import checked, resolved
     from judgebench.task.compiled import CompiledTask, Metrics
@@ -79,7 +81,7 @@ def _check(document: "Document", args: Namespace, registry: Registry) -> None:
         task = CompiledTask.of(resolved(document, variants, {}), registry)
         setup = JudgeSetup("", task.protocol(), task.stages(lambda _: None))
         task.whole_protocol([setup], 1), Metrics(task, lambda _: None).aggregators
-    options = Options(document.where(), include_path=args.include_path, assets=args.assets)
+    options = RunOptions(document.where(), include_path=args.include_path, assets=args.assets)
     downloads = any(not isinstance(asset, str) for asset in spec.assets.values())
     is_local = (
         (spec.questions or spec.cases) and not downloads and "hf://" not in spec.model_dump_json()

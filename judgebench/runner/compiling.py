@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from judgebench.data.assets import AssetStore
@@ -13,11 +12,10 @@ from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import InputError, listed
 from judgebench.hooks.protocol import JudgeSetup, Protocol
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.records.arguments import many
 from judgebench.records.secrets import refuse_secret_settings
 from judgebench.runner import data_choice, endpoints
-from judgebench.runner.command_line import refuse_secrets
-from judgebench.runner.options import Options
 from judgebench.scoring.gates import Gate
 from judgebench.task.catalog import Catalog, asset_folders
 from judgebench.task.checking import resolved
@@ -58,7 +56,7 @@ class TaskSetup:
 
 @dataclass(frozen=True)
 class RunSetup:
-    options: Options
+    options: RunOptions
     registry: Registry
     reporter: Reporter
     judges: Sequence[Endpoint]
@@ -73,18 +71,21 @@ class RunSetup:
 
 
 def compile_run(
-    options: Options, registry: Registry, reporter: Reporter, may_sample: bool = True
+    options: RunOptions, registry: Registry, reporter: Reporter, may_sample: bool = True
 ) -> RunSetup:
     """Unless `may_sample`, answers will come from elsewhere, and no task brings its own."""
-    task_folders = [*registry.task_paths(), *map(Path, many(options.include_path))]
-    documents = Catalog(task_folders, asset_folders(many(options.assets))).select(options.tasks)
+    catalog = Catalog.of(registry, options.include_path, options.assets)
+    documents = catalog.select(many(options.task))
     documents.sort(key=lambda document: document.data["name"])
-    refuse_secrets(options)
     for document in documents:
         refuse_secret_settings(document.data, document.where())
     judges = endpoints.judge_endpoints(options, registry)
     gates = [Gate.parse(text) for text in many(options.gate)]
-    model = endpoints.model_endpoint(options, registry)
+    model = None
+    if options.model:
+        model = endpoints.writing_endpoint(
+            options.model, options.model_args, "--model", options, registry
+        )
     run = RunSetup(options, registry, reporter, judges, model, gates, documents)
     tasks = compile_tasks(run, may_sample)
     run = replace(run, tasks=tasks, judges=judges if any(task.asks for task in tasks) else [])
@@ -99,7 +100,7 @@ def compile_run(
 
 
 def compile_tasks(run: RunSetup, may_sample: bool = True) -> list[TaskSetup]:
-    store = AssetStore(asset_folders(many(run.options.assets)), run.reporter)
+    store = AssetStore(asset_folders(run.options.assets), run.reporter)
     return [task for one in _possible(run) for task in _setups(run, one, store, may_sample)]
 
 
@@ -111,7 +112,7 @@ def _possible(run: RunSetup) -> list[Document]:
         return list(run.documents)
     names = [one.data["name"] for one in unfit]
     problem = f"{judge.name} gives one score to an answer, and cannot judge {listed(names)}."
-    if len(unfit) == len(run.documents) or set(names) & set(run.options.tasks):
+    if len(unfit) == len(run.documents) or set(names) & set(many(run.options.task)):
         raise InputError(f"{problem} Use single, best_of_n, or a task on pairs.")
     run.reporter.warn(f"{problem} The run goes on without.")
     return [one for one in run.documents if one.data["name"] not in names]

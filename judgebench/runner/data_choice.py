@@ -3,14 +3,14 @@
 from typing import Any
 
 from judgebench.errors import InputError
-from judgebench.runner.options import Options
+from judgebench.options import RunOptions
 from judgebench.task.spec import TaskSpec
 from judgebench.task.yaml_file import Document
 
 
-def overrides(options: Options, document: Document) -> dict[str, Any]:
+def overrides(options: RunOptions, document: Document) -> dict[str, Any]:
     """`--set`, with `--data` and `--baseline` as the fields that they stand for."""
-    changes, data = dict(options.overrides), document.data
+    changes, data = dict(options.settings), document.data
     if options.data:
         full = data["full"] if isinstance(data.get("full"), dict) else {}
         as_cases = data.get("cases") or (full.get("cases") and not _brings_answers(options))
@@ -21,10 +21,10 @@ def overrides(options: Options, document: Document) -> dict[str, Any]:
     return changes
 
 
-def variant(spec: TaskSpec, options: Options) -> list[str]:
+def variant(spec: TaskSpec, options: RunOptions) -> list[str]:
     """The variant of the task that has that data, if it takes one."""
     if options.with_published and spec.published:
-        changed = {key.partition(".")[0] for key in options.overrides}
+        changed = {key.partition(".")[0] for key in options.settings}
         if options.data or options.baseline or changed & {"questions", "baseline", "turns"}:
             raise InputError(
                 f"the published figures of {spec.name} are for its own questions and baseline. "
@@ -37,7 +37,7 @@ def variant(spec: TaskSpec, options: Options) -> list[str]:
                 f"{spec.name} judges the answers in its own rows. Name other rows with --data."
             )
         return []
-    names_rows = options.data or options.overrides.keys() & {"cases", "cases.source"}
+    names_rows = options.data or options.settings.keys() & {"cases", "cases.source"}
     if (options.full or names_rows) and (spec.full or spec.cases):
         return ["full"]
     if spec.answers.files or (spec.cases and not spec.sample):
@@ -50,5 +50,5 @@ def variant(spec: TaskSpec, options: Options) -> list[str]:
     )
 
 
-def _brings_answers(options: Options) -> bool:
+def _brings_answers(options: RunOptions) -> bool:
     return bool(options.answers or options.model)

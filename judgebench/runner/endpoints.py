@@ -1,8 +1,6 @@
 """Turn `--judge` and `--model`, with their arguments, into endpoints."""
 
-import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import partial
@@ -12,88 +10,56 @@ from judgebench.engine.endpoint import Endpoint, Limits
 from judgebench.errors import InputError, suggest
 from judgebench.hooks.backend import Backend, BatchBackend
 from judgebench.hooks.registry import Registry, parameters_of
+from judgebench.options import RunOptions
+from judgebench.options.kinds import merged_arguments, parse_arguments
 from judgebench.records.arguments import many
-from judgebench.records.secrets import refuse_secret_arguments
-from judgebench.runner.options import Arguments, Options
 from judgebench.task.spec import Sampling
-from judgebench.task.yaml_file import plain_scalar
-from judgebench.terminal import warn
 
 _LIMITS = [field.name for field in fields(Limits)]
 _OTHER_PARAMS = ("max_completion_tokens", "response_format", "seed", "top_k", "min_p", "verbosity")
-_PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{},]')
 
 
-def judge_endpoints(options: Options, registry: Registry) -> list[Endpoint]:
-    judges, arguments = options.judges, many(options.judge_args) or [""]
-    if len(judges) == 1:  # the flag may simply have been given several times
-        merged: dict[str, Any] = {}
-        for key, value in (pair for part in arguments for pair in parse_arguments(part).items()):
-            if merged.get(key, value) != value and not options.quiet:
-                warn(f"--judge-args gives {key} two different values. The later one is used.")
-            merged[key] = value
-        arguments = [merged]
-    if len(arguments) not in (1, len(judges)):
-        raise InputError("give --judge-args once for all judges, or once for each.")
+def judge_endpoints(options: RunOptions, registry: Registry) -> list[Endpoint]:
+    judges = options.named_judges or ["embedded"]
     endpoints = [
-        _endpoint(judge, arguments[index % len(arguments)], "--judge-args", options, registry)
-        for index, judge in enumerate(judges)
+        _endpoint(judge, arguments, "--judge-args", options, registry)
+        for judge, arguments in zip(
+            judges, for_each_judge(options.judge_args, len(judges)), strict=True
+        )
     ]
     if len({endpoint.name for endpoint in endpoints}) < len(endpoints):
         raise InputError("a judge is named twice. To ask one several times, use --repeats.")
     return endpoints
 
 
-def model_endpoint(options: Options, registry: Registry) -> Endpoint | None:
-    if options.model is None:
-        return None
-    endpoint = _endpoint(options.model, options.model_args, "--model-args", options, registry)
-    if not endpoint.backend.writes:
-        raise InputError(f"--model {endpoint.name} cannot write answers. Name a chat model.")
-    return endpoint
+def for_each_judge(judge_args: object, judges: int) -> list[dict[str, Any]]:
+    given = many(judge_args)
+    if judges == 1 or len(given) <= 1:
+        return [merged_arguments(given, "--judge-args")] * judges
+    if len(given) != judges:
+        raise InputError("give --judge-args once for all judges, or once for each.")
+    return list(map(parse_arguments, given))
 
 
-def writer_endpoint(
-    choice: str | Backend, arguments: Arguments, options: Options, registry: Registry
+def writing_endpoint(
+    choice: str | Backend, arguments: object, flag: str, options: RunOptions, registry: Registry
 ) -> Endpoint:
-    endpoint = _endpoint(choice, arguments, "--writer-args", options, registry)
+    """For `--model` or `--writer`, which is the `flag`."""
+    given = merged_arguments(arguments, f"{flag}-args")
+    endpoint = _endpoint(choice, given, f"{flag}-args", options, registry)
     if not endpoint.backend.writes:
-        raise InputError(f"--writer {endpoint.name} cannot write. Name a chat model.")
+        raise InputError(f"{flag} {endpoint.name} cannot write. Name a chat model.")
     return endpoint
-
-
-def parse_arguments(arguments: Arguments) -> dict[str, Any]:
-    """Read `k=v,k=v`. A value may be JSON, and a key given twice makes a list."""
-    if not isinstance(arguments, str):
-        return dict(arguments)
-    values: dict[str, list[Any]] = {}
-    for piece in filter(str.strip, _split(arguments)):
-        key, equals, text = map(str.strip, piece.partition("="))
-        if not equals or not key:  # the piece is not shown: it might be a key
-            raise InputError("write arguments as NAME=VALUE,NAME=VALUE, with lists as JSON.")
-        try:
-            value = json.loads(text) if text.startswith(("[", "{", '"')) else plain_scalar(text)
-        except ValueError as error:
-            raise InputError(f"the value of {key} is not valid JSON: {error}.") from None
-        values.setdefault(key, []).append(value)
-    return {key: given[0] if len(given) == 1 else given for key, given in values.items()}
-
-
-def _split(text: str) -> Iterator[str]:
-    start = depth = 0
-    for mark in _PIECE.finditer(text):
-        depth += (mark[0] in "[{") - (mark[0] in "]}")
-        if mark[0] == "," and depth == 0:
-            yield text[start : mark.start()]
-            start = mark.end()
-    yield text[start:]
 
 
 def _endpoint(
-    choice: str | Backend, arguments: Arguments, flag: str, options: Options, registry: Registry
+    choice: str | Backend,
+    arguments: Mapping[str, Any],
+    flag: str,
+    options: RunOptions,
+    registry: Registry,
 ) -> Endpoint:
-    given = parse_arguments(arguments)
-    refuse_secret_arguments(given, flag)
+    given = dict(arguments)
     limits = _limits({name: given.pop(name) for name in _LIMITS if name in given}, flag)
     if isinstance(choice, Backend):
         name, backend, rebuild = choice.name or choice.identity, choice, partial(_same, choice)
@@ -107,15 +73,16 @@ def _endpoint(
     if options.batch and not isinstance(backend, BatchBackend):
         raise InputError(f"{name} has no batch jobs. Drop --batch.")
     if options.executor:
-        executor = {**parse_arguments(options.executor_args), "name": options.executor}
+        executor = merged_arguments(options.executor_args, "--executor-args")
+        executor["name"] = options.executor
         backend = registry.build("executor", executor, {}).place(backend, rebuild)
     seed = options.seed if backend.writes and not seeds_itself else 0
     return Endpoint(name, backend, given, limits, flag, _sets_limit(given, flag, options), seed)
 
 
-def _sets_limit(params: Mapping[str, Any], flag: str, options: Options) -> bool:
+def _sets_limit(params: Mapping[str, Any], flag: str, options: RunOptions) -> bool:
     section = "judge" if flag == "--judge-args" else "generation"
-    for path, value in options.overrides.items():
+    for path, value in options.settings.items():
         names = [*path.split("."), *(value if isinstance(value, Mapping) else ())]
         if section in names and "max_tokens" in names and value is not None:
             return True

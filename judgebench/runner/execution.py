@@ -11,6 +11,7 @@ from judgebench.engine.driver import Engine
 from judgebench.engine.tally import Tally
 from judgebench.errors import InputError, JudgebenchError, WillFailAgain
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.records.cases import Judgment
 from judgebench.records.results import Summary
 from judgebench.records.samples import by_model
@@ -19,7 +20,6 @@ from judgebench.runner.compiling import compile_run
 from judgebench.runner.estimate import Estimator
 from judgebench.runner.judging import Judging
 from judgebench.runner.lasting_engine import LastingEngine
-from judgebench.runner.options import Options
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.runner.provenance import provenance_of
 from judgebench.scoring.completeness import counts_of
@@ -38,7 +38,7 @@ _MANY_JUDGMENTS = 50_000
 
 
 def execute(
-    options: Options, registry: Registry, reporter: Reporter, on_saved: Callable[[Path], None]
+    options: RunOptions, registry: Registry, reporter: Reporter, on_saved: Callable[[Path], None]
 ) -> tuple[Summary, Path | Source | None]:
     """The results, and where their judgments are.
 

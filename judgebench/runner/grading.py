@@ -13,12 +13,11 @@ from judgebench.data.memory import MemoryRows, are_rows
 from judgebench.engine.driver import Engine
 from judgebench.errors import InputError, JudgebenchError, counted
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.records.cases import Judgment
 from judgebench.runner.compiling import RunSetup, compile_run, compile_tasks
-from judgebench.runner.given_rows import options_from
 from judgebench.runner.judging import Judging
 from judgebench.runner.lasting_engine import LastingEngine
-from judgebench.runner.options import Options
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.store.judgment_log import JudgmentLog
 from judgebench.terminal import Reporter
@@ -60,7 +59,7 @@ class Batch:
 class Grading:
     """Any thread may call it."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: RunOptions) -> None:
         self._said: dict[str, None] = {}
         reporter = _SparingReporter(options.quiet, self._said)
         registry = Registry(reporter.warn, options.plugins)
@@ -80,14 +79,13 @@ class Grading:
         if are_rows(rows) and self._rows_are_cases:
             run, memory = self._run_on_cases, {_CASES: MemoryRows(rows, "rows")}
         else:
-            given = options_from({"task": (), "answers": rows})
-            run, memory = self.run, dict(given.memory)
-            changes["answers"] = given.answers
-        reporter = _SparingReporter(run.options.quiet, self._said)
+            run, memory, changes["answers"] = self.run, {}, rows
+        options = replace(run.options, **changes)
+        reporter = _SparingReporter(options.quiet, self._said)
         reporter.warnings = list(run.reporter.warnings)
-        memory |= run.options.memory
+        memory |= options.memory
         tasks = [replace(t, files=t.files.with_rows(memory, reporter)) for t in run.tasks]
-        run = replace(run, options=replace(run.options, **changes), reporter=reporter, tasks=tasks)
+        run = replace(run, options=options, reporter=reporter, tasks=tasks)
         return make_plan(run, only_answered=True)
 
     def start(self, plan: Plan) -> Batch:

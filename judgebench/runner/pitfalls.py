@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from judgebench.data.kept_columns import hidden_columns
 from judgebench.errors import suggest
+from judgebench.options import RunOptions
 from judgebench.records.cases import same_model
 from judgebench.records.rows import normal_id
 from judgebench.runner.loaded_task import LoadedTask
-from judgebench.runner.options import Options
 from judgebench.task.usage import named_fields
 
 
@@ -29,7 +28,7 @@ class _Seen:
                         values.add(normal_id(value))
 
 
-def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
+def warnings(task: LoadedTask, options: RunOptions) -> Iterator[str]:
     name = task.spec.name
     if task.setup.is_sample:
         yield f"{name} is running on its bundled sample. These figures are not benchmark results."
@@ -38,7 +37,6 @@ def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
     yield from _group_warnings(task, seen)
     if not task.setup.asks:
         return
-    yield from _hidden_columns(task, seen)
     yield from _unseen(task, seen, options)
     graded = task.models
     for judge, setup in zip(task.setup.judges, task.setup.setups, strict=True):
@@ -63,16 +61,7 @@ def warnings(task: LoadedTask, options: Options) -> Iterator[str]:
             )
 
 
-def _hidden_columns(task: LoadedTask, seen: _Seen) -> Iterator[str]:
-    for name in hidden_columns(task.setup.compiled):
-        if name in seen.columns:
-            yield (
-                f"The column {name!r} is not used: {task.spec.name} has its own {name}. A prompt "
-                f"can show the column as fields.{name}."
-            )
-
-
-def _unseen(task: LoadedTask, seen: _Seen, options: Options) -> Iterator[str]:
+def _unseen(task: LoadedTask, seen: _Seen, options: RunOptions) -> Iterator[str]:
     named = named_fields(task.spec)
     if named.isdisjoint(("tool_use", "conversation")) and seen.has_tool_use:
         yield (

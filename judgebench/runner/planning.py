@@ -9,6 +9,8 @@ from judgebench.data.items import ItemLoader
 from judgebench.data.store import Items, Store
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
+from judgebench.options import RunOptions
+from judgebench.options.kinds import named_files
 from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
 from judgebench.runner import generation, pitfalls, rehearsal
@@ -16,7 +18,6 @@ from judgebench.runner.best_of_many import BestOfMany
 from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import BetterOfTwo, EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
-from judgebench.runner.options import Options, named_files
 from judgebench.task.spec import TaskSpec
 
 
@@ -47,7 +48,7 @@ def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = F
     return Plan(run, tasks, store, stops)
 
 
-def _early_stop(rehearsed: rehearsal.Rehearsed, options: Options) -> EarlyStopping:
+def _early_stop(rehearsed: rehearsal.Rehearsed, options: RunOptions) -> EarlyStopping:
     if len(rehearsed.task.lineups) > 2:
         return BestOfMany(rehearsed.task, rehearsed.judgments, options.seed, options.max_failures)
     return BetterOfTwo(rehearsed.task, rehearsed.judgments, options.seed)

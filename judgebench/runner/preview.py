@@ -5,10 +5,10 @@ from dataclasses import replace
 from judgebench.errors import CallError
 from judgebench.hooks.backend import Backend
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions
 from judgebench.records.messages import Reply, Request
 from judgebench.runner import rehearsal
 from judgebench.runner.compiling import compile_run
-from judgebench.runner.options import Options
 from judgebench.runner.planning import make_plan
 from judgebench.task.spec import TaskSpec
 from judgebench.terminal import Reporter
@@ -23,7 +23,7 @@ class _Nobody(Backend):
 
 
 def first_request(
-    options: Options, spec: TaskSpec, embedded: bool, on_sample: bool = False
+    options: RunOptions, spec: TaskSpec, embedded: bool, on_sample: bool = False
 ) -> Request | None:
     """Every prompt is filled in on the way, with placeholders for answers that were not given."""
     has_answers = options.answers or spec.answers.files or on_sample

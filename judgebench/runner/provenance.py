@@ -4,24 +4,28 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.tally import Tally
+from judgebench.options import RunOptions
 from judgebench.records.results import JudgeFacts, Provenance, TaskFacts
-from judgebench.runner.command_line import command_line
 from judgebench.runner.compiling import TaskSetup
 from judgebench.runner.loaded_task import LoadedTask
-from judgebench.runner.options import Options
 from judgebench.runner.planning import Plan
 from judgebench.runner.rehearsal import sends_the_same
 from judgebench.store.versions import versions
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.layers import VARIANTS
 from judgebench.task.spec import Prompt, TaskSpec
+
+_IN_EVERY_COMMAND = {
+    *("task", "answers", "data", "model", "model_args", "judge", "judge_args", "overrides"),
+    *("baseline", "repeats", "seed"),
+}
 
 
 def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
@@ -38,23 +42,24 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
             )
         return text
 
-    flags = {"--keep-thinking": options.keep_thinking, "--with-published": options.with_published}
-    return {
+    # Every run.json has these, in this order. The name of a pending batch job depends on that.
+    command = {
         "tasks": [task.name for task in plan.tasks],
         "answers": {name: placed(source) for name, source in options.answer_files.items()},
         "data": options.data and placed(options.data),
         "model": plan.run.model and [plan.run.model.name, plan.run.model.params],
         "judges": [[judge.name, judge.params] for judge in plan.run.judges],
-        "--set": json.loads(json.dumps(dict(options.overrides), default=str)),
-        "--full": options.full,
+        "--set": json.loads(json.dumps(options.settings, default=str)),
+        "--full": False,
         "baseline": options.baseline,
         "repeats": options.repeats,
         "seed": options.seed,
-        "--upstream-rules": options.upstream_rules,
-        "--stop-when-decided": options.stop_when_decided,
-        **({"--samples": options.samples} if options.samples else {}),
-        **{flag: True for flag, is_given in flags.items() if is_given},
+        "--upstream-rules": False,
+        "--stop-when-decided": False,
     }
+    given = {one.name: (one, value) for one, value in options.given() if one.record == "identity"}
+    others = (given[f.name] for f in fields(options) if f.name in given.keys() - _IN_EVERY_COMMAND)
+    return command | {one.flag: value for one, value in others}
 
 
 def fingerprint_of(plan: Plan, earlier: Provenance) -> str:
@@ -102,14 +107,12 @@ def _by_content(value: Any, checksums: Mapping[str, str]) -> Any:
 def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     run, options = plan.run, plan.run.options
     judges = [judge.name for judge in run.judges] if options.named_judges else []
-    command = command_line(options, judges, run.model.name if run.model else None)
-    if options.max_failures != Options.max_failures:  # it sets the exit code, and no judgment
-        command += f" --max-failures {options.max_failures:g}"
+    named = replace(options, judge=judges, model=run.model and run.model.name)
     tasks = {task.name: _task(task, options) for task in plan.tasks}
     for stopping in plan.early_stops:
         tasks[stopping.task.name] |= stopping.facts()
     return {
-        "command": command,
+        "command": f"judgebench run {named.as_flags()}",
         "tasks": tasks,
         "judges": [_endpoint(judge, tally) for judge in run.judges],
         "judge_was_named": bool(options.named_judges),
@@ -146,7 +149,7 @@ def _cards(tasks: Sequence[TaskSetup], tally: Tally) -> dict[str, Any] | None:
     return {"judges": judges, "sample": any(task.is_sample for task in tests)} if tests else None
 
 
-def _task(task: LoadedTask, options: Options) -> TaskFacts:
+def _task(task: LoadedTask, options: RunOptions) -> TaskFacts:
     setup, spec = task.setup, _spec(task.setup.compiled)
 
     def changes(variant: CompiledTask) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from judgebench.data.columns import ANSWER_COLUMNS, OTHER_NAMES
-from judgebench.data.tables import column_name
 from judgebench.errors import InputError, listed, suggest
 from judgebench.records.cases import Judgment
+from judgebench.records.rows import NAMES, column_name
 from judgebench.records.samples import sample_name
 from judgebench.runner.compiling import RunSetup
 from judgebench.runner.loaded_task import LoadedTask
@@ -20,7 +19,7 @@ _GOLD = ("answer", "solution")
 
 
 def _names_of(*fields: str) -> set[str]:
-    return {n for f in fields for table in (ANSWER_COLUMNS, OTHER_NAMES) for n in table.get(f, ())}
+    return {name for field in fields for name in NAMES[field]}
 
 
 _EXCHANGE = _names_of("question", "answer", "messages")

@@ -1,16 +1,16 @@
 """Stored judgments, opened for analysis. Nothing here makes a call."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from judgebench.data.assets import AssetStore
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.hooks.registry import Registry
+from judgebench.options import ScoreOptions
 from judgebench.records.arguments import PathLike, many
 from judgebench.records.cases import Judgment
 from judgebench.records.results import Provenance, Summary
@@ -34,27 +34,12 @@ from judgebench.terminal import Reporter
 Sources = PathLike | Sequence[PathLike | Openable]
 
 
-@dataclass
-class OpenedSources:
-    """Its fields are the options that `score` and all the analyses take."""
-
-    sources: Sources
-    labels: Sources | None = None
-    raters: str | None = None
-    baseline: str | None = None
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    upstream_rules: bool = False
-    reparse: bool = False
-    gate: str | Sequence[str] = ()
-    max_failures: float = 0.05
-    """Past it, a gate is not decided. With no gate, there is only a warning."""
-    seed: int | None = None
-    assets: PathLike | Sequence[PathLike] = ()
-    quiet: bool = False
-    plugins: Sequence[object] = ()
+@dataclass(kw_only=True)
+class OpenedSources(ScoreOptions):
     is_about_judge: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.reporter = Reporter(self.quiet)
         self.registry = Registry(self.reporter.warn, self.plugins)
         self._gates = [Gate.parse(text) for text in many(self.gate)]
@@ -147,7 +132,7 @@ class OpenedSources:
             )
 
     def _open(self, given: Sequence[Openable]) -> list[Source]:
-        named = self.baseline or self.overrides.get("baseline")
+        named = self.baseline or self.settings.get("baseline")
         baseline = named if isinstance(named, str) else None
         return open_sources(given, self.registry, self.reporter, self.upstream_rules, baseline)
 
@@ -164,7 +149,7 @@ class OpenedSources:
             # A label file may name a task of the user's own.
             plain = "single" if len(judgments[0].models) == 1 else "pairwise"
             document = catalog.named(name if name in catalog.names else plain)
-        changes = {**source.recorded.overrides, **self.overrides}
+        changes = {**source.recorded.overrides, **self.settings}
         changes |= {"baseline": self.baseline} if self.baseline else {}
         document = resolved(document, ["upstream"] * self.upstream_rules, changes)
         seed = source.provenance.get("seed", 0) if self.seed is None else self.seed
@@ -234,6 +219,6 @@ class OpenedSources:
             yield task, labels.with_labels(task.judgments, own, str(path), self.reporter)
 
 
-def _distinct(sources: Sources | None) -> list[Openable]:
+def _distinct(sources: object) -> list[Openable]:
     given = [Path(x).expanduser() if isinstance(x, str | os.PathLike) else x for x in many(sources)]
     return list({one if isinstance(one, Path) else id(one): one for one in given}.values())

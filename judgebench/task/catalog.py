@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from judgebench.errors import InputError, suggest
+from judgebench.hooks.registry import Registry
+from judgebench.records.arguments import many
 from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
 
@@ -37,6 +39,11 @@ class Catalog:
                 raise InputError(f"{folder} is not a folder. Check --include-path.")
         for path in dict.fromkeys(p.resolve() for folder in folders for p in _task_files(folder)):
             self._paths.setdefault(_declared_name(path), []).append(path)
+
+    @classmethod
+    def of(cls, registry: Registry, include_path: object = (), assets: object = ()) -> "Catalog":
+        """The installed tasks, and those under `--include-path`."""
+        return cls([*registry.task_paths(), *map(Path, many(include_path))], asset_folders(assets))
 
     @property
     def names(self) -> list[str]:
@@ -175,10 +182,10 @@ def _path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
             yield from _path_fields(value, field)
 
 
-def asset_folders(given: Sequence[str | Path]) -> list[Path]:
+def asset_folders(given: object) -> list[Path]:
     """The folders named by `--assets` and by `JUDGEBENCH_ASSETS`."""
-    named = [*given, *filter(None, os.environ.get("JUDGEBENCH_ASSETS", "").split(os.pathsep))]
-    folders = [Path(name).expanduser() for name in named]
+    named = [*many(given), *os.environ.get("JUDGEBENCH_ASSETS", "").split(os.pathsep)]
+    folders = [Path(name).expanduser() for name in named if name]
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Check --assets and JUDGEBENCH_ASSETS.")

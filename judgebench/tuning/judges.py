@@ -1,23 +1,21 @@
 """Set up a finished run's judges again, as they were."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import InputError, listed
 from judgebench.hooks.registry import Registry
+from judgebench.options import RunOptions, TuneOptions
+from judgebench.options.kinds import parse_arguments
 from judgebench.records.arguments import many
 from judgebench.runner import endpoints
 from judgebench.runner.compiling import RunSetup
-from judgebench.runner.options import Options
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.terminal import Reporter
-from judgebench.tuning.options import TuneOptions
 from judgebench.tuning.recorded_command import RecordedCommand, overrides_of
 
-_AS_IN_A_RUN = ("concurrency", "cache", "dry_run", "max_cost", "assets", "plugins")
 _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?(/[\w./-]*)?")
 
 
@@ -26,22 +24,20 @@ def setup_for(
 ) -> RunSetup:
     """Its `model` is the writer, if that is not the judge."""
     provenance = task.source.provenance
-    settings = Options(
-        task.name,
-        seed=provenance.get("seed", 0),
-        repeats=provenance.get("repeats", 1),
-        upstream_rules=provenance.get("upstream_rules", False),
-        **{name: getattr(options, name) for name in _AS_IN_A_RUN},
-    )
+    as_in_the_run = {name: provenance.get(name) for name in ("seed", "repeats", "upstream_rules")}
+    given = options.shared_with(RunOptions) | as_in_the_run | {"task": task.name, "output": False}
+    settings = RunOptions(**given)
     judges, writer = _judges(task, options, settings, registry), None
-    if options.writer and "guidance" in options.tried:
-        writer = endpoints.writer_endpoint(options.writer, options.writer_args, settings, registry)
+    if options.writer and "guidance" in options.methods:
+        writer = endpoints.writing_endpoint(
+            options.writer, options.writer_args, "--writer", settings, registry
+        )
     settings = replace(settings, judge=[judge.name for judge in judges])
     return RunSetup(settings, registry, reporter, judges, writer, (), ())
 
 
 def _judges(
-    task: JudgedTask, options: TuneOptions, settings: Options, registry: Registry
+    task: JudgedTask, options: TuneOptions, settings: RunOptions, registry: Registry
 ) -> list[Endpoint]:
     """The run's own. With another judge, a gain would not be that of the changes."""
     recorded = task.source.provenance["judges"]
@@ -76,18 +72,12 @@ def _arguments(task: JudgedTask, options: TuneOptions, judges: int) -> list[dict
 
     A run folder may be somebody else's, so it cannot send the user's key to another machine.
     """
-
-    def for_each(given: Sequence[Any]) -> list[dict[str, Any]]:
-        parsed = [endpoints.parse_arguments(one) for one in given]
-        if judges > 1 and len(parsed) == judges:
-            return parsed
-        if judges > 1 and len(parsed) > 1:
-            raise InputError("give --judge-args once for all judges, or once for each.")
-        return [{name: value for one in parsed for name, value in one.items()}] * judges
-
-    recorded = for_each(RecordedCommand.of(task.source.provenance).values("--judge-args"))
+    recorded: list[Any] = RecordedCommand.of(task.source.provenance).values("--judge-args")
+    if judges == 1:  # an older release let a later value replace an earlier one
+        recorded = [{k: v for text in recorded for k, v in parse_arguments(text).items()}]
+    both = (endpoints.for_each_judge(given, judges) for given in (recorded, options.judge_args))
     merged = []
-    for then, now in zip(recorded, for_each(many(options.judge_args)), strict=True):
+    for then, now in zip(*both, strict=True):
         for name in sorted(then.keys() - now.keys()):
             is_address = "://" in str(then[name]) or re.search("url|endpoint", name)
             if is_address and not all(_LOOPBACK.fullmatch(str(x)) for x in many(then[name])):

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from judgebench.errors import CaseFailed, JudgebenchError, counted
+from judgebench.options import TuneOptions
 from judgebench.records.cases import Judgment
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.judged_task import JudgedTask
@@ -17,7 +18,6 @@ from judgebench.tuning.guidance import guidance_prompt
 from judgebench.tuning.label_errors import error_of
 from judgebench.tuning.label_notes import Notes
 from judgebench.tuning.label_parts import LabelParts
-from judgebench.tuning.options import TuneOptions
 
 # The chance that scores which are only noise get calibrated, for the original prompt and for each
 # of the three changed ones. Together they stay under 5%.
@@ -49,10 +49,10 @@ class Search:
         self._options, self._task, self._parts, self._notes = options, task, parts, notes
         self.remarks: list[str] = []
         """What could not be tried, and why."""
-        self._may_calibrate = "calibration" in options.tried and all(
+        self._may_calibrate = "calibration" in options.methods and all(
             map(can_be_calibrated, parts.tuning)
         )
-        if "calibration" in options.tried and not self._may_calibrate:
+        if "calibration" in options.methods and not self._may_calibrate:
             self.remarks.append(
                 "No calibration was tried: it is for judges that give scores alone."
             )
@@ -81,7 +81,7 @@ class Search:
         return found
 
     def _prompts(self, calls: TuningCalls) -> list[dict[str, Any]]:
-        notes, tried = self._notes, self._options.tried
+        notes, tried = self._notes, self._options.methods
         guidance = self._guidance(calls, notes) if "guidance" in tried else {}
         examples = self._examples(notes) if "examples" in tried else {}
         both = guidance | examples if guidance and examples else {}

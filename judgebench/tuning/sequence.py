@@ -5,6 +5,7 @@ from contextlib import closing, nullcontext
 from dataclasses import asdict
 
 from judgebench.errors import InputError, JudgebenchError, counted, listed
+from judgebench.options import ScoreOptions, TuneOptions
 from judgebench.records.figures import Table
 from judgebench.records.results import Summary
 from judgebench.scoring.figures import metric_row
@@ -15,15 +16,12 @@ from judgebench.tuning.calls import TuningCalls
 from judgebench.tuning.judges import setup_for
 from judgebench.tuning.label_notes import Notes
 from judgebench.tuning.label_parts import LabelParts, split
-from judgebench.tuning.options import TuneOptions
 from judgebench.tuning.search import Candidate, Search, errors_of, too_many_failures
 from judgebench.tuning.tuned_file import TunedFile, is_file_name
 
-_SHARED_OPTIONS = ("labels", "raters", "gate", "max_failures", "assets", "quiet", "plugins")
-
 
 def tune(options: TuneOptions) -> Summary:
-    opened = OpenedSources(options.source, **{k: getattr(options, k) for k in _SHARED_OPTIONS})
+    opened = OpenedSources(options.source, **options.shared_with(ScoreOptions) | {"seed": None})
     opened.tasks, opened.unreached = [_task_to_tune(opened, options)], []
     opened.leave_out_examples()
     [task] = opened.tasks
@@ -88,7 +86,7 @@ class _Tuning:
     def _calls(self) -> TuningCalls | None:
         """None where only a calibration can be tried."""
         task, opened = self._task, self._opened
-        if set(self._options.tried) == {"calibration"}:
+        if set(self._options.methods) == {"calibration"}:
             return None
         cases = self._parts.tuning + self._parts.held_out
         if not self._parts.held_out:

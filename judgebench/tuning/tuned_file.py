@@ -12,6 +12,7 @@ import yaml
 
 from judgebench.errors import InputError, listed
 from judgebench.hooks.registry import Registry
+from judgebench.options import TuneOptions
 from judgebench.records.arguments import many
 from judgebench.scoring.comparability import METHOD_FIELDS
 from judgebench.scoring.judged_task import JudgedTask
@@ -21,7 +22,6 @@ from judgebench.task.checking import checked, resolved
 from judgebench.task.layers import variant_of, with_overrides
 from judgebench.task.yaml_file import Document, plain_scalar
 from judgebench.terminal import printable
-from judgebench.tuning.options import TuneOptions
 from judgebench.tuning.recorded_command import RecordedCommand, overrides_of
 
 _FIRST_LINE = "# Written by `judgebench tune`, which replaces any file that starts with this line."

@@ -26,8 +26,7 @@ def _cli_page():
         "traceback of an error. [Results](results.md#exit-codes) lists the exit codes.",
         "",
         "A flag may be repeated. If it takes a list, such as `--labels`, its values add up.",
-        "Two choices of what to judge, such as `--data` or `--model`, are an error. For any other",
-        "setting, the later value is used, with a warning.",
+        "For any other flag, two different values are an error. So are two for one key of `--set`.",
     ]
     for command, parser in build_parser()[1].items():
         lines += [

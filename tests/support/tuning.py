@@ -8,8 +8,8 @@ from random import Random
 
 import numpy as np
 
+from judgebench.options import TuneOptions
 from judgebench.testing import ScriptedJudge
-from judgebench.tuning.options import TuneOptions
 from judgebench.tuning.sequence import tune as tune_with
 from support.files import JUDGES, write_jsonl
 from support.replay import run

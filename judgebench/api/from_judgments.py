@@ -1,0 +1,103 @@
+"""The functions on stored judgments. None of them makes a call."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from judgebench.api.results import Origin, Results, results_from, sources_of
+from judgebench.data.memory import MemoryRows, are_rows
+from judgebench.errors import InputError
+from judgebench.options import (
+    AgreeOptions,
+    AuditOptions,
+    CompareOptions,
+    RankOptions,
+    ReportOptions,
+    ScoreOptions,
+    SourceOptions,
+)
+from judgebench.options.declaring import takes
+from judgebench.records.arguments import many
+from judgebench.scoring import analyses, comparison
+from judgebench.store.judgment_files import Openable, Source
+from judgebench.store.run_files import REPORT
+
+
+@takes(ScoreOptions)
+def score(options: ScoreOptions) -> Results:
+    """The figures of runs or judgment files. With `labels`, also corrected by them."""
+    origin = _origin(options)
+    return results_from(analyses.score(origin.open()), origin)
+
+
+@takes(AgreeOptions)
+def agree(options: AgreeOptions) -> Results:
+    """How well each source's judge agrees with `labels`, or with the votes in its own data."""
+    origin = _origin(options)
+    opened = origin.open(is_about_judge=True)
+    return results_from(analyses.agree(opened, options.cases), origin)
+
+
+@takes(AuditOptions)
+def audit(options: AuditOptions) -> Results:
+    """Each source's position, length and self-preference bias."""
+    origin = _origin(options)
+    opened = origin.open(is_about_judge=True)
+    return results_from(analyses.audit(opened, options.own), origin)
+
+
+@takes(CompareOptions)
+def compare(options: CompareOptions) -> Results:
+    """Paired differences: each later model or run minus each earlier one."""
+    origin = _origin(options)
+    opened = origin.open()
+    summary = comparison.compare(opened, options.force, options.fail_on_regression, options.cases)
+    return results_from(summary, origin)
+
+
+@takes(RankOptions)
+def rank(options: RankOptions) -> Results:
+    """Bradley-Terry ratings from the battles of all the sources together."""
+    origin = _origin(options)
+    opened = origin.open()
+    summary = analyses.rank(opened, anchor=options.anchor, control=options.control)
+    return results_from(summary, origin)
+
+
+@takes(ReportOptions)
+def report(options: ReportOptions) -> Path:
+    """Write one HTML page. A run folder's own labels are used, unless others are named."""
+    from judgebench.render.report import page
+
+    origin = _origin(options)
+    first, *others = origin.sources or [None]
+    folder = first if isinstance(first, Path) and first.is_dir() and not others else Path()
+    path = Path(options.output or folder / REPORT)
+    if path.suffix.lower() not in (".html", ".htm"):  # so that no data file is written over
+        raise InputError(f"--output must end in .html, and {path} does not.")
+    return page.report(origin.sources, path, **origin.options)
+
+
+def _origin(options: SourceOptions) -> Origin:
+    given = options.shared_with(ScoreOptions)
+    given["labels"] = _openable(given.get("labels"), "labels")
+    return Origin(_openable(given.pop("sources"), "results"), given)
+
+
+def _openable(sources: Any, name: str) -> list[Openable]:
+    """What has no path is named by its place, such as `results 2`."""
+    given = [sources] if isinstance(sources, Mapping) or are_rows(sources) else many(sources)
+    found: list[Openable] = []
+    for number, one in enumerate(given, 1):
+        title = f"{name} {number}" if len(given) > 1 else name
+        if isinstance(one, str | os.PathLike):
+            found.append(Path(one).expanduser())
+        elif not isinstance(one, Results):
+            found.append(MemoryRows(one, title))
+        elif own := sources_of(one):
+            found += [replace(s, path=Path(title)) if isinstance(s, Source) else s for s in own]
+        else:
+            raise InputError(f"{title} has no judgments: its status is {one.status}.")
+    return found
