@@ -3,8 +3,11 @@
 import json
 from math import log
 
+import openai
 import pytest
 
+import judgebench
+from judgebench_plugins.backends.openai_batch import OpenAIBackend
 from support.files import answers_file, read_jsonl
 from support.servers import Response, completion, error
 
@@ -102,6 +105,53 @@ def test_azure_takes_a_token_in_place_of_a_key(azure, server, monkeypatch):
     assert (
         azure().code == 0 and server.requests[0].headers["authorization"] == "Bearer a-long-token"
     )
+
+
+@pytest.mark.parametrize(
+    ("backend", "variable", "arguments"),
+    [
+        ("openai", "OPENAI_API_KEY", ""),
+        ("openai", "MINE", "api_key_env=MINE,base_url=ADDRESS/other"),
+        ("azure", "AZURE_OPENAI_AD_TOKEN", ""),
+        ("azure", "AZURE_OPENAI_AD_TOKEN", "api_version=2025-01-01"),
+    ],
+)
+def test_a_token_that_is_renewed_during_a_run_is_used_and_never_saved(
+    cli, server, monkeypatch, backend, variable, arguments
+):
+    def renew(request):
+        monkeypatch.setenv(variable, f"made-up-token-{request.number}")
+        return f"{request.headers['authorization']} {GOOD}"
+
+    server.script = renew
+    monkeypatch.setenv(variable, "made-up-token-0")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.address)
+    words = ("--answers", answers_file(3), "--concurrency", 1, "--output", "out", "--judge-args")
+    arguments = arguments.replace("ADDRESS", server.address)
+    assert cli("run", "--task", "single", "--judge", f"{backend}/m", *words, arguments).code == 0
+    sent = [request.headers["authorization"] for request in server.requests]
+    assert sent == [f"Bearer made-up-token-{n}" for n in range(3)]
+    assert "made-up-token" not in json.dumps(read_jsonl("out/judgments.jsonl"))
+
+
+@pytest.mark.parametrize("is_azure", [False, True])
+def test_the_sdk_asks_a_token_provider_for_each_call(server, is_azure):
+    numbers = iter(range(9))
+
+    async def token():
+        return f"token-{next(numbers)}"
+
+    class Renewing(OpenAIBackend):
+        def make_client(self, url, key, settings):
+            if not is_azure:
+                return openai.AsyncOpenAI(base_url=url, api_key=token, **settings)
+            return openai.AsyncAzureOpenAI(
+                azure_endpoint=url, api_version="v", azure_ad_token_provider=token, **settings
+            )
+
+    judgebench.run("single", answers=answers_file(3), judge=Renewing("m", server.address))
+    sent = sorted(request.headers["authorization"] for request in server.requests)
+    assert sent == [f"Bearer token-{n}" for n in range(3)]
 
 
 def test_an_azure_gateway_without_the_current_address_gets_a_recent_version(azure, server):

@@ -4,10 +4,10 @@ import os
 import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
 
 from judgebench import CallError, InputError
 from judgebench_plugins.backends.openai_batch import OpenAIBackend
+from judgebench_plugins.backends.openai_chat import GetKey, Server
 from judgebench_plugins.backends.openai_errors import Failure
 from judgebench_plugins.backends.openai_keys import bare
 
@@ -50,47 +50,37 @@ class AzureBackend(OpenAIBackend):
         has_token = _TOKEN_VARIABLE in os.environ and _KEY_VARIABLE not in os.environ
         self.key_variable = api_key_env or (_TOKEN_VARIABLE if has_token else _KEY_VARIABLE)
         self.key_is_needed = any(server.gets_key for server in self.servers)
-        self._names_current = resources != [url.strip() for url in given]
-        version = api_version or ("" if self._names_current else os.getenv("OPENAI_API_VERSION"))
+        self._url_has_v1 = resources != [url.strip() for url in given]
+        version = api_version or ("" if self._url_has_v1 else os.getenv("OPENAI_API_VERSION"))
         self._version = None if version in ("", "v1", "preview") else version
-        self._settings: dict[str, dict[str, Any]] = {}
-
-    @property
-    def route(self) -> str:
-        path = f"deployments/{quote(self.model, safe='')}" if self._version else "v1"
-        return f"/openai/{path}/chat/completions"
-
-    def credentials(self, key: str) -> dict[str, str]:
-        if self.key_variable == _TOKEN_VARIABLE:
-            return super().credentials(key)
-        return {"api-key": key} | ({} if self._version else super().credentials(key))
 
     def is_in_environment(self, url: str) -> bool:
         return bare(_resource(os.environ.get("AZURE_OPENAI_ENDPOINT", ""))) == url
 
-    def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:
+    def make_client(self, url: str, key: GetKey, settings: dict[str, Any]) -> Any:
         from openai import AsyncAzureOpenAI, AsyncOpenAI
 
-        self._settings[url] = settings
-        is_token = self.key_variable == _TOKEN_VARIABLE
         if self._version:
-            credential: dict[str, Any] = {"azure_ad_token" if is_token else "api_key": key}
+            is_token = self.key_variable == _TOKEN_VARIABLE
+            credential: dict[str, Any] = {"azure_ad_token_provider" if is_token else "api_key": key}
             return AsyncAzureOpenAI(
                 azure_endpoint=url, api_version=self._version, **credential, **settings
             )
-        client = AsyncOpenAI(base_url=f"{url}/openai/v1", api_key=key, **settings)
-        return client if is_token else client.with_options(default_headers={"api-key": key})
+        return AsyncOpenAI(base_url=f"{url}/openai/v1", api_key=key, **settings)
+
+    async def guard(self, server: Server, address: Any, request: Any) -> None:
+        await super().guard(server, address, request)
+        bearer = request.headers.get("authorization", "")
+        if bearer and not self._version and self.key_variable != _TOKEN_VARIABLE:
+            request.headers["api-key"] = bearer.removeprefix("Bearer ")  # gateways read only this
 
     async def post(self, body: dict[str, Any]) -> Any:
-        was_assumed = not self._version and not self._names_current
+        was_assumed = not self._version and not self._url_has_v1
         outcome = await super().post(body)
         is_absent = isinstance(outcome, Failure) and outcome.status == 404
         if was_assumed and is_absent and "deployment" not in outcome.signs:
             self._version = _DATED_VERSION
-            for server in self.servers:
-                server.client = self.make_client(
-                    server.url, self.key_for(server), self._settings[server.url]
-                )
+            self.connect()
             return await super().post(body)
         return outcome
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from judgebench import BatchBackend, BatchJob, CallError, Reply, Request
+from judgebench_plugins.backends.openai_bodies import holds_error, request_body
 from judgebench_plugins.backends.openai_chat import ChatBackend
 from judgebench_plugins.backends.openai_dialect import Dialect
 from judgebench_plugins.backends.openai_errors import Failure
-from judgebench_plugins.backends.openai_wire import holds_error, request_body
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _JOBS_TO_SEARCH = 100

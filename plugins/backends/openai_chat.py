@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
 from typing import Any
@@ -12,43 +13,28 @@ from urllib.parse import urlsplit
 
 from judgebench import Backend, CallError, InputError, Reply, Request
 from judgebench_plugins.backends import openai_keys as keys
+from judgebench_plugins.backends.openai_bodies import holds_error, read_reply, request_body
 from judgebench_plugins.backends.openai_dialect import Adapted, Dialect
 from judgebench_plugins.backends.openai_errors import Failure
-from judgebench_plugins.backends.openai_wire import holds_error, read_reply, request_body
 
 _OPENAI = "https://api.openai.com/v1"
 _OPENAI_DOMAINS = (".api.openai.com",)
+_ROUTE = "/chat/completions"
 _NO_KEY = "none"
 _TIMEOUTS = ("TimeoutError", "ReadTimeout", "TimeoutException")
 _SECONDS_LEFT_OUT = 5.0
-# These describe the user's machine to the provider.
-_TELEMETRY_HEADERS = [
-    f"X-Stainless-{name}"
-    for name in (
-        "Lang",
-        "Package-Version",
-        "OS",
-        "Arch",
-        "Runtime",
-        "Runtime-Version",
-        "Async",
-        "Retry-Count",
-        "Read-Timeout",
-    )
-]
+
+GetKey = Callable[[], Awaitable[str]]
 
 
 @dataclass
 class Server:
     url: str
     gets_key: bool
-    is_openais: bool
+    gets_account: bool
     """Whether it may have what the SDK takes from the environment, such as OPENAI_ORG_ID."""
     client: Any = None
-    http: Any = None
-    """The SDK's own HTTP client."""
-    pattern: tuple[Any, Any] | None = None
-    """A client, and the chat request that it built."""
+    settings: dict[str, Any] = field(default_factory=dict)
     in_flight: int = 0
     used_at: float = 0.0
     left_out_until: float = 0.0
@@ -61,7 +47,7 @@ class ChatBackend(Backend):
     from one day to the next.
 
     Unless `api_key_env` names a key for them, only the provider and the address in the environment
-    get one.
+    get one. The key is read for each call, so a program can renew it.
     """
 
     domains: tuple[str, ...] = _OPENAI_DOMAINS
@@ -89,40 +75,34 @@ class ChatBackend(Backend):
         )
         self._timeout = timeout
         self._key = ""
-
-    @property
-    def route(self) -> str:
-        return "/chat/completions"
+        self._keys_used: set[str] = set()
 
     def check(self) -> None:
         self._read_key()
 
     def prepare(self) -> None:
-        self._key = self._read_key()
+        self._read_key()
         import httpx2
         import openai
 
         for server in self.servers:
             timeout = openai.Timeout(self._timeout, connect=min(self._timeout, 10))
-            hooks: dict[str, Any] = {
-                "request": [partial(self._guard, server, httpx2.URL(server.url))]
-            }
-            server.http = openai.DefaultAioHttpClient(timeout=timeout, event_hooks=hooks)
+            guard: Any = partial(self.guard, server, httpx2.URL(server.url))
+            http = openai.DefaultAioHttpClient(timeout=timeout, event_hooks={"request": [guard]})
             # The SDK's own retries would multiply the engine's, and resend out-of-money errors.
-            settings = {"max_retries": 0, "timeout": timeout, "http_client": server.http}
-            settings["default_headers"] = dict.fromkeys(_TELEMETRY_HEADERS, openai.omit)
-            server.client = self.make_client(server.url, self.key_for(server), settings)
+            server.settings = {"max_retries": 0, "timeout": timeout, "http_client": http}
+        self.connect()
 
-    def key_for(self, server: Server) -> str:
-        return self._key if self._key and server.gets_key else _NO_KEY
-
-    def credentials(self, key: str) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"}
+    def connect(self) -> None:
+        for server in self.servers:
+            server.client = self.make_client(
+                server.url, partial(self._key_for, server), server.settings
+            )
 
     def is_in_environment(self, url: str) -> bool:
         return keys.is_named_in("OPENAI_BASE_URL", url)
 
-    def make_client(self, url: str, key: str, settings: dict[str, Any]) -> Any:
+    def make_client(self, url: str, key: GetKey, settings: dict[str, Any]) -> Any:
         from openai import AsyncOpenAI
 
         return AsyncOpenAI(base_url=url, api_key=key, **settings)
@@ -141,8 +121,8 @@ class ChatBackend(Backend):
     def reply_in(self, body: Any, request: Request, sent: Adapted) -> Reply:
         """`body` may be the failure which says that the token limit was used up."""
         is_empty = isinstance(body, Failure)
-        if keys.is_real(self._key) and not is_empty:
-            body = keys.without_key(body, self._key)
+        if not is_empty:
+            body = keys.without_keys(body, self._keys_used)
         try:
             reply = Reply("", "length") if is_empty else read_reply(body, request.labels)
         except CallError as error:
@@ -158,7 +138,7 @@ class ChatBackend(Backend):
 
     def classified(self, failure: Failure) -> CallError:
         safe = replace(failure, message=self.scrubbed(failure.message))
-        keyless = [server.url for server in self.servers if self.key_for(server) != self._key]
+        keyless = [server.url for server in self.servers if not (server.gets_key and self._key)]
         if not keyless:
             return safe.classified(f"Check {self.key_variable}.", str(self.url))
         advice = (
@@ -171,7 +151,9 @@ class ChatBackend(Backend):
 
     def scrubbed(self, text: str) -> str:
         """An error's text, since servers echo a wrong key. A short key may be part of any word."""
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        for key in self._keys_used:
+            text = text.replace(key, "[key]") if len(key) >= 8 else text
+        return text
 
     def failure_of(self, error: Exception, url: str) -> Failure:
         """Read an exception of the SDK's. Raises `CallError` if no response came at all."""
@@ -179,7 +161,7 @@ class ChatBackend(Backend):
 
         if isinstance(error, openai.APIStatusError):
             return Failure.read(error.status_code, error.response.text, error.response.headers)
-        if isinstance(error, TypeError | ValueError):  # a fault of ours, not of the network
+        if isinstance(error, TypeError | ValueError | InputError):  # not a fault of the network
             raise error
         cause = (error.__cause__ or error) if isinstance(error, openai.APIError) else error
         unsent = _never_connected(error)
@@ -196,55 +178,48 @@ class ChatBackend(Backend):
 
     async def post(self, body: dict[str, Any]) -> Any:
         """The body of the response, or a `Failure`."""
+        import httpx2
+
         now = monotonic()
         server = min(self.servers, key=lambda s: (s.left_out_until > now, s.in_flight, s.used_at))
         server.in_flight, server.used_at = server.in_flight + 1, now
         healthy = False
         try:
-            request = await self._request(server, body)
+            # Unlike chat.completions.create, this spends no CPU on typed copies of the bodies.
             async with self.time_limit():
-                response = await server.http.send(request)
+                response = await server.client.post(_ROUTE, body=body, cast_to=httpx2.Response)
         except Exception as error:
-            return self.failure_of(error, server.url)
+            failure = self.failure_of(error, server.url)
+            healthy = failure.status < 500
+            return failure
         else:
-            healthy = response.status_code < 500
-            if not response.is_success:
-                return Failure.read(response.status_code, response.text, response.headers)
+            healthy = True
             return _decoded(response.content, server.url)
         finally:
             server.in_flight -= 1
             server.left_out_until = 0.0 if healthy else monotonic() + _SECONDS_LEFT_OUT
 
-    async def _request(self, server: Server, body: dict[str, Any]) -> Any:
-        """The SDK builds one request as a pattern, since building each costs too much CPU."""
-        import httpx2
-
-        if not server.pattern or server.pattern[0] is not server.client:
-            client, nowhere = server.client, httpx2.MockTransport(lambda _: httpx2.Response(200))
-            async with httpx2.AsyncClient(transport=nowhere, trust_env=False) as http:
-                answer = await client.with_options(http_client=http).post(
-                    server.url + self.route, content=b"{}", cast_to=httpx2.Response
-                )
-            del answer.request.headers["content-length"]
-            server.pattern = client, answer.request
-        pattern, content = server.pattern[1], json.dumps(body).encode()
-        settings = {"headers": pattern.headers, "extensions": pattern.extensions}
-        return httpx2.Request("POST", pattern.url, content=content, **settings)
-
     def _server(self, url: str, has_own_key: bool) -> Server:
         is_home = keys.is_hosted_at(url, self.domains) or self.is_in_environment(url)
-        is_openais = keys.is_hosted_at(url, _OPENAI_DOMAINS)
-        return Server(
-            url, has_own_key or is_home, is_openais or keys.is_named_in("OPENAI_BASE_URL", url)
-        )
+        is_openai = keys.is_hosted_at(url, _OPENAI_DOMAINS)
+        gets_account = is_openai or keys.is_named_in("OPENAI_BASE_URL", url)
+        return Server(url, has_own_key or is_home, gets_account)
 
-    async def _guard(self, server: Server, address: Any, request: Any) -> None:
+    async def guard(self, server: Server, address: Any, request: Any) -> None:
         """Sees each request as it leaves, also after a redirect."""
         if keys.is_redirected(request, address):
-            keys.drop_private_headers(request)
-        elif not server.is_openais:
-            keys.drop_private_headers(request)
-            request.headers.update(self.credentials(self.key_for(server)))
+            keys.keep_plain_headers(request)
+        elif server.gets_account:
+            keys.drop_telemetry(request)
+        else:
+            own = keys.own_credentials(request)
+            keys.keep_plain_headers(request)
+            request.headers.update(
+                own or {"authorization": f"Bearer {await self._key_for(server)}"}
+            )
+
+    async def _key_for(self, server: Server) -> str:
+        return (server.gets_key and self._read_key()) or _NO_KEY
 
     def _read_key(self) -> str:
         if not any(server.gets_key for server in self.servers):
@@ -259,6 +234,8 @@ class ChatBackend(Backend):
             raise InputError(
                 f"{self.key_variable} holds characters that no key has. Copy it again."
             )
+        self._key = key
+        self._keys_used.add(key)
         return key
 
 

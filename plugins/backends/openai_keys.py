@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,9 +38,23 @@ def is_redirected(request: Any, own: Any) -> bool:
     return bool(request.url.netloc != own.netloc or request.url.scheme not in (own.scheme, "https"))
 
 
-def drop_private_headers(request: Any) -> None:
+def keep_plain_headers(request: Any) -> None:
     for name in set(request.headers) - _PLAIN_HEADERS:
         del request.headers[name]
+
+
+def drop_telemetry(request: Any) -> None:
+    """These headers describe the user's machine to the provider."""
+    for name in set(request.headers) - _PLAIN_HEADERS:
+        if name.startswith("x-stainless-"):
+            del request.headers[name]
+
+
+def own_credentials(request: Any) -> dict[str, str]:
+    """Not those from OPENAI_CUSTOM_HEADERS, which the SDK sends in place of the key."""
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "")
+    sent = {name: request.headers.get(name, "") for name in ("authorization", "api-key")}
+    return {name: value for name, value in sent.items() if value and value not in custom}
 
 
 def is_real(key: str) -> bool:
@@ -51,7 +65,9 @@ def is_real(key: str) -> bool:
     return bool(is_random) or len(key) > _LONGEST_IN_WORDS
 
 
-def without_key(body: Any, key: str) -> Any:
-    """A response's body, with the key taken out wherever the server echoed it."""
-    text, written = json.dumps(body), json.dumps(key)[1:-1]
-    return json.loads(text.replace(written, "[key]")) if written in text else body
+def without_keys(body: Any, keys: Iterable[str]) -> Any:
+    """A response's body, with the keys taken out wherever the server echoed them."""
+    for key in filter(is_real, keys):
+        text, written = json.dumps(body), json.dumps(key)[1:-1]
+        body = json.loads(text.replace(written, "[key]")) if written in text else body
+    return body
