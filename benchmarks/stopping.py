@@ -17,7 +17,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from judgebench.records.rows import text_id
-from judgebench.stats.elimination import Elimination
+from judgebench.stats.sequential import Elimination
 from support.files import ALPACA, read_json
 from support.preferences import Replay, dropped, many_models
 
@@ -76,16 +76,14 @@ def two(folder):
 
 
 def equal(_folder):
-    """It looks after every question, which is more often than a run does."""
     rng = np.random.default_rng(0)
     for title, draw in DRAWS.items():
-        for models in (3, 10, 30):
+        for models in (2, 3, 10, 30):
             first = some = all_but_one = 0
             for _ in range(TRIALS):
                 elimination = Elimination(models)
                 for values in draw(rng, (QUESTIONS, models)).astype(float):
                     elimination.add(np.where(elimination.beaten, np.nan, values))
-                    elimination.look()
                 first += elimination.beaten[0]
                 some += elimination.beaten.any()
                 all_but_one += elimination.beaten.sum() == models - 1

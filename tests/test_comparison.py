@@ -3,9 +3,7 @@
 import json
 import random
 import re
-from itertools import combinations
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import pytest
@@ -17,7 +15,6 @@ from statsmodels.stats.multitest import multipletests
 import judgebench
 from judgebench.stats.correction import corrected_mean
 from judgebench.stats.differences import holm, paired_difference
-from judgebench.stats.sequential import ConfidenceSequence
 from support.files import (
     ALPACA,
     DATA,
@@ -26,7 +23,6 @@ from support.files import (
     answers_file,
     expected,
     needs_shared,
-    read_json,
     read_jsonl,
     write_jsonl,
 )
@@ -279,55 +275,6 @@ def test_the_corrected_interval_covers_what_the_people_would_say(labelled, highe
         )
         covered.append(found.low <= truth <= found.high)
     assert 0.93 <= np.mean(covered) <= highest
-
-
-def questions_to_decide(gaps):
-    sequence = ConfidenceSequence(-1, 1)
-    for gap in gaps:
-        sequence.add(gap)
-        if sequence.side:
-            return sequence.count
-    return None
-
-
-@needs_shared
-@pytest.mark.slow
-def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
-    preferences = []
-    for path in sorted(
-        ALPACA.glob("results/*/weighted_alpaca_eval_gpt4_turbo/annotations.json.gz")
-    ):
-        rows = sorted(read_json(path), key=lambda row: row["instruction"])
-        preferences.append(np.array([row["preference"] for row in rows]))
-    assert len(preferences) == 3
-    for first, second in combinations(preferences, 2):
-        # With a few dozen orders, the median itself is uncertain by some 25 questions.
-        orders = (np.random.default_rng(seed).permutation(second - first) for seed in range(301))
-        assert median(questions_to_decide(gaps) or 805 for gaps in orders) <= 805 / 4
-
-
-@pytest.mark.slow
-def test_looking_after_every_question_rarely_separates_equal_models():
-    rng = np.random.default_rng(0)
-    runs = [
-        questions_to_decide(rng.choice([-1, 0, 0.25], 250, p=[0.1, 0.5, 0.4])) for _ in range(200)
-    ]
-    assert np.mean([count is not None for count in runs]) <= 0.05
-
-
-@pytest.mark.slow
-def test_an_interval_that_is_looked_at_after_every_question_rarely_misses():
-    def ever_misses(scores):
-        sequence = ConfidenceSequence(1, 10)
-        for score in scores:
-            sequence.add(score)
-        estimate = sequence.estimate  # it only ever narrows, so the last look stands for all
-        assert estimate.high - estimate.low < 2
-        return not estimate.low <= 8.3 <= estimate.high
-
-    rng = np.random.default_rng(0)
-    draws = rng.choice([1, 8, 10], (200, 150), p=[0.1, 0.4, 0.5])
-    assert np.mean([ever_misses(scores) for scores in draws]) <= 0.05
 
 
 @pytest.mark.parametrize(("task", "calls_each"), [("single", 2), ("pairwise", 2)])

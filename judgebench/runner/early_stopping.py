@@ -1,188 +1,302 @@
 """`--stop-when-decided`: judge questions in random order until the best model is known."""
 
 import random
-from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
+from math import isnan, nan
 from statistics import fmean
 
-from judgebench.errors import InputError
+from judgebench.errors import InputError, listed
 from judgebench.hooks.aggregator import Measure
-from judgebench.records.cases import Case, Item, Judgment
-from judgebench.records.figures import Figure
+from judgebench.records.cases import NOT_REACHED, Case, Item, Judgment
+from judgebench.records.figures import Figure, Table
 from judgebench.records.results import Summary, TaskFacts, is_row_of
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.figures import metric_row
 from judgebench.scoring.same_questions import first_places
-from judgebench.stats.sequential import ConfidenceSequence
+from judgebench.stats.sequential import Elimination, stopped_mean
 
 _SMALLEST_WAVE = 4
 _WAVE_SHARE = 0.1  # of the questions so far, so at most about this share is judged in vain
 
 
-class EarlyStopping(ABC):
-    """Hands out one task's questions in waves, and is told their judgments in the same order.
+class EarlyStopping:
+    """Hands out one task's questions in waves, and takes in their judgments in the same order.
 
-    The tests need a mean of bounded values. They take the plain mean of the headline's values, and
-    say so where the headline weighs them or is another statistic of them.
+    A model is beaten once it is shown not to be the best. It is then dropped, unless there are
+    only two models: they both go on to the end, and get a figure for their difference.
+
+    A model is not beaten while too many of its cases have failed. Otherwise one early failure
+    would make the run incomplete, and a model could lose on the few answers that were scored.
     """
 
-    def __init__(self, task: LoadedTask, seed: int) -> None:
+    def __init__(
+        self, task: LoadedTask, rehearsed: Sequence[Judgment], seed: int, max_failures: float
+    ) -> None:
         self.task, self._metrics = task, task.metrics()
+        self._baseline = task.setup.compiled.baseline
+        self._models = self._contestants()
+        self.is_pair = len(self._models) == 2
+        self._max_failures, self._planned = max_failures, task.size
+
         questions: dict[int, list[Item]] = {}
         places = first_places(task.items, (item.first_turn for item in task.items), task.spec)
         for place, item in zip(places.tolist(), task.items, strict=True):
             questions.setdefault(place, []).append(item)
-        self._total, self._asked = len(questions), 0
-        self._order = random.Random(seed).sample(list(questions.values()), self._total)
-        """Each question, as the rows that ask it."""
+        # Each question is a list of the rows that ask it.
+        self._order = random.Random(seed).sample(list(questions.values()), len(questions))
+        self._asked = 0
         self._is_last_row = (item is rows[-1] for rows in self._order for item in rows)
         self._of_question: list[Judgment] = []
-        self._weights: set[float] = set()
 
-    @property
-    @abstractmethod
-    def decided(self) -> bool: ...
+        self._measure: Measure | None = None
+        self._weights: set[float] = set()
+        # One value for each question that the model was asked. It is NaN if there is no score.
+        self._values: dict[str, list[float]] = {model: [] for model in self._models}
+        self._cases, self._lacking = Counter[str](), Counter[str]()
+        self._elimination = Elimination(len(self._models))
+        self._dropped: dict[str, int] = {}
+        # A baseline that is scored only for the others' win rates. It stays, and cannot win.
+        self._has_no_figure: set[str] = set()
+        self._is_cut_short = False
+        if rehearsed and all(judgment.ok for judgment in rehearsed):  # refuse before any call
+            self._measures([judgment for judgment in rehearsed if judgment.id == rehearsed[0].id])
+
+    def waves(self) -> Iterator[list[Item]]:
+        while self._asked < len(self._order) and not self._is_decided:
+            size = max(_SMALLEST_WAVE, int(_WAVE_SHARE * self._asked))
+            wave = self._order[self._asked : self._asked + size]
+            self._asked += len(wave)
+            yield list(chain(*wave))
+            if not (self.is_pair or self._is_cut_short):
+                self._dropped |= {m: self._asked for m in self._beaten if self.needs(m)}
+        asked = {item.id for rows in self._order[: self._asked] for item in rows}
+        # The other questions must not count as missing.
+        self.task.items = [item for item in self.task.items if item.id in asked]
+
+    def needs(self, model: str) -> bool:
+        """Whether the model's answers to the next wave will be judged."""
+        return model not in self._dropped
+
+    def wants(self, case: Case) -> bool:
+        return all(map(self.needs, case.models))
 
     def add(self, judgments: Sequence[Judgment]) -> None:
         """Take in the cases of the next row."""
+        self._is_cut_short |= any(judgment.error == NOT_REACHED for judgment in judgments)
+        if self._is_cut_short:
+            return
         self._of_question += judgments
         if next(self._is_last_row):
             self._add_question(self._of_question)
             self._of_question = []
 
-    @abstractmethod
-    def _add_question(self, judgments: Sequence[Judgment]) -> None: ...
-
-    @abstractmethod
     def facts(self) -> TaskFacts:
         """What the run folder records of the stopping."""
+        by_model = Counter(self.task.sizes_by_model())
+        skipped = list(self._skipped())
+        by_model.subtract(chain(*skipped))
+        cases = self.task.size - len(skipped)
+        return {
+            "stopped_early": cases < self._planned,
+            "dropped": dict(self._dropped),
+            "cases": cases,
+            "cases_by_model": dict(by_model),
+        }
 
-    @abstractmethod
     def add_figures(self, summary: Summary) -> None:
         """The conclusion, and intervals that allow for the stopping."""
+        scored = {model: _known(self._values[model]) for model in self._models if self.needs(model)}
+        ranked = [model for model in self._remaining if scored[model]]
+        if not (self._measure and ranked):
+            return
+        ranked.sort(key=lambda m: fmean(scored[m]), reverse=not self._measure.lower_is_better)
+        name, metric, facts = self.task.name, self._metric(self._measure), self.facts()
+        among = 1 if self.is_pair else len(self._models)
+        for row in summary.rows(name) if facts["stopped_early"] else ():
+            if scored.get(row["model"]) and is_row_of(row, metric):
+                estimate = stopped_mean(scored[row["model"]], *self._scale, among)
+                row["low"], row["high"] = estimate.low, estimate.high
+        if self._dropped:
+            summary.tables.append({"task": name, **asdict(self._table(ranked[0], metric))})
+        if self.is_pair:
+            verdict = self._add_difference(summary, metric)
+        else:
+            verdict = self._verdict(ranked, metric, facts["cases"])
+        total = len(self._order)
+        when = f"Stopped early, after {self._asked:,} of" if self._asked < total else "After all"
+        text = f"{when} {total:,} questions, {verdict}"
+        if self._is_cut_short:
+            still_in = listed(self._remaining, 50)
+            text = f"The run stopped before it was decided. Still in: {still_in}."
+        summary.conclusions.append({"task": name, "text": text, "leads": True})
 
-    def needs(self, model: str) -> bool:
-        """Whether the model's answers to the next wave will be judged."""
-        return True
+    def _contestants(self) -> list[str]:
+        task, lineups = self.task, self.task.lineups
+        if len(lineups) > 2:
+            if any(lineup[:-1] not in ((), (self._baseline,)) for lineup in lineups):
+                raise self._needs_baseline()
+            return [lineup[-1] for lineup in lineups]
+        models = list(lineups[0]) if len(lineups) == 1 else [lineup[-1] for lineup in lineups]
+        if len(models) != 2 or len(lineups[0]) > 2:
+            raise InputError(
+                "--stop-when-decided needs at least two models, each scored alone or against one "
+                f"baseline. {task.name} has {len(task.answers)} here"
+                + (", which it judges together." if len(task.answers) > 2 else ".")
+            )
+        return sorted(models, key=[self._baseline, *task.answers].index)
 
-    def wants(self, case: Case) -> bool:
-        return all(map(self.needs, case.models))
+    def _needs_baseline(self) -> InputError:
+        return InputError(
+            "--stop-when-decided needs each model scored alone or against one baseline, and "
+            f"{self.task.name} sets its {len(self.task.answers)} models against each other. "
+            "Name one with --baseline NAME."
+        )
 
-    def waves(self) -> Iterator[list[Item]]:
-        while self._asked < self._total and not self.decided:
-            size = max(_SMALLEST_WAVE, int(_WAVE_SHARE * self._asked))
-            wave = self._order[self._asked : self._asked + size]
-            self._asked += len(wave)
-            yield list(chain(*wave))
-        asked = {item.id for rows in self._order[: self._asked] for item in rows}
-        self.task.items = [item for item in self.task.items if item.id in asked]  # none is missing
+    def _add_question(self, judgments: Sequence[Judgment]) -> None:
+        lacking = [judgment.models[-1] for judgment in judgments if not judgment.ok]
+        self._cases.update(judgment.models[-1] for judgment in judgments)
+        self._lacking.update(lacking)
+        left_out = self._models if lacking and self.is_pair else lacking
+        measures = self._measures([j for j in judgments if j.models[-1] not in left_out])
+        values = dict.fromkeys(self._models, nan)
+        for model, measure in measures.items():
+            self._weights.update(map(measure.weight, measure.cases) if measure.weight else ())
+            if measure.observations:
+                values[model] = fmean(value for _, value in measure.observations)
+        for model in filter(self.needs, self._models):
+            self._values[model].append(values[model])
+        if self._measure:
+            low, high = self._scale
+            unit = (low - high) if self._measure.lower_is_better else (high - low)
+            self._elimination.add([value / unit for value in values.values()])
 
-    def _value(self, measure: Measure) -> float:
-        """Of one model on one question."""
-        self._weights.update(map(measure.weight, measure.cases) if measure.weight else ())
-        return fmean(value for _, value in measure.observations)
+    def _measures(self, judgments: Sequence[Judgment]) -> dict[str, Measure]:
+        """By model, of one question's scored cases."""
+        headlines = self._metrics.headline_measures(judgments) if judgments else {}
+        found = {model: headlines[model][0] for model in self._models if model in headlines}
+        if judgments and not self._measure:
+            self._adopt(found)
+        # Where a baseline's score is missing, another metric stands in for the win rate.
+        metric = self._measure and self._measure.metric
+        found = {model: measure for model, measure in found.items() if measure.metric == metric}
+        if self.is_pair and len(found) == 1:  # a baseline is measured on the other model's cases
+            [other] = found.values()
+            return {model: replace(other, model=model) for model in self._models}
+        return found
+
+    def _adopt(self, measures: Mapping[str, Measure]) -> None:
+        """Take the first question's metric for the whole run."""
+        if not measures or not all(measure.scale for measure in measures.values()):
+            raise InputError(
+                f"--stop-when-decided needs a metric with a scale, and {self.task.name} has none "
+                f"for {listed(self._models)}."
+            )
+        for model, measure in measures.items():
+            self._measure = measure
+            opponents = {other for case in measure.cases for other in case.models} - {model}
+            if not self.is_pair:
+                if opponents - {self._baseline}:
+                    raise self._needs_baseline()
+                self._has_no_figure |= opponents
+
+    @property
+    def _scale(self) -> tuple[float, float]:
+        assert self._measure and self._measure.scale
+        return self._measure.scale
+
+    def _has_enough(self, model: str) -> bool:
+        return not is_too_many(self._lacking[model], self._cases[model], self._max_failures)
+
+    @property
+    def _beaten(self) -> list[str]:
+        lost = zip(self._models, self._elimination.beaten, strict=True)
+        return [model for model, is_beaten in lost if is_beaten and self._has_enough(model)]
+
+    @property
+    def _remaining(self) -> list[str]:
+        out = {*(self._beaten if self.is_pair else self._dropped), *self._has_no_figure}
+        return [model for model in self._models if model not in out]
+
+    @property
+    def _is_decided(self) -> bool:
+        return len(self._remaining) == 1 and all(map(self._has_enough, self._models))
+
+    def _skipped(self) -> Iterator[tuple[str, ...]]:
+        """The models of each case that was not judged because its model had been dropped."""
+        ids = {item.id for item in self.task.items}
+        for place, rows in enumerate(self._order):
+            gone = {model for model, asked in self._dropped.items() if asked <= place}
+            if gone and rows[0].id in ids:
+                yield from (c.models for c in self.task.cases(rows) if c.models[-1] in gone)
 
     def _metric(self, measure: Measure) -> str:
+        """The test is on a plain mean. Say so if the headline is weighted, or is no mean."""
         if len(self._weights) > 1 or len(set(map(len, self._order))) > 1:
             return f"unweighted_{measure.metric}"
         if measure.per or measure.statistic:
             return measure.plain_metric or f"mean_value_of_{measure.metric}"
         return measure.metric
 
-    def _no_scale(self, models: Sequence[str]) -> InputError:
-        return InputError(
-            f"--stop-when-decided needs a metric with a scale, and {self.task.name} has none "
-            f"for {' and '.join(models)}."
+    def _gaps(self, model: str, other: str) -> list[float]:
+        pairs = zip(self._values[model], self._values[other], strict=False)
+        return _known([own - theirs for own, theirs in pairs])
+
+    def _table(self, leader: str, metric: str) -> Table:
+        """It gives no means, since those of different questions cannot be compared."""
+        rows = []
+        for model, asked in reversed(self._dropped.items()):
+            gaps = self._gaps(model, leader)
+            rows.append([model, asked, fmean(gaps) if gaps else None])
+        return Table(
+            f"Dropped models, each minus {leader} on the questions that it was asked",
+            ["model", "dropped after question", f"gap in {metric}"],
+            rows,
         )
 
-    def _set_intervals(
-        self, summary: Summary, metric: str, sequences: Mapping[str, ConfidenceSequence]
-    ) -> None:
-        for row in summary.rows(self.task.name):
-            if row["model"] in sequences and is_row_of(row, metric):
-                estimate = sequences[row["model"]].estimate
-                row["low"], row["high"] = estimate.low, estimate.high
+    def _add_difference(self, summary: Summary, metric: str) -> str:
+        """Returns the verdict on two models."""
+        (first, second), (low, high) = self._models, self._scale
+        gaps = self._gaps(second, first)
+        if (gap := stopped_mean(gaps, low - high, high - low)).value is None:
+            return "no question has a score for both models."
+        figure = Figure(f"{second} - {first}", "difference", gap, len(gaps))
+        summary.metrics.append(
+            metric_row(self.task.name, "all", replace(figure, extra={"of": metric}))
+        )
+        who = f"{self._remaining[0]} is" if len(self._remaining) == 1 else "neither is shown to be"
+        better = "better" if self._has_direction else "higher"
+        return (
+            f"{who} {better}: {second} minus {first} is {gap.value:.3g} in "
+            f"{metric.replace('_', ' ')} ({gap.low:.3g} to {gap.high:.3g}, an interval that allows "
+            "for stopping)."
+        )
 
-
-class BetterOfTwo(EarlyStopping):
-    """Two models on one task, or one model and its baseline."""
-
-    def __init__(self, task: LoadedTask, rehearsed: Sequence[Judgment], seed: int) -> None:
-        super().__init__(task, seed)
-        lineups = task.lineups
-        if len(lineups) == 2 and len(lineups[0]) <= 2:
-            self._models = [lineup[-1] for lineup in lineups]
-        elif len(lineups) == 1 and len(lineups[0]) == 2:
-            self._models = list(lineups[0])
-        else:
-            raise InputError(
-                "--stop-when-decided needs at least two models, each scored alone or against one "
-                f"baseline. {task.name} has {len(task.answers)} here"
-                + (", which it judges together." if len(task.answers) > 2 else ".")
+    def _verdict(self, ranked: Sequence[str], metric: str, cases: int) -> str:
+        """On three or more models."""
+        number = len(set(self._models) - self._has_no_figure)
+        best = "best" if self._has_direction else "highest"
+        best = f"the {best} of {number} models in {metric.replace('_', ' ')}"
+        *others, last = dict.fromkeys([*ranked, *self._remaining])
+        verdict = f"{last} is {best}."
+        if others:
+            verdict = (
+                f"{best} is among {listed(others, 50)} and {last}, which cannot be told apart."
             )
-        self._models.sort(key=[task.setup.compiled.baseline, *task.answers].index)
-        self._measure: Measure | None = None
-        self._gap: ConfidenceSequence | None = None
-        self._each: list[ConfidenceSequence] = []
-        if rehearsed and all(judgment.ok for judgment in rehearsed):
-            self._measures(rehearsed)
+        if saved := self._planned - cases:
+            verdict += (
+                f" This took {cases:,} of the {self._planned:,} cases, and saved "
+                f"{min(99, round(100 * saved / self._planned))}%."
+            )
+        return verdict
 
     @property
-    def decided(self) -> bool:
-        return bool(self._gap and self._gap.side)
+    def _has_direction(self) -> bool:
+        return bool(self._measure and self._measure.lower_is_better is not None)
 
-    @property
-    def is_early(self) -> bool:
-        return self.decided and self._asked < self._total
 
-    def facts(self) -> TaskFacts:
-        return {"stopped_early": self.is_early}
-
-    def _add_question(self, judgments: Sequence[Judgment]) -> None:
-        """A question that is not fully scored is passed over."""
-        if not judgments or not all(judgment.ok for judgment in judgments):
-            return
-        measures = self._measures(judgments)
-        if not all(measure.observations for measure in measures):
-            return
-        if not self._gap:
-            self._measure = measures[1]
-            low, high = self._measure.scale or (0, 0)
-            self._gap = ConfidenceSequence(low - high, high - low)
-            self._each = [ConfidenceSequence(low, high) for _ in measures]
-        values = list(map(self._value, measures))
-        self._gap.add(values[1] - values[0])
-        for sequence, value in zip(self._each, values, strict=True):
-            sequence.add(value)
-
-    def add_figures(self, summary: Summary) -> None:
-        if not (self._gap and self._measure):
-            return
-        name, metric, gap = self.task.name, self._metric(self._measure), self._gap.estimate
-        if self.is_early:
-            self._set_intervals(summary, metric, dict(zip(self._models, self._each, strict=True)))
-        first, second = self._models
-        figure = Figure(f"{second} - {first}", "difference", gap, self._gap.count)
-        summary.metrics.append(metric_row(name, "all", replace(figure, extra={"of": metric})))
-        is_second = (self._gap.side > 0) != bool(self._measure.lower_is_better)
-        better = "higher" if self._measure.lower_is_better is None else "better"
-        verdict = (
-            f"{second if is_second else first} is" if self.decided else "neither is shown to be"
-        )
-        when = f"Stopped early, after {self._asked:,} of" if self.is_early else "After all"
-        text = (
-            f"{when} {self._total:,} questions, {verdict} {better}: {second} minus {first} is "
-            f"{gap.value:.3g} in {metric.replace('_', ' ')} ({gap.low:.3g} to {gap.high:.3g}, an "
-            "interval that allows for stopping)."
-        )
-        summary.conclusions.append({"task": name, "text": text, "leads": True})
-
-    def _measures(self, judgments: Sequence[Judgment]) -> list[Measure]:
-        found = self._metrics.headline_measures(judgments)
-        known = [found[model][0] for model in self._models if model in found]
-        if not known or not known[0].scale:
-            raise self._no_scale(self._models)
-        # A baseline has no figure of its own, but it stands in the other model's cases.
-        return [found[m][0] if m in found else replace(known[0], model=m) for m in self._models]
+def _known(values: Sequence[float]) -> list[float]:
+    return [value for value in values if not isnan(value)]

@@ -9,14 +9,12 @@ from judgebench.data.items import ItemLoader
 from judgebench.data.store import Items, Store
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
-from judgebench.options import RunOptions
 from judgebench.options.kinds import named_files
 from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
 from judgebench.runner import generation, pitfalls, rehearsal
-from judgebench.runner.best_of_many import BestOfMany
 from judgebench.runner.compiling import RunSetup, TaskSetup
-from judgebench.runner.early_stopping import BetterOfTwo, EarlyStopping
+from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.task.spec import TaskSpec
 
@@ -34,8 +32,12 @@ def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = F
     options, store = run.options, Store()
     tasks = [_load(run, setup, store, placeholders, only_answered) for setup in run.tasks]
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
-    stops = [_early_stop(one, options) for one in rehearsed if options.stop_when_decided]
-    if not any(isinstance(stop, BetterOfTwo) for stop in stops):  # it adds a figure of its own
+    stops = [
+        EarlyStopping(one.task, one.judgments, options.seed, options.max_failures)
+        for one in rehearsed
+        if options.stop_when_decided
+    ]
+    if not any(stop.is_pair for stop in stops):  # it adds a figure of its own
         rehearsal.check_gates(run.gates, rehearsed, run.reporter)
     for gate, one in product(run.gates, rehearsed):
         gate.check_scale(one.measures(), run.reporter.warn)
@@ -46,12 +48,6 @@ def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = F
         for judge in run.judges:
             judge.backend.check()  # before the answers are paid for
     return Plan(run, tasks, store, stops)
-
-
-def _early_stop(rehearsed: rehearsal.Rehearsed, options: RunOptions) -> EarlyStopping:
-    if len(rehearsed.task.lineups) > 2:
-        return BestOfMany(rehearsed.task, rehearsed.judgments, options.seed, options.max_failures)
-    return BetterOfTwo(rehearsed.task, rehearsed.judgments, options.seed)
 
 
 def _load(

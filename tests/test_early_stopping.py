@@ -1,7 +1,8 @@
-"""`--stop-when-decided` with three or more models."""
+"""`--stop-when-decided`."""
 
 import random
 import re
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
 
@@ -9,9 +10,9 @@ import numpy as np
 import pytest
 
 from judgebench import Aggregator, Measure, hookimpl
-from judgebench.stats.elimination import Elimination
+from judgebench.stats.sequential import Elimination, stopped_mean
 from judgebench.testing import ScriptedJudge
-from support.files import answers_file, needs_shared, read_jsonl
+from support.files import ALPACA, answers_file, needs_shared, read_json, read_jsonl
 from support.preferences import Replay, dropped, many_models
 from support.replay import run
 from support.servers import error
@@ -200,7 +201,6 @@ def test_the_best_is_rarely_dropped_even_if_it_loses_most_questions(models):
         elimination = Elimination(models)
         for wins in rng.random(100) < 0.1:
             elimination.add([float(wins), *[0.1] * (models - 1)])
-            elimination.look()
         lost += elimination.beaten[0]
     assert lost <= 5
 
@@ -231,3 +231,60 @@ def test_beside_another_run_dropped_models_still_have_no_figure(cli):
         assert {(row["model"], row["missing"]) for row in rows} == {("m4", 0), ("m9", 0)}
     table = cli("table", "stopped").out
     assert "| m9" in table and "| m2" not in table
+
+
+def test_of_two_models_neither_loses_while_too_many_of_its_cases_fail():
+    def script(request):
+        prompt = request.messages[-1].content
+        return "No idea." if re.search(r"m2 answer \d*[02468]\.", prompt) else rated(prompt)
+
+    results = run(
+        "single", ScriptedJudge(script), answers=files("m2", "m9"), stop_when_decided=True
+    )
+    assert "After all 120 questions, neither is shown" in results.conclusions[0]["text"]
+
+
+def questions_to_decide(gaps):
+    elimination = Elimination(2)
+    for count, gap in enumerate(gaps, 1):
+        elimination.add([0, gap])
+        if elimination.beaten.any():
+            return count
+    return None
+
+
+@needs_shared
+@pytest.mark.slow
+def test_alpaca_evals_models_are_told_apart_within_a_quarter_of_the_questions():
+    preferences = []
+    for path in sorted(
+        ALPACA.glob("results/*/weighted_alpaca_eval_gpt4_turbo/annotations.json.gz")
+    ):
+        rows = sorted(read_json(path), key=lambda row: row["instruction"])
+        preferences.append(np.array([row["preference"] for row in rows]))
+    assert len(preferences) == 3
+    for first, second in combinations(preferences, 2):
+        # With a few dozen orders, the median itself is uncertain by some 25 questions.
+        orders = (np.random.default_rng(seed).permutation(second - first) for seed in range(301))
+        assert median(questions_to_decide(gaps) or 805 for gaps in orders) <= 805 / 4
+
+
+@pytest.mark.slow
+def test_looking_after_every_question_rarely_separates_equal_models():
+    rng = np.random.default_rng(0)
+    runs = [
+        questions_to_decide(rng.choice([-1, 0, 0.25], 250, p=[0.1, 0.5, 0.4])) for _ in range(200)
+    ]
+    assert np.mean([count is not None for count in runs]) <= 0.05
+
+
+@pytest.mark.slow
+def test_an_interval_that_is_looked_at_after_every_question_rarely_misses():
+    def ever_misses(scores):
+        estimate = stopped_mean(scores, 1, 10)  # it only narrows, so the last look stands for all
+        assert estimate.high - estimate.low < 2
+        return not estimate.low <= 8.3 <= estimate.high
+
+    rng = np.random.default_rng(0)
+    draws = rng.choice([1, 8, 10], (200, 150), p=[0.1, 0.4, 0.5])
+    assert np.mean([ever_misses(scores) for scores in draws]) <= 0.05
