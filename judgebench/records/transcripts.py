@@ -1,16 +1,20 @@
-"""An answer with all that led to it, and the plain text that is a view of that."""
+"""An answer with its messages, tool calls and fields, and the ways to write them as text."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message
+from judgebench.records.rows import NAMES, is_empty
 
 Turn = tuple[Message, ...]
 """A user's message, and all that follows it up to the next."""
+
+OF_AN_ANSWER = frozenset((*NAMES["context"], *NAMES["system_prompt"], *NAMES["tool_calls"]))
+"""The fields that say how one answer came about. No other answer gets them."""
 
 _PASSAGE_KEYS = ("text", "content", "page_content")
 
@@ -61,10 +65,31 @@ class Transcript:
         return lines_of(turn[1 : _answer_span(turn)[0]])
 
     @property
+    def answers_with_calls(self) -> tuple[str, ...]:
+        """Each turn's answer as a judge reads it: its text, with its tool calls written out."""
+        return tuple(map(answer_with_calls, self.turns))
+
+    @property
+    def all_tool_use(self) -> str:
+        """`tool_use`, and then the calls that the answer itself makes, with their results."""
+        turn = self.turns[-1] if self.turns else ()
+        rest = turn[slice(*_answer_span(turn))]
+        calls = (replace(one, content="") for one in rest if one.tool_calls)
+        return self.tool_use + lines_of((*calls, *(one for one in rest if one.role == "tool")))
+
+    @property
     def before_answer(self) -> tuple[Message, ...]:
         """The messages that led to the last answer."""
         *earlier, last = self.turns or ((),)
         return (*self.history, *chain(*earlier), *last[: _answer_span(last)[0]])
+
+    def fields_beside(self, question: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields of a question and of this answer. In a conflict, the question's win.
+
+        So an answers file cannot change a benchmark's rubric. Only its own context wins.
+        """
+        own = {k: v for k, v in self.fields.items() if k in OF_AN_ANSWER or k not in question}
+        return {**question, **own}
 
     def chat(self) -> list[dict[str, Any]]:
         """The messages, as OpenAI's chat API writes them."""
@@ -99,6 +124,10 @@ def as_history(messages: Iterable[Message]) -> list[dict[str, str]]:
 
 
 def answer_in(turn: Turn) -> str:
+    return answer_with_calls(turn)
+
+
+def answer_with_calls(turn: Turn) -> str:
     """The assistant's last words, with any calls among them and the results of those."""
     start, end = _answer_span(turn)
     return "\n".join(message.text for message in turn[start:end] if message.text)
@@ -130,4 +159,4 @@ def _passage(value: object) -> str:
         if not texts:
             return json.dumps(value, ensure_ascii=False, default=str)
         return "\n".join(map(str, filter(None, (value.get("title"), texts[0]))))
-    return "" if value is None or value != value else str(value)  # pandas writes NaN
+    return "" if is_empty(value) else str(value)

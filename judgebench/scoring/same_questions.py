@@ -7,7 +7,7 @@ import numpy as np
 
 from judgebench.records.cases import Item, Judgment
 from judgebench.task.spec import TaskSpec
-from judgebench.task.usage import shown_fields
+from judgebench.task.usage import usage_of
 
 _CONTEXT = ("context", "evidence", "history")
 # A prompt may show these, but they say how to judge, and not what was asked.
@@ -32,7 +32,7 @@ def mark_same_questions(judgments: Sequence[Judgment], spec: TaskSpec) -> None:
 
 def first_places(items: Sequence[Item], first_turns: Iterable[int], spec: TaskSpec) -> np.ndarray:
     """For each item, the place of the first one that asks the same."""
-    shown = shown_fields(spec).difference(_FOR_THE_JUDGE)
+    shown = usage_of(spec).shown.difference(_FOR_THE_JUDGE)
     names = {*_CONTEXT, *(name for name in shown if not name.startswith(("answer", "reference")))}
     asked = (_asked(item, turn, names) for item, turn in zip(items, first_turns, strict=True))
     keys = np.fromiter(asked, np.int64, len(items))  # hashes, since the texts may not fit in memory

@@ -12,6 +12,7 @@ from judgebench.task import escaping
 from judgebench.task.filters import Unmet
 from judgebench.task.sandbox import Sandbox, explained
 from judgebench.task.spec import Example, TaskSpec
+from judgebench.task.usage import TRANSCRIPT_PARTS, usage_of_prompt
 from judgebench.task.yaml_file import Document
 
 REASONING_FIRST = (
@@ -19,8 +20,6 @@ REASONING_FIRST = (
     "shown. Then check each answer against your solution. State your result last, in the format "
     "asked for."
 )
-_TEXT_VIEWS = ("conversation", "earlier", "earlier_turns", "tool_use")
-_VIEWS = (*_TEXT_VIEWS, "tool_results")
 _DISCUSSION = (
     "The panel has said this so far. Weigh it, keep to your own judgment where you think it is "
     "wrong, and state your result in the format asked for above."
@@ -42,8 +41,9 @@ class Prompts:
         prompt = own or spec.prompt
         assert prompt
         self._field = ("steps", step, "prompt") if own else ("prompt",)
-        self._document, self._context = document, context
-        # A column of the same name gives way only to what the task really has.
+        self._document, self._baseline = document, context["baseline"]
+        # A column replaces a default, but not a value that the task has set.
+        self._defaults = {"category": None, "history": (), "persona": None, **context}
         self._own = {name: value for name, value in context.items() if value not in (None, ())}
         self._sandbox = Sandbox(asset)
         self._shows_image = prompt.image
@@ -60,14 +60,15 @@ class Prompts:
         for name, source in sources.items():  # alone first, so that line numbers are its own
             self._compile(source, name)
         whole = prelude + "\n".join(sources.values())
-        self._used = self._sandbox.variables_of(whole)
+        usage = usage_of_prompt(prompt)
+        self._used, self._parts = usage.variables, usage.parts
         own_text = self._sandbox.own_text(whole, escaping.VALUE)
         self._sections = escaping.Sections(own_text)
-        # A published prompt is sent as its authors send it, so that its figures hold. It comes in
-        # an asset, or it is the question and has the answer in it already.
+        # Never escape a published prompt, or its figures would change. Such a prompt comes from
+        # an asset, or is the question itself, with the answer already in it.
         is_question = "question" in self._used and own_text.lstrip().startswith(escaping.VALUE)
         is_question &= not any(name.startswith("answer") for name in self._used)
-        is_theirs = is_question or self._sandbox.reads_assets(whole)
+        is_theirs = is_question or "asset" in self._used
         self._is_published = is_theirs and not self._sections.has_tags
         marked = str if self._is_published else self._sections.marked
         self._templates = {
@@ -79,7 +80,7 @@ class Prompts:
     def render(
         self, case: Case, order: tuple[str, ...], extra: Mapping[str, Any]
     ) -> tuple[Message, ...]:
-        """A persona and a discussion get a usual place, unless the templates give them one."""
+        """If no template uses them, the persona goes first and the discussion goes last."""
         variables = self._variables(case, order, extra)
         if "reply" in self._templates:
             return _conversation(case, order[0], self._text("reply", variables, case))
@@ -130,57 +131,64 @@ class Prompts:
     def _variables(
         self, case: Case, order: tuple[str, ...], extra: Mapping[str, Any], is_example: bool = False
     ) -> dict[str, Any]:
-        """An example is the task's own text, which can show a tool call only by typing it."""
-        item, turn = case.item.seen_with(order or case.models), case.turn
-        references = item.references[:turn]
+        """An example is not escaped: it is the task's own text, and has to type its tool calls."""
+        item, turn, used = case.item.seen_with(order or case.models), case.turn, self._used
+        escapes = not (self._is_published or is_example)
+        speakers = self._sections.speakers if escapes else None
+        fields, questions, references = item.fields, item.questions[:turn], item.references[:turn]
+        reference = references[-1] if len(references) == turn else None
         variables = {
-            "category": None,
-            "history": (),
-            "persona": None,
-            **self._context,
-            **item.fields,
+            **self._defaults,
+            **fields,
             **self._own,
-            "fields": item.fields,
+            "fields": fields,
             "id": item.id,
             "turn": turn,
-            "question": item.questions[turn - 1],
-            "question_turns": item.questions[:turn],
-            "reference": references[-1] if len(references) == turn else None,
+            "question": questions[turn - 1],
+            "question_turns": questions,
+            "reference": reference,
             "reference_turns": references,
         }
-        if "reference_texts" in self._used:
-            several = item.fields.get("reference_texts") if turn == len(item.questions) else None
-            variables["reference_texts"] = several or list(filter(None, [variables["reference"]]))
-        escapes, speakers = not (self._is_published or is_example), self._sections.speakers
-        if escapes:
-            used = {name: variables[name] for name in self._used & variables.keys()}
-            variables |= escaping.plain(used, speakers)
-        if escapes and "history" in self._used and variables["history"]:
-            variables["history"] = _plain_history(item, (order or case.models)[0])
-        if self._used & {"answer_transcript", "answer_transcripts"}:
-            transcripts = [_views(item.transcript(model, turn), is_example) for model in order]
-            variables["answer_transcripts"] = transcripts
-            variables |= {"answer_transcript": transcripts[0]} if len(order) == 1 else {}
+        if "reference_texts" in used:
+            several = fields.get("reference_texts") if turn == len(item.questions) else None
+            variables["reference_texts"] = several or ([reference] if reference else [])
+        if speakers is not None:
+            for name in used & variables.keys():
+                if name == "history" and variables[name]:
+                    variables[name] = _plain_history(item, (order or case.models)[0])
+                elif variables[name]:
+                    variables[name] = escaping.plain(variables[name], speakers)
 
-        def answers(model: str) -> tuple[str, ...]:
-            texts = item.answers.get(model, ())[:turn]
-            if not escapes or escaping.plain(texts, speakers) == texts:
-                return texts
-            return escaping.plain_answers(texts, item.transcript(model, turn), speakers)
+        variables |= self._answers(item, order, turn, speakers)
+        if self._parts:
+            views = [_view(item.transcript(m, turn), self._parts, not is_example) for m in order]
+            variables["answer_transcripts"] = views
+            variables |= {"answer_transcript": views[0]} if len(order) == 1 else {}
 
-        shown = list(map(answers, order))
-        variables["answers"] = [turns[-1] for turns in shown]
-        names = ("answer",) if len(shown) == 1 else ("answer_a", "answer_b")
-        for name, turns in zip(names, shown, strict=False):
-            variables[name], variables[f"{name}_turns"] = turns[-1], turns
-        if len(baseline := answers(self._context["baseline"])) >= turn:
-            variables["baseline_answer"] = baseline[turn - 1]
-        variables.update(_plain_extra(extra, case) if escapes else extra)
+        variables |= _plain_extra(extra, case) if escapes and any(extra.values()) else extra
         if said := extra.get("discussion") and variables["discussion"]:
             panel = {one["speaker"] for one in said}
             variables["discussion"] = [
                 {**one, "text": escaping.plain_speech(one["text"], panel)} for one in said
             ]
+        return variables
+
+    def _answers(
+        self, item: Item, order: tuple[str, ...], turn: int, speakers: escaping.Speakers | None
+    ) -> dict[str, Any]:
+        """A judge reads each answer with its tool calls, which are not part of its text."""
+
+        def turns_of(model: str) -> tuple[str, ...]:
+            texts = item.answers.get(model, ())[:turn]
+            return escaping.plain_answers(texts, item.transcripts.get(model), speakers)
+
+        shown = list(map(turns_of, order))
+        variables: dict[str, Any] = {"answers": [turns[-1] for turns in shown]}
+        names = ("answer",) if len(shown) == 1 else ("answer_a", "answer_b")
+        for name, turns in zip(names, shown, strict=False):
+            variables[name], variables[f"{name}_turns"] = turns[-1], turns
+        if "baseline_answer" in self._used and len(theirs := turns_of(self._baseline)) >= turn:
+            variables["baseline_answer"] = theirs[turn - 1]
         return variables
 
     def _compile(self, source: str, *part: str, marked: Callable[[str], str] = str) -> Any:
@@ -208,16 +216,20 @@ def _conversation(case: Case, model: str, last_words: str) -> tuple[Message, ...
     return (*map(escaping.plain_message, own.before_answer), Message("assistant", last_words))
 
 
-def _views(transcript: Transcript, as_typed: bool = False) -> dict[str, Any]:
-    """Plain values, since a template may call nothing of ours."""
-    given = {"passages": transcript.passages, "fields": transcript.fields}
-    if not as_typed:
-        transcript, given = escaping.plain_transcript(transcript), escaping.plain(given)
-    return {name: getattr(transcript, name) for name in _VIEWS} | given
+def _view(transcript: Transcript, parts: frozenset[str], escapes: bool) -> dict[str, Any]:
+    """These parts of it, as plain values. A template must not get objects that it could call."""
+    # With only a question and an answer, no part but `conversation` shows any message.
+    is_bare = not transcript.history and sum(map(len, transcript.turns)) <= 2
+    if escapes and ("conversation" in parts or not is_bare):
+        transcript = escaping.plain_transcript(transcript)
+    view = {name: getattr(transcript, name) for name in TRANSCRIPT_PARTS if name in parts}
+    for name in parts & {"passages", "fields"} if escapes else ():
+        view[name] = escaping.plain(view[name])
+    return view
 
 
 def _plain_history(item: Item, model: str) -> Any:
-    """The field has real calls written out, so it is made again from the messages."""
+    """Escape the messages and then write them out, so that their real calls stay as they are."""
     given = item.fields["history"]
     with suppress(TypeError, KeyError):  # a task's own field of that name may hold anything
         for history in (item.transcript(model).history, item.history):
@@ -227,11 +239,14 @@ def _plain_history(item: Item, model: str) -> Any:
 
 
 def _plain_extra(extra: Mapping[str, Any], case: Case) -> Any:
-    """A protocol may pass on a part of a transcript, whose calls and results are real."""
+    """Escape a protocol's variables, but not the real calls in a part of a transcript."""
+    if (escaped := escaping.plain(dict(extra))) == extra:
+        return escaped
     known: dict[str, str] = {}
-    for model in case.models if case.item.transcripts or case.item.prompt else ():
+    for model in case.models:
         own = case.item.transcript(model, case.turn)
         plain = escaping.plain_transcript(own)
         known |= zip(own.tool_results, plain.tool_results, strict=True)
-        known |= {getattr(own, name): getattr(plain, name) for name in _TEXT_VIEWS}
+        for name in ("conversation", "earlier", "earlier_turns", "tool_use"):
+            known[getattr(own, name)] = getattr(plain, name)
     return escaping.plain(dict(extra), known=known)

@@ -1,58 +1,221 @@
-"""Which fields of a row a task file uses."""
+"""Which variables and columns a task uses. Prompts, the reader and the store all ask here."""
 
-import re
-from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
 from functools import lru_cache
+from typing import Any
 
-from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2 import Environment, TemplateError, nodes
+from jinja2.meta import find_undeclared_variables
+from jinja2.visitor import NodeTransformer
 
-from judgebench.task.spec import TaskSpec
+from judgebench.records.rows import NAMES
+from judgebench.task.filters import FILTERS
+from judgebench.task.spec import Component, Prompt, TaskSpec
 
-_TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
-_FIELD_BY_NAME = re.compile(r"""\bfields(?:(?:\.get\(|\[)\s*['"]([^'"]+)|\.(\w+))""")
-_COMPONENTS = {"protocol", "panel", "parser", "metrics", "group_by"}
+TRANSCRIPT_PARTS = (
+    *("conversation", "earlier", "earlier_turns", "tool_use", "tool_results"),
+    *("passages", "fields"),
+)
+# A prompt gets these from us, and never from a column of the same name.
+_BUILT_IN = frozenset(
+    (
+        *("id", "turn", "question", "question_turns", "reference", "reference_turns"),
+        *("answer", "answer_turns", "answer_a", "answer_a_turns", "answer_b", "answer_b_turns"),
+        *("answers", "baseline_answer", "answer_transcript", "answer_transcripts"),
+        *("fields", "asset", "require", "scale", "score_name", "seed"),
+    )
+)
+# The columns that a built-in component reads without an option that names them.
+_READ_BY = {
+    "checklist": ("checklist", "rubrics", "rubric_items", "requirements", "tags", "example_tags"),
+    "from_data": ("labels", "ends"),
+    "criteria_agreement": ("criterion", "kind", "ratings", "instance"),
+}
+
+Names = frozenset[str]
 
 
-def named_fields(spec: TaskSpec) -> frozenset[str]:
-    """Every word in its templates' code and its components' options, whether a field or not."""
-    texts = [spec.model_dump_json(include=_COMPONENTS)]
+@dataclass(frozen=True)
+class Usage:
+    variables: Names = frozenset()
+    """What its prompts take from outside."""
+    parts: Names = frozenset()
+    """The parts of `answer_transcript` that they show."""
+    shown: Names = frozenset()
+    """The columns that they show by name."""
+    shows_all: bool = False
+    """Whether they take a whole row, as `fields.items()` does."""
+    columns: Names = frozenset()
+    """All the columns that the task names: in prompts, in expressions and in options."""
+    per_answer: Names = frozenset()
+    """Of those, the ones that it reads from each answer's own row."""
+    components: Names = frozenset()
+    """Every text in its protocol, panel, parsers and metrics: their names, and their options."""
+
+    def __or__(self, other: "Usage") -> "Usage":
+        names = (one.name for one in fields(self))
+        return Usage(**{name: getattr(self, name) | getattr(other, name) for name in names})
+
+    def uses(self, field: str) -> bool:
+        """Whether it uses one of the fields in `NAMES`, or a column of this name."""
+        if field in ("id", "messages", "question", "answer", "tool_calls", "category", "image"):
+            return True
+        if field == "reference":
+            return bool(self.variables & {"reference", "reference_turns", "reference_texts"})
+        if field in ("history", "system_prompt") and (
+            "history" in self.columns or self.parts & {"earlier", "conversation"}
+        ):
+            return True
+        return (
+            self.shows_all
+            or field in self.columns
+            or (field == "context" and "passages" in self.parts)
+            or (field == "context" and not self.columns.isdisjoint(NAMES["context"]))
+        )
+
+
+def usage_of(spec: TaskSpec) -> Usage:
+    usage = _of_options(spec)
+    for prompt in filter(None, (spec.prompt, *(step.prompt for step in spec.steps.values()))):
+        usage |= usage_of_prompt(prompt, own_variables(spec))
+        if prompt.reply:  # the judge gets the conversation itself
+            usage |= Usage(parts=frozenset(["conversation"]))
     if questions := spec.questions:
-        texts += [join.on for join in questions.join]
-        texts += [*questions.fields.values(), questions.only or ""]
-    for prompt in (spec.prompt, *(step.prompt for step in spec.steps.values())):
-        if prompt:
-            texts += (prompt.let or {}).values()
-            texts += _TEMPLATE_CODE.findall(f"{prompt.system} {prompt.user} {prompt.reply}")
-            texts += ["conversation"] if prompt.reply else []
-    return words_in(" ".join(texts))
+        for source in filter(None, (*questions.fields.values(), questions.only)):
+            named = _of_template(f"{{{{ {source} }}}}", frozenset(("id", "fields"))).columns
+            usage |= Usage(columns=named)
+        usage |= Usage(columns=frozenset(join.on for join in questions.join) - {"id"})
+    return usage
 
 
-def shown_fields(spec: TaskSpec) -> frozenset[str]:
-    """The names that its prompts take from outside, of which a row's fields are some."""
-    sources = []
-    for prompt in (spec.prompt, *(step.prompt for step in spec.steps.values())):
-        if prompt:
-            sources += [f"{{% set {name} = {x} %}}" for name, x in (prompt.let or {}).items()]
-            sources += filter(None, (prompt.system, prompt.user, prompt.reply))
-    return _variables("".join(sources))
+def own_variables(spec: TaskSpec) -> Names:
+    """The variables whose values the task sets."""
+    names = ("criteria", "classes", "baseline", "positive")
+    return frozenset(("scale", *(name for name in names if getattr(spec, name))))
 
 
-@lru_cache(64)  # a Grader asks for every batch
-def _variables(source: str) -> frozenset[str]:
-    """Jinja's own way to find them evaluates constants, and a stored run may be anyone's."""
+def usage_of_prompt(prompt: Prompt, own: Names = frozenset()) -> Usage:
+    prelude = "".join(f"{{% set {name} = {x} %}}" for name, x in (prompt.let or {}).items())
+    usage = Usage()
+    for source in filter(None, (prompt.system, prompt.user, prompt.reply)):
+        usage |= _of_template(prelude + source, _BUILT_IN | own)
+    return usage
+
+
+def _of_options(spec: TaskSpec) -> Usage:
+    """Any text in an option may name a column, as `field: skills` does."""
+    parsers = (step.parser for step in spec.steps.values())
+    options = list(_options([spec.protocol, spec.panel, spec.parser, *parsers, *spec.metrics]))
+    texts = frozenset(text for _, text in options)
+    named = (text for key, text in options if key not in ("name", "of"))
+    columns = {name for text in named for name in (text, text.partition(".")[0])}
+    columns.update(spec.group_by, *(_READ_BY.get(text, ()) for text in texts))
+    lengths = frozenset(text.partition(".")[0] for key, text in options if key == "stored_length")
+    return Usage(columns=frozenset(columns), per_answer=lengths, components=texts)
+
+
+def _options(values: Iterable[Component | Any], key: str = "name") -> Iterator[tuple[str, str]]:
+    for value in values:
+        if isinstance(value, str):
+            yield key, value
+        elif isinstance(value, list):
+            yield from _options(value, key)
+        elif isinstance(value, dict):
+            for name, inner in value.items():
+                yield from _options([inner], name)
+
+
+@lru_cache(256)  # a Grader asks for every batch
+def _of_template(source: str, not_columns: Names) -> Usage:
+    environment = Environment()
+    environment.filters |= FILTERS
+    environment.globals.clear()  # a column may be named `namespace`
     try:
-        tree = Environment().parse(source)
-    except (TemplateSyntaxError, RecursionError):  # a run reports it, and scoring needs no prompt
-        return frozenset()
-    names = list(tree.find_all(nodes.Name))
-    own = {name.name for name in names if name.ctx != "load"}
-    for step in tree.find_all(nodes.Assign):  # as in `set text = text | trim`
-        used = Counter(name.name for name in step.find_all(nodes.Name))
-        if used[target := getattr(step.target, "name", "")] > 1:
-            own.discard(target)
-    by_name = map("".join, _FIELD_BY_NAME.findall(source))
-    return frozenset(name.name for name in names).difference(own).union(by_name)
+        lookups = _Lookups(environment.parse(source))
+        tree = _WithoutConstants().visit(environment.parse(source)).set_environment(environment)
+        variables = frozenset(find_undeclared_variables(tree)) - {""}
+    except (TemplateError, RecursionError):  # a run reports this, and scoring needs no prompt
+        return Usage()
+    parts, shows_all = frozenset[str](), lookups.takes_row
+    if variables & {"answer_transcript", "answer_transcripts"}:
+        parts = frozenset(TRANSCRIPT_PARTS) & lookups.words
+        if lookups.takes_transcript or not parts:
+            parts, shows_all = frozenset(TRANSCRIPT_PARTS), True
+    shown = (variables - not_columns).union(lookups.of_row, lookups.of_answer)
+    return Usage(variables, parts, shown, shows_all, shown, frozenset(lookups.of_answer))
+
+
+class _WithoutConstants(NodeTransformer):
+    """Jinja computes constant expressions as it looks for variables, and a task may be anyone's."""
+
+    def visit_Const(self, node: nodes.Node) -> nodes.Node:
+        if getattr(node, "items", None):
+            return self.generic_visit(node)
+        return nodes.Name("", "load", lineno=node.lineno)
+
+    visit_List = visit_Tuple = visit_Dict = visit_Const
+
+
+class _Lookups:
+    """What a template looks up inside `fields` and inside a transcript."""
+
+    def __init__(self, tree: nodes.Node) -> None:
+        self.words: set[str] = set()
+        self.of_row: set[str] = set()
+        self.of_answer: set[str] = set()
+        self.takes_row = self.takes_transcript = False
+        self._visit(tree)
+
+    def _visit(self, node: nodes.Node) -> None:
+        path, start, defaults = _path(node)
+        if isinstance(node, nodes.Const) and isinstance(node.value, str):
+            path = node.value.split(".")  # as in map(attribute='fields.tone')
+        self.words.update(path)
+        name = start.name if isinstance(start, nodes.Name) else ""
+        self.takes_transcript |= name == "answer_transcript" and not path
+        if name == "fields" or "fields" in path:
+            keys = path if name == "fields" else path[path.index("fields") + 1 :]
+            if keys and keys[0] not in ("get", "items", "keys", "values"):
+                (self.of_row if name == "fields" else self.of_answer).add(keys[0])
+            else:
+                self.takes_row = True
+        for child in start.iter_child_nodes():
+            self._visit(child)
+        for default in defaults:
+            self._visit(default)
+
+
+def _path(node: nodes.Node) -> tuple[list[str], nodes.Node, list[nodes.Expr]]:
+    """Split `x.a['b'].get('c', y)` into its keys, its start `x` and its defaults, here `y`."""
+    defaults: list[nodes.Expr] = []
+    match node:
+        case (
+            nodes.Getattr(node=inner, attr=key)
+            | nodes.Getitem(node=inner, arg=nodes.Const(value=str(key)))
+        ):
+            pass
+        case nodes.Call(
+            node=nodes.Getattr(node=inner, attr="get"),
+            args=[nodes.Const(value=str(key)), *defaults],
+        ):
+            pass
+        case _:
+            return [], node, []
+    path, start, earlier = _path(inner)
+    return [*path, key], start, earlier + defaults
+
+
+def named_fields(spec: TaskSpec) -> Names:
+    usage = usage_of(spec)
+    return usage.columns | usage.variables | usage.parts | usage.components
+
+
+def shown_fields(spec: TaskSpec) -> Names:
+    return usage_of(spec).shown
 
 
 def words_in(text: str) -> frozenset[str]:
+    import re
+
     return frozenset(re.findall(r"\w+", text))

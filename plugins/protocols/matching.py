@@ -23,7 +23,8 @@ class MatchBaseline(Protocol):
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         baseline, model = case.models
-        if case.answer(model) == case.answer(baseline):
+        ours, theirs = (case.item.transcript(m, case.turn).answers_with_calls for m in case.models)
+        if ours[-1] == theirs[-1]:
             return Verdict(dict.fromkeys(case.models, self._top))
         found = sentences(case.answer(baseline))
         count = min(self._most, len(found))

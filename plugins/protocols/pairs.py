@@ -54,7 +54,8 @@ class Pairwise(Protocol):
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         if (
             self._skip_identical
-            and len({case.item.answers[m][: case.turn] for m in case.models}) == 1
+            and len({case.item.transcript(m, case.turn).answers_with_calls for m in case.models})
+            == 1
         ):
             return Verdict(winner="tie", preference=0.5, confidence=1)
         if self._orders == "shuffled":

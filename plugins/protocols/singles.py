@@ -74,7 +74,8 @@ class Classify(Protocol):
         self._passing = class_named(passing, classes) if passing else None
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
-        if self._empty and not case.answer(case.models[0]).strip():
+        answer = case.item.transcript(case.models[0], case.turn).answers_with_calls[-1]
+        if self._empty and not answer.strip():
             return self._verdict(case, self._empty.path)
         call = yield from judge.ask(case)
         if isinstance(call.reading, int | float) and not self._classes:
