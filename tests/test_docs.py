@@ -25,6 +25,7 @@ PAGES = [
     *ROOT.glob("tasks/*/*.md"),
     *ROOT.glob("examples/*/*.md"),
 ]
+RELEASED = "tests/promises/examples.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -80,14 +81,16 @@ def test_the_contributing_guides_benchmark_and_plugin_work(cli, server):
     assert "2 passed" in tests.stdout, tests.stdout
 
 
-def test_the_python_examples_work(server, capsys):
+@pytest.mark.parametrize("pages", [("README.md", "docs/python.md", "docs/plugins.md"), (RELEASED,)])
+def test_the_python_examples_work(server, capsys, pages):
     server.script, names = any_task, {}
-    for block in blocks("docs/python.md", "python"):
+    for block in (block for page in pages for block in blocks(page, "python")):
         exec(block, names)
     names["test_the_answers_are_good"]()
-    exec(*blocks("README.md", "python"), {})
     assert "Name a fruit.    7.0  Rating: [[7]]" in capsys.readouterr().out
     assert names["rewards"] == [2]
+    judged = list(names["results"].judgments())
+    assert [figure.estimate.value for figure in names["PassRate"]().figures(judged)] == [100]
 
 
 def test_the_workflows_command_runs(cli, server):
@@ -121,11 +124,13 @@ def no_hub(url, destination):
 
 
 def examples(language):
+    """Today's, and those of the release that have changed since."""
     pages = (page.relative_to(ROOT) for page in PAGES if page.parts[-2] != "judgebench_haiku")
-    found = [
-        (p, block) for p in pages if p.name != "CONTRIBUTING.md" for block in blocks(p, language)
-    ]
-    return [pytest.param(block, id=f"{page} {n}") for n, (page, block) in enumerate(found)]
+    found = {}
+    for page in (*(page for page in pages if page.name != "CONTRIBUTING.md"), RELEASED):
+        for block in blocks(page, language):
+            found.setdefault(block, f"{page} {len(found)}")
+    return [pytest.param(block, id=name) for block, name in found.items()]
 
 
 def with_a_model(request):

@@ -106,6 +106,59 @@ def test_the_fields_that_format_1_has_gained_are_read(cli):
     assert {row["model"] for row in cli("score", "dropped", "--json").json["metrics"]} == {"a", "c"}
 
 
+JUDGE = ("--judge", "openai/judge", "--judge-args", "cache_as=stand-in", "--json", "--no-report")
+# By construction: ferry 4's answer is wrong about its colour, and the labels call all four right.
+SECOND_FIGURES = {
+    "correct_rate": 75,
+    "faithful_rate": 75,
+    "faithful_claim_rate": 87.5,
+    "checklist_score": 87.5,
+    "accuracy": 2.5,
+}
+
+
+@pytest.fixture
+def second_release(monkeypatch):
+    shutil.copytree(ROOT / "tests/promises/release_2", ".", dirs_exist_ok=True)
+    monkeypatch.setenv("JUDGEBENCH_CACHE", "cache")
+
+
+@pytest.mark.parametrize("flags", [[], ["--reparse"]])
+def test_a_run_of_the_second_release_is_scored(cli, second_release, flags):
+    outcome = cli("score", "product", "--json", *flags)
+    assert {name: outcome.value(name) for name in SECOND_FIGURES} == SECOND_FIGURES
+    assert "Ferry 4 is RED!" in str(outcome.json["tables"])
+
+
+def test_a_run_of_the_second_release_opens_with_its_labels(cli, second_release):
+    labels = ("--labels", "product/labels.jsonl")
+    assert cli("agree", "product", *labels, "--cases", "cases.jsonl").code == 0
+    assert {(row["task"], row["id"]) for row in read_jsonl("cases.jsonl")} == {
+        (task, "4") for task in ("checklist", "correctness", "faithfulness", "rubric")
+    }
+    assert cli("report", "product", *labels).code == 0
+    cli("export", "product", "--task", "correctness", "--format", "csv", "-o", "all.csv")
+    assert all(text in Path("all.csv").read_text("utf-8") for text in ("is RED.", "ferry_times"))
+
+
+@pytest.mark.parametrize("lost", ["cache", "product"])
+def test_the_second_releases_replies_are_not_paid_for_again(cli, server, second_release, lost):
+    shutil.rmtree(lost)
+    tasks = ("--task", "correctness,faithfulness,checklist,rubric", "--answers", "bot.jsonl")
+    assert cli("run", *tasks, *JUDGE, "--output", "product").value("correct_rate") == 75
+    assert not server.requests and not Path("product/earlier").exists()
+
+
+def test_the_second_releases_runs_resume(cli, server, second_release):
+    run = ("run", "--task", "single", *JUDGE)
+    server.script = "Rating: [[8]]"
+    assert cli(*run, "--answers", "bot.jsonl", "--output", "unfinished").value("mean_score") == 5
+    model = ("--model", "openai/writer", "--model-args", "cache_as=stand-in", "--reuse-answers")
+    again = cli(*run, *model, "--data", "questions.jsonl", "--seed", 3, "--output", "generated")
+    assert again.value("mean_score") == 5 and len(server.requests) == 1
+    assert not list(Path().glob("*/earlier"))
+
+
 @pytest.mark.parametrize("name", ["run.json", "results.json", "labels.jsonl", "cache"])
 def test_a_newer_format_is_refused_and_left_alone(cli, server, stored, name):
     path = Path("run", name)

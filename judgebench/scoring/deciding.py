@@ -15,18 +15,9 @@ from judgebench.scoring.gates import Condition
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.leads import Lead
 from judgebench.stats import Estimate
+from judgebench.store import format_1
 
 _MOST_NAMED = 20
-_PART_OF_PROMPT = "the judge saw only a part of some prompts. Run it again."
-# By what a run's warning says. Runs of format 1 scored cut prompts, and kept no other sign of it.
-_FAULTS = {
-    "so it probably cut the prompt": _PART_OF_PROMPT,
-    "so its middle was cut": _PART_OF_PROMPT,
-    MISMATCH: (
-        "a file is not the one that the task expects. If you trust it, give its checksum with "
-        "--set assets.NAME.sha256=…"
-    ),
-}
 
 
 def objection(tasks: Sequence[JudgedTask], max_failures: float) -> str | None:
@@ -45,8 +36,14 @@ def unfitness(task: JudgedTask) -> str | None:
             "the embedded judge is only a quick screen, and nobody chose it. Run again with "
             "--judge openai/MODEL, or with --judge embedded to rely on it."
         )
-    warnings = " ".join(provenance.get("warnings", ()))
-    return next((fault for sign, fault in _FAULTS.items() if sign in warnings), None)
+    if format_1.scored_cut_prompts(provenance):
+        return "the judge saw only a part of some prompts. Run it again."
+    if any(MISMATCH in warning for warning in provenance.get("warnings", ())):
+        return (
+            "a file is not the one that the task expects. If you trust it, give its checksum with "
+            "--set assets.NAME.sha256=…"
+        )
+    return None
 
 
 def outcome(

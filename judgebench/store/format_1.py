@@ -4,7 +4,32 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from judgebench.records.results import Provenance, Summary
+
 _NUMBERED_STEP = re.compile(r"(claim|criterion)/([0-9]+)[^:]*(?:: (.+))?", re.S)
+_SIGNS_OF_A_CUT = ("so it probably cut the prompt", "so its middle was cut")
+
+
+def manifest(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Runs had no id."""
+    return {**data, "id": data.get("id", ""), "provenance": data.get("provenance", {})}
+
+
+def has_seed_in_keys(provenance: Provenance) -> bool:
+    """The seed was left out of the cache's keys, so such a run resumes without it."""
+    return provenance.get("seed_in_keys", False)
+
+
+def summary(saved: Summary) -> Summary:
+    """The warnings that scoring does not give again had no list of their own."""
+    early = [text for text in saved.warnings if " failed and are left out" not in text]
+    saved.provenance.setdefault("warnings", early)
+    return saved
+
+
+def scored_cut_prompts(provenance: Provenance) -> bool:
+    """Such cases were scored, and only a warning recorded it."""
+    return any(sign in text for text in provenance.get("warnings", ()) for sign in _SIGNS_OF_A_CUT)
 
 
 def judgment_row(row: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -92,7 +92,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         return {}
     refuse_if_newer(data, folder / MANIFEST)
-    return data
+    return format_1.manifest(data)
 
 
 def read_summary(folder: Path) -> Summary | None:
@@ -103,10 +103,7 @@ def read_summary(folder: Path) -> Summary | None:
         summary = Summary.from_json(data)
     except (OSError, ValueError, AttributeError, KeyError):
         return None
-    # The first release kept no list of the warnings that scoring does not give again.
-    early = [text for text in summary.warnings if " failed and are left out" not in text]
-    summary.provenance.setdefault("warnings", early)
-    return summary
+    return format_1.summary(summary)
 
 
 def read_judgments(folder: Path) -> list[Judgment]:

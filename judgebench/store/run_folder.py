@@ -15,7 +15,7 @@ from judgebench.engine.cache import FILE_NAME as REPLIES
 from judgebench.errors import InputError, listed
 from judgebench.records.results import FORMAT, Provenance, Summary
 from judgebench.storage import cannot_write, write_json
-from judgebench.store import run_files
+from judgebench.store import format_1, run_files
 from judgebench.store.run_files import JUDGMENTS, MANIFEST, RESULTS, read_manifest, read_summary
 
 Fingerprint = Callable[[Provenance], str]
@@ -103,9 +103,8 @@ class RunFolder:
         return moved
 
     def has_unseeded_replies(self) -> bool:
-        """The first release left the seed out of the cache's keys, so its runs resume without."""
         saved = _manifest_of(self.path)
-        return bool(saved and not saved.get("provenance", {}).get("seed_in_keys"))
+        return bool(saved) and not format_1.has_seed_in_keys(saved["provenance"])
 
     def counts_before(self) -> Mapping[str, int]:
         """Of the results already in the folder. If there are none, `judged` is -1."""
@@ -173,9 +172,8 @@ def has_ended_on_other_input(folder: Path, fingerprint: Fingerprint) -> bool:
 
 
 def id_in(folder: Path) -> str | None:
-    """Of the run in the folder, if there is one. Runs of older releases have the id ""."""
-    saved = _manifest_of(folder)
-    return str(saved.get("id", "")) if saved else None
+    """Of the run in the folder, if there is one."""
+    return _manifest_of(folder).get("id")
 
 
 def _has_same_input(manifest: Mapping[str, Any], fingerprint: Fingerprint) -> bool:
