@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from judgebench.api.results import Origin, Results, results_from
-from judgebench.hooks.registry import Registry
 from judgebench.options import RunOptions
 from judgebench.options.declaring import takes
 from judgebench.records.results import Summary
+from judgebench.runner.compiling import compile_run
 from judgebench.runner.execution import execute
 from judgebench.store.judgment_files import Source
-from judgebench.store.run_files import JUDGMENTS, REPORT, RESULTS
+from judgebench.store.run_files import JUDGMENTS
 from judgebench.terminal import Reporter
 
 
@@ -27,12 +27,11 @@ def run(options: RunOptions) -> Results:
 
 
 def run_with(options: RunOptions) -> Results:
-    reporter = Reporter(options.quiet)
-    registry = Registry(reporter.warn, options.plugins)
-    summary, kept = execute(options, registry, reporter, lambda path: _report(path, options))
-    results = results_of_run(summary, kept, options)
+    """As `run`, but after Ctrl-C it returns, with the status `interrupted`."""
+    setup = compile_run(options, Reporter(options.quiet))
+    results = results_of_run(*execute(setup), options)
     if results.status not in ("interrupted", "dry_run"):
-        registry.run_finished(results)
+        setup.registry.run_finished(results)
     return results
 
 
@@ -42,16 +41,3 @@ def results_of_run(summary: Summary, kept: Path | Source | None, options: RunOpt
         return results_from(summary, Origin([kept] if kept else [], reopening))
     folder = [kept.absolute()] if (kept / JUDGMENTS).exists() else []
     return results_from(summary, Origin(folder, reopening), kept)
-
-
-def _report(folder: Path, options: RunOptions) -> None:
-    page = folder / REPORT
-    page.unlink(missing_ok=True)  # an older one must not pass for this run's
-    if not options.report or not (folder / RESULTS).exists():
-        return
-    from judgebench.render.report.page import report
-
-    try:
-        report(folder, page, quiet=True, plugins=options.plugins, assets=options.assets)
-    except Exception as error:  # the results are saved, and a page must not hide them
-        Reporter(options.quiet).warn(f"The report could not be written: {error}")

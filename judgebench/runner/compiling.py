@@ -70,10 +70,9 @@ class RunSetup:
         return [*self.judges, *([self.model] if self.model else [])]
 
 
-def compile_run(
-    options: RunOptions, registry: Registry, reporter: Reporter, may_sample: bool = True
-) -> RunSetup:
+def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True) -> RunSetup:
     """Unless `may_sample`, answers will come from elsewhere, and no task brings its own."""
+    registry = Registry(reporter.warn, options.plugins)
     catalog = Catalog.of(registry, options.include_path, options.assets)
     documents = catalog.select(many(options.task))
     documents.sort(key=lambda document: document.data["name"])

@@ -24,7 +24,8 @@ class Estimator:
         self._endpoints = {endpoint.address: endpoint for endpoint in plan.run.endpoints}
         self._totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._seen: set[str] = set()
-        self._has_rounds = any(task.has_rounds for task in plan.tasks)
+        # Without tasks, as in `tune`, any reply may lead to more calls.
+        self._has_rounds = any(task.has_rounds for task in plan.tasks) or not plan.tasks
         self._samples = False
         self._example: Request | None = None
 

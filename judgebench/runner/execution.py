@@ -1,63 +1,42 @@
 """A run from start to finish: plan it, judge, save, and only then score."""
 
 import gc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from judgebench.engine.batch import pending_keys
 from judgebench.engine.driver import Engine
-from judgebench.engine.tally import Tally
 from judgebench.errors import InputError, JudgebenchError, WillFailAgain
-from judgebench.hooks.registry import Registry
-from judgebench.options import RunOptions
-from judgebench.records.cases import Judgment
 from judgebench.records.results import Summary
-from judgebench.records.samples import by_model
 from judgebench.runner import generation, resuming
-from judgebench.runner.compiling import compile_run
-from judgebench.runner.estimate import Estimator
-from judgebench.runner.judging import Judging
-from judgebench.runner.lasting_engine import LastingEngine
+from judgebench.runner.compiling import RunSetup
 from judgebench.runner.planning import Plan, make_plan
-from judgebench.runner.provenance import provenance_of
-from judgebench.scoring.completeness import counts_of
-from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.results import Rules, add_own_figures, complete
-from judgebench.scoring.same_questions import mark_same_questions
+from judgebench.runner.runner import Runner
 from judgebench.store import run_files
-from judgebench.store.judgment_files import Source, of_a_run
+from judgebench.store.judgment_files import Source
 from judgebench.store.judgment_log import JudgmentLog
-from judgebench.store.run_folder import (
-    RunFolder,
-)
-from judgebench.terminal import Reporter
+from judgebench.store.run_folder import RunFolder
+from judgebench.terminal import indented
 
 _MANY_JUDGMENTS = 50_000
 
 
-def execute(
-    options: RunOptions, registry: Registry, reporter: Reporter, on_saved: Callable[[Path], None]
-) -> tuple[Summary, Path | Source | None]:
-    """The results, and where their judgments are.
-
-    `on_saved` is called with the folder written and still held, unless interrupted.
-    """
-    run = compile_run(options, registry, reporter)
-    if options.dry_run:
+def execute(run: RunSetup) -> tuple[Summary, Path | Source | None]:
+    """The results, and where their judgments are."""
+    if run.options.dry_run:
         return _dry_run(make_plan(run)), None
     with ExitStack() as stack:
         summary, kept = _carried_out(make_plan(run), stack)
         if isinstance(kept, Path) and summary.status != "interrupted":
             if summary.counts["judged"] > _MANY_JUDGMENTS:
                 gc.collect()  # or the run's judgments would still be in memory beside the report's
-            on_saved(kept)
+            _write_report(kept, run)
     return summary, kept
 
 
 def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source | None]:
-    """The folder is held until the stack ends."""
+    """The folder stays locked until the stack ends."""
     folder = None if plan.run.options.output is False else resuming.claim_folder(plan)
     path = folder.path if folder else None
     if folder:
@@ -65,17 +44,16 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
     resuming.begin(plan, folder)
     if folder and not plan.run.model:
         _write_items(folder, plan)
-    log = JudgmentLog(plan.store)
-    with closing(LastingEngine(plan.run, path)) as lasting:
-        engine = lasting.engine(plan.run.reporter)
-        lasting.run(engine, Judging(plan, engine, log).run())
+    with closing(Runner(plan.run, path)) as runner:
+        runner.finish(job := runner.job(plan))
+        engine = job.engine
         if isinstance(engine.stopped_by, InputError) and not engine.tally.calls:
             raise engine.stopped_by
-        summary, tasks = unscored(plan, engine.tally, log.judgments(), path)
-        summary.status = "interrupted"
+        summary, tasks = job.unscored()
+        summary.status = "interrupted"  # until it is scored
         kept_in = folder if folder and _adds_to(folder, engine, summary.counts) else None
         if kept_in:
-            _save_judgments(kept_in, plan, log, summary)
+            _save_judgments(kept_in, plan, job.log, summary)
     if engine.interrupted:  # figures can take seconds; `score` gives them later
         return summary, path
     if engine.stopped_by and not isinstance(engine.stopped_by, JudgebenchError):
@@ -83,47 +61,10 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
     summary.reason = str(engine.stopped_by) if engine.stopped_by else None
     summary.provenance["needs_change"] = isinstance(engine.stopped_by, WillFailAgain)
     summary.provenance["reached_the_end"] = not engine.stopped_by
-    add_scores(summary, plan, tasks)
+    job.add_scores(summary, tasks)
     if kept_in:
         kept_in.save(summary)
     return summary, path or tasks[0].source
-
-
-def unscored(
-    plan: Plan, tally: Tally, judgments: list[Judgment], folder: Path | None = None
-) -> tuple[Summary, list[JudgedTask]]:
-    reporter = plan.run.reporter
-    for warning in tally.warnings():
-        reporter.warn(warning)
-    provenance = provenance_of(plan, tally)
-    source = of_a_run(folder or Path("results"), judgments, provenance)
-    by_task: dict[str, list[Judgment]] = {task.name: [] for task in plan.tasks}
-    for judgment in by_model(judgments, source.recorded.samples):
-        by_task[judgment.task].append(judgment)
-    for one in plan.tasks:
-        mark_same_questions(by_task[one.name], one.spec)
-    tasks = [
-        JudgedTask(one.name, source, one.setup.compiled, one.setup.files.content, by_task[one.name])
-        for one in plan.tasks
-    ]
-    counts = counts_of(tasks) | tally.counts()
-    return Summary([], counts, tally.usage(), provenance, reporter.warnings), tasks
-
-
-def add_scores(summary: Summary, plan: Plan, tasks: Sequence[JudgedTask]) -> None:
-    def add(summary: Summary) -> None:
-        try:
-            add_own_figures(summary, tasks)
-        except InputError as error:  # the calls are paid for, so this is no longer just bad input
-            summary.reason = summary.reason or (
-                f"the judgments are kept, but cannot be scored: {error} "
-                "`judgebench score FOLDER --metrics NAME` makes no calls."
-            )
-        for stopping in plan.early_stops:
-            stopping.add_figures(summary)
-
-    run = plan.run
-    complete(summary, tasks, add, Rules(run.gates, run.options.max_failures), run.reporter)
 
 
 def _release(folder: RunFolder, _kind: object, error: BaseException | None, _trace: object) -> None:
@@ -155,19 +96,23 @@ def _write_items(folder: RunFolder, plan: Plan) -> None:
     run_files.write_items(folder.path, plan.run.reporter.counted("Saving", items, "questions"))
 
 
+def _write_report(folder: Path, run: RunSetup) -> None:
+    options, page = run.options, folder / run_files.REPORT
+    page.unlink(missing_ok=True)  # an older page must not look like this run's
+    if not options.report or not (folder / run_files.RESULTS).exists():
+        return
+    from judgebench.render.report.page import report
+
+    try:
+        report(folder, page, quiet=True, plugins=options.plugins, assets=options.assets)
+    except Exception as error:  # the results are saved, and must still be shown
+        run.reporter.say(indented(f"warning: The report could not be written: {error}"))
+
+
 def _dry_run(plan: Plan) -> Summary:
-    folder = resuming.folder_to_estimate_from(plan)
-    log = JudgmentLog(plan.store)
-    with closing(LastingEngine(plan.run, folder)) as lasting:
-        engine = lasting.engine(plan.run.reporter)
-        estimator = Estimator(plan, engine, pending_keys(engine, abandon=False))
-        engine.sends, engine.is_dry = False, True
-        engine.fallbacks.append(estimator)
-        if not lasting.run(engine, Judging(plan, engine, log).run()):
+    with closing(Runner(plan.run, resuming.folder_to_estimate_from(plan))) as runner:
+        if not runner.finish(job := runner.job(plan)):
             raise KeyboardInterrupt
-    if engine.stopped_by:
-        raise engine.stopped_by
-    engine.tally.seen.clear()  # what made-up replies show is not worth a warning
-    summary, _ = unscored(plan, engine.tally, log.judgments())
-    summary.status, summary.estimate = "dry_run", estimator.estimate(engine.tally.cached)
-    return summary
+    if job.engine.stopped_by:
+        raise job.engine.stopped_by
+    return job.unscored()[0]

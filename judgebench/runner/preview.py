@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from judgebench.errors import CallError
 from judgebench.hooks.backend import Backend
-from judgebench.hooks.registry import Registry
 from judgebench.options import RunOptions
 from judgebench.records.messages import Reply, Request
 from judgebench.runner import rehearsal
@@ -30,5 +29,5 @@ def first_request(
     placeholders = bool(spec.questions) and not has_answers
     options = replace(options, full=bool(spec.cases and spec.cases.source) and not on_sample)
     reporter, options = Reporter(quiet=True), replace(options, judge=_Nobody(not embedded))
-    run = compile_run(options, Registry(reporter.warn), reporter, may_sample=not placeholders)
+    run = compile_run(options, reporter, may_sample=not placeholders)
     return rehearsal.first_request(make_plan(run, placeholders).tasks[0])

@@ -8,12 +8,10 @@ from judgebench.data.store import Store
 from judgebench.errors import CaseFailed, JudgebenchError, listed
 from judgebench.hooks.protocol import Steps, attempted, judged
 from judgebench.records.cases import Case, Judgment, Verdict
-from judgebench.records.messages import IMAGINED, Reply, Request
 from judgebench.records.results import Summary
 from judgebench.runner.compiling import RunSetup, with_task
-from judgebench.runner.estimate import Estimator
-from judgebench.runner.lasting_engine import LastingEngine
 from judgebench.runner.planning import Plan
+from judgebench.runner.runner import Runner
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.task.yaml_file import Document
 from judgebench.tuning.guidance import WRITING, write_guidance
@@ -22,26 +20,22 @@ T = TypeVar("T")
 
 
 class TuningCalls:
-    """One engine makes them all, so that one cap on the cost holds for the whole of `tune`."""
+    """One runner makes them all, so that one cap on the cost holds for the whole of `tune`."""
 
     def __init__(self, task: JudgedTask, run: RunSetup) -> None:
         self._task, self._run, options = task, run, run.options
         self._writer = run.model or run.judges[0]
         self._compiled({})  # a cap that cannot be kept is refused before any call
         if not options.dry_run:
-            for endpoint in self._run.endpoints:
+            for endpoint in run.endpoints:
                 endpoint.backend.check()
-        self._lasting = LastingEngine(self._run, None if options.cache else task.source.path)
-        self._engine, self._estimator = self._lasting.engine(run.reporter), None
-        if options.dry_run:
-            self._estimator = Estimator(Plan(self._run, [], Store()), self._engine, set())
-            self._engine.sends, self._engine.is_dry = False, True
-            self._engine.fallbacks.append(self._imagined)
+        self._runner = Runner(run, None if options.cache else task.source.path)
+        self._job = self._runner.job(Plan(run, [], Store()))
 
     @property
     def has_imagined(self) -> bool:
         """Whether a dry run has had to make up a reply."""
-        return bool(self._estimator and self._estimator.estimate(0)["calls"])
+        return bool(self._job.estimator and self._job.estimator.estimate(0)["calls"])
 
     def judged(
         self, title: str, changes: Mapping[str, Any], cases: Sequence[Judgment]
@@ -62,32 +56,29 @@ class TuningCalls:
         return self._results("Writing guidance", [job], 1)[0]
 
     def add_usage(self, summary: Summary) -> None:
-        tally, warn = self._engine.tally, self._run.reporter.warn
-        summary.counts |= tally.counts()
-        summary.usage = tally.usage()
-        if self._estimator:
+        self._job.warn_of_replies()
+        self._job.add_usage(summary)
+        if summary.estimate:
             has_rounds = any(call.step for j in self._task.judgments for call in j.calls)
-            summary.estimate = self._estimator.estimate(tally.cached) | {"has_rounds": has_rounds}
-            return
-        for warning in tally.warnings():
-            warn(warning)
+            summary.estimate["has_rounds"] = has_rounds
+        seen = self._job.engine.tally.seen
         for judge in self._task.source.provenance.get("judges", ()):
-            then, now = judge["served"].keys(), tally.seen[judge["name"]].served.keys()
+            then, now = judge["served"].keys(), seen[judge["name"]].served.keys()
             if then and now - then:
-                warn(
+                self._run.reporter.warn(
                     f"{judge['name']} was {listed(then)} in the run, and is now {listed(now)}. A "
                     "gain or loss may come from that."
                 )
 
     def close(self) -> None:
-        self._lasting.close()
+        self._runner.close()
 
     def _compiled(self, changes: Mapping[str, Any]) -> RunSetup:
         data = {**self._task.facts["spec"], "generation": WRITING, **changes}
         return with_task(self._run, Document(data, {(): str(self._task.source.path)}))
 
     def _results(self, title: str, jobs: Iterable[Steps[T]], total: int) -> list[T]:
-        engine, results = self._engine, dict[int, T]()
+        engine, results = self._job.engine, dict[int, T]()
         hidden = self._run.options.dry_run
         with self._run.reporter.progress(title, total, engine.tally.summary, hidden) as advance:
 
@@ -96,7 +87,7 @@ class TuningCalls:
                     results[place] = result
                     advance(1)
 
-            if not self._lasting.run(engine, engine.drive(enumerate(jobs), done)):
+            if not self._runner.finish(self._job, engine.drive(enumerate(jobs), done)):
                 raise KeyboardInterrupt
         if error := engine.stopped_by:
             if isinstance(error, JudgebenchError) and engine.tally.calls:
@@ -104,7 +95,3 @@ class TuningCalls:
                 raise JudgebenchError(f"{error}\n{kept}") from error
             raise error
         return [results[place] for place in range(total)]
-
-    def _imagined(self, key: str, request: Request) -> Reply:
-        assert self._estimator
-        return self._estimator(key, request) or Reply(key.ljust(1_000, "."), IMAGINED)
