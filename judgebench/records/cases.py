@@ -81,7 +81,7 @@ class Item:
         owns = [self.transcripts.get(model) or _PLAIN for model in models]
         if not any(own.fields or own.history or own.references for own in owns):
             return replace(whole, answers=self.answers) if self.whole else self
-        first, *others = ({**whole.fields, **own.fields} for own in owns)
+        first, *others = (own.fields_beside(whole.fields) for own in owns)
         for fields, own in zip((first, *others), owns, strict=True):
             fields |= {"history": as_history(own.history)} if own.history else {}
         agreed = {k: v for k, v in first.items() if all(k in o and o[k] == v for o in others)}
