@@ -7,7 +7,7 @@ from judgebench.options import RunOptions
 from judgebench.records.cases import same_model
 from judgebench.records.rows import normal_id
 from judgebench.runner.loaded_task import LoadedTask
-from judgebench.task.usage import named_fields
+from judgebench.task.usage import usage_of
 
 
 class _Seen:
@@ -62,7 +62,7 @@ def warnings(task: LoadedTask, options: RunOptions) -> Iterator[str]:
 
 
 def _unseen(task: LoadedTask, seen: _Seen, options: RunOptions) -> Iterator[str]:
-    named = named_fields(task.spec)
+    named = usage_of(task.spec).parts
     if named.isdisjoint(("tool_use", "conversation")) and seen.has_tool_use:
         yield (
             f"The prompt of {task.spec.name} does not show the tool calls that come before an "

@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from judgebench.records.cases import Item
 from judgebench.records.results import Provenance, Summary
+from judgebench.records.transcripts import answer_in, answer_with_calls
 
 _NUMBERED_STEP = re.compile(r"(claim|criterion)/([0-9]+)[^:]*(?:: (.+))?", re.S)
 _SIGNS_OF_A_CUT = ("so it probably cut the prompt", "so its middle was cut")
@@ -30,6 +32,16 @@ def summary(saved: Summary) -> Summary:
 def scored_cut_prompts(provenance: Provenance) -> bool:
     """Such cases were scored, and only a warning recorded it."""
     return any(sign in text for text in provenance.get("warnings", ()) for sign in _SIGNS_OF_A_CUT)
+
+
+def answers(item: Item) -> dict[str, tuple[str, ...]]:
+    """An answer's tool calls were also written out at the end of its text."""
+    found = dict(item.answers)
+    for model, own in item.transcripts.items():
+        if own.turns and model in found:
+            plain = {answer_with_calls(turn): answer_in(turn) for turn in own.turns}
+            found[model] = tuple(plain.get(text, text) for text in found[model])
+    return found
 
 
 def judgment_row(row: Mapping[str, Any]) -> Mapping[str, Any]:

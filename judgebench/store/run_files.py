@@ -153,6 +153,7 @@ def _read_items(folder: Path, store: Store) -> dict[str, dict[str, Item]]:
         item.prompt = Transcript.from_json(row["prompt"]) if "prompt" in row else None
         for model, own in row.get("transcripts", {}).items():
             item.transcripts[model] = Transcript.from_json(own)
+        item.answers = format_1.answers(item)
         return row["task"], item
 
     stored = defaultdict[str, Items](lambda: Items(store))
