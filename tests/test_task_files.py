@@ -215,3 +215,22 @@ def test_the_built_in_tasks_are_valid_and_fit_the_shipped_schema(cli):
         jsonschema.validate(read_yaml(path).data, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"sample": {"judge": {"base_url": "x"}}}, schema)
+
+
+@pytest.mark.parametrize(
+    ("lines", "setting", "place"),
+    [
+        ("prompt: '{{ anser }}'", "prompt.system=Hello", "mine.yaml:2: prompt.user"),
+        ("", "prompt={{ anser }}", "--set prompt: prompt.user"),
+        ("upstream:\n  prompt: '{{ anser }}'", "version=2", "mine.yaml:3: prompt.user"),
+        ("steps:\n  claims:\n    prompt: '{{ x }'", "version=2", "mine.yaml:4: line 1 of steps"),
+        ("parser: ratng", "parser.scale=[1,5]", "mine.yaml:2: there is no parser"),
+        ("", "steps.claims.parser.mots=1", "--set steps.claims.parser.mots: the parser"),
+        ("", "metrics.0=meen", "--set metrics.0: there is no aggregator"),
+        ("", "protocol.passing=faithfull", "--set protocol.passing and "),
+    ],
+)
+def test_a_mistake_is_blamed_on_the_layer_that_made_it(judge, lines, setting, place):
+    Path("mine.yaml").write_text(f"include: faithfulness\n{lines}")
+    outcome = judge("mine.yaml", "--set", setting, "--upstream-rules")
+    assert outcome.refused(f"error: {place}")

@@ -17,6 +17,14 @@ KINDS = ("backend", "protocol", "parser", "aggregator", "format", "executor", "c
 Factory = Callable[..., Any]
 
 
+class OptionError(InputError):
+    """A mistake in one part of a component. `path` leads to it, so that its line can be named."""
+
+    def __init__(self, message: str, *path: object) -> None:
+        super().__init__(message)
+        self.path = path
+
+
 class Registry:
     """A broken plugin is reported through `warn` and left out; the others go on working."""
 
@@ -46,7 +54,8 @@ class Registry:
     def factory(self, kind: str, name: str) -> Factory:
         offers = self._of(kind).get(name)
         if not offers:
-            raise InputError(f"there is no {kind} named {name!r}. {suggest(name, self._of(kind))}")
+            hint = suggest(name, self._of(kind))
+            raise OptionError(f"there is no {kind} named {name!r}. {hint}", "name")
         if len(offers) > 1:
             plugins = " and ".join(plugin for plugin, _ in offers)
             raise InputError(
@@ -69,13 +78,19 @@ class Registry:
         parameters = self._parameters[kind, name]
         arguments = {key: value for key, value in context.items() if key in parameters}
         for key, value in options.items():
-            if key not in parameters:
-                raise InputError(f"{what} has no option {key!r}. {suggest(str(key), parameters)}")
             annotation = _annotations(factory).get(key, Any)
-            if annotation is Protocol and isinstance(value, str | Mapping):
-                arguments[key] = self.build("protocol", value, context)
-            else:
-                arguments[key] = _checked(value, annotation, f"option {key!r} of {what}")
+            try:
+                if key not in parameters:
+                    raise InputError(
+                        f"{what} has no option {key!r}. {suggest(str(key), parameters)}"
+                    )
+                if annotation is Protocol and isinstance(value, str | Mapping):
+                    arguments[key] = self.build("protocol", value, context)
+                else:
+                    arguments[key] = _checked(value, annotation, f"option {key!r} of {what}")
+            except InputError as error:
+                inner = error.path if isinstance(error, OptionError) else ()
+                raise OptionError(str(error), key, *inner) from error
         for key, parameter in parameters.items():
             if parameter.default is parameter.empty and key not in arguments:
                 raise InputError(f"{what} needs the option {key!r}.")

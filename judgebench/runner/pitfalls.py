@@ -29,7 +29,7 @@ class _Seen:
 
 
 def warnings(task: LoadedTask, options: RunOptions) -> Iterator[str]:
-    name = task.spec.name
+    name, document = task.spec.name, task.setup.compiled.document
     if task.setup.is_sample:
         yield f"{name} is running on its bundled sample. These figures are not benchmark results."
     yield from (one.spec.note.strip() for one in task.setup.variants if one.spec.note)
@@ -41,8 +41,8 @@ def warnings(task: LoadedTask, options: RunOptions) -> Iterator[str]:
     graded = task.models
     for judge, setup in zip(task.setup.judges, task.setup.setups, strict=True):
         writes = judge.backend.writes
-        if caveat := judge.backend.task_caveats.get(name):
-            yield caveat
+        caveats = judge.backend.task_caveats
+        yield from [caveats[one] for one in (name, *document.includes) if one in caveats][:1]
         if own := sorted(model for model in graded if same_model(judge.model, model)):
             yield (
                 f"The judge {judge.name} is grading its own answers ({own[0]}), "
@@ -80,7 +80,8 @@ def _group_warnings(task: LoadedTask, seen: _Seen) -> Iterator[str]:
         values = sorted(seen.groups[field])
         if not values and field not in ("category", "turn"):
             hint = suggest(field, seen.columns)
-            yield f"group_by names {field!r}, which no question has. {hint}"
+            where = task.setup.compiled.document.where("group_by")
+            yield f"{where}: group_by names {field!r}, which no question has. {hint}"
         first: dict[str, str] = {}
         if twin := next((v for v in values if first.setdefault(v.casefold(), v) != v), None):
             yield f"The {field} {first[twin.casefold()]!r} and {twin!r} count as two groups."

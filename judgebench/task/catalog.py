@@ -108,7 +108,7 @@ class Catalog:
         whole = self._included_files[parent_path]
         # What describes the parent is not true of the child.
         kept = {key: value for key, value in whole.data.items() if key not in _NOT_INHERITED}
-        parent = Document(kept, whole.origins)
+        parent = Document(kept, whole.origins, (whole.data["name"], *whole.includes))
         if data.keys() & {"questions", "cases"} and not parent_path.name.startswith("_"):
             parent.data.pop("sample", None)
             parent.data.pop("full", None)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from judgebench.errors import InputError, listed, suggest
+from judgebench.hooks.registry import OptionError
 from judgebench.task.layers import variant_of, with_overrides
 from judgebench.task.spec import TaskSpec
 from judgebench.task.yaml_file import Document
@@ -40,12 +41,13 @@ def blamed_on(document: Document, *field: Any) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{document.where(*field)}: {error}") from error
+        field += error.path if isinstance(error, OptionError) else ()
+        raise InputError(f"{document.all_places(*field)}: {error}") from error
 
 
 def _explained(document: Document, problem: Any) -> tuple[str, str]:
     path = _without_union_branches(problem["loc"])
-    field, where = ".".join(map(str, path)), document.where(*path)
+    field, where = ".".join(map(str, path)), document.all_places(*path)
     if problem["type"] == "extra_forbidden":
         text = f"unknown field {field!r}. {_advice_on_unknown(path)}"
     elif problem["type"] == "missing":

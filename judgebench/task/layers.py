@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from judgebench.errors import InputError
-from judgebench.task.yaml_file import Document
+from judgebench.task.yaml_file import Document, FieldPath, field_paths
 
 VARIANTS = ("sample", "full", "upstream", "embedded", "reward_model", "among_samples")
 _FOR_ANY_REWARD_MODEL = {
@@ -48,7 +48,10 @@ def _whole_criterion(given: Any) -> Any:
 
 
 def laid_over(base: Document, top: Document) -> Document:
-    return Document(_merged(base.data, top.data), {**base.origins, **top.origins})
+    """Each field keeps the place of the layer that gave it its value."""
+    data, of_top = _merged(base.data, top.data), set(field_paths(top.data))
+    origins = {path: (top if path in of_top else base).where(*path) for path in field_paths(data)}
+    return Document(data, origins, base.includes)
 
 
 def variant_of(document: Document, name: str) -> Document:
@@ -57,28 +60,29 @@ def variant_of(document: Document, name: str) -> Document:
         return document
     if name == "reward_model":
         changes = _merged(_FOR_ANY_REWARD_MODEL, changes)
-    origins = {path[1:]: at for path, at in document.origins.items() if path[:1] == (name,)}
-    return laid_over(document, Document(changes, origins))
+    origins = {path: document.where(name, *path) for path in field_paths(changes)}
+    return laid_over(document, Document(changes, origins | {(): document.where()}))
 
 
 def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:
     """Set each dotted path to its value."""
     data, origins = deepcopy(document.data), dict(document.origins)
     for dotted, value in overrides.items():
-        *parents, last = path = tuple(dotted.split("."))
-        holder = data
-        for part in parents:
+        *parents, last = parts = dotted.split(".")
+        is_shorthand = last in SHORTHANDS and last != "baseline" and isinstance(value, str)
+        if is_shorthand and set(parents) <= set(VARIANTS):  # the field's other parts stay
+            parts.append(SHORTHANDS[last])
+        holder, path, place = data, FieldPath(), f"--set {dotted}"
+        for part in parts[:-1]:
+            path += (_key(holder, part, dotted),)
             holder = _opened(holder, part, dotted)
-        if last in SHORTHANDS and isinstance(value, str) and set(parents) <= set(VARIANTS):
-            kept = holder.get(last) if last != "baseline" else None
-            value = {**(kept or {}), SHORTHANDS[last]: value}
-        holder[_key(holder, last, dotted)] = deepcopy(value)
-        origins = {p: at for p, at in origins.items() if p[: len(path)] != path}
-        origins[path] = f"--set {dotted}"
-        for depth in range(1, len(path)):
-            origins.setdefault(path[:depth], origins[path])
+            origins.setdefault(path, place)
+        path += (_key(holder, parts[-1], dotted),)
+        holder[path[-1]] = deepcopy(value)
+        origins = {inner: at for inner, at in origins.items() if inner[: len(path)] != path}
+        origins[path] = place
     expand_shorthands(data)
-    return Document(data, origins)
+    return Document(data, origins, document.includes)
 
 
 def _key(holder: Any, part: str, dotted: str) -> Any:

@@ -32,13 +32,31 @@ _QUOTING = "Text that starts with [ or {, or holds ': ', needs quotes or a `|` b
 class Document:
     data: dict[str, Any]
     origins: dict[FieldPath, str] = field(default_factory=dict)
-    """`file:line` by the path of each field."""
+    """By the path of a field, what gave it its value: `file:line`, or `--set PATH`."""
+    includes: tuple[str, ...] = ()
+    """The names of the tasks that it includes, the nearest first."""
 
     def where(self, *path: Any) -> str:
         """The place of a field, or of the nearest one around it."""
         while path and path not in self.origins:
             path = path[:-1]
         return self.origins.get(path, "task")
+
+    def all_places(self, *path: Any) -> str:
+        """As `where`, and also each other file or `--set` that gave a part of the field."""
+        inside = (at for inner, at in self.origins.items() if inner[: len(path)] == path)
+        by_source: dict[str, str] = {}
+        for place in (self.where(*path), *inside):
+            by_source.setdefault(re.sub(r":\d+$", "", place), place)
+        return " and ".join(sorted(by_source.values(), key=lambda at: not at.startswith("--set")))
+
+
+def field_paths(value: Any, at: FieldPath = ()) -> Iterator[FieldPath]:
+    """The path of the value, and of everything in it."""
+    yield at
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from field_paths(value[key], (*at, key))
 
 
 def read_yaml(path: Path) -> Document:
