@@ -78,19 +78,11 @@ class Registry:
         parameters = self._parameters[kind, name]
         arguments = {key: value for key, value in context.items() if key in parameters}
         for key, value in options.items():
+            if key not in parameters:
+                hint = suggest(str(key), parameters)
+                raise OptionError(f"{what} has no option {key!r}. {hint}", key)
             annotation = _annotations(factory).get(key, Any)
-            try:
-                if key not in parameters:
-                    raise InputError(
-                        f"{what} has no option {key!r}. {suggest(str(key), parameters)}"
-                    )
-                if annotation is Protocol and isinstance(value, str | Mapping):
-                    arguments[key] = self.build("protocol", value, context)
-                else:
-                    arguments[key] = _checked(value, annotation, f"option {key!r} of {what}")
-            except InputError as error:
-                inner = error.path if isinstance(error, OptionError) else ()
-                raise OptionError(str(error), key, *inner) from error
+            arguments[key] = self._argument(key, value, annotation, what, context)
         for key, parameter in parameters.items():
             if parameter.default is parameter.empty and key not in arguments:
                 raise InputError(f"{what} needs the option {key!r}.")
@@ -107,6 +99,17 @@ class Registry:
 
     def run_finished(self, results: object) -> None:
         list(self._call("judgebench_run_finished", lambda _: None, results=results))
+
+    def _argument(
+        self, key: str, value: Any, annotation: Any, what: str, context: Mapping[str, Any]
+    ) -> Any:
+        try:
+            if annotation is Protocol and isinstance(value, str | Mapping):
+                return self.build("protocol", value, context)
+            return _checked(value, annotation, f"option {key!r} of {what}")
+        except InputError as error:
+            inner = error.path if isinstance(error, OptionError) else ()
+            raise OptionError(str(error), key, *inner) from error
 
     def _register(self, name: str, load: Callable[[], object]) -> None:
         plugin = None
