@@ -23,6 +23,14 @@ _ROUTE = "/chat/completions"
 _NO_KEY = "none"
 _TIMEOUTS = ("TimeoutError", "ReadTimeout", "TimeoutException")
 _SECONDS_LEFT_OUT = 5.0
+# These describe the user's machine to the provider.
+_TELEMETRY = [
+    f"X-Stainless-{name}"
+    for name in (
+        *("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version"),
+        *("Async", "Retry-Count", "Read-Timeout"),
+    )
+]
 
 GetKey = Callable[[], Awaitable[str]]
 
@@ -91,6 +99,7 @@ class ChatBackend(Backend):
             http = openai.DefaultAioHttpClient(timeout=timeout, event_hooks={"request": [guard]})
             # The SDK's own retries would multiply the engine's, and resend out-of-money errors.
             server.settings = {"max_retries": 0, "timeout": timeout, "http_client": http}
+            server.settings["default_headers"] = dict.fromkeys(_TELEMETRY, openai.omit)
         self.connect()
 
     def connect(self) -> None:
@@ -183,11 +192,14 @@ class ChatBackend(Backend):
         now = monotonic()
         server = min(self.servers, key=lambda s: (s.left_out_until > now, s.in_flight, s.used_at))
         server.in_flight, server.used_at = server.in_flight + 1, now
+        options = {"headers": server.settings["default_headers"]}  # or the SDK adds two again
         healthy = False
         try:
             # Unlike chat.completions.create, this spends no CPU on typed copies of the bodies.
             async with self.time_limit():
-                response = await server.client.post(_ROUTE, body=body, cast_to=httpx2.Response)
+                response = await server.client.post(
+                    _ROUTE, body=body, cast_to=httpx2.Response, options=options
+                )
         except Exception as error:
             failure = self.failure_of(error, server.url)
             healthy = failure.status < 500
@@ -208,15 +220,12 @@ class ChatBackend(Backend):
     async def guard(self, server: Server, address: Any, request: Any) -> None:
         """Sees each request as it leaves, also after a redirect."""
         if keys.is_redirected(request, address):
-            keys.keep_plain_headers(request)
-        elif server.gets_account:
-            keys.drop_telemetry(request)
-        else:
+            keys.drop_private_headers(request)
+        elif not server.gets_account:
             own = keys.own_credentials(request)
-            keys.keep_plain_headers(request)
-            request.headers.update(
-                own or {"authorization": f"Bearer {await self._key_for(server)}"}
-            )
+            keys.drop_private_headers(request, keep=own)
+            if not own:
+                request.headers["authorization"] = f"Bearer {await self._key_for(server)}"
 
     async def _key_for(self, server: Server) -> str:
         return (server.gets_key and self._read_key()) or _NO_KEY

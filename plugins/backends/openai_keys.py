@@ -14,6 +14,7 @@ _PLAIN_HEADERS = frozenset(
         *("content-type", "content-length", "transfer-encoding", "x-stainless-raw-response"),
     )
 )
+_CREDENTIALS = ("authorization", "api-key")
 _LONGEST_PLACEHOLDER = 12  # such as token-abc123
 _LONGEST_IN_WORDS = 24  # such as YOUR_OPENAI_API_KEY_HERE
 _FEWEST_CHARACTERS = 7  # not sk-xxxxxxxxxxxxxxxx
@@ -38,23 +39,16 @@ def is_redirected(request: Any, own: Any) -> bool:
     return bool(request.url.netloc != own.netloc or request.url.scheme not in (own.scheme, "https"))
 
 
-def keep_plain_headers(request: Any) -> None:
-    for name in set(request.headers) - _PLAIN_HEADERS:
+def drop_private_headers(request: Any, keep: Iterable[str] = ()) -> None:
+    for name in set(request.headers).difference(_PLAIN_HEADERS, keep):
         del request.headers[name]
 
 
-def drop_telemetry(request: Any) -> None:
-    """These headers describe the user's machine to the provider."""
-    for name in set(request.headers) - _PLAIN_HEADERS:
-        if name.startswith("x-stainless-"):
-            del request.headers[name]
-
-
-def own_credentials(request: Any) -> dict[str, str]:
-    """Not those from OPENAI_CUSTOM_HEADERS, which the SDK sends in place of the key."""
+def own_credentials(request: Any) -> list[str]:
+    """The headers that hold our key. The SDK lets OPENAI_CUSTOM_HEADERS replace them."""
     custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "")
-    sent = {name: request.headers.get(name, "") for name in ("authorization", "api-key")}
-    return {name: value for name, value in sent.items() if value and value not in custom}
+    sent = request.headers.items()
+    return [name for name, value in sent if name in _CREDENTIALS and value not in custom]
 
 
 def is_real(key: str) -> bool:
