@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -72,10 +71,9 @@ def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterato
     encodings = ["ascii", *_UNICODE, *_LEGACY]
     found = chardet.detect(data, include_encodings=encodings, compat_names=False)["encoding"]
     if found in _LEGACY:
-        example = re.findall(r"[^\0-\x7f].{0,30}|$", data.decode(found, "replace"))[0].strip()
         warn(
-            f"{path} is not UTF-8 and was read as {_LEGACY[found]}, as in {example!r}. "
-            "If that is wrong, save as UTF-8."
+            f"{path} is not UTF-8 and was read as {_LEGACY[found]}. "
+            "If that is wrong, save it as UTF-8."
         )
     file.seek(0)
     with io.TextIOWrapper(file, found or "utf-8") as text:  # text with control codes gives None

@@ -186,13 +186,6 @@ def test_windows_1252_is_read_wherever_its_first_accent_is(text, rows_before):
     assert len(warnings) == 1 and "read as Windows-1252" in warnings[0]
 
 
-def test_the_warning_shows_text_by_which_to_see_a_wrong_encoding():
-    warnings = []
-    answers_in("id,answer\n1,café\n".encode() + "2,thé\n".encode("cp1252"), warnings.append)
-    answers_in("id,answer\n1,Москва\n".encode("cp1251"), warnings.append)
-    assert "as in 'Ã©'" in warnings[0] and "as in 'Ìîñêâà'" in warnings[1]
-
-
 @settings(max_examples=200, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 @example("answer\n\x18\x15\x04\x1a\x11")
@@ -393,7 +386,7 @@ def test_the_csv_files_of_chinese_and_japanese_excel_are_read(text, encoding, na
     content = "question,answer\r\n" + "Q?,plain text\r\n" * rows_before + f"{text}?,{text}\r\n"
     warnings = []
     assert answers_in(content.encode(encoding), warnings.append)[-1] == text
-    assert len(warnings) == 1 and f"read as {name}, as in '{text}" in warnings[0]
+    assert len(warnings) == 1 and f"read as {name}" in warnings[0]
 
 
 def test_utf_8_is_read_when_its_only_accent_comes_late():
