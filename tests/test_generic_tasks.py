@@ -179,7 +179,7 @@ def test_lm_evals_spellings_work(cli, server):
         "--data",
         answers_file(1),
     )
-    model = ("--model", "openai", "--model_args", "model=writer,temperature=1")
+    model = ("--model", "openai/writer", "--model_args", "temperature=1")
     assert cli("run", *words, *model, "--judge", "openai/j").code == 0
     assert (server.requests[0].body["model"], server.requests[0].body["temperature"]) == (
         "writer",

@@ -72,8 +72,8 @@ def report(options: ReportOptions) -> Path:
     from judgebench.render.report import page
 
     origin = _origin(options)
-    first, *others = origin.sources or [None]
-    folder = first if isinstance(first, Path) and first.is_dir() and not others else Path()
+    lone = origin.sources[0] if len(origin.sources) == 1 else None
+    folder = lone if isinstance(lone, Path) and lone.is_dir() else Path()
     path = Path(options.output or folder / REPORT)
     if path.suffix.lower() not in (".html", ".htm"):  # so that no data file is written over
         raise InputError(f"--output must end in .html, and {path} does not.")

@@ -41,7 +41,7 @@ class Grader:
         """Compile the task, and check that the judge can be used."""
         self._said: dict[str, None] = {}
         reporter = _OnceReporter(options.quiet, self._said)
-        as_a_run = RunOptions(**options.shared_with(RunOptions), output=False)
+        as_a_run = RunOptions(**options.shared_with(RunOptions, output=False))
         self._run = compile_run(as_a_run, reporter, may_sample=False)
         for judge in self._run.judges:
             judge.backend.check()

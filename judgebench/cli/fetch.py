@@ -6,6 +6,7 @@ from judgebench.errors import InputError
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
 from judgebench.options import RunOptions
+from judgebench.options.kinds import names
 from judgebench.terminal import Reporter, printable
 
 
@@ -13,32 +14,24 @@ class Fetch(Command):
     summary = "Download a task's files, so that it runs without a network"
 
     def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "tasks", nargs="*", metavar="TASK", help="task names, tags or YAML paths"
-        )
-        parser.add_argument(
-            "--task", "--tasks", action="append", default=[], help="tasks, with commas between them"
-        )
-        parser.add_argument(
-            "--images", action="store_true", help="also download the images, which --model needs"
-        )
-        parser.add_argument(
-            "--embedded", action="store_true", help="also download the embedded judge"
-        )
-        parser.add_argument(
-            "--with-published", action="store_true", help="also download the published answers"
-        )
+        add = parser.add_argument
+        add("tasks", nargs="*", metavar="TASK", help="task names, tags or YAML paths")
+        add("--task", "--tasks", nargs="+", default=[], help="tasks, with commas between them")
+        add("--images", action="store_true", help="also download the images, which --model needs")
+        add("--embedded", action="store_true", help="also download the embedded judge")
+        add("--with-published", action="store_true", help="also download the published answers")
         RunOptions.lend_flags(parser, "include_path", "assets")
 
     def run(self, args: Namespace) -> int:
         from judgebench.data.assets import AssetStore
         from judgebench.data.images import ImageLoader
         from judgebench.data.items import ItemLoader
+        from judgebench.data.store import Store
         from judgebench.data.task_files import TaskFiles
         from judgebench.task.catalog import Catalog, asset_folders
         from judgebench.task.checking import checked, resolved
 
-        words = [word for words in (*args.tasks, *args.task) for word in words.split(",")]
+        words = names([*args.tasks, *args.task])
         if not words and not args.embedded:
             raise InputError("name a task to fetch. `judgebench list` shows them all.")
         reporter = Reporter()
@@ -60,7 +53,7 @@ class Fetch(Command):
             files = TaskFiles(spec.assets, store, reporter)
             items = list(ItemLoader(spec, document, files, registry.formats()).load({}))
             if args.images or spec.shows_images:
-                images = ImageLoader(spec.images, files)
+                images = ImageLoader(spec.images, files, Store())
                 for item in items:
                     images.attach(item, is_needed=True)
             print(printable(f"{spec.name}: {len(items):,} questions are ready"))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from judgebench.errors import InputError, JudgebenchError, suggest
 from judgebench.hooks.command import Command
+from judgebench.options import LabelOptions
 from judgebench.terminal import say
 
 if TYPE_CHECKING:
@@ -19,65 +20,28 @@ class Label(Command):
     summary = "Label random cases of a run in your browser, without seeing the judge's verdicts"
 
     def configure(self, parser: ArgumentParser) -> None:
-        add = parser.add_argument
-        add("folder", metavar="DIR", help="a run folder")
-        add(
-            "--limit",
-            type=int,
-            default=50,
-            metavar="N",
-            help="how many cases to label (default 50)",
-        )
-        add("--task", help="the task to label, if the run has several")
-        add(
-            "--rater",
-            default="me",
-            metavar="NAME",
-            help="your name; each rater needs their own (default: me)",
-        )
-        add(
-            "-o",
-            "--output",
-            metavar="FILE",
-            help="the file to save the labels in; default: labels.jsonl in the run folder",
-        )
-        add(
-            "--seed",
-            type=int,
-            default=0,
-            metavar="N",
-            help="the seed that chooses the cases (default 0)",
-        )
-        add(
-            "--port",
-            type=int,
-            default=0,
-            metavar="N",
-            help="the port to use on 127.0.0.1; default: any free port",
-        )
-        add(
-            "--no-browser", action="store_true", help="print the page's address, and do not open it"
-        )
+        LabelOptions.add_flags(parser)
 
     def run(self, args: Namespace) -> int:
         from filelock import FileLock, Timeout
 
         from judgebench.store.run_files import LABELS, safe_name
 
-        folder = Path(args.folder).expanduser()
+        options = LabelOptions(**LabelOptions.flag_values(args))
+        folder = Path(options.folder).expanduser()
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Name the folder of a run.")
-        if args.limit < 1 or not args.rater.strip():
-            raise InputError("--limit must be at least 1, and --rater cannot be empty.")
-        path = Path(args.output).expanduser() if args.output else folder / LABELS
+        if not options.rater.strip():
+            raise InputError("--rater cannot be empty.")
+        path = Path(options.output).expanduser() if options.output else folder / LABELS
         if path.suffix != ".jsonl":
             raise InputError(f"--output must end in .jsonl, and {path} does not.")
-        sheet = _sheet(folder, path, args)
+        sheet = _sheet(folder, path, options)
         # Two people who both leave out --rater must not share one set of labels.
         claim = path.with_name(f".{path.name}.{safe_name(f'{sheet.task.name}.{sheet.rater}')}.lock")
         try:
             with FileLock(claim, timeout=0):
-                _serve(sheet, args)
+                _serve(sheet, options)
         except Timeout:
             raise InputError(
                 f"somebody is labelling into {path} as {sheet.rater!r}. "
@@ -89,7 +53,7 @@ class Label(Command):
         return 0
 
 
-def _sheet(folder: Path, path: Path, args: Namespace) -> "LabelSheet":
+def _sheet(folder: Path, path: Path, options: LabelOptions) -> "LabelSheet":
     from judgebench.render.labelling.sheet import LabelSheet
     from judgebench.scoring.opened_sources import OpenedSources
     from judgebench.store.run_files import MANIFEST, read_manifest
@@ -108,23 +72,23 @@ def _sheet(folder: Path, path: Path, args: Namespace) -> "LabelSheet":
     # Quiet, since a warning could tell the rater how the models did.
     opened = OpenedSources(folder, quiet=True)
     tasks = {task.compiled.spec.name: task for task in opened.tasks}
-    if args.task not in tasks and (args.task or len(tasks) > 1):
+    if options.task not in tasks and (options.task or len(tasks) > 1):
         raise InputError(f"choose one of the run's tasks with --task. {suggest('', tasks)}")
-    task = tasks[args.task or next(iter(tasks))]
+    task = tasks[options.task or next(iter(tasks))]
     # As they are stored, where each of a model's several answers has a name of its own.
     judgments = [j for j in task.source.recorded.judgments if j.task == task.name]
-    rater = args.rater.strip()
-    return LabelSheet(judgments, task.compiled, path, rater, args.limit, args.seed, check)
+    rater = options.rater.strip()
+    return LabelSheet(judgments, task.compiled, path, rater, options.limit, options.seed, check)
 
 
-def _serve(sheet: "LabelSheet", args: Namespace) -> None:
+def _serve(sheet: "LabelSheet", options: LabelOptions) -> None:
     import webbrowser
 
     from judgebench.render.labelling.server import LabelServer
 
-    with LabelServer(sheet, args.port) as server, suppress(KeyboardInterrupt):
+    with LabelServer(sheet, options.port) as server, suppress(KeyboardInterrupt):
         print(server.url, flush=True)
         say(f"Open that address. Each label is saved at once in {sheet.path}. Ctrl-C ends this.")
-        if not args.no_browser and sys.stdout.isatty():
+        if options.browser and sys.stdout.isatty():
             webbrowser.open(server.url)
         server.serve_forever()

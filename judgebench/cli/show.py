@@ -20,14 +20,11 @@ class Show(Command):
     summary = "Show a task, and the exact prompt of its first case"
 
     def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("task", help="a task's name, or a YAML path")
-        parser.add_argument(
-            "--answers", nargs="+", metavar="FILE", help="fill the prompt with these answers"
-        )
-        parser.add_argument("--id", help="show the prompt of this question")
-        parser.add_argument(
-            "--embedded", action="store_true", help="show the task as the embedded judge gets it"
-        )
+        add = parser.add_argument
+        add("task", help="a task's name, or a YAML path")
+        add("--answers", nargs="+", metavar="FILE", help="fill the prompt with these answers")
+        add("--id", help="show the prompt of this question")
+        add("--embedded", action="store_true", help="show the task as the embedded judge gets it")
         RunOptions.lend_flags(parser, "overrides", "include_path", "assets")
         output.add_json(parser)
 

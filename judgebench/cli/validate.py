@@ -9,6 +9,7 @@ from judgebench.errors import InputError
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
 from judgebench.options import RunOptions
+from judgebench.options.kinds import names
 from judgebench.terminal import printable, say, warn
 
 if TYPE_CHECKING:
@@ -19,20 +20,10 @@ class Validate(Command):
     summary = "Check task files, with no calls and no downloads"
 
     def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "tasks",
-            nargs="*",
-            metavar="TASK",
-            help="task names, tags, files or folders; default: all tasks",
-        )
-        parser.add_argument(
-            "--task", "--tasks", action="append", default=[], help="tasks, with commas between them"
-        )
-        parser.add_argument(
-            "--schema",
-            action="store_true",
-            help="print the JSON Schema of task files, and check nothing",
-        )
+        add = parser.add_argument
+        add("tasks", nargs="*", metavar="TASK", help="names, tags, files or folders; default: all")
+        add("--task", "--tasks", nargs="+", default=[], help="tasks, with commas between them")
+        add("--schema", action="store_true", help="only print the JSON Schema of task files")
         RunOptions.lend_flags(parser, "include_path", "assets")
 
     def run(self, args: Namespace) -> int:
@@ -42,16 +33,10 @@ class Validate(Command):
         if args.schema:
             print(json.dumps(task_schema(), indent=1))
             return 0
-        given = [*args.tasks, *(word for words in args.task for word in words.split(","))]
-        args.include_path = [
-            *(args.include_path or ()),
-            *(word for word in given if Path(word).is_dir()),
-        ]
-        words = [
-            n
-            for word in given
-            for n in (Catalog([Path(word)]).names if Path(word).is_dir() else [word])
-        ]
+        given = [*args.tasks, *names(args.task)]
+        folders = {word: Catalog([Path(word)]).names for word in given if Path(word).is_dir()}
+        words = [name for word in given for name in folders.get(word, [word])]
+        args.include_path = [*(args.include_path or ()), *folders]
         registry = Registry(warn)
         catalog = Catalog.of(registry, args.include_path, args.assets)
         if given and not words:

@@ -259,7 +259,7 @@ class TuneOptions(_Labels, _Calls):
 
 @dataclass
 class SourceOptions(_TaskChanges, _Common):
-    """What every command on stored judgments takes."""
+    """What the commands that give figures for stored judgments share."""
 
     sources: Sources = option(REQUIRED, several("SOURCE"), INPUT,
         "a run folder, or a judgment, vote or battle file", flags="")
@@ -350,3 +350,24 @@ class ReportOptions(SourceOptions, _Labels):
         **SourceOptions.reworded,
         "labels": "also show agreement with these labels; default: the run's own labels",
     }
+
+
+@dataclass(kw_only=True)
+class LabelOptions(Options):
+    folder: PathLike = option(REQUIRED, text("DIR"), INPUT,
+        "a run folder", flags="")
+    task: str | None = option(None, text("TASK"), INPUT,
+        "the task to label, if the run has several")
+    limit: int = option(50, whole(1), INPUT,
+        "how many cases to label")
+    seed: int = option(0, whole(0), INPUT,
+        "the seed that chooses the cases")
+    rater: str = option("me", text("NAME"), OUTPUT,
+        "your name; each rater needs their own (default: me)")
+    output: PathLike | None = option(None, text("FILE"), OUTPUT,
+        "the file to save the labels in; default: labels.jsonl in the run folder",
+        flags="-o --output")
+    port: int = option(0, whole(0), OUTPUT,
+        "the port to use on 127.0.0.1, or 0 for any free port")
+    browser: bool = option(True, SWITCH, OUTPUT,
+        "print the page's address, and do not open it")

@@ -3,7 +3,7 @@
 import inspect
 import shlex
 from argparse import ArgumentParser, Namespace, _ActionsContainer
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache, wraps
 from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar, cast
@@ -59,7 +59,7 @@ def option(
     return field(default=default, metadata={Option: (kind, section, help, flags, record)})
 
 
-@dataclass
+@dataclass(eq=False)
 class Options:
     """Every value is checked when it is given. `None` stands for the default."""
 
@@ -94,16 +94,17 @@ class Options:
         """The keywords that a parsed command line gives."""
         return {name: value for name, value in vars(args).items() if name in declared(cls)}
 
-    def shared_with(self, other: type["Options"]) -> dict[str, Any]:
-        """The values of the options that the other class has too."""
+    def shared_with(self, other: type["Options"], **changes: Any) -> dict[str, Any]:
+        """The values of the options that the other class has too, with any `changes`."""
         names = declared(type(self)).keys() & declared(other).keys()
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | changes
 
     def given(self) -> Iterator[tuple[Option, Any]]:
         """The options that differ from their defaults, with their values."""
         for one in declared(type(self)).values():
             value = getattr(self, one.name)
-            if value != one.default and (value or one.default or value == 0):
+            is_empty = isinstance(value, Sized) and not value
+            if value != one.default and not is_empty:
                 yield one, value
 
     def as_flags(self) -> str:

@@ -103,17 +103,16 @@ def _component(
             f"Write BACKEND/NAME, such as {flag.removesuffix('-args')} openai/{choice}"
         )
     accepted = parameters_of(registry.factory("backend", kind))
-    model = model or str(given.pop("pretrained", "") or given.pop("model", ""))  # as lm-eval has it
     if not model and "model" in accepted and accepted["model"].default is accepted["model"].empty:
         raise InputError(f"name a model: {flag.removesuffix('-args')} {kind}/NAME")
-    component = {name: given.pop(name) for name in accepted if name in given}
+    component = {name: given.pop(name) for name in accepted if name in given and name != "model"}
     component.update({"name": kind, "model": model} if model else {"name": kind})
     _check_params(given, list(accepted), flag)
     return f"{kind}/{model}" if model else kind, component
 
 
 def _check_params(params: Mapping[str, Any], options: list[str], flag: str) -> None:
-    """Unknown parameters go to the provider, but a slip such as `baseurl` must not."""
+    """Unknown parameters go to the provider, but a typo such as `baseurl` must not."""
     known = [*Sampling.model_fields, *_OTHER_PARAMS]
     for name, value in params.items():
         if name in ("model", "messages", "n", "stream"):

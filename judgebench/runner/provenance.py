@@ -107,7 +107,7 @@ def _by_content(value: Any, checksums: Mapping[str, str]) -> Any:
 def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     run, options = plan.run, plan.run.options
     judges = [judge.name for judge in run.judges] if options.named_judges else []
-    named = replace(options, judge=judges, model=run.model and run.model.name)
+    named = replace(options, judge=judges, model=run.model.name if run.model else None)
     tasks = {task.name: _task(task, options) for task in plan.tasks}
     for stopping in plan.early_stops:
         tasks[stopping.task.name] |= stopping.facts()

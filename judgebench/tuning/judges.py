@@ -25,7 +25,7 @@ def setup_for(
     """Its `model` is the writer, if that is not the judge."""
     provenance = task.source.provenance
     as_in_the_run = {name: provenance.get(name) for name in ("seed", "repeats", "upstream_rules")}
-    given = options.shared_with(RunOptions) | as_in_the_run | {"task": task.name, "output": False}
+    given = options.shared_with(RunOptions, task=task.name, output=False, **as_in_the_run)
     settings = RunOptions(**given)
     judges, writer = _judges(task, options, settings, registry), None
     if options.writer and "guidance" in options.methods:

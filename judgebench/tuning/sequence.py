@@ -21,7 +21,8 @@ from judgebench.tuning.tuned_file import TunedFile, is_file_name
 
 
 def tune(options: TuneOptions) -> Summary:
-    opened = OpenedSources(options.source, **options.shared_with(ScoreOptions) | {"seed": None})
+    # The task keeps the run's seed. That of `tune` only chooses the held-out questions.
+    opened = OpenedSources(options.source, **options.shared_with(ScoreOptions, seed=None))
     opened.tasks, opened.unreached = [_task_to_tune(opened, options)], []
     opened.leave_out_examples()
     [task] = opened.tasks
