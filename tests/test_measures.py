@@ -93,7 +93,6 @@ def difference(results):
     [
         ("fail_rate", ("old - new", "fail_rate", 50)),
         ("median", ("new - old", "median", 3.5)),
-        ("old", ("new - old", "mean_score", 3.5)),
         ("win_rate", ("new - old", "win_rate", 100)),
     ],
 )
@@ -101,6 +100,12 @@ def test_compare_tests_the_tasks_own_metric(metric, expected):
     run(metric)
     results = judgebench.compare("out", fail_on_regression=True, **PLUGINS)
     assert difference(results) == expected and results.exit_code == 0
+
+
+def test_a_task_with_no_headline_measure_is_not_compared_in_another_metric():
+    run("old")
+    with pytest.raises(judgebench.InputError, match=r"no headline measure.*--set metrics="):
+        judgebench.compare("out", fail_on_regression=True, **PLUGINS)
 
 
 @pytest.mark.parametrize(("metric", "even", "value"), [("fail_rate", 4, 100), ("median", 6, 3.5)])

@@ -203,6 +203,6 @@ def test_ratings_ignore_row_order_and_sides(played):
         [models[1] for models, _ in played],
         [p for _, p in played],
     )
-    forth = bradley_terry(one, two, points, rounds=0)
-    back = bradley_terry(two[::-1], one[::-1], [1 - p for p in points[::-1]], rounds=0)
+    forth = bradley_terry(one, two, points)
+    back = bradley_terry(two[::-1], one[::-1], [1 - p for p in points[::-1]])
     assert [r.value for r in forth.ratings] == pytest.approx([r.value for r in back.ratings])

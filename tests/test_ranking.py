@@ -26,7 +26,7 @@ def battles(*results):
 
 @needs_shared
 def test_the_arena_battles_give_the_exact_ratings(cli):
-    flags = ("--anchor", "mixtral-8x7b-instruct-v0.1=1114", "--rounds", 100, "--json")
+    flags = ("--anchor", "mixtral-8x7b-instruct-v0.1=1114", "--json")
     outcome, golden = cli("rank", ARENA / "chatbotarena_20240814.json", *flags), expected(ARENA)
     assert outcome.counts["judged"] == golden["battles"]
     assert ratings(outcome) == pytest.approx(golden["exact_mle"], abs=0.01)
@@ -86,7 +86,7 @@ def test_control_takes_out_a_lead_that_comes_from_length(cli):
         design.append((lead, won))
     path = write_jsonl("b.jsonl", rows)
     plain, *controlled = (
-        ratings(cli("rank", path, "--rounds", 20, "--json", *flags))
+        ratings(cli("rank", path, "--json", *flags))
         for flags in ((), ("--control", "length"), ("--control", "style"))
     )
     leads, wins = zip(*design, strict=True)
@@ -110,12 +110,10 @@ def test_intervals_cover_when_battles_share_questions():
         np.repeat(range(60), 6),
     )
     covered = []
-    for seed in range(250):
+    for _ in range(250):
         luck = rng.gumbel(size=(60, 3)) + strengths  # both turns of a question go the same way
         won = luck[question, first] > luck[question, second]
-        found = bradley_terry(
-            first, second, won, questions=question.tolist(), rounds=150, seed=seed
-        )
+        found = bradley_terry(first, second, won, questions=question.tolist())
         covered += [
             r.low <= 1000 + s * PER_LOGIT <= r.high
             for r, s in zip(found.ratings, strengths, strict=True)
@@ -130,8 +128,6 @@ def test_single_scores_are_ranked_with_style_control(cli):
         MT_BENCH / "runs/mamba/model_judgment/gpt-4_single.jsonl.gz",
         "--control",
         "style",
-        "--rounds",
-        50,
         "--json",
     )
     published, ours = expected(MT_BENCH)["published"]["average"], ratings(outcome)

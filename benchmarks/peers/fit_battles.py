@@ -33,5 +33,5 @@ else:
     began = perf_counter()
     number = defaultdict(count().__next__)
     sides = (np.fromiter(map(number.__getitem__, side), int, len(side)) for side in (first, second))
-    ratings.bradley_terry(*sides, points, rounds=100)
+    ratings.bradley_terry(*sides, points)
 print(perf_counter() - began)

@@ -33,6 +33,8 @@ class Agreement(Aggregator):
     Where the labels are on the criteria of a checklist, each criterion is compared by itself.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(
         self,
         raters: str | None = None,

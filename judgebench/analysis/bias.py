@@ -1,18 +1,21 @@
 """A judge's preference for a position, for length, and for its own answers."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from judgebench import stats
-from judgebench.analysis.battles import battles, first_places, has_numbers, label_points
-from judgebench.analysis.shares import as_headline, judge_of, share, side, worded
+from judgebench.analysis.battles import Battles, battles, first_places, has_numbers, label_points
+from judgebench.analysis.shares import as_headline, judge_of, side, worded
 from judgebench.analysis.style import style_of
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.hooks.readings import SIDES
 from judgebench.records.cases import Judgment, same_model
 from judgebench.records.figures import Figure
-from judgebench.stats.correlation import correlations
+from judgebench.stats.correlation import spearman
 
 
 class Bias(Aggregator):
@@ -24,16 +27,19 @@ class Bias(Aggregator):
         self._seed = seed
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        return self._position(self._judge or judge_of(judgments), judgments)
+        return _position(self._judge or judge_of(judgments), judgments)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = self._judge or judge_of(judgments)
-        fought = [b for b in battles(judgments) if b.ok] if has_numbers(judgments) else []
+        fought = battles(judgments if has_numbers(judgments) else ()).decided()
+        has_labels = any(judgment.labels for judgment in judgments)
+        of_length = list(_length(judge, fought, has_labels))
         figures = [
-            *self._position(judge, judgments),
-            *(list(self._length(judge, fought)) or self._length_of_scores(judge, judgments)),
-            *self._self_preference(judge, fought, self._own_model(judgments)),
+            *_position(judge, judgments),
+            *(of_length or _length_of_scores(judge, judgments, self._seed)),
         ]
+        if (own := self._own_model(judgments)) and has_labels:
+            figures += _self_preference(judge, fought.where(fought.has(own)), own)
         return iter([as_headline(figures[0], judgments), *figures[1:]] if figures else [])
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
@@ -49,85 +55,91 @@ class Bias(Aggregator):
         if unknown := [need for need, claim in zip(needs, claims, strict=True) if not claim]:
             yield f"Not measured: {'; '.join(unknown)}."
 
-    def _position(self, judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        leanings = [(j.question_id, total) for j in judgments for total in both_orders(j)]
-        if leanings:
-            yield share(
-                judge, "position_consistency", [(q, float(x == 0)) for q, x in leanings], self._seed
-            )
-            yield share(
-                judge, "favours_first_rate", [(q, float(x > 0)) for q, x in leanings], self._seed
-            )
-            yield share(
-                judge, "favours_second_rate", [(q, float(x < 0)) for q, x in leanings], self._seed
-            )
-            return
-        rotated = ((j.question_id, first_places(j)) for j in judgments)
-        if steady := [(id_, float(len(set(firsts)) == 1)) for id_, firsts in rotated if firsts[1:]]:
-            yield share(judge, "position_consistency", steady, self._seed)
-            return
-        # A file of votes may only mark the cases on which the two orders disagreed.
-        marks = [
-            (j.question_id, float(call.reading != "inconsistent"))
-            for j in judgments
-            for call in j.calls
-        ]
-        if not all(consistent for _, consistent in marks):
-            yield share(judge, "position_consistency", marks, self._seed)
-
-    def _length(self, judge: str, fought: Sequence[Judgment]) -> Iterator[Figure]:
-        sized = ((b, [style_of(b, model) or [] for model in b.models]) for b in fought)
-        longer = [
-            (b, b.models[sizes[1] > sizes[0]])
-            for b, sizes in sized
-            if all(sizes) and sizes[0] != sizes[1]
-        ]
-        if longer:
-            yield share(
-                judge,
-                "longer_win_rate",
-                [(b.question_id, b.points(m)) for b, m in longer],
-                self._seed,
-            )
-            yield from self._against_labels(judge, "length_preference", longer)
-
-    def _length_of_scores(self, judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        rows = [
-            (j.question_id, size[0], sum(score.values()) if isinstance(score, dict) else score)
-            for j in judgments
-            for model, score in j.scores.items()
-            if (size := style_of(j, model))
-        ]
-        if rows:
-            ids, lengths, scores = zip(*rows, strict=True)
-            found = correlations(lengths, scores, ids, [0] * len(ids), seed=self._seed)
-            yield Figure(judge, "length_correlation", found["spearman"], len(rows))
-
-    def _self_preference(
-        self, judge: str, fought: Sequence[Judgment], own: str | None
-    ) -> Iterator[Figure]:
-        if own and (its := [(b, own) for b in fought if own in b.models and b.labels]):
-            yield share(
-                judge, "own_win_rate", [(b.question_id, b.points(own)) for b, _ in its], self._seed
-            )
-            yield from self._against_labels(judge, "self_preference", its)
-
-    def _against_labels(
-        self, judge: str, metric: str, cases: Sequence[tuple[Judgment, str]]
-    ) -> Iterator[Figure]:
-        """How much more often these models win with the judge than with the labels."""
-        gaps = [
-            (b.question_id, b.points(m) - label_points(b.labels, m)) for b, m in cases if b.labels
-        ]
-        if gaps:
-            yield share(judge, metric, gaps, self._seed, scale=(-1, 1))
-
     def _own_model(self, judgments: Sequence[Judgment]) -> str | None:
         models = sorted({model for judgment in judgments for model in judgment.models})
         if self._own and self._own not in models:
             raise InputError(f"{self._own!r} is not among the models: {', '.join(models)}.")
         judge = judge_of(judgments).removesuffix("_pair").removesuffix("_single")
         return self._own or next((model for model in models if same_model(judge, model)), None)
+
+
+def _position(judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
+    pairs = (j for j in judgments if len(j.models) == 2)
+    questions, totals = _columns((j, total) for j in pairs for total in both_orders(j))
+    if len(totals):
+        yield _share(judge, "position_consistency", questions, totals == 0)
+        yield _share(judge, "favours_first_rate", questions, totals > 0)
+        yield _share(judge, "favours_second_rate", questions, totals < 0)
+        return
+    several = [j for j in judgments if len(j.models) > 1]
+    rotated = ((j, first_places(j)) for j in several)
+    questions, steady = _columns((j, len(set(firsts)) == 1) for j, firsts in rotated if firsts[1:])
+    if not len(steady):  # a file of votes may only mark the cases on which the orders disagreed
+        marks = ((j, call.reading != "inconsistent") for j in several for call in j.calls)
+        questions, steady = _columns(marks)
+        if steady.all():
+            return
+    yield _share(judge, "position_consistency", questions, steady)
+
+
+def _length(judge: str, fought: Battles, has_labels: bool) -> Iterator[Figure]:
+    lead = np.subtract(*fought.styles())[:, 0]
+    is_uneven = np.abs(lead) > 0  # not where a length is unknown
+    if not (uneven := fought.where(is_uneven)):
+        return
+    is_second, points = lead[is_uneven] < 0, uneven.first_points()
+    points = np.where(is_second, 1 - points, points)
+    yield _share(judge, "longer_win_rate", uneven.questions(), points)
+    if has_labels:
+        longer = ((b, b.models[second]) for b, second in zip(uneven, is_second.data, strict=True))
+        yield from _against_labels(judge, "length_preference", longer)
+
+
+def _length_of_scores(judge: str, judgments: Sequence[Judgment], seed: int) -> Iterator[Figure]:
+    questions, lengths, scores = array("q"), array("d"), array("d")
+    for judgment in judgments:
+        for model, score in judgment.scores.items():
+            if size := style_of(judgment, model):
+                questions.append(hash(judgment.question_id))
+                lengths.append(size[0])
+                scores.append(sum(score.values()) if isinstance(score, Mapping) else score)
+    if scores:
+        found = spearman(lengths, scores, np.asarray(questions), seed)
+        yield Figure(judge, "length_correlation", found, len(scores))
+
+
+def _self_preference(judge: str, its: Battles, own: str) -> Iterator[Figure]:
+    questions, points = _columns((b, b.points(own)) for b in its if b.labels)
+    if len(points):
+        yield _share(judge, "own_win_rate", questions, points)
+        yield from _against_labels(judge, "self_preference", ((battle, own) for battle in its))
+
+
+def _against_labels(
+    judge: str, metric: str, cases: Iterable[tuple[Judgment, str]]
+) -> Iterator[Figure]:
+    """How much more often these models win with the judge than with the labels."""
+    gaps = ((b, b.points(m) - label_points(b.labels, m)) for b, m in cases if b.labels)
+    questions, values = _columns(gaps)
+    if len(values):
+        yield _share(judge, metric, questions, values, scale=(-1, 1))
+
+
+def _columns(seen: Iterable[tuple[Judgment, float]]) -> tuple[np.ndarray, np.ndarray]:
+    """The question of each value, and the values."""
+    rows = np.fromiter(((hash(case.question_id), value) for case, value in seen), "i8,f8")
+    return rows["f0"], rows["f1"]
+
+
+def _share(
+    judge: str,
+    metric: str,
+    questions: np.ndarray,
+    values: np.ndarray,
+    scale: tuple[float, float] = (0, 1),
+) -> Figure:
+    estimate = stats.mean(values, questions, scale=scale).times(100)
+    return Figure(judge, metric, estimate, len(values), extra={"count": float(values.sum())})
 
 
 def leanings(judgment: Judgment, step: str = "") -> Iterator[tuple[int, int]]:

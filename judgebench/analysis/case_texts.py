@@ -18,12 +18,18 @@ def answer_of(case: Judgment, model: str) -> str | None:
     return _of_turn(case.item.answers.get(model, ()), case) if case.item else None
 
 
+def answers_with_calls(item: Item) -> dict[str, tuple[str, ...]]:
+    """By model. Two answers are the same only if their tool calls are the same too."""
+    own = (model for model in item.transcripts if model in item.answers)
+    return item.answers | {model: item.transcript(model).answers_with_calls for model in own}
+
+
 def background_of(case: Judgment, model: str) -> dict[str, str]:
     """What led to the model's answer, where there is any: its own context, and its use of tools."""
     if not case.item:
         return {}
     own = case.item.transcript(model, case.turn)
-    texts = {"context": "\n\n".join(own.passages), "tool_use": own.tool_use}
+    texts = {"context": "\n\n".join(own.passages), "tool_use": own.all_tool_use}
     return {name: text for name, text in texts.items() if text}
 
 

@@ -1,7 +1,6 @@
 """The cases on which two models differ, in the measure and the pairs that `compare` tests."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import Any
 
 from judgebench.analysis.case_texts import (
@@ -15,25 +14,13 @@ from judgebench.analysis.case_texts import (
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import Judgment
 
-NEGLIGIBLE = 1e-9
-
-
-def value_on(measure: Measure, cases: Sequence[Judgment]) -> float | None:
-    """The measure on a few cases. None where it would divide by zero."""
-    values = [measure.value(case, measure.model) or 0.0 for case in cases]
-    if measure.per:
-        whole = sum(map(measure.per, cases))
-        return 100 * sum(values) / whole if whole else None
-    weights = [measure.weight(case) if measure.weight else 1 for case in cases]
-    return fmean(values, weights) if sum(weights) else None
-
 
 def changed_cases(first: str, second: str, old: Measure, new: Measure) -> Iterator[dict[str, Any]]:
     """A case whose class, criteria or weight changed is listed, even if its value did not."""
     sign = -1 if new.lower_is_better else 1
     for later, earlier in new.paired_with(old):
         sides = ((old, earlier), (new, later))
-        before, after = (value_on(measure, [case]) for measure, case in sides)
+        before, after = (measure.value_on([case]) for measure, case in sides)
         change = None if before is None or after is None else round(sign * (after - before), 9)
         weights = [m.weight(case) if m.weight else 1 for m, case in sides]
         criteria = "\n".join(_changed_criteria(earlier, later))

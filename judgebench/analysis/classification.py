@@ -36,6 +36,8 @@ class Classification(Aggregator):
     `claim_labels` is a field with a label for each claim, which gives the same as `claim_…`.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(
         self,
         positive: str | None = None,

@@ -24,6 +24,8 @@ class CriteriaAgreement(Aggregator):
     the `ratings` of single people, for `human_alpha`; and the `instance` that criteria share.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
 

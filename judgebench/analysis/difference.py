@@ -1,41 +1,94 @@
-"""Paired differences between models."""
+"""Paired differences between models. `compare`, `table` and the report all test them here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 from judgebench.analysis.case_texts import question_of
-from judgebench.analysis.case_writer import write_cases
-from judgebench.analysis.changed_cases import NEGLIGIBLE, changed_cases, value_on
-from judgebench.analysis.disagreements import disagreements
+from judgebench.analysis.changed_cases import changed_cases
 from judgebench.analysis.grouping import Measures
-from judgebench.analysis.scores import ByVerdict
 from judgebench.analysis.shares import side, worded
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, Table
-from judgebench.records.rubrics import Criterion
 from judgebench.stats.differences import Difference, holm
 
 LEVEL = 0.05
+_NEGLIGIBLE = 1e-9
 _MOST_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class PairedTest:
+    """One measure minus another, as one of several tests."""
+
+    minuend: Measure
+    subtrahend: Measure
+    difference: Difference
+    p: float
+    """Allowing for all the tests, by Holm's method."""
+    family: Sequence[Difference]
+
+    @property
+    def side(self) -> int:
+        return real_side(self.difference.estimate.value, self.p)
+
+    @cached_property
+    def at_ends(self) -> "list[PairedTest] | None":
+        """The test at its lowest and its highest, as `Measure.at_ends`."""
+        if (ends := self.minuend.minus_at_ends(self.subtrahend)) is None:
+            return None
+        others = [one.p for one in self.family if one is not self.difference] if ends else []
+        return [replace(self, difference=end, p=holm([end.p, *others])[0]) for end in ends]
+
+    @property
+    def has_too_few_questions(self) -> bool:
+        """Whether `p` is high for lack of questions, so that it does not rule out a drop."""
+
+        def are_too_few(questions: int) -> bool:  # to be significant, even if all were losses
+            return bool(len(self.family) * 0.5 ** (questions - 1) >= LEVEL)
+
+        found = self.difference
+        # The interval shows a few large drops, which flipping signs cannot tell from chance.
+        moved = int((abs(found.by_question) > _NEGLIGIBLE).sum())
+        cannot_tell = found.p >= LEVEL or (moved > 0 and are_too_few(moved))
+        is_a_drop = side(found.estimate) < 0 and cannot_tell
+        return self.p >= LEVEL and (are_too_few(found.questions) or is_a_drop)
+
+
+def real_side(difference: float | None, p: float) -> int:
+    """1 or -1 if a difference is really above or below zero, and otherwise 0."""
+    return 0 if p >= LEVEL or not difference else 1 if difference > 0 else -1
+
+
+def paired_tests(pairs: Iterable[tuple[Measure, Measure]]) -> list[PairedTest | None]:
+    """The first of each pair minus the second. None if they have no scored case in common."""
+    found = [(one, other, one.minus(other)) for one, other in pairs]
+    family = [difference for _, _, difference in found if difference.cases]
+    corrected = iter(holm([difference.p for difference in family]))
+    return [PairedTest(*own, next(corrected), family) if own[2].cases else None for own in found]
 
 
 @dataclass(frozen=True)
 class _Comparison:
-    """`difference` is positive where `second` is the better."""
-
     first: str
     second: str
-    name: str
-    minuend: Measure
-    subtrahend: Measure
-    difference: Difference
-    pairs: Sequence[tuple[Judgment, Judgment]]
+    old: Measure
+    new: Measure
+    names_metric: bool
+
+    @property
+    def order(self) -> int:
+        """The step that puts (second, first) in the order in which a gain is positive."""
+        return -1 if self.new.lower_is_better else 1
+
+    @property
+    def name(self) -> str:
+        name = " - ".join((self.second, self.first)[:: self.order])
+        return f"{name}: {self.new.metric}" if self.names_metric else name
 
 
 class Differences(Aggregator):
@@ -43,55 +96,44 @@ class Differences(Aggregator):
 
     Where lower is better it is the first minus the second, so that a gain is always positive.
     By default, each model against the baseline if that was graded too, or else all pairs.
-
-    It also lists and writes the cases behind a difference, for `--cases`.
     """
 
     metrics = ("difference",)
 
     def __init__(
         self,
+        measures: Measures,
         pairs: list[tuple[str, str]] | None = None,
         baseline: str | None = None,
         models: Sequence[str] = (),
-        scale: tuple[float, float] = (1, 10),
-        criteria: Sequence[Criterion] = (),
-        score_name: str = "mean_score",
-        seed: int = 0,
-        measures: Measures | None = None,
     ) -> None:
-        self._pairs, self._baseline = pairs, baseline
+        self._measures, self._pairs, self._baseline = measures, pairs, baseline
         self._places = {model: place for place, model in enumerate(models)}
-        self._usual = ByVerdict(scale, criteria, score_name, baseline)
-        self._measures = measures or self._usual_measures
-        self._made: dict[str, _Comparison] = {}
+        self._made: dict[str, tuple[_Comparison, PairedTest]] = {}
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return iter(())  # a test for each group would multiply the false findings
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         comparisons = list(self._comparisons(self._measures(judgments)))
-        self._made = {comparison.name: comparison for comparison in comparisons}
-        corrected = holm([c.difference.p for c in comparisons])
-        for c, p in zip(comparisons, corrected, strict=True):
-            pairs = c.pairs
-            needed = c.difference.questions_needed(LEVEL / len(comparisons))
-            asked = min(len({pair[n].question_id for pair in pairs}) for n in (0, 1))
-            more = 0 if p < LEVEL else needed and max(needed - asked, 1)
-            extra = {
-                "of": c.minuend.metric,
-                "first": c.first,
-                "second": c.second,
-                "p": p,
-                "p_uncorrected": c.difference.p,
-                "questions_needed": more,
-            }
-            if _has_too_few_questions(c.difference, p, asked, len(comparisons)):
+        tests = paired_tests((c.new, c.old) if c.order > 0 else (c.old, c.new) for c in comparisons)
+        self._made = {}
+        for comparison, test in zip(comparisons, tests, strict=True):
+            first, second = comparison.first, comparison.second
+            if not test:
+                raise InputError(f"{first} and {second} have no scored case in common.")
+            self._made[comparison.name] = comparison, test
+            found = test.difference
+            needed = found.questions_needed(LEVEL / len(tests))
+            more = 0 if test.p < LEVEL else needed and max(needed - found.questions, 1)
+            extra = {"of": test.minuend.metric, "first": first, "second": second, "p": test.p}
+            extra |= {"p_uncorrected": found.p, "questions_needed": more}
+            if test.has_too_few_questions:
                 extra["too_few_questions"] = True
-            left_out = max(len(c.minuend.cases), len(c.subtrahend.cases)) - len(pairs)
-            estimate = c.difference.estimate
-            figure = Figure(c.name, "difference", estimate, len(pairs), left_out, 0, True, extra)
-            yield replace(figure, extremes=partial(_extremes, c, comparisons))
+            left_out = max(len(test.minuend.cases), len(test.subtrahend.cases)) - found.cases
+            figure = Figure(comparison.name, "difference", found.estimate, found.cases, left_out)
+            extremes = partial(_extremes, figure, test)
+            yield replace(figure, headline=True, extra=extra, extremes=extremes)
 
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]
@@ -99,15 +141,8 @@ class Differences(Aggregator):
         if not figures:
             return
         figure = min(figures, key=lambda figure: figure.extra["p_uncorrected"])
-        top = self._made[figure.model]
-        if moved := _moved_most(top):
-            shown, worse = moved[:_MOST_SHOWN], sum(row[1] < 0 for row in moved)
-            columns = ["id", "change", "question"][: 3 if any(row[2] for row in shown) else 2]
-            title = (
-                f"The questions that moved most: {top.name} ({len(shown)} of {len(moved):,}: "
-                f"{worse:,} worse, {len(moved) - worse:,} better; --cases FILE writes them all)"
-            )
-            yield Table(title, columns, [list(row[: len(columns)]) for row in shown])
+        _, top = self._made[figure.model]
+        yield from _moved_most(figure.model, top)
         if len(figures) == 1:
             yield _conclusion(top, figure)
         else:
@@ -121,25 +156,8 @@ class Differences(Aggregator):
 
     def changed_cases(self) -> Iterator[dict[str, Any]]:
         """The cases that differ, in the comparisons that `figures` last made."""
-        for c in self._made.values():
-            is_swapped = c.minuend.lower_is_better
-            old, new = (c.minuend, c.subtrahend) if is_swapped else (c.subtrahend, c.minuend)
-            yield from changed_cases(c.first, c.second, old, new)
-
-    def disagreements(
-        self, judgments: Sequence[Judgment], labels: Sequence[Judgment]
-    ) -> Iterator[dict[str, Any]]:
-        return disagreements(judgments, labels)
-
-    def write_cases(self, rows: Sequence[Mapping[str, Any]], path: Path) -> None:
-        write_cases(rows, path)
-
-    def _usual_measures(self, judgments: Sequence[Judgment]) -> dict[str, list[Measure]]:
-        found: dict[str, list[Measure]] = {}
-        for measure in self._usual.measures(judgments):
-            if measure.headline:
-                found.setdefault(measure.model, []).append(measure)
-        return found
+        for c, _ in self._made.values():
+            yield from changed_cases(c.first, c.second, c.old, c.new)
 
     def _comparisons(self, measures: Mapping[str, Sequence[Measure]]) -> Iterator[_Comparison]:
         for first, second in self._pairs or self._default_pairs(measures):
@@ -158,8 +176,14 @@ class Differences(Aggregator):
                     "Choose one for both with --set metrics=[NAME]"
                 )
             for old in before:
-                if old.metric in later and (old.cases or later[old.metric].cases):
-                    yield _compared(first, second, old, later[old.metric], len(before) > 1)
+                if not (new := later.get(old.metric)) or not (old.cases or new.cases):
+                    continue
+                if new.lower_is_better is None:
+                    raise InputError(
+                        f"it is not known whether a higher {new.metric} is better. Set the "
+                        "protocol's `passing`, or the metric's `lower_is_better`."
+                    )
+                yield _Comparison(first, second, old, new, len(before) > 1)
 
     def _default_pairs(self, measures: Mapping[str, Sequence[Measure]]) -> list[tuple[str, str]]:
         baseline = self._baseline or ""
@@ -177,69 +201,46 @@ class Differences(Aggregator):
         )
 
 
-def _compared(first: str, second: str, old: Measure, new: Measure, is_named: bool) -> _Comparison:
-    name, minuend, subtrahend = f"{second} - {first}", new, old
-    if new.lower_is_better:
-        name, minuend, subtrahend = f"{first} - {second}", old, new
-    if not (pairs := minuend.paired_with(subtrahend)):
-        raise InputError(f"{first} and {second} have no scored case in common.")
-    if new.lower_is_better is None:
-        raise InputError(
-            f"it is not known whether a higher {new.metric} is better. Set the protocol's "
-            "`passing`, or the metric's `lower_is_better`."
-        )
-    name += f": {new.metric}" if is_named else ""
-    return _Comparison(first, second, name, minuend, subtrahend, minuend.minus(subtrahend), pairs)
-
-
-def _extremes(own: _Comparison, comparisons: Sequence[_Comparison]) -> list[Figure] | None:
-    if (ends := own.minuend.minus_at_ends(own.subtrahend)) is None:
+def _extremes(figure: Figure, test: PairedTest) -> list[Figure] | None:
+    if test.at_ends is None:
         return None
-    others = [c.difference.p for c in comparisons if c is not own]
-    asked, figures = len({case.question_id for case, _ in own.pairs}), []
-    for end in ends:
-        p = holm([end.p, *others])[0]
-        too_few = _has_too_few_questions(end, p, asked, len(comparisons))
-        extra = {"p": p, "too_few_questions": too_few}
-        figures.append(Figure(own.name, "difference", end.estimate, 0, extra=extra))
-    return figures
+    return [
+        replace(
+            figure,
+            estimate=end.difference.estimate,
+            extra={"p": end.p, "too_few_questions": end.has_too_few_questions},
+        )
+        for end in test.at_ends
+    ]
 
 
-def _has_too_few_questions(found: Difference, p: float, asked: int, tests: int) -> bool:
-    """Whether `p` is high for lack of questions, so that it does not rule out a drop."""
-
-    def are_too_few(questions: int) -> bool:  # to count, even if each of them were a loss
-        return bool(tests * 0.5 ** (questions - 1) >= LEVEL)
-
-    # The interval shows a few large drops, which flipping signs cannot tell from chance.
-    moved = int((abs(found.by_question) > NEGLIGIBLE).sum())
-    cannot_tell = found.p >= LEVEL or (moved > 0 and are_too_few(moved))
-    is_a_drop = side(found.estimate) < 0 and cannot_tell
-    return p >= LEVEL and (are_too_few(asked) or is_a_drop)
-
-
-def _moved_most(comparison: _Comparison) -> list[tuple[str, float, str]]:
-    by_question: dict[str, list[tuple[Judgment, Judgment]]] = {}
-    for pair in comparison.pairs:
-        by_question.setdefault(pair[0].question_id, []).append(pair)
+def _moved_most(name: str, test: PairedTest) -> Iterator[Table]:
+    moved = [
+        (case, change)
+        for case, change in test.minuend.changes_by_question(test.subtrahend)
+        if abs(change) > _NEGLIGIBLE
+    ]
     rows = []
-    for id_, pairs in by_question.items():
-        after = value_on(comparison.minuend, [pair[0] for pair in pairs])
-        before = value_on(comparison.subtrahend, [pair[1] for pair in pairs])
-        case = pairs[0][0]
+    for case, change in sorted(moved, key=lambda pair: -round(abs(pair[1]), 9))[:_MOST_SHOWN]:
         text = " ".join((question_of(replace(case, turn=1)) or "").split())
-        if after is not None and before is not None and abs(after - before) > NEGLIGIBLE:
-            rows.append((id_, after - before, text if len(text) <= 50 else text[:49] + "…"))
-    return sorted(rows, key=lambda row: -round(abs(row[1]), 9))
+        rows.append([case.question_id, change, text if len(text) <= 50 else text[:49] + "…"])
+    if rows:
+        worse = sum(change < 0 for _, change in moved)
+        columns = ["id", "change", "question"][: 3 if any(row[2] for row in rows) else 2]
+        title = (
+            f"The questions that moved most: {name} ({len(rows)} of {len(moved):,}: "
+            f"{worse:,} worse, {len(moved) - worse:,} better; --cases FILE writes them all)"
+        )
+        yield Table(title, columns, [row[: len(columns)] for row in rows])
 
 
-def _conclusion(comparison: _Comparison, figure: Figure) -> str:
+def _conclusion(test: PairedTest, figure: Figure) -> str:
     estimate, p, more = figure.estimate, figure.extra["p"], figure.extra["questions_needed"]
-    first, second, metric = comparison.first, comparison.second, figure.extra["of"]
+    first, second, metric = (figure.extra[name] for name in ("first", "second", "of"))
     if estimate.value is None:
         return f"{second} and {first} cannot be compared: a {metric} divides by zero."
     chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-    direction = ", where lower is better" if comparison.minuend.lower_is_better else ""
+    direction = ", where lower is better" if test.minuend.lower_is_better else ""
     facts = f"{worded(estimate, '', 2)} in {metric}{direction}, {chance}"
     if p < LEVEL:
         verb = "better" if estimate.value > 0 else "worse"

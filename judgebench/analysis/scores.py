@@ -20,7 +20,6 @@ class MeanScore(Aggregator):
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
         score_name: str = "mean_score",
-        seed: int = 0,
     ) -> None:
         self._scale = scale
         self._scales = {criterion.name: criterion.scale for criterion in criteria}
@@ -44,7 +43,7 @@ class RelativeScore(Aggregator):
 
     metrics = ("relative_score", "reference_mean", "candidate_mean")
 
-    def __init__(self, scale: tuple[float, float] = (1, 10), seed: int = 0) -> None:
+    def __init__(self, scale: tuple[float, float] = (1, 10)) -> None:
         self._scale = scale
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
@@ -71,10 +70,7 @@ class RelativeScore(Aggregator):
 
 
 class ByVerdict(Aggregator):
-    """`win_rate` for pairs with winners, `relative_score` for scored pairs, or else `mean_score`.
-
-    Models are compared in this where the task's own aggregators state no measure.
-    """
+    """`win_rate` for winners, `relative_score` for scored pairs, or else `mean_score`."""
 
     def __init__(
         self,

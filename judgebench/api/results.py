@@ -12,8 +12,7 @@ from judgebench.records.arguments import many
 from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
 from judgebench.records.results import MetricRow, Summary, is_row_of
-from judgebench.render.notebook import as_html
-from judgebench.render.text import as_text
+from judgebench.render.text import as_html, as_text
 from judgebench.scoring import deciding
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.gates import Gate, gate_sentence

@@ -70,14 +70,10 @@ def _components(registry: Registry) -> Iterator[dict[str, Any]]:
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
-    from judgebench.render.layout import console, plain_table, text
+    from judgebench.records.figures import Table
+    from judgebench.table_writers import print_table
 
-    table = plain_table(*rows[0])
-    for row in rows:
-        table.add_row(*(text(_cell(value)) for value in row.values()))
-    for column in table.columns[:2]:
-        column.no_wrap = True
-    console().print(table)
+    print_table(Table("", list(rows[0]), [[str(_cell(x)) for x in row.values()] for row in rows]))
     if any(row.get("reproduced") for row in rows):
         print("reproduced: the recorded replies of the published judge give a published figure.")
 

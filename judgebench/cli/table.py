@@ -35,7 +35,7 @@ class Table(Command):
         add("--force", action="store_true", help="replace the file if it exists")
 
     def run(self, args: Namespace) -> int:
-        from judgebench.render.leaderboard import WRITERS
+        from judgebench.render.leaderboard import written
         from judgebench.scoring.leaderboard import leaderboard
         from judgebench.scoring.opened_sources import OpenedSources
         from judgebench.storage import replacing
@@ -46,7 +46,7 @@ class Table(Command):
         kind = args.format or _FORMATS.get(path.suffix.lower() if path else "", "markdown")
         opened = OpenedSources(**SourceOptions.flag_values(args))
         metrics = [name for names in args.metrics for name in names.split(",") if name]
-        text = WRITERS[kind](leaderboard(opened, metrics), args.digits)
+        text = written(leaderboard(opened, metrics), kind, args.digits)
         if not path:
             print(text, end="")
             return 0

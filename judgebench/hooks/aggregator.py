@@ -1,25 +1,33 @@
 """The contract of an aggregator, and the definition of a figure."""
 
 from abc import ABC
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from math import isinf
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, Table
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # NumPy is imported late, which keeps `--help` quick
+    import numpy as np
+
+    from judgebench.hooks.case_arrays import Cases, Scored, Side
     from judgebench.stats import Estimate
     from judgebench.stats.differences import Difference
 
 _DRAWS = 200
-_Answers = tuple[Judgment, ...]
-"""The cases of a model's answers to one question. Without `--samples`, there is one."""
+
+
+class _Filling(NamedTuple):
+    """What the cases with no score count as, at one end of the scale."""
+
+    value: float
+    weight: float
+    per: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +58,9 @@ class Measure:
     seed: int = 0
     refit: "Callable[[Sequence[Judgment]], Iterable[Measure]] | None" = None
     """For a `statistic` on battles: states the measures again, with other verdicts on `cases`."""
+    filling: _Filling | None = None
+    """Set by `at_ends`."""
     _draws: dict[Hashable, list[float]] = field(default_factory=dict, init=False, repr=False)
-    _by_question: dict[Hashable, _Answers] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.scale and isinf(self.scale[0]) and isinf(self.scale[1]):  # as a reward model's is
@@ -63,11 +72,21 @@ class Measure:
         valued = ((case, self.value(case, self.model)) for case in self.cases if case.ok)
         return [(case, value) for case, value in valued if value is not None]
 
+    def value_on(self, cases: Sequence[Judgment]) -> float | None:
+        """The mean or ratio on a few of the scored cases. None where it would divide by zero."""
+        scored = self._score(_as_arrays(cases))
+        whole = scored.bottoms.sum()
+        return float(scored.tops.sum() / whole) if whole else None
+
     def figure(self) -> Figure:
-        counted = [case for case in self.cases if not case.ok]
-        counted += [case for case, _ in self.observations]
-        figure = Figure.over(counted, self.model, self.metric, self._estimate(), self.headline)
-        return replace(figure, extremes=self._extreme_figures)
+        cases = _as_arrays(self.cases)
+        scored, failed, missing = self._score(cases), 0, 0
+        if not self.filling:
+            statuses, counts = cases.statuses(), cases.counts()
+            failed, missing = (int(counts[statuses == status].sum()) for status in (1, 2))
+        size = int(scored.cases.counts().sum())
+        figure = Figure(self.model, self.metric, self._estimate(scored), size, failed, missing)
+        return replace(figure, headline=self.headline, extremes=self._extreme_figures)
 
     @cached_property
     def at_ends(self) -> "list[Measure] | None":
@@ -75,10 +94,12 @@ class Measure:
 
         Empty if all cases are scored. None if there is no limit to what the others could do.
         """
-        if not any(case.is_unscored for case in self.cases):
+        if not _as_arrays(self.cases).unscored().any():
             return []
-        ends = [self._refitted(top) if self.statistic else self._filled(top) for top in (0, 1)]
-        return [end for end in ends if end] if all(ends) else None
+        if not self.statistic:
+            return self._filled()
+        low, high = self._refitted(wins=False), self._refitted(wins=True)
+        return [low, high] if low and high else None
 
     def minus_at_ends(self, other: "Measure") -> "list[Difference] | None":
         """The lowest and the highest difference that the unscored cases allow, as `at_ends`."""
@@ -89,71 +110,117 @@ class Measure:
         ours, theirs = self.at_ends or [self, self], other.at_ends or [other, other]
         return [ours[0].minus(theirs[1]), ours[1].minus(theirs[0])]
 
-    def paired_with(self, other: "Measure") -> list[tuple[Judgment, Judgment]]:
+    def paired_with(self, other: "Measure") -> Iterator[tuple[Judgment, Judgment]]:
         """The cases that both have scored: on one question, and against the same opponents.
 
         Several answers to one question are paired in order.
         """
-        groups = self._paired_groups(other)
-        return [pair for ours, theirs in groups for pair in zip(ours, theirs, strict=False)]
+        ours, theirs = self._sides(other)
+        return zip(ours.as_many_as(theirs).cases(), theirs.as_many_as(ours).cases(), strict=True)
 
     def minus(self, other: "Measure") -> "Difference":
         """The paired difference from another model's measure of the same metric."""
-        pairs = self._paired_groups(other)
-        found = self._minus(other, pairs)
-        if self.statistic or found.p >= 0.05 or all(len(a) == len(b) for a, b in pairs):
+        ours, theirs = self._sides(other)
+        found = self._minus(other, ours, theirs)
+        even = ours.as_many_as(theirs), theirs.as_many_as(ours)
+        found = replace(found, cases=len(even[0].rows))
+        if self.statistic or found.p >= 0.05 or found.cases == len(ours.rows) == len(theirs.rows):
             return found
         # A mean of many answers and a single answer are not alike, even from one model. So the
         # finding must also hold with as many answers on each side.
-        even = self._minus(other, [(a[: len(b)], b[: len(a)]) for a, b in pairs])
-        return replace(found, p=max(found.p, even.p))
+        return replace(found, p=max(found.p, self._minus(other, *even).p))
 
-    def _minus(self, other: "Measure", pairs: Sequence[tuple[_Answers, _Answers]]) -> "Difference":
-        from judgebench.stats.differences import difference_from_draws, paired_difference
+    def changes_by_question(self, other: "Measure") -> Iterator[tuple[Judgment, float]]:
+        """The first case of each question, with this measure minus the other on that question."""
+        import numpy as np
 
-        ours, theirs = ([pair[side] for pair in pairs] for side in (0, 1))
-        ids = _shared_questions(pairs)
-        if self.statistic and pairs:
-            sides = self._redrawn(ours, ids), other._redrawn(theirs, ids)
-            value, *draws = (a - b for a, b in zip(*sides, strict=True))
-            return difference_from_draws(value, draws, len(set(ids)))
-        (after, after_over), (before, before_over) = self._fraction(ours), other._fraction(theirs)
-        span = self.scale and self.scale[1] - self.scale[0]
-        if span and self.per:
-            least = min(abs(sum(over)) for over in (before_over, after_over))
-            span = 100 * span * len(ids) / least if least else None
-        return paired_difference(before, after, ids, over=(before_over, after_over), span=span)
+        from judgebench.stats.intervals import numbered
+
+        ours, theirs = self._sides(other)
+        ours, theirs = ours.as_many_as(theirs), theirs.as_many_as(ours)
+        question = numbered(ours.scored.questions[ours.rows])
+        with np.errstate(all="ignore"):
+            after, before = (
+                np.bincount(question, side.scored.tops[side.rows])
+                / np.bincount(question, side.scored.bottoms[side.rows])
+                for side in (ours, theirs)
+            )
+            changes = after - before
+        firsts = ours.rows[np.unique(question, return_index=True)[1]]
+        for place in np.flatnonzero(np.isfinite(changes) & (changes != 0)):
+            yield ours.scored.cases[int(firsts[place])], float(changes[place])
+
+    def _score(self, cases: "Cases") -> "Scored":
+        import numpy as np
+
+        from judgebench.hooks.case_arrays import Scored
+
+        is_filled = cases.unscored() if self.filling else np.zeros(len(cases), bool)
+        is_read = (cases.statuses() == 0) & ~is_filled
+        read = cases.where(is_read)
+        values = read.each(self.value, self.model)
+        if isinstance(values, list) and None in values:
+            has_value = np.array([value is not None for value in values])
+            is_read[is_read] = has_value
+            read, values = read.where(has_value), [x for x in values if x is not None]
+        is_kept, filling = is_read | is_filled, self.filling or _Filling(0, 0, 0)
+
+        def column(own: "Sequence[float] | np.ndarray | float", filled: float) -> np.ndarray:
+            whole = np.full(is_kept.sum(), float(filled))
+            whole[is_read[is_kept]] = own
+            return whole
+
+        return Scored(
+            cases.where(is_kept) if self.filling else read,
+            column(values, filling.value),
+            column(read.each(self.weight) if self.weight else 1, filling.weight),
+            column(read.each(self.per), filling.per) if self.per else None,
+        )
+
+    @cached_property
+    def _scored(self) -> "Scored":
+        """Kept only for comparisons, where one model meets many others."""
+        return self._score(_as_arrays(self.cases))
+
+    def _estimate(self, scored: "Scored") -> "Estimate":
+        from judgebench.stats.intervals import mean, ratio
+        from judgebench.stats.resampling import resampled
+
+        if (statistic := self.statistic) and (cases := list(scored.cases)):
+            return resampled(
+                lambda rows: statistic([cases[row] for row in rows], self.model),
+                [case.question_id for case in cases],
+                draws=_DRAWS,
+                seed=self.seed,
+            )
+        values, shares, questions = scored.values, scored.shares(), scored.questions
+        if scored.per is None:
+            return mean(values, questions, weights=scored.weights * shares, scale=self.scale)
+        return ratio(values * shares, scored.per * shares, questions, scale=self.scale).times(100)
 
     def _extreme_figures(self) -> list[Figure] | None:
         return None if self.at_ends is None else [end.figure() for end in self.at_ends]
 
-    def _filled(self, top: int) -> "Measure | None":
-        weight, per = self.weight, self.per
-        scored = [pair for pair in self.observations if not pair[0].is_unscored]
-        unscored = [case for case in self.cases if case.is_unscored]
-        if not self.scale or (weight and not all(map(weight, unscored))):
+    def _filled(self) -> "list[Measure] | None":
+        cases = _as_arrays(self.cases)
+        is_unscored = cases.unscored()
+        weights = cases.where(is_unscored).each(self.weight) if self.weight else [1]
+        if not self.scale or not all(weights):
             return None  # such as a rate of claims, where a failed case may have any number
-        known = [*self.scale, *(value for _, value in scored)]
-        ends = min(known), max(known)
-        weighed = [*unscored, *(case for case, _ in scored)]
-        heaviest = max(map(weight, weighed)) if weight else 1
-        made_up = [replace(case, status="ok", calls=()) for case in unscored]
-        ids = set(map(id, made_up))
-        return replace(
-            self,
-            cases=[*(case for case, _ in scored), *made_up],
-            value=lambda case, model: ends[top] if id(case) in ids else self.value(case, model),
-            weight=weight and (lambda case: heaviest if id(case) in ids else weight(case)),
-            per=per and (lambda case: ends[1 - top] if id(case) in ids else per(case)),
-        )
+        known = self._score(cases.where(~is_unscored))
+        low = known.values.min(initial=self.scale[0])
+        high = known.values.max(initial=self.scale[1])
+        heaviest = known.weights.max(initial=max(weights))
+        ends = (_Filling(low, heaviest, high), _Filling(high, heaviest, low))
+        return [replace(self, filling=end) for end in ends]
 
-    def _refitted(self, top: int) -> "Measure | None":
+    def _refitted(self, wins: bool) -> "Measure | None":
         if not self.refit:
             return None
         strength = max(case.strength for case in self.cases)
 
         def decided(case: Judgment) -> Judgment:
-            winner = next(model for model in case.models if (model == self.model) == top)
+            winner = next(model for model in case.models if (model == self.model) == wins)
             return replace(
                 case, status="ok", calls=(), winner=winner, preference=None, strength=strength
             )
@@ -165,102 +232,63 @@ class Measure:
 
     @cached_property
     def _has_several_opponents(self) -> bool:
-        return len({(case.id, case.turn, case.sample) for case in self.cases}) < len(self.cases)
+        import numpy as np
 
-    def _paired_groups(self, other: "Measure") -> list[tuple[_Answers, _Answers]]:
-        has_several = self._has_several_opponents or other._has_several_opponents
-        pair = frozenset((self.model, other.model)) if has_several else None
-        theirs = other._grouped(pair)
-        return [(cases, theirs[key]) for key, cases in self._grouped(pair).items() if key in theirs]
+        cases = _as_arrays(self.cases)
+        return not np.diff(np.sort(cases.turns() * 1_000_003 + cases.samples())).all()
 
-    def _grouped(self, pair: frozenset[str] | None) -> dict[Hashable, _Answers]:
-        """The scored cases by question and turn; with `pair`, also by the opponents outside it."""
-        if pair is None and self._by_question:
-            return self._by_question
-        groups = self._by_question if pair is None else {}
-        for case, _ in self.observations:
-            key: Hashable = case.id  # as small as it can be, since there may be a million
-            if pair or case.turn > 1:
-                key = case.id, case.turn, pair and frozenset(case.models) - pair
-            groups[key] = (*groups.get(key, ()), case)
-        return groups
+    def _sides(self, other: "Measure") -> "tuple[Side, Side]":
+        from judgebench.hooks.case_arrays import paired
 
-    def _estimate(self) -> "Estimate":
-        from judgebench import stats
-        from judgebench.stats.intervals import ratio
-        from judgebench.stats.resampling import resampled
+        ours, theirs = self._scored, other._scored
+        our_keys, their_keys = ours.turns, theirs.turns
+        if self._has_several_opponents or other._has_several_opponents:
+            our_keys = our_keys + ours.opponents(self.model, other.model)
+            their_keys = their_keys + theirs.opponents(self.model, other.model)
+        return paired(ours, our_keys, theirs, their_keys)
 
-        cases = [case for case, _ in self.observations]
-        values, ids = (
-            [value for _, value in self.observations],
-            [case.question_id for case in cases],
-        )
-        if (statistic := self.statistic) and cases:
-            return resampled(
-                lambda rows: statistic([cases[row] for row in rows], self.model),
-                ids,
-                draws=_DRAWS,
-                seed=self.seed,
-            )
-        shares = _shares_of_question(cases)
-        if self.per:
-            tops = [value * share for value, share in zip(values, shares, strict=True)]
-            bottoms = [self.per(case) * share for case, share in zip(cases, shares, strict=True)]
-            return ratio(tops, bottoms, ids, scale=self.scale).times(100)
-        if self.weight:
-            shares = [self.weight(case) * share for case, share in zip(cases, shares, strict=True)]
-        return stats.mean(values, ids, weights=shares, scale=self.scale)
+    def _minus(self, other: "Measure", ours: "Side", theirs: "Side") -> "Difference":
+        from judgebench.hooks.case_arrays import shared_questions
+        from judgebench.stats.differences import difference_from_draws, paired_difference
 
-    def _fraction(self, groups: Sequence[_Answers]) -> tuple[list[float], list[float]]:
-        """Each group's part in the numerator and the denominator of the figure."""
-        tops, bottoms = [], []
-        for cases in groups:
-            top = bottom = 0.0
-            for case in cases:
-                weight = self.weight(case) if self.weight else 1.0
-                top += (self.value(case, self.model) or 0.0) * (100 if self.per else weight)
-                bottom += self.per(case) if self.per else weight
-            tops.append(top / len(cases))
-            bottoms.append(bottom / len(cases))
-        return tops, bottoms
+        questions = shared_questions(ours, theirs)
+        if self.statistic and len(questions):
+            sides = self._redrawn(ours, questions), other._redrawn(theirs, questions, ours)
+            value, *draws = (a - b for a, b in zip(*sides, strict=True))
+            return difference_from_draws(value, draws, int(questions.max()) + 1)
+        before, after = (side.means(side.scored.tops) for side in (theirs, ours))
+        over = theirs.means(theirs.scored.bottoms), ours.means(ours.scored.bottoms)
+        span = self.scale and self.scale[1] - self.scale[0]
+        if span and self.per:
+            least = min(abs(bottoms.sum()) for bottoms in over)
+            span = 100 * span * len(questions) / least if least else None
+        return paired_difference(before, after, questions, over=over, span=span)
 
-    def _redrawn(self, groups: Sequence[_Answers], questions: Sequence[str]) -> list[float]:
+    def _redrawn(
+        self, side: "Side", questions: "np.ndarray", named_by: "Side | None" = None
+    ) -> list[float]:
         """The statistic, and then its value on each draw. One set of ids has one set of draws."""
         assert self.statistic
-        cases = list(chain(*groups))
-        key = frozenset(zip((id(group[0]) for group in groups), questions, strict=True))
+        named_by, names = named_by or side, dict[int, str]()
+        for number, case in zip(questions[named_by.pairs].tolist(), named_by.cases(), strict=True):
+            names[number] = min(names.get(number, case.question_id), case.question_id)
+        ids = [names[number] for number in questions[side.pairs].tolist()]
+        key = frozenset(zip(side.rows.tolist(), ids, strict=True))
         if key not in self._draws:
-            by_question: dict[str, list[Judgment]] = {}
-            for question, group in zip(questions, groups, strict=True):
-                by_question.setdefault(question, []).extend(group)
+            cases, by_question = list(side.cases()), dict[str, list[Judgment]]()
+            for id_, case in zip(ids, cases, strict=True):
+                by_question.setdefault(id_, []).append(case)
             ids, random = sorted(by_question), Random(self.seed)
             draws = (random.choices(ids, k=len(ids)) for _ in range(_DRAWS))
-            samples = [cases, *([c for id_ in draw for c in by_question[id_]] for draw in draws)]
+            samples = chain([cases], ([c for id_ in d for c in by_question[id_]] for d in draws))
             self._draws[key] = [self.statistic(sample, self.model) for sample in samples]
         return self._draws[key]
 
 
-def _shared_questions(pairs: Sequence[tuple[_Answers, _Answers]]) -> list[str]:
-    """Rows are one question if they are on either side. Two runs can differ in their contexts."""
-    joined: dict[str, str] = {}
+def _as_arrays(cases: Sequence[Judgment]) -> "Cases":
+    from judgebench.hooks.case_arrays import Cases
 
-    def first(question: str) -> str:
-        while question in joined:
-            question = joined[question]
-        return question
-
-    for ours, theirs in pairs:
-        if ours[0].same_as != theirs[0].same_as:
-            one, other = sorted(first(side[0].question_id) for side in (ours, theirs))
-            if one != other:
-                joined[other] = one
-    return [first(ours[0].question_id) for ours, _ in pairs]
-
-
-def _shares_of_question(cases: Sequence[Judgment]) -> list[float]:
-    """A model's answers to one question count as one, however many of them were scored."""
-    sizes = Counter((case.id, case.turn, case.models) for case in cases if case.sample)
-    return [1 / sizes[case.id, case.turn, case.models] if case.sample else 1.0 for case in cases]
+    return cases if isinstance(cases, Cases) else Cases(cases)
 
 
 class Aggregator(ABC):  # noqa: B024
@@ -271,6 +299,8 @@ class Aggregator(ABC):  # noqa: B024
 
     metrics: Sequence[str] | None = None
     """The names of its figures, if known beforehand, so that a misspelt gate costs nothing."""
+    compare_by: str | None = None
+    """The aggregator that models are compared in, if no measure of the task is a headline."""
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterable[Measure]:
         """Its metrics. Those that are headlines are what models are compared in."""

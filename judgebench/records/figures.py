@@ -50,12 +50,38 @@ class Figure:
         )
 
 
+Heading = str | tuple[str, ...]
+"""A column's name, or its lines."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """A cell of a table that has more than its text. Each format shows what it can."""
+
+    text: str
+    address: str = ""
+    """Where it leads in the report."""
+    shade: float | None = None
+    """From -1, the worst, to 1."""
+    is_bold: bool = False
+    has_dagger: bool = False
+    interval: Sequence[str] = ()
+
+    @property
+    def suffix(self) -> str:
+        return "†" * self.has_dagger + (f" [{', '.join(self.interval)}]" if self.interval else "")
+
+    @property
+    def whole(self) -> str:
+        return self.text + self.suffix
+
+
 @dataclass(frozen=True)
 class Table:
-    """Rows of text and numbers, shown under the figures and saved with them."""
+    """Rows of text and numbers. An aggregator's are shown under the figures and saved with them."""
 
     title: str
-    columns: Sequence[str]
+    columns: Sequence[Heading]
     rows: Sequence[Sequence[Any]]
 
 

@@ -35,7 +35,7 @@ def _rows(judgment: Judgment) -> Iterator[dict[str, Any]]:
             row["question"] = item.questions[judgment.turn - 1] if item.questions else None
             row["answer"] = answers[0] if answers else None
             own = item.transcript(model, judgment.turn)
-            led_to_it = {"tool_use": own.tool_use, "context": "\n\n".join(own.passages)}
+            led_to_it = {"tool_use": own.all_tool_use, "context": "\n\n".join(own.passages)}
             led_to_it["earlier"] = own.earlier if own.history else ""
             row |= {name: text for name, text in led_to_it.items() if text}
         row["judge"] = ", ".join(dict.fromkeys(call.judge for call in judgment.calls))

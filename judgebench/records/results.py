@@ -33,6 +33,10 @@ class MetricRow(TypedDict):
     """For a difference, the metric that it is a difference in."""
     p: NotRequired[float]
     published: NotRequired[float]
+    run: NotRequired[str]
+    """With several sources, the one that the figure comes from."""
+    name_in_run: NotRequired[str]
+    """The model's name there. `model` also names the run if another has that model too."""
     extremes: NotRequired[list[dict[str, Any]]]
     """Its `value`, `low` and `high` with the unscored cases at each end of the scale.
 

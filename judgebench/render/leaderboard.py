@@ -1,119 +1,47 @@
-"""Write a table of models by tasks as Markdown, LaTeX or CSV."""
+"""A table of models by tasks, as Markdown, LaTeX or CSV."""
 
-import csv
 import io
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
+from judgebench import table_writers as writers
+from judgebench.records.figures import Cell, Table
 from judgebench.records.results import MetricRow
 from judgebench.render.sheets import with_texts
 from judgebench.scoring.leaderboard import Column
-from judgebench.terminal import printable
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}",
-    # After the \\ that ends a row, LaTeX would take these for its arguments.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "†": r"\dag{}",
-    "↓": r"$\downarrow$",
-}
-# An underscore inside a word is plain text in Markdown, and reads better with no backslash.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-@dataclass(frozen=True)
-class _Cell:
-    value: str = ""
-    """Empty where the model has no figure."""
-    interval: tuple[str, str] | None = None
-    is_best: bool = False
-    is_partial: bool = False
+def written(columns: Sequence[Column], kind: str, digits: int | None = None) -> str:
+    if kind == "csv":
+        writers.print_csv(_numbers(columns, digits), text := io.StringIO(), "\n")
+        return text.getvalue()
+    cells = [dict(_cells(column, digits)) for column in columns]
+    headings = ["Model", *((_title(c), c.metric + " ↓" * c.lower_is_better) for c in columns)]
+    rows = [[model, *(own.get(model) for own in cells)] for model in _models(columns)]
+    if kind == "latex":
+        return writers.as_latex(Table(" ".join(_notes(columns)), headings, rows)) + "\n"
+    notes = (f"- {writers.markdown_text(note)}" for note in _notes(columns))
+    return "\n".join([writers.as_markdown(Table("", headings, rows), aligned=True), "", *notes, ""])
 
 
-def as_markdown(columns: Sequence[Column], digits: int | None = None) -> str:
-    def written(cell: _Cell) -> str:
-        value = f"**{cell.value}**" if cell.is_best else cell.value or "-"
-        interval = f" [{', '.join(cell.interval)}]" if cell.interval else ""
-        return value + "†" * cell.is_partial + interval
-
-    rows = [
-        ["Model", *(_markdown(": ".join(_heading(column))) for column in columns)],
-        *([_markdown(model), *map(written, cells)] for model, cells in _body(columns, digits)),
-    ]
-    widths = [max(4, *map(len, cells)) for cells in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    lines = [
-        f"| {' | '.join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])} |"
-        for row in rows
-    ]
-    return "\n".join([*lines, "", *(f"- {_markdown(note)}" for note in _notes(columns))]) + "\n"
-
-
-def as_latex(columns: Sequence[Column], digits: int | None = None) -> str:
-    def written(cell: _Cell) -> str:
-        value = rf"\textbf{{{cell.value}}}" if cell.is_best else cell.value
-        interval = rf" {{\scriptsize [{', '.join(cell.interval)}]}}" if cell.interval else ""
-        text = value + r"$^\dagger$" * cell.is_partial + interval
-        return text.replace("-", "$-$") or "--"
-
-    def line(*cells: str) -> str:
-        return "    " + " & ".join(cells) + r" \\"
-
-    tasks, metrics = zip(*map(_heading, columns), strict=True)
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"  \centering",
-        rf"  \caption{{{_latex(' '.join(_notes(columns)))}}}",
-        rf"  \begin{{tabular}}{{l{'r' * len(columns)}}}",
-        r"    \toprule",
-        line("", *map(_latex, tasks)),
-        line("Model", *map(_latex, metrics)),
-        r"    \midrule",
-        *(line(_latex(model), *map(written, cells)) for model, cells in _body(columns, digits)),
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def as_csv(columns: Sequence[Column], digits: int | None = None) -> str:
-    """Without `digits`, nothing is rounded."""
+def _numbers(columns: Sequence[Column], digits: int | None) -> Table:
+    """Without `digits`, nothing is rounded. Texts are on one line, as a terminal may show them."""
 
     def cells(column: Column, model: str) -> list[object]:
         if not (row := column.rows.get(model)):
             return [None] * len(parts)
         ends = [row["value"], row["low"], row["high"]]
         ends = [end if end is None or digits is None else round(end, digits) for end in ends]
-        counts = [row["n"], row["n"] + row["failed"] + row["missing"]]
         is_best = "true" if model == column.best else "false"
-        return [*ends, is_best, *counts, "+".join(column.judges or ()), " ".join(column.notes)]
+        texts = map(writers.squeezed, ("+".join(column.judges or ()), " ".join(column.notes)))
+        return [*ends, is_best, row["n"], row["n"] + _gaps(row), *texts]
 
     parts = ("", " low", " high", " best", " scored", " total", " judge", " notes")
-    titles = (f"{_heading(column)[0]}: {column.metric}" for column in columns)
-    rows: list[list[object]] = [["model", *(title + part for title in titles for part in parts)]]
-    rows += [[m, *(x for column in columns for x in cells(column, m))] for m in _models(columns)]
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(map(_inert, row) for row in rows)
-    return buffer.getvalue()
-
-
-WRITERS: dict[str, Callable[[Sequence[Column], int | None], str]] = {
-    "markdown": as_markdown,
-    "latex": as_latex,
-    "csv": as_csv,
-}
+    names = [writers.squeezed(f"{_title(c)}: {c.metric}{part}") for c in columns for part in parts]
+    rows = [
+        [writers.squeezed(model), *(cell for column in columns for cell in cells(column, model))]
+        for model in _models(columns)
+    ]
+    return Table("", ["model", *names], rows)
 
 
 def _models(columns: Sequence[Column]) -> list[str]:
@@ -126,26 +54,19 @@ def _models(columns: Sequence[Column]) -> list[str]:
     return list(dict.fromkeys(models))
 
 
-def _heading(column: Column) -> tuple[str, str]:
-    task = column.task + " (sample data)" * column.is_sample
-    return task, column.metric + " ↓" * column.lower_is_better
+def _title(column: Column) -> str:
+    return column.task + " (sample data)" * column.is_sample
 
 
-def _body(columns: Sequence[Column], digits: int | None) -> Iterator[tuple[str, list[_Cell]]]:
-    cells = [dict(_cells(column, digits)) for column in columns]
-    return ((model, [own.get(model, _Cell()) for own in cells]) for model in _models(columns))
-
-
-def _cells(column: Column, digits: int | None) -> Iterator[tuple[str, _Cell]]:
+def _cells(column: Column, digits: int | None) -> Iterator[tuple[str, Cell]]:
     shown = with_texts(list(column.rows.values()))
     for (model, row), own in zip(column.rows.items(), shown, strict=True):
         places = len(own["text"].partition(".")[2]) if digits is None else digits
         ends = (row["value"], row["low"], row["high"])
-        value, low, high = ("" if end is None else f"{end:z.{places}f}" for end in ends)
-        yield (
-            model,
-            _Cell(value, (low, high) if low else None, model == column.best, _gaps(row) > 0),
-        )
+        value, low, high = ("-" if end is None else f"{end:z.{places}f}" for end in ends)
+        interval = () if row["low"] is None else (low, high)
+        is_best, has_gaps = model == column.best, _gaps(row) > 0
+        yield model, Cell(value, is_bold=is_best, has_dagger=has_gaps, interval=interval)
 
 
 def _gaps(row: MetricRow) -> int:
@@ -180,24 +101,3 @@ def _notes(columns: Sequence[Column]) -> Iterator[str]:
     if partial:
         yield f"† Not all cases were scored: {'; '.join(partial)}."
     yield from dict.fromkeys(note for column in columns for note in column.notes)
-
-
-def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
-
-
-def _markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
-
-
-def _latex(text: str) -> str:
-    escaped = _one_line(text).translate(str.maketrans(_LATEX))
-    return re.sub(r"-(?=-)", "-{}", escaped)  # or two hyphens would become a dash
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = _one_line(cell)
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

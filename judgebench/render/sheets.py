@@ -1,9 +1,10 @@
-"""Arrange one task's figures into tables of text, for the terminal or for Markdown."""
+"""Arrange one task's figures into tables of text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from judgebench.records.figures import Table, decimal_places
+from judgebench.table_writers import number
 from judgebench.terminal import dollars
 
 Row = Mapping[str, Any]
@@ -71,12 +72,6 @@ def with_texts(rows: Sequence[Row]) -> list[Row]:
         }
         for row in rows
     ]
-
-
-def number(value: Any, is_large: bool = False) -> str:
-    if isinstance(value, float):
-        return f"{value:.{decimal_places(1 if is_large or abs(value) > 20 else 2, value)}f}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _fitting(metrics: list[str], headlines: list[str]) -> list[list[str]]:

@@ -1,68 +1,66 @@
-"""Present results: in the terminal, or as Markdown for a pull request."""
+"""Present results: in the terminal, as Markdown for a pull request, or as HTML for a notebook."""
 
-import io
-import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Column
-from rich.text import Text
-
+from judgebench import table_writers as writers
 from judgebench.errors import counted
-from judgebench.records.figures import Table
+from judgebench.records.figures import Cell, Table
 from judgebench.records.results import Summary
-from judgebench.render.layout import console, plain_table, text
-from judgebench.render.sheets import INDENT, MARK, by, number, sheets
+from judgebench.render.sheets import INDENT, MARK, by, sheets
 from judgebench.scoring.cards import CARD
 from judgebench.scoring.gates import gate_sentence
+from judgebench.table_writers import Line
 from judgebench.terminal import dollars, printable
 
 Block = tuple[str, Any]
 """A kind (`title`, `table`, `note` or `sentence`) and its content."""
 
 _MOST_ROWS_AND_COLUMNS = 10
-_LONG_TABLE = 200  # rows
+_STYLES = {"title": "bold", "note": "dim"}
+_TAGS = {"title": "h4", "note": "small", "sentence": "p"}
+
+
+def show(results: Summary) -> None:
+    writers.print_lines(_lines(results))
 
 
 def as_text(results: Summary) -> str:
-    buffer = io.StringIO()
-    show(results, console(file=buffer, force_jupyter=False, force_terminal=False))
-    return buffer.getvalue()
-
-
-def show(results: Summary, out: Console | None = None) -> None:
-    out = out or console()
-    if results.estimate:
-        out.print(Text(printable("\n".join(_estimate_lines(results.estimate)))), soft_wrap=True)
-    previous = ""
-    for kind, content in blocks(results):
-        if kind != "note" and (kind, previous) not in (
-            ("table", "title"),
-            ("sentence", "sentence"),
-        ):
-            out.print()
-        if kind == "table":
-            _print_table(content, out)
-        else:
-            out.print(text(content, {"title": "bold", "note": "dim"}.get(kind, "")))
-        previous = kind
+    return "".join(f"{line.text}\n" for line in _lines(results))
 
 
 def as_markdown(results: Summary) -> str:
-    parts = []
-    for kind, content in blocks(results):
-        if kind == "table":
-            rows = [list(map(_escaped, row)) for row in (content.columns, *cells_of(content))]
-            rows.insert(1, ["---"] + ["---:"] * (len(content.columns) - 1))
-            parts += [f"**{_escaped(content.title)}**"] if content.title else []
-            parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
-        else:
-            parts.append("### " * (kind == "title") + _escaped(content))
-    parts += [f"> Warning: {_escaped(warning)}" for warning in results.warnings]
-    parts += [f"**Incomplete:** {_escaped(results.reason)}"] if results.reason else []
+    def inert(text: str) -> str:  # no mention of a person or an issue, and no link
+        return text.replace("@", "@\u200b").replace("://", ":\u200b//").replace("#", r"\#")
+
+    def said(text: str) -> str:
+        return inert(writers.markdown_text(text))
+
+    parts = [
+        inert(writers.as_markdown(content))
+        if kind == "table"
+        else "### " * (kind == "title") + said(content)
+        for kind, content in _blocks(results)
+    ]
+    parts += [f"> Warning: {said(warning)}" for warning in results.warnings]
+    parts += [f"**Incomplete:** {said(results.reason)}"] if results.reason else []
     return "\n\n".join(parts) + "\n"
+
+
+def as_html(results: Summary) -> str:
+    def tag(name: str, text: str) -> str:
+        return f"<{name}>{writers.html_text(text)}</{name}>"
+
+    if results.estimate:
+        parts = [tag("pre", as_text(results))]
+    else:
+        parts = [tag("strong", f"Incomplete: {results.reason}")] if results.reason else []
+        for kind, content in _blocks(results):
+            parts.append(writers.as_html(content) if kind == "table" else tag(_TAGS[kind], content))
+        parts += [tag("p", f"Warning: {warning}") for warning in results.warnings]
+    # These classes keep a notebook from typesetting the text between two dollar signs.
+    return '<div class="tex2jax_ignore mathjax_ignore">{}</div>'.format("\n".join(parts))
 
 
 def title(results: Summary, task: str) -> str:
@@ -78,7 +76,7 @@ def title(results: Summary, task: str) -> str:
     return f"{name}, judged by {', '.join(judges)}" if judges else name
 
 
-def blocks(results: Summary) -> Iterator[Block]:
+def _blocks(results: Summary) -> Iterator[Block]:
     figures = by("task", results.metrics)
     for task in dict.fromkeys([*figures, *(found["task"] for found in results.conclusions)]):
         yield "title", title(results, task)
@@ -110,47 +108,27 @@ def _clipped(found: Mapping[str, Any]) -> Table:
     )
 
 
-def _print_table(sheet: Table, out: Console) -> None:
-    has_groups = any(row[0].startswith(INDENT) for row in sheet.rows)
-    table = plain_table(*sheet.columns, numeric_from=1)
-    if sheet.columns[-1] == "question":
-        table.columns[-1].justify = "left"
-    rows, long_body = cells_of(sheet), []
-    if len(rows) > _LONG_TABLE and not has_groups:
-        # Rich takes seconds over a thousand rows, so it lays out only the header.
-        rows, long_body = [], _aligned(rows, table.columns)
-    for cells in rows:
-        is_overall = has_groups and not cells[0].startswith(INDENT)
-        table.add_row(*map(text, cells), style="bold" if is_overall else "")
-    if sheet.title:
-        out.print(text(sheet.title))
-    # A figure folded over two lines is misread, so a table wider than the terminal stays whole.
-    table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
-    out.print(table, crop=False, width=table.width)
-    if long_body:
-        out.out("\n".join(long_body))
+def _lines(results: Summary) -> Iterator[Line]:
+    if results.estimate:
+        yield Line(printable("\n".join(_estimate_lines(results.estimate))))
+    previous, close = "", (("title", "table"), ("sentence", "sentence"))
+    for kind, content in _blocks(results):
+        if kind != "note" and (previous, kind) not in close:
+            yield Line("")
+        if kind == "table":
+            yield from writers.terminal_lines(_with_bold_models(content))
+        else:
+            yield Line(writers.terminal_text(content), _STYLES.get(kind, ""), may_wrap=True)
+        previous = kind
 
 
-def _aligned(rows: list[list[str]], columns: list[Column]) -> list[str]:
-    """The rows as lines. Each column is made as wide as its cells."""
-    padded = []
-    for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
-        plain = [text(cell).plain for cell in cells]
-        width = column.width = max(map(cell_len, [*plain, *str(column.header).split("\n")]))
-        pad = str.ljust if column.justify == "left" else str.rjust
-        padded.append([pad(cell, width + len(cell) - cell_len(cell)) for cell in plain])
-    return ["  ".join(cells) for cells in zip(*padded, strict=True)]
-
-
-def cells_of(sheet: Table) -> list[list[str]]:
-    """A table's fractions get the same number of places, unless one would be shown as zero."""
-    is_large = any(isinstance(cell, float) and abs(cell) > 20 for row in sheet.rows for cell in row)
-    return [[number(cell, is_large) for cell in row] for row in sheet.rows]
-
-
-def _escaped(content: str) -> str:
-    plain = re.sub(r"[\\`*_\[\]<>|#~&$!]", r"\\\g<0>", " ".join(printable(content).split()))
-    return plain.replace("@", "@\u200b").replace("://", ":\u200b//")  # no mention, and no link
+def _with_bold_models(table: Table) -> Table:
+    """Where groups are listed under their models."""
+    is_group = [str(row[0]).startswith(INDENT) for row in table.rows]
+    if not any(is_group):
+        return table
+    rows = zip(table.rows, is_group, strict=True)
+    return replace(table, rows=[[Cell(str(r[0]), is_bold=not group), *r[1:]] for r, group in rows])
 
 
 def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:

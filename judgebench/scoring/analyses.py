@@ -5,26 +5,26 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from judgebench.analysis.disagreements import disagreements
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.arguments import PathLike
 from judgebench.records.cases import Judgment, Label
 from judgebench.records.results import Summary
 from judgebench.scoring import case_files
-from judgebench.scoring.figures import Analysis
+from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.scoring.results import add_own_figures, by_name, side_by_side
+from judgebench.scoring.results import add_own_figures
+from judgebench.scoring.side_by_side import SideBySide, by_name, warn_of_mismatch
 from judgebench.store.run_files import LABELS
 
 
 def score(opened: OpenedSources) -> Summary:
-    opened.warn_of_mismatch()
+    for same in by_name(opened.tasks).values():
+        warn_of_mismatch(same, opened.reporter)
 
     def add(summary: Summary) -> None:
-        tasks = opened.tasks
-        if len(opened.opened) > 1:  # the first one's aggregators will score them all
-            tasks = [replace(task, judgments=task.comparable) for task in tasks]
-        add_own_figures(summary, tasks, corrected=bool(opened.labels))
+        add_own_figures(summary, opened.tasks, corrected=bool(opened.labels))
         for task in opened.tasks:
             if dropped := task.facts.get("dropped"):
                 points = (f"{m} after {counted(n, 'question')}" for m, n in dropped.items())
@@ -73,18 +73,26 @@ def audit(opened: OpenedSources, own: str | None) -> Summary:
 
 
 def rank(opened: OpenedSources, **options: Any) -> Summary:
-    opened.warn_of_mismatch()
+    # Battles against different opponents add up, whatever their tasks are called.
+    unused = ("task", "metric", "baseline", "baseline's answers")
+    warn_of_mismatch(opened.tasks, opened.reporter, ignoring=unused)
     if uneven := [task.source.path for task in opened.tasks if task.facts.get("dropped")]:
         raise InputError(
             f"{listed(uneven)} dropped models early, so they were not asked the same questions. To "
             "rank them all, run again without --stop-when-decided; cached replies cost nothing."
         )
     # Battles from several sources add up, but one answer cannot have two scores.
-    singles = [task for task in opened.tasks if len(task.judgments[0].models) == 1]
+    singles = SideBySide([task for task in opened.tasks if len(task.judgments[0].models) == 1])
     battles = [task for task in opened.tasks if len(task.judgments[0].models) > 1]
-    judgments = [j for task in battles for j in task.judgments] + side_by_side(singles)
+    judgments = [j for task in battles for j in task.judgments] + singles.judgments
     rating = opened.tasks[0].aggregator("rating", **options)
-    return opened.summary_of([Analysis("+".join(by_name(opened.tasks)), judgments, [rating])])
+    analysis = Analysis("+".join(by_name(opened.tasks)), judgments, [rating])
+
+    def add(summary: Summary) -> None:
+        add_figures(summary, analysis)
+        singles.name_runs(summary.metrics)
+
+    return opened.summary(add)
 
 
 def by_kind_of_label(judgments: Sequence[Judgment]) -> dict[str, list[Judgment]]:
@@ -101,12 +109,11 @@ def by_kind_of_label(judgments: Sequence[Judgment]) -> dict[str, list[Judgment]]
 def _disagreements(opened: OpenedSources) -> Iterator[case_files.Row]:
     labels = [(s.plain_name(x.task), x) for s in opened.label_sources for x in s.recorded.judgments]
     for task, title in _titled(opened.tasks):
-        lister = case_files.as_lister(task.aggregator("difference"))
         name = task.compiled.spec.name
         own = [x for of, x in labels if of == name] or [x for _, x in labels]
         chosen = [replace(j, labels=_by_raters(j.labels, opened.raters)) for j in task.judgments]
         for judgments in by_kind_of_label(chosen).values():
-            for row in lister.disagreements(judgments, own):
+            for row in disagreements(judgments, own):
                 yield {"task": task.name, "judge": title, **row}
 
 

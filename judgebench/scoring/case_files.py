@@ -1,17 +1,18 @@
 """`--cases`: write every case that differs, with its texts, to a file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any
 
 from judgebench.errors import InputError, counted, listed
-from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.arguments import PathLike
-from judgebench.records.cases import Judgment, natural_order
+from judgebench.records.cases import natural_order
+from judgebench.records.figures import Table
 from judgebench.records.results import Summary
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.store import run_files
 from judgebench.store.judgment_files import Source
+from judgebench.table_writers import write_csv, write_json_lines
 
 Row = dict[str, Any]
 
@@ -21,24 +22,6 @@ _OF_A_RUN = (
     *(run_files.JUDGMENTS, run_files.MISSING, run_files.ITEMS),
     *(run_files.LABELS, run_files.ANSWERS),
 )
-
-
-class Lister(Protocol):
-    """What the aggregator `difference` offers beside its figures."""
-
-    def changed_cases(self) -> Iterable[Row]: ...
-
-    def disagreements(
-        self, judgments: Sequence[Judgment], labels: Sequence[Judgment]
-    ) -> Iterable[Row]: ...
-
-    def write_cases(self, rows: Sequence[Row], path: Path) -> None: ...
-
-
-def as_lister(aggregator: Aggregator) -> Lister:
-    if not hasattr(aggregator, "write_cases"):
-        raise InputError("--cases needs the built-in aggregator `difference`, which is replaced.")
-    return cast(Lister, aggregator)
 
 
 def checked_path(given: PathLike, opened: OpenedSources) -> Path:
@@ -58,7 +41,12 @@ def write(rows: list[Row], path: Path, opened: OpenedSources, summary: Summary) 
         difference = row["difference"] or 0
         return -abs(difference), difference, natural_order(row["id"]), row["turn"]
 
-    as_lister(opened.tasks[0].aggregator("difference")).write_cases(sorted(rows, key=place), path)
+    rows = sorted(rows, key=place)
+    names = _columns(rows)
+    if path.suffix.lower() == ".csv":
+        write_csv(path, Table("", names, [list(map(row.get, names)) for row in rows]))
+    else:
+        write_json_lines(path, ({name: row.get(name) for name in names} for row in rows))
     text = f"Wrote {counted(len(rows), 'differing case')} to {path}, largest difference first."
     cases = len({(row["task"], row["id"], row["turn"]) for row in rows})
     if not rows:
@@ -71,6 +59,16 @@ def write(rows: list[Row], path: Path, opened: OpenedSources, summary: Summary) 
         if lacking := [text for text in _texts_lacking(source) if _is_blank_in(rows, text)]:
             kinds = listed((_PLURALS[text] for text in lacking), separator=" or ")
             opened.reporter.warn(f"{source.path} has no text of the {kinds}, so {path} lacks it.")
+
+
+def _columns(rows: Sequence[Row]) -> list[str]:
+    """A column that only some rows have stays after the one that it follows there."""
+    names: list[str] = []
+    for own in dict.fromkeys(map(tuple, rows)):
+        for place, name in enumerate(own):
+            if name not in names:
+                names.insert(names.index(own[place - 1]) + 1 if place else 0, name)
+    return names or ["task", "id", "turn", "difference"]
 
 
 def _texts_lacking(source: Source) -> list[str]:

@@ -6,6 +6,7 @@ Gates, `require`, `compare`, the report's leads and the bold figure of a table a
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
+from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
@@ -13,8 +14,6 @@ from judgebench.records.results import GateOutcome, MetricRow, Summary
 from judgebench.scoring.completeness import group_shortfall, shortfall
 from judgebench.scoring.gates import Condition
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.leads import Lead
-from judgebench.stats import Estimate
 from judgebench.store import format_1
 
 _MOST_NAMED = 20
@@ -69,6 +68,23 @@ def verdict(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> boo
     return gate.passes(row) if _holds(gate.passes, row, tasks) else None
 
 
+def has_best(tasks: Sequence[JudgedTask], max_failures: float) -> bool:
+    """Whether a model may be marked as the best, if its lead is real."""
+    return allows_tests(tasks) and not objection(tasks, max_failures)
+
+
+def allows_tests(tasks: Sequence[JudgedTask]) -> bool:
+    """After stopping on the result, an ordinary test would overstate it."""
+    return not any(task.stopped_early or task.facts.get("dropped") for task in tasks)
+
+
+def lead(test: PairedTest) -> int:
+    """The test's side, if it stays the same with any scores for the cases that lack one."""
+    if not test.side or test.at_ends is None:
+        return 0
+    return test.side if all(end.side == test.side for end in test.at_ends) else 0
+
+
 def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
     """What must be said beside the verdicts of these differences."""
     if reason := next(filter(None, map(unfitness, tasks)), None):
@@ -82,15 +98,16 @@ def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
 
 def unscored_cases(row: MetricRow, tasks: Sequence[JudgedTask]) -> list[Judgment]:
     """The cases without a score that could move this figure."""
-    own = [task for task in tasks if task.name == row["task"]] or tasks
+    own = [t for t in tasks if t.name == row["task"] and row.get("run", t.run) == t.run] or tasks
+    model = row.get("name_in_run", row["model"])
     lacking = [case for task in own for case in task.unscored]
     field, _, value = row["group"].partition("=")
     lacking = [case for case in lacking if case.groups.get(field, value) == value]
     if not lacking:
         return []
     cases = [case for task in own for case in task.judgments]
-    if any(row["model"] in case.models for case in cases):
-        return [case for case in lacking if row["model"] in case.models]
+    if any(model in case.models for case in cases):
+        return [case for case in lacking if model in case.models]
     if "of" not in row and any(case.labels for case in cases):  # it is a test of the judge
         return [case for case in lacking if case.labels]
     return lacking
@@ -118,7 +135,7 @@ def _holds(
 
 
 def _side(difference: MetricRow) -> int:
-    return Lead(Estimate(difference["value"]), difference["p"], difference["n"]).side
+    return real_side(difference["value"], difference["p"])
 
 
 def _at_ends(row: MetricRow) -> list[MetricRow]:

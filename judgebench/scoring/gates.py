@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from judgebench.analysis.difference import real_side
 from judgebench.errors import InputError, listed, suggest
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.results import GateOutcome, MetricRow, is_row_of, sampled_name
@@ -95,13 +96,13 @@ class Gate(Condition):
     def matched(self, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> list[MetricRow]:
         """Published answers count only if named. A model in several sources is gated in each."""
         others = {model for task in tasks for model in task.facts.get("published", ())}
-        names = {self.model, *(in_source(self.model or "", task.source.path) for task in tasks)}
-        return [
-            row
-            for row in rows
-            if is_row_of(row, self.metric) and row["group"] == self.group
-            if (row["model"] in names if self.model else row["model"] not in others)
-        ]
+
+        def is_about(row: MetricRow) -> bool:
+            name = row.get("name_in_run", row["model"])
+            return self.model in (name, row["model"]) if self.model else name not in others
+
+        own = (row for row in rows if is_row_of(row, self.metric) and row["group"] == self.group)
+        return list(filter(is_about, own))
 
     def passes(self, row: MetricRow) -> bool:
         value = row[self.end]
@@ -137,16 +138,12 @@ class NoRegression(Condition):
         return listed(filter(None, map(self._problem, rows))) or "no clear drop"
 
     def _problem(self, row: MetricRow) -> str | None:
-        if row["p"] < 0.05 and (row["value"] or 0) < 0:
+        if real_side(row["value"], row["p"]) < 0:
             return f"{row['model']} is clearly below zero"
         if row["low"] is not None and not row.get("too_few_questions"):
             return None
         drop = ", and its whole interval is below zero" * ((row["high"] or 0) < 0)
         return f"{row['model']} has too few questions to tell{drop}"
-
-
-def in_source(model: str, source: object) -> str:
-    return f"{model} ({source})"
 
 
 def gate_sentence(outcome: GateOutcome) -> str:

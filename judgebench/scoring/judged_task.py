@@ -1,7 +1,7 @@
 """One task's judgments from one source, with all that it takes to score them."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,36 @@ class JudgedTask:
     @property
     def facts(self) -> TaskFacts:
         return self.source.provenance.get("tasks", {}).get(self.name, {})
+
+    @property
+    def run(self) -> str:
+        return str(self.source.path)
+
+    @property
+    def stopped_early(self) -> bool:
+        return self.facts.get("stopped_early", False)
+
+    @property
+    def models(self) -> set[str]:
+        return {model for judgment in self.judgments for model in judgment.models}
+
+    @cached_property
+    def judges(self) -> list[str]:
+        names = dict.fromkeys(name for judgment in self.judgments for name in judgment.judges)
+        return [f"{len(names):,} raters"] if len(names) > 5 else list(filter(None, names))
+
+    @property
+    def has_free_battles(self) -> bool:
+        """With no baseline, a model's figure depends on which others it met."""
+        return not self.compiled.baseline and any(len(j.models) > 1 for j in self.judgments)
+
+    def under_test(self, case: Judgment) -> Sequence[str]:
+        """Its models, without the baseline of a pair."""
+        if len(case.models) != 2 or not (baseline := self.compiled.baseline):
+            return case.models
+        if baseline in case.models or case.winner:
+            return [model for model in case.models if model != baseline]
+        return case.models[1:]  # a file of scored pairs has its own name for the baseline
 
     @property
     def comparable(self) -> list[Judgment]:

@@ -1,29 +1,22 @@
-"""Set the figures of several sources side by side: a row for each model, a column for each task."""
+"""`table`: a row for each model, and a column for each task and way of judging it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, field
 
 from judgebench.errors import InputError, listed, suggest
 from judgebench.hooks.aggregator import Measure
-from judgebench.records.cases import Judgment, in_order
+from judgebench.records.cases import in_order
 from judgebench.records.results import MetricRow, Summary, is_row_of
-from judgebench.scoring.comparable_groups import (
-    Group,
-    comparable_groups,
-    judges_of,
-    subjects_of,
-    tests_judges,
-)
-from judgebench.scoring.deciding import objection
+from judgebench.scoring import deciding
 from judgebench.scoring.figures import Analysis, add_figures
-from judgebench.scoring.gates import in_source
+from judgebench.scoring.fingerprint import OF_THE_JUDGE, Fingerprint, Mismatch
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.leads import behind, leads
+from judgebench.scoring.leads import behind, leads_in_order
 from judgebench.scoring.opened_sources import OpenedSources
-
-_MOST_TO_COMPARE = 12  # with more models, only the leader is tested against the others
+from judgebench.scoring.side_by_side import Entrant, SideBySide, names_apart
+from judgebench.terminal import Reporter
 
 
 @dataclass(frozen=True)
@@ -43,17 +36,43 @@ class Column:
     notes: Sequence[str] = ()
 
 
+@dataclass
+class _Group:
+    """The runs that judged one task in the same way."""
+
+    title: str
+    tests_judges: bool
+    """If so, the rows are the judges, and it is the answers that must be the same."""
+    prints: list[Fingerprint]
+    notes: list[str] = field(default_factory=list)
+    repeats: set[Entrant] = field(default_factory=set)
+
+    @property
+    def tasks(self) -> list[JudgedTask]:
+        return [one.task for one in self.prints]
+
+    def mismatches(self, other: "_Group") -> Iterator[Mismatch]:
+        under_test = OF_THE_JUDGE if self.tests_judges and other.tests_judges else ("answers",)
+        for one in self.prints:
+            yield from one.mismatches(other.prints[0], {"task", *under_test})
+
+
 def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Column]:
     """Without `metrics`, each task gives its headline figures."""
     columns: list[Column] = []
     known: set[str] = set()
 
     def add(summary: Summary) -> None:
-        for group in comparable_groups(opened.tasks, opened.reporter):
-            judgments = in_order(j for task in group.tasks for j in task.judgments)
-            rows = _figures(group, judgments, summary)
+        groups = _groups(opened.tasks)
+        names = _tell_apart(groups, opened.reporter)
+        for group in groups:
+            rows, measures = _figures(group, names, summary)
             known.update(row["metric"] for row in rows)
-            columns.extend(_columns(group, judgments, rows, metrics, opened.max_failures))
+            chosen = [row for metric in metrics for row in rows if is_row_of(row, metric)]
+            chosen = chosen or [row for row in rows if row["headline"]]
+            for metric in dict.fromkeys(row["metric"] for row in chosen):
+                own = [row for row in chosen if row["metric"] == metric]
+                columns.append(_column(group, own, measures[metric], opened.max_failures))
 
     opened.summary(add)  # it warns of failed and missing cases, as `score` does
     for metric in metrics:
@@ -64,94 +83,149 @@ def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Colu
     return columns
 
 
-def _parts(group: Group, judgments: Sequence[Judgment]) -> list[Sequence[Judgment]]:
-    """Models are scored together, as some figures come from one fit. Judges are scored apart."""
-    if tests_judges(group.tasks[0]):
-        return [task.judgments for task in group.tasks]
-    return [judgments]
-
-
-def _figures(group: Group, judgments: Sequence[Judgment], summary: Summary) -> list[MetricRow]:
-    start, aggregators = len(summary.metrics), group.metrics.aggregators
-    for part in _parts(group, judgments):
-        add_figures(summary, Analysis(group.title, part, aggregators, by_group=False))
-    rows = [row for row in summary.metrics[start:] if row["group"] == "all"]
-    for task in group.tasks:
-        subjects = subjects_of(task)
-        for row in (row for row in rows if row["model"] in subjects):
-            size = sum(judgment.weight for judgment in subjects[row["model"]])
-            row["missing"] += _absent(task, row["model"], size)
-            if task.facts.get("stopped_early"):  # ordinary intervals do not hold after that
-                row["low"] = row["high"] = None
-    return rows
-
-
-def _absent(task: JudgedTask, name: str, size: int) -> int:
-    """The cases of one row that have no judgment at all, as after an interruption."""
-    if tests_judges(task):
-        return task.absent
-    by_model = task.facts.get("cases_by_model", {})
-    expected = {in_source(model, task.source.path): n for model, n in by_model.items()} | by_model
-    return max(0, expected.get(name, 0) - size)
-
-
-def _columns(
-    group: Group,
-    judgments: Sequence[Judgment],
-    rows: Sequence[MetricRow],
-    metrics: Sequence[str],
-    max_failures: float,
-) -> Iterator[Column]:
-    chosen = [row for metric in metrics for row in rows if is_row_of(row, metric)]
-    chosen = chosen or [row for row in rows if row["headline"]]
-    first = group.tasks[0]
-    measures: list[Measure] = []
-    with suppress(InputError):  # a task may state no measure, and then nothing is tested
-        measures = [m for part in _parts(group, judgments) for m in group.metrics.measures(part)]
-    is_early = any(task.facts.get("stopped_early") for task in group.tasks)
-    may_decide = not (is_early or objection(group.tasks, max_failures))
-    for metric in dict.fromkeys(row["metric"] for row in chosen):
-        own: dict[str, MetricRow] = {}
-        for row in (row for row in chosen if row["metric"] == metric):
-            if own.setdefault(row["model"], row) != row:
-                raise InputError(
-                    f"{group.title} gives {row['model']} two different figures named {metric}. "
-                    "Make a table of one source at a time, or choose one metric with --set."
+def _groups(tasks: Sequence[JudgedTask]) -> list[_Group]:
+    by_name: dict[str, list[_Group]] = defaultdict(list)
+    for task in tasks:
+        new = _Group(task.source.plain_name(task.name), _tests_judges(task), [Fingerprint(task)])
+        if same := next((g for g in by_name[new.title] if not any(g.mismatches(new))), None):
+            same.prints += new.prints
+        else:
+            by_name[new.title].append(new)
+    for name, groups in by_name.items():
+        for number, group in enumerate(groups if groups[1:] else (), 1):
+            group.title = f"{name} ({number})"
+            if number > 1:
+                parts = "; ".join(dict.fromkeys(map(str, groups[0].mismatches(group))))
+                group.notes.append(
+                    f"{group.title} is not comparable with {name} (1). They differ in {parts}."
                 )
-        stated = behind(list(own.values()), measures)
-        [direction, *others] = {one.lower_is_better for one in stated.values()} or {None}
-        is_whole = all(row["value"] is not None for row in own.values())
-        best = None
-        if is_whole and may_decide and direction is not None and not others:
-            best = _clearly_best(own, stated, direction)
-        notes = list(dict.fromkeys([*group.notes, *_notes(group, own.values())]))
-        is_judged = first.compiled.protocol().asks and not tests_judges(first)
-        judges = judges_of(group.tasks) if is_judged else None
-        is_sample = any(task.facts.get("sample") for task in group.tasks)
-        yield Column(group.title, metric, judges, own, is_sample, bool(direction), best, notes)
+    return [group for groups in by_name.values() for group in groups]
+
+
+def _tests_judges(task: JudgedTask) -> bool:
+    if not task.facts or task.compiled.spec.panel or not task.compiled.protocol().asks:
+        return False
+    return task.models.isdisjoint(one.model for one in task.metrics.measures(task.judgments))
+
+
+def _tell_apart(groups: Sequence[_Group], reporter: Reporter) -> dict[Entrant, str]:
+    """A name has one row if all its runs agree on every task. Otherwise each run has a row."""
+    results = [_results(group) for group in groups]
+    varied = {name for own in results for name in own if len(set(own[name].values())) > 1}
+    linked = [set(own) for g, own in zip(groups, results, strict=True) if _share_cases(g)]
+    while more := {name for names in linked if names & varied for name in names - varied}:
+        varied |= more
+    apart: list[Entrant] = []
+    for group, own in zip(groups, results, strict=True):
+        for name, by_run in own.items():
+            entrants = [Entrant(run, name) for run in by_run]
+            if name not in varied:
+                group.repeats.update(entrants[1:])
+            elif entrants[1:]:
+                apart += entrants
+    if apart:
+        reporter.warn(
+            f"Several sources have other results for {listed(sorted({one.model for one in apart}))}"
+            " on one task, so each has a row of its own."
+        )
+    return names_apart(apart, (task for group in groups for task in group.tasks))
+
+
+def _share_cases(group: _Group) -> bool:
+    """Whether one row's cases are part of the other rows' figures too."""
+    return not group.tests_judges and group.tasks[0].has_free_battles
+
+
+def _results(group: _Group) -> dict[str, dict[str, int]]:
+    """By the name of a row and then by run, a hash of its verdicts."""
+    found: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for task in group.tasks:
+        for j in task.comparable:
+            verdict = (j.status, repr(dict(j.scores)), j.winner, j.choice, j.preference, j.claims)
+            whole = hash((j.id, j.turn, j.models, j.sample, j.strength, j.by_order, *verdict))
+            for name in task.judges if group.tests_judges else task.under_test(j):
+                found[name][task.run] += whole
+    return found
+
+
+def _figures(
+    group: _Group, names: Mapping[Entrant, str], summary: Summary
+) -> tuple[list[MetricRow], dict[str, dict[str, Measure]]]:
+    """The rows, and by metric and row the measures behind them."""
+    rows: list[MetricRow] = []
+    measures: dict[str, dict[str, Measure]] = defaultdict(dict)
+
+    def add(runs: SideBySide, shown: Mapping[str, str]) -> list[MetricRow]:
+        start, metrics = len(summary.metrics), runs.scorer.metrics
+        judgments = in_order(runs.judgments)
+        add_figures(summary, Analysis(group.title, judgments, metrics.aggregators, by_group=False))
+        own = [row for row in summary.metrics[start:] if row["group"] == "all"]
+        runs.complete(own)
+        stated = []
+        with suppress(InputError):  # nothing is then tested
+            stated = metrics.measures(judgments)
+        for row in own:
+            measure = behind([row], stated).get(row["model"])
+            row["model"] = shown.get(row["model"], row["model"])
+            if measure:
+                measures[row["metric"]][row["model"]] = measure
+        rows.extend(own)
+        return own
+
+    if not group.tests_judges:  # models are scored together, as some figures come from one fit
+        add(SideBySide(group.tasks, names, group.repeats), {})
+        return rows, measures
+    for task in group.tasks:
+        if not any(Entrant(task.run, judge) in group.repeats for judge in task.judges):
+            shown = {judge: name for (run, judge), name in names.items() if run == task.run}
+            for row in add(SideBySide([task]), shown):
+                row["missing"] += task.absent
+    return rows, measures
+
+
+def _column(
+    group: _Group, rows: Sequence[MetricRow], measures: Mapping[str, Measure], max_failures: float
+) -> Column:
+    tasks, metric, own = group.tasks, rows[0]["metric"], dict[str, MetricRow]()
+    for row in rows:
+        if own.setdefault(row["model"], row) != row:
+            raise InputError(
+                f"{group.title} gives {row['model']} two different figures named {metric}. "
+                "Make a table of one source at a time, or choose one metric with --set."
+            )
+    [direction, *others] = {one.lower_is_better for one in measures.values()} or {None}
+    is_whole = all(row["value"] is not None for row in rows)
+    best = None
+    if is_whole and direction is not None and not others and deciding.has_best(tasks, max_failures):
+        best = _clearly_best(own, measures, -1 if direction else 1)
+    judges = None
+    if tasks[0].compiled.protocol().asks and not group.tests_judges:
+        judges = list(dict.fromkeys(judge for task in tasks for judge in task.judges))
+        judges += ["an unnamed judge"] if judges and not all(t.judges for t in tasks) else []
+    notes = list(dict.fromkeys([*group.notes, *_notes(group.title, tasks, rows)]))
+    is_sample = any(task.facts.get("sample") for task in tasks)
+    return Column(group.title, metric, judges, own, is_sample, bool(direction), best, notes)
 
 
 def _clearly_best(
-    rows: Mapping[str, MetricRow], measures: Mapping[str, Measure], lower_is_better: bool
+    rows: Mapping[str, MetricRow], measures: Mapping[str, Measure], sign: int
 ) -> str | None:
     """The leader, if the paired test of `compare` puts it ahead of every other model."""
-    sign = -1 if lower_is_better else 1
     leader, *others = ranked = sorted(rows, key=lambda model: -sign * (rows[model]["value"] or 0))
-    pairs = list(combinations(ranked, 2))
-    found = leads(measures, pairs if len(ranked) <= _MOST_TO_COMPARE else pairs[: len(others)])
-    sides = [lead.side if (lead := found.get((leader, other))) else 0 for other in others]
-    return leader if set(sides) == {sign} else None
+    tests = leads_in_order(measures, ranked)
+    sides = {deciding.lead(test) if (test := tests.get((leader, one))) else 0 for one in others}
+    return leader if sides == {sign} else None
 
 
-def _notes(group: Group, rows: Iterable[MetricRow]) -> Iterator[str]:
+def _notes(title: str, tasks: Sequence[JudgedTask], rows: Iterable[MetricRow]) -> Iterator[str]:
     """What a reader of the table alone must know about a task's figures."""
-    title, first = group.title, group.tasks[0]
+    first = tasks[0]
     if first.compiled.baseline and any(j.winner for j in first.judgments):
         yield f"{title} is against {first.compiled.baseline}."
-    if any(task.facts.get("is_subset") for task in group.tasks):
-        yield f"{title} covers only {len({j.id for j in first.judgments}):,} of its questions."
-    for task in (task for task in group.tasks if task.facts.get("stopped_early")):
-        run = f"the run {task.source.path}" if group.tasks[1:] else "the run"
+    if any(task.facts.get("is_subset") for task in tasks):
+        yield f"{title} covers only {len({j.id for j in first.comparable}):,} of its questions."
+    for task in (task for task in tasks if task.stopped_early):
+        run = f"the run {task.run}" if tasks[1:] else "the run"
         yield (
             f"{title}: {run} stopped early on its result, so its figures have no interval, and no "
             "model is marked as the best."
@@ -159,6 +233,6 @@ def _notes(group: Group, rows: Iterable[MetricRow]) -> Iterator[str]:
         if dropped := task.facts.get("dropped"):
             names = listed(dropped, len(dropped))
             yield f"{title}: {run} dropped {names}, and has no figure for a dropped model."
-    if any(j.call_facts.has_stand_in for task in group.tasks for j in task.judgments):
+    if any(j.call_facts.has_stand_in for task in tasks for j in task.comparable):
         yield f"{title} counts unreadable replies as the benchmark's own script does."
     yield from (f"{title}: {note}" for row in rows if (note := row.get("note")))

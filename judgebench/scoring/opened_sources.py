@@ -117,20 +117,6 @@ class OpenedSources(ScoreOptions):
     def stopped_early(self) -> list[str]:
         return [str(task.source.path) for task in self.tasks if task.facts.get("stopped_early")]
 
-    @property
-    def mismatch(self) -> str | None:
-        """What keeps the sources' figures from being compared."""
-        if len({frozenset(source.judges) for source in self.opened if source.judges}) > 1:
-            return "judges"
-        references = {pair for s in self.opened for pair in s.recorded.references.items()}
-        return "reference answers" if len(dict(references)) < len(references) else None
-
-    def warn_of_mismatch(self) -> None:
-        if what := self.mismatch:
-            self.reporter.warn(
-                f"These sources have different {what}, so their figures are not comparable."
-            )
-
     def _open(self, given: Sequence[Openable]) -> list[Source]:
         named = self.baseline or self.settings.get("baseline")
         baseline = named if isinstance(named, str) else None

@@ -6,6 +6,7 @@ from itertools import combinations
 from judgebench.errors import listed
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.results import MetricRow, Summary, is_row_of
+from judgebench.scoring import deciding
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.leads import behind, leads
 
@@ -53,7 +54,7 @@ def _place(own: MetricRow, known: Sequence[MetricRow], measures: Mapping[str, Me
     else:
         place = f"below every published set, the lowest being {named(above[-1])}"
     tests = leads(measures, ((own["model"], row["model"]) for row in known))
-    close = listed(other for (_, other), lead in tests.items() if not lead.side)
+    close = listed(other for (_, other), test in tests.items() if not deciding.lead(test))
     doubt = f" It cannot be told apart from {close}." if close else ""
     return f"By this judge, {own['model']} is {place}.{doubt}"
 
@@ -69,7 +70,7 @@ def _order(known: Sequence[MetricRow], measures: Mapping[str, Measure]) -> str:
     if not changed:
         return f"This judge keeps the published order of the {len(known)} sets."
     tests = leads(measures, ((high["model"], low["model"]) for high, low in pairs))
-    clear = [pair for pair in changed if pair in tests and tests[pair].side]
+    clear = [pair for pair in changed if pair in tests and deciding.lead(tests[pair])]
     start = (
         f"This judge does not keep the published order: it reverses or ties {len(changed)} of the "
         f"{len(pairs)} pairs"

@@ -1,6 +1,7 @@
 """Pearson, Spearman and Kendall, at the three levels that the literature reports."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,14 +27,11 @@ def correlations(
     """
     pairs = np.column_stack([first, second]).astype(float)
     question, system = numbered(questions), numbered(systems)
+    question = _in_order_of_values(pairs, question)
     order = np.lexsort((pairs[:, 1], pairs[:, 0], question))
     members = np.split(order, np.flatnonzero(np.diff(question[order])) + 1)
-    members.sort(key=lambda rows: pairs[rows].tolist())  # so that the order of rows is irrelevant
-    rng, size = np.random.default_rng(seed), len(members)
-    draws = [
-        np.concatenate([members[index] for index in rng.integers(size, size=size)])
-        for _ in range(_DRAWS if len(pairs) <= _MOST_FOR_DRAWS else _DRAWS // 5)
-    ]
+    size = len(members)
+    draws = [np.concatenate([members[n] for n in draw]) for draw in _draws(question, seed)]
 
     def system_means(rows: np.ndarray) -> np.ndarray:
         counts = np.bincount(system[rows])
@@ -44,13 +42,46 @@ def correlations(
     if system.max() >= 1:
         within = np.array([coefficients(pairs[rows]) for rows in members])
         for name, values in zip(NAMES, within.T, strict=True):
-            found[f"{name}_per_question"] = mean(
-                values[np.isfinite(values)], scale=(-1, 1), seed=seed
-            )
+            found[f"{name}_per_question"] = mean(values[np.isfinite(values)], scale=(-1, 1))
     if system.max() >= 2:
         resampled = [coefficients(system_means(rows)) for rows in draws]
         found |= _named("_per_system", coefficients(system_means(order)), resampled, size)
     return found
+
+
+def spearman(first: Numbers, second: Numbers, questions: np.ndarray, seed: int = 0) -> Estimate:
+    """The `spearman` of `correlations`. A draw only reweights the rows, so none is sorted."""
+    pairs = np.column_stack([first, second]).astype(float)
+    question = _in_order_of_values(pairs, numbered(questions))
+    levels = [np.unique(side, return_inverse=True)[1] for side in pairs.T]
+    size = int(question.max()) + 1
+
+    def weighted(weights: np.ndarray) -> float:
+        centred = []
+        for level in levels:
+            counts = np.bincount(level, weights)
+            centred.append((counts.cumsum() - counts / 2 - counts.sum() / 2)[level])
+        x, y = centred
+        spread = np.sqrt((weights @ x**2) * (weights @ y**2))
+        return float(np.clip(weights @ (x * y) / spread, -1, 1)) if spread else np.nan
+
+    drawn = (np.bincount(draw, minlength=size)[question] for draw in _draws(question, seed))
+    return from_draws(weighted(np.ones(len(pairs))), np.fromiter(map(weighted, drawn), float), size)
+
+
+def _in_order_of_values(pairs: np.ndarray, question: np.ndarray) -> np.ndarray:
+    """Number the questions by what they hold, so that the order of the rows changes no draw."""
+    codes = np.unique(pairs @ np.array([1, 1j]), return_inverse=True)[1]
+    packed = codes[np.lexsort((codes, question))].astype(">u4").tobytes()
+    ends = 4 * np.bincount(question).cumsum()
+    keys = np.array([packed[a:b] for a, b in pairwise(np.append(0, ends))], object)
+    return np.asarray(keys.argsort(kind="stable").argsort()[question])
+
+
+def _draws(question: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    rng, size = np.random.default_rng(seed), question.max() + 1
+    number = _DRAWS if len(question) <= _MOST_FOR_DRAWS else _DRAWS // 5
+    return (rng.integers(size, size=size) for _ in range(number))
 
 
 def few_correlations(first: Numbers, second: Numbers) -> dict[str, Estimate]:

@@ -37,6 +37,9 @@ class Difference:
     """The standard deviation of one question, where `by_question` is empty."""
     span: float = 0.0
     """The largest difference on one question that the interval allows for."""
+    questions: int = 0
+    cases: int = 0
+    """How many pairs of cases it rests on. `Measure.minus` fills it in."""
 
     def questions_needed(self, level: float = 0.05, *, by_interval: bool = False) -> int | None:
         """How many questions in all would show a true difference of this size 4 times in 5.
@@ -80,7 +83,7 @@ def paired_difference(
     before = question_totals(first, first_over, questions)
     after = question_totals(second, second_over, questions)
     if not before[:, 1].sum() or not after[:, 1].sum():
-        return Difference(Estimate(None), 1.0, np.zeros(len(before)))
+        return Difference(Estimate(None), 1.0, np.zeros(len(before)), questions=len(before))
     (old, old_shares), (new, new_shares) = linearised(before), linearised(after)
     value, gaps = round(new - old, 12), (new_shares - old_shares).round(12)
     reach = float(np.abs(gaps).max())
@@ -90,7 +93,7 @@ def paired_difference(
         reach = bound * max(typical_weight(t) / np.abs(t[:, 1]).mean() for t in (before, after))
     estimate = around(value, gaps, (-reach, reach), allowance=FOR_DIFFERENCES)
     p = sign_flip_p(_gaps_if_alike(before, after)) if value else 1.0
-    return Difference(clipped(estimate, (-bound, bound)), p, gaps, span=float(reach))
+    return Difference(clipped(estimate, (-bound, bound)), p, gaps, None, float(reach), len(gaps))
 
 
 def _gaps_if_alike(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -107,16 +110,16 @@ def difference_from_draws(value: float, draws: Numbers, questions: int) -> Diffe
     Student's t, so the p-value has no floor. Events that were never seen are not allowed for.
     """
     if not isfinite(value):
-        return Difference(Estimate(None), 1.0, np.empty(0))
+        return Difference(Estimate(None), 1.0, np.empty(0), questions=questions)
     value, drawn = float(value), np.asarray(draws, float)
     drawn = drawn[np.isfinite(drawn)]
     if min(questions, len(drawn)) < FEWEST_QUESTIONS or np.ptp(drawn) < 1e-9:
-        return Difference(Estimate(value), 1.0, np.empty(0))
+        return Difference(Estimate(value), 1.0, np.empty(0), questions=questions)
     error = float(drawn.std(ddof=1)) * sqrt(questions / (questions - 1))
     degrees = 1 / (1 / (questions - 1) + 1 / (len(drawn) - 1))  # few draws add their own doubt
     margin = student(degrees) * error
     estimate, p = Estimate(value, value - margin, value + margin), student_p(value / error, degrees)
-    return Difference(estimate, p, np.empty(0), spread=error * sqrt(questions))
+    return Difference(estimate, p, np.empty(0), error * sqrt(questions), questions=questions)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -9,7 +9,7 @@ import numpy as np
 from judgebench.stats.likelihood import USUAL, Allowance, LowerTail
 
 Numbers = Sequence[float] | np.ndarray
-Questions = Sequence[Hashable] | None
+Questions = Sequence[Hashable] | np.ndarray | None
 """Which question each value belongs to. With None, each is a question of its own."""
 
 FEWEST_QUESTIONS = 8  # below this no method covers 95%, so there is no interval
@@ -99,7 +99,10 @@ def of_totals(
 
 
 def numbered(things: Iterable[Hashable]) -> np.ndarray:
-    """A number for each thing, from 0, with equal things sharing one."""
+    """A number for each thing, from 0 and in order of first appearance. Equal things share one."""
+    if isinstance(things, np.ndarray):
+        _, firsts, places = np.unique(things, return_index=True, return_inverse=True)
+        return np.asarray(firsts.argsort().argsort()[places])
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(thing, len(numbers)) for thing in things], dtype=int)
 

@@ -28,14 +28,11 @@ def bradley_terry(
     questions: Questions = None,
     counts: Numbers | None = None,
     features: np.ndarray | None = None,
-    rounds: int = 1_000,
-    seed: int = 0,
 ) -> Ratings:
     """The maximum-likelihood ratings, on a scale where 400 points mean odds of ten to one.
 
     `counts` says how many independent battles a row stands for. `features` has a column for each
-    thing to control for, holding the first answer's lead in it. With `rounds=0` there are no
-    intervals. Any other number gives the same ones, as nothing is drawn.
+    thing to control for, holding the first answer's lead in it.
     """
     one, two, won = np.asarray(first, int), np.asarray(second, int), np.asarray(points, float)
     size = int(max(one.max(), two.max())) + 1
@@ -52,12 +49,12 @@ def bradley_terry(
         return Ratings(ratings)
     kept = slice(None) if group.all() else group[one] & group[two]
     place = group.cumsum() - 1
-    question = None if questions is None else numbered(numbered(questions)[kept].tolist())
+    question = None if questions is None else numbered(numbered(questions)[kept])
     leads = None if features is None else features[kept]
     battles = _Battles(
         place[one[kept]], place[two[kept]], won[kept], weights[kept], question, leads
     )
-    estimates = battles.estimates(with_intervals=rounds > 0)
+    estimates = battles.estimates()
     for model, estimate in zip(np.flatnonzero(group), estimates, strict=False):
         ratings[model] = estimate
     return Ratings(ratings, estimates[battles.models :])
@@ -69,12 +66,12 @@ def shared_ranks(ratings: Sequence[Estimate]) -> list[int | None]:
     return [None if r.high is None else 1 + sum(low > r.high for low in lows) for r in ratings]
 
 
-def online_elo(
-    first: Sequence[int], second: Sequence[int], points: Sequence[float], k: float = 4
-) -> list[float]:
+def online_elo(first: Numbers, second: Numbers, points: Numbers, k: float = 4) -> list[float]:
     """Ratings updated battle by battle from 1000. They depend on the order of the battles."""
-    ratings = [1000.0] * (max(max(first), max(second)) + 1)
-    for one, two, won in zip(first, second, points, strict=True):
+    columns = np.array(first, np.int32), np.array(second, np.int32), np.array(points, float)
+    ratings = [1000.0] * (int(max(columns[0].max(), columns[1].max())) + 1)
+    # A buffer gives plain numbers one at a time, which is quick and needs no list.
+    for one, two, won in zip(*(column.data for column in columns), strict=True):
         change = k * (won - 1 / (1 + 10 ** ((ratings[two] - ratings[one]) / 400)))
         ratings[one] += change
         ratings[two] -= change
@@ -95,7 +92,10 @@ def _comparable(one: np.ndarray, two: np.ndarray, won: np.ndarray, size: int) ->
 
 
 class _Battles:
-    """Without features, a fit needs only each pair's totals, however many battles there are."""
+    """A cell is a pair of models, or with features a single battle.
+
+    A fit needs only each cell's totals, and an interval only its totals on each question.
+    """
 
     def __init__(
         self,
@@ -118,14 +118,19 @@ class _Battles:
             self._leads = np.where(flip[:, None], -leads, leads) / np.where(typical, typical, 1)
         self._pairs, self._one, self._two = pairs, pairs // size, pairs % size
         self._won, self._weights, self._question = won, weights, question
+        if question is not None:
+            from scipy.sparse import csr_array
 
-    def estimates(self, with_intervals: bool) -> list[Estimate]:
+            self._played_on = csr_array((weights, (self._cell, question)))
+            self._won_on = csr_array((weights * won, (self._cell, question)))
+
+    def estimates(self) -> list[Estimate]:
         start = np.zeros(self.models + self._leads.shape[1])
         played, won = self._totals(self._weights)
         best = self._fit(played, won, start)
         offsets = np.where(np.arange(len(best)) < self.models, 1000, 0)
         values = best * _POINTS_PER_LOGIT + offsets
-        if not with_intervals or self._questions_among(slice(None)) < FEWEST_QUESTIONS:
+        if self._questions_in(np.ones(len(played), bool)) < FEWEST_QUESTIONS:
             return [Estimate(float(value)) for value in values]
         chance = self._chance(best)
         inverse = np.linalg.inv(self._curvature(played * chance * (1 - chance)))
@@ -134,40 +139,40 @@ class _Battles:
             row = inverse[index]
             levers = row[self._one] - row[self._two] + self._leads @ row[self.models :]
             own = (self._one == index) | (self._two == index) | (index >= self.models)
-            limits = [value]
+            limits, questions = [value], self._questions_in(own)
             for sign in (1, -1):
-                fit = self._fit(*self._worst_totals(sign * levers, own, played, chance), best)
+                totals = self._worst_totals(sign * levers, played * own, questions, chance)
+                fit = self._fit(*totals, best)
                 limits.append(fit[index] * _POINTS_PER_LOGIT + offsets[index])
             estimates.append(Estimate(float(value), float(min(limits)), float(max(limits))))
         return estimates
 
     def _worst_totals(
-        self, levers: np.ndarray, own: np.ndarray, played: np.ndarray, chance: np.ndarray
+        self, levers: np.ndarray, own: np.ndarray, questions: float, chance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The battles played and won, with questions reweighted to put a rating at its limit.
 
         `levers` is how far one more win in each cell moves the rating. The pseudo-question is an
-        average one of the model's `own`, in which every battle goes against it.
+        average one of the model's `own` battles, in which every battle goes against it.
         """
-        questions = self._questions_among(own[self._cell])
-        extra_played = played * own / questions
+        extra_played = own / questions
         extra_won = extra_played * (levers < 0)
         end = float(levers @ (extra_won - extra_played * chance))
-        effects = levers[self._cell] * (self._won - chance[self._cell])
         questions = max(questions, FEWEST_QUESTIONS)  # fewer would widen the limit without bound
         if self._question is None:
+            effects = levers[self._cell] * (self._won - chance[self._cell])
             weights = LowerTail(effects, self._weights, end, questions).weights()
             played, won = self._totals(weights[:-1])
         else:
-            effects = np.bincount(self._question, effects * self._weights)
+            effects = levers @ self._won_on - (levers * chance) @ self._played_on
             weights = LowerTail(effects, np.ones(len(effects)), end, questions).weights()
-            played, won = self._totals(weights[self._question] * self._weights)
+            played, won = self._played_on @ weights[:-1], self._won_on @ weights[:-1]
         return played + weights[-1] * extra_played, won + weights[-1] * extra_won
 
-    def _questions_among(self, rows: np.ndarray | slice) -> float:
+    def _questions_in(self, cells: np.ndarray) -> float:
         if self._question is None:
-            return float(self._weights[rows].sum())
-        return float(np.count_nonzero(np.bincount(self._question[rows])))
+            return float(self._weights[cells[self._cell]].sum())
+        return float(np.count_nonzero(cells @ self._played_on))
 
     def _totals(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.bincount(self._cell, weights), np.bincount(self._cell, weights * self._won)

@@ -125,9 +125,6 @@ class CompiledTask:
         return whole
 
 
-Measures = Callable[[Sequence[Judgment]], Mapping[str, Sequence[Measure]]]
-
-
 @dataclass(frozen=True)
 class Metrics:
     """The aggregators of a task, for one set of models."""
@@ -150,9 +147,9 @@ class Metrics:
                 built.append(self.without_dropped(self.build(component)))
         return built
 
-    def build(self, component: Component, measures: Measures | None = None) -> Aggregator:
-        given = {"models": self.models, "asset": self.asset}
-        context = self.task.context | given | {"measures": measures or self.headline_measures}
+    def build(self, component: Component) -> Aggregator:
+        given = {"models": self.models, "asset": self.asset, "measures": self._headlines}
+        context = self.task.context | given
         built: Aggregator = self.task.registry.build("aggregator", component, context)
         return built
 
@@ -160,14 +157,21 @@ class Metrics:
         return WithoutModels(aggregator, self.dropped) if self.dropped else aggregator
 
     def measures(self, judgments: Sequence[Judgment]) -> list[Measure]:
-        """All that its aggregators state, or else those that fit the kind of verdict."""
-        stated = [measure for one in self.aggregators for measure in one.measures(judgments)]
-        return stated or list(self._by_verdict.measures(judgments))
+        return [measure for one in self.aggregators for measure in one.measures(judgments)]
 
     def headline_measures(self, judgments: Sequence[Judgment]) -> dict[str, list[Measure]]:
         """By model, what it is compared in: the headlines of the first aggregator that has any."""
+        if found := self._headlines(judgments):
+            return found
+        raise InputError(
+            f"the metrics of {self.task.spec.name} state no headline measure here, so there is "
+            "nothing to compare models in. Name one that does, such as --set metrics=[mean_score] "
+            "or --set metrics=[win_rate]. In a plugin, yield a `Measure` with headline=True."
+        )
+
+    def _headlines(self, judgments: Sequence[Judgment]) -> dict[str, list[Measure]]:
         found: dict[str, list[Measure]] = {}
-        for aggregator in (*self.aggregators, self._by_verdict):
+        for aggregator in self._compared:
             for measure in aggregator.measures(judgments):
                 if measure.headline:
                     found.setdefault(measure.model, []).append(measure)
@@ -176,8 +180,9 @@ class Metrics:
         return found
 
     @cached_property
-    def _by_verdict(self) -> Aggregator:
-        return self.without_dropped(self.build("by_verdict"))
+    def _compared(self) -> list[Aggregator]:
+        named = (one.compare_by for one in self.aggregators if one.compare_by)
+        return [*self.aggregators, *(self.without_dropped(self.build(name)) for name in named)]
 
 
 class _OwnProtocol(Protocol):

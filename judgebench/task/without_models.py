@@ -10,7 +10,7 @@ from judgebench.records.figures import Figure, Table
 class WithoutModels(Aggregator):
     def __init__(self, inner: Aggregator, models: Collection[str]) -> None:
         self._inner, self._models = inner, frozenset(models)
-        self.metrics = inner.metrics
+        self.metrics, self.compare_by = inner.metrics, inner.compare_by
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterable[Measure]:
         return self._inner.measures(kept) if (kept := self._kept(judgments)) else ()

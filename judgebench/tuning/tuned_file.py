@@ -14,7 +14,7 @@ from judgebench.errors import InputError, listed
 from judgebench.hooks.registry import Registry
 from judgebench.options import TuneOptions
 from judgebench.records.arguments import many
-from judgebench.scoring.comparability import METHOD_FIELDS
+from judgebench.scoring.fingerprint import METHOD_FIELDS
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.storage import replacing
 from judgebench.task.catalog import Catalog, asset_folders

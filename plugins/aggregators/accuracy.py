@@ -17,6 +17,8 @@ class Accuracy(Aggregator):
     With `orders: net`, a pair is right if more of its orders are right than wrong.
     """
 
+    compare_by = "by_verdict"
+
     metrics = ("accuracy", "both_right_rate", "position_consistency", "macro_accuracy")
 
     def __init__(

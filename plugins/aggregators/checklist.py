@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Measure, stats
 from judgebench.analysis.grouping import by_model
@@ -137,7 +136,7 @@ def _lowest(criteria: Sequence[Criterion], tag: str | None) -> float | None:
 
 
 def _mean(measure: Measure, cases: Sequence[Judgment]) -> float:
-    return fmean(measure.value(case, measure.model) or 0.0 for case in cases)
+    return measure.value_on(cases) or 0.0
 
 
 def _resampled(measure: Measure) -> Measure:

@@ -26,6 +26,8 @@ class ClassRates(Aggregator):
     of passing answers. If it has none, `compare` needs `lower_is_better`.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(
         self,
         report: str | None = None,
@@ -33,7 +35,6 @@ class ClassRates(Aggregator):
         only: list[str] | None = None,
         claims: list[str] | None = None,
         classes: Sequence[Class] = (),
-        seed: int = 0,
         lower_is_better: bool | None = None,
         listing: str | None = None,
     ) -> None:

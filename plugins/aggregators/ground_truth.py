@@ -17,6 +17,8 @@ class GroundTruth(Aggregator):
     the column `model` match in any case, or through `aliases`.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(
         self,
         asset: Callable[[str], Any],

@@ -14,9 +14,6 @@ class BestRate(Aggregator):
 
     metrics = ("best_rate", "mean_rank")
 
-    def __init__(self, seed: int = 0) -> None:
-        pass
-
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
         if not all(len(judgment.scores) > 1 for judgment in judgments if judgment.ok):
             raise InputError("best_rate needs the scores of several answers in each case.")

@@ -22,6 +22,8 @@ class Probes(Aggregator):
     In the last two, the case's second model stands for the altered copy.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
 

@@ -16,6 +16,8 @@ class RatesApart(Aggregator):
     gives `CLASS_rate` for each class. Each other group gives `GROUP_CLASS_rate` for `report`.
     """
 
+    compare_by = "by_verdict"
+
     def __init__(
         self, by: str, report: str, lower_is_better: dict[str, bool], classes: Sequence[Class] = ()
     ) -> None:

@@ -1,16 +1,17 @@
 """Ratings, ranks and the win matrix."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from typing import Literal
 
 import numpy as np
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Table, stats
-from judgebench.analysis.battles import battles
-from judgebench.analysis.grouping import by_model
-from judgebench.analysis.style import FEATURES, style_of
-from judgebench.analysis.win_rate import win_matrix
+from judgebench.analysis.battles import Battles, battles
+from judgebench.analysis.style import FEATURES
+from judgebench.analysis.win_rate import win_matrix, win_rates
+from judgebench.hooks.case_arrays import Cases
+from judgebench.stats.intervals import numbered
 from judgebench.stats.ratings import bradley_terry, online_elo, shared_ranks
 
 
@@ -23,52 +24,45 @@ class Rating(Aggregator):
         self,
         anchor: dict[str, float] | None = None,
         control: Literal["length", "style"] | None = None,
-        rounds: int | None = None,
-        seed: int = 0,
     ) -> None:
-        if rounds is not None and rounds < 0:
-            raise InputError("the number of rounds cannot be negative.")
         self._anchor = anchor or {}
         self._control = control
-        self._rounds = rounds
-        self._seed = seed
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return iter(())
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        fought = [battle for battle in battles(judgments) if len(set(battle.models)) == 2]
-        if not (decided := [battle for battle in fought if battle.ok]):
+        fought = battles(judgments)
+        fought = fought.where(np.not_equal(*fought.sides()))
+        if not (decided := fought.decided()):
             raise InputError(
                 "ranking needs battles, or the scores of two models on the same questions."
             )
-        cases = by_model(fought)
-        number = {model: index for index, model in enumerate(sorted(by_model(decided)))}
-        first, second = ([number[b.models[side]] for b in decided] for side in (0, 1))
-        points, weights = [b.points(b.models[0]) for b in decided], [b.weight for b in decided]
-        questions = [(battle.task, battle.question_id) for battle in decided]
+        cases = _cases_by_status(fought)
+        models = sorted(model for model in cases if cases[model][0])
+        place = np.array([models.index(m) if m in models else -1 for m in fought.models], np.int32)
+        first, second = (place[side] for side in decided.sides())
+        points, counts = decided.first_points(), decided.counts()
+        questions = decided.of_cases(_questions_by_task)
         fit = bradley_terry(
             first,
             second,
             points,
-            questions=questions if len(set(questions)) < len(questions) else None,
-            counts=[battle.weight * battle.strength for battle in decided],
+            questions=questions if np.bincount(questions).max() > 1 else None,
+            counts=counts * decided.strength,
             features=self._leads(decided),
-            rounds=int(self._rounds != 0),  # nothing is resampled: 0 leaves the intervals out
-            seed=self._seed,
         )
-        ratings = self._anchored(dict(zip(number, fit.ratings, strict=True)))
+        ratings = self._anchored(dict(zip(models, fit.ratings, strict=True)))
         effects = {
             f"{name}_effect": e.value for name, e in zip(FEATURES, fit.effects, strict=False)
         }
-        elo = online_elo(first, second, points) if set(weights) == {1} else None
-        for (model, rating), rank in zip(ratings.items(), shared_ranks(fit.ratings), strict=True):
-            yield replace(
-                Figure.over(cases[model], model, "rating", rating, True),
-                extra={"rank": rank, **effects},
-            )
+        elo = online_elo(first, second, points) if (counts == 1).all() else None
+        for n, (model, rank) in enumerate(zip(models, shared_ranks(fit.ratings), strict=True)):
+            ok, failed, missing = cases[model]
+            extra = {"rank": rank, **effects}
+            yield Figure(model, "rating", ratings[model], ok, failed, missing, True, extra)
             if elo:
-                yield Figure.over(cases[model], model, "elo", stats.Estimate(elo[number[model]]))
+                yield Figure(model, "elo", stats.Estimate(elo[n]), ok, failed, missing)
 
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]
@@ -77,47 +71,33 @@ class Rating(Aggregator):
             (f for f in figures if f.metric == "rating"),
             key=lambda f: -(f.estimate.value or -np.inf),
         )
-        matrix = win_matrix([b for b in battles(judgments) if b.ok], [f.model for f in ratings])
-        yield matrix
-        rates = [row[1:] for row in matrix.rows]
-        for figure, row in zip(ratings, rates, strict=True):
+        rates = win_rates(battles(judgments))
+        yield win_matrix(rates, [figure.model for figure in ratings])
+        for figure in ratings:
             if figure.estimate.value is None:
-                yield f"{figure.model} has no rating: {_why_unrated(row)}."
+                yield f"{figure.model} has no rating: {_why_unrated(rates[figure.model])}."
         rated = [figure for figure in ratings if figure.estimate.value is not None]
         leaders = [figure.model for figure in rated if figure.extra["rank"] == 1]
-        if rated:
-            best = rated[0]
-            rivals = [model for model in leaders if model != best.model]
-            standing = (
-                f"but shares first place with {', '.join(rivals)}"
-                if rivals
-                else "and is alone in first place"
-            )
-            effect = best.extra.get("length_effect")
-            control = (
-                ""
-                if effect is None
-                else (
-                    f", once {self._control} is allowed for (a typical lead in length is "
-                    f"worth {effect:.0f} points)"
-                )
-            )
-            yield (
-                f"{best.model} has the highest rating, "
-                f"{standing if leaders else 'on too few questions for an interval'}{control}."
-            )
+        if not rated:
+            return
+        best, standing, control = rated[0], "on too few questions for an interval", ""
+        if rivals := [model for model in leaders if model != best.model]:
+            standing = f"but shares first place with {', '.join(rivals)}"
+        elif leaders:
+            standing = "and is alone in first place"
+        if (effect := best.extra.get("length_effect")) is not None:
+            worth = f"a typical lead in length is worth {effect:.0f} points"
+            control = f", once {self._control} is allowed for ({worth})"
+        yield f"{best.model} has the highest rating, {standing}{control}."
 
-    def _leads(self, decided: Sequence[Judgment]) -> np.ndarray | None:
+    def _leads(self, decided: Battles) -> np.ndarray | None:
         if not self._control:
             return None
-        styles = [
-            [style_of(b, model, self._control == "style") for model in b.models] for b in decided
-        ]
-        if not all(map(all, styles)):
+        first, second = decided.styles(markdown=self._control == "style")
+        if np.isnan(first + second).any():
             raise InputError(
                 f"{self._control} control needs the answers, and this source lacks them."
             )
-        first, second = np.array(styles, dtype=float).swapaxes(0, 1)
         return np.asarray((first - second) / np.maximum(first + second, 1))
 
     def _anchored(self, ratings: dict[str, stats.Estimate]) -> dict[str, stats.Estimate]:
@@ -136,8 +116,20 @@ class Rating(Aggregator):
         }
 
 
-def _why_unrated(rates: Sequence[float | None]) -> str:
-    met = {rate for rate in rates if rate is not None}
+def _questions_by_task(cases: Cases) -> np.ndarray:
+    return numbered((case.task, case.question_id) for case in cases)
+
+
+def _cases_by_status(fought: Battles) -> dict[str, list[int]]:
+    """By model, how many of its battles are scored, failed and missing."""
+    size, statuses, counts = len(fought.models), fought.statuses(), fought.counts()
+    first, second = (np.bincount(3 * side + statuses, counts, 3 * size) for side in fought.sides())
+    totals = (first + second).astype(int).reshape(size, 3).tolist()
+    return dict(zip(fought.models, totals, strict=True))
+
+
+def _why_unrated(rates: dict[str, float]) -> str:
+    met = set(rates.values())
     if met in ({100}, {0}):
         return (
             f"it {'won' if met == {100} else 'lost'} every battle, which no finite rating explains"

@@ -19,13 +19,11 @@ class Stability(Aggregator):
     def __init__(
         self,
         baseline: str | None = None,
-        seed: int = 0,
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
     ) -> None:
         self._scales = {"repeat_sd": scale} | {f"{c.name}_sd": c.scale for c in criteria}
         self._baseline = baseline
-        self._seed = seed
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         for model, cases in by_model(judgments, without=self._baseline).items():
@@ -38,7 +36,7 @@ class Stability(Aggregator):
             if not repeats:
                 continue
             same = [float(all(r == readings[0] for r in readings)) for _, readings in repeats]
-            share = stats.mean(same, [id_ for id_, _ in repeats], scale=(0, 1), seed=self._seed)
+            share = stats.mean(same, [id_ for id_, _ in repeats], scale=(0, 1))
             yield Figure.over(cases, model, "repeat_agreement", share.times(100))
             samples: dict[str, list[tuple[str, list[float]]]] = {}
             for id_, readings in repeats:

@@ -11,8 +11,11 @@ from typing import Any
 import judgebench
 from judgebench import Command, InputError, Judgment
 from judgebench.data.rows import read_rows
+from judgebench.options import RunOptions
 from judgebench.records.rows import normal_id
 from judgebench.terminal import warn
+
+_AS_IN_A_RUN = ("judge_args", "concurrency", "dry_run", "max_cost")
 
 
 class Review(Command):
@@ -44,20 +47,7 @@ class Review(Command):
             help="the most tokens in one review (default 1024)",
         )
         add("--judge", metavar="BACKEND/NAME", help="the judge; default: JUDGEBENCH_JUDGE")
-        add("--judge-args", default="", metavar="K=V,…", help="options for the judge, as in `run`")
-        add(
-            "--concurrency",
-            type=int,
-            default=32,
-            metavar="N",
-            help="make at most N calls at the same time (default 32)",
-        )
-        add(
-            "--dry-run",
-            action="store_true",
-            help="make no calls; show their number, their cost and one prompt",
-        )
-        add("--max-cost", type=float, metavar="USD", help="the most to spend, in US dollars")
+        RunOptions.lend_flags(parser, *_AS_IN_A_RUN)
         add(
             "--assets",
             action="append",
@@ -96,10 +86,7 @@ class Review(Command):
                 ids=remaining,
                 overrides=overrides,
                 judge=judge,
-                judge_args=args.judge_args,
-                concurrency=args.concurrency,
-                max_cost=args.max_cost,
-                dry_run=args.dry_run,
+                **{name: getattr(args, name) for name in _AS_IN_A_RUN},
                 assets=[Path(args.rule).expanduser().parent, *args.assets],
                 cache=not args.no_cache,
                 upstream_rules=args.upstream_rules,
@@ -181,7 +168,7 @@ class _ReviewFile:
             self._rewrite()
 
     def _rewrite(self) -> None:
-        from judgebench.analysis.case_writer import write_json_lines
+        from judgebench.table_writers import write_json_lines
 
         write_json_lines(self._path, [self._rows[id_] for id_ in self.numbers if id_ in self._rows])
 

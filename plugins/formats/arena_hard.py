@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, Judgment, Recorded, Row, from_cell
-from judgebench.analysis.case_writer import write_json_lines
 from judgebench.records.cases import Item
 from judgebench.records.rows import normal_id
+from judgebench.table_writers import write_json_lines
 from judgebench_plugins.formats.shared import BadScores, judges_of, pairs_with_answers
 from judgebench_plugins.parsers.marks import verdict_of
 from judgebench_plugins.protocols.pairs import pair_verdict

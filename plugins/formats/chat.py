@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Format, InputError, Judgment, Recorded, Row
-from judgebench.analysis.case_writer import write_json_lines
+from judgebench.table_writers import write_json_lines
 
 
 class Chat(Format):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row
-from judgebench.analysis.case_writer import write_json_lines
 from judgebench.records.cases import Item
 from judgebench.records.rows import normal_id
+from judgebench.table_writers import write_json_lines
 from judgebench_plugins.formats.shared import (
     BadScores,
     as_number,

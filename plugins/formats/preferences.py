@@ -1,14 +1,16 @@
 """Chosen and rejected answers, for preference training, in TRL's conversational layout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded
 from judgebench.analysis.battles import battles, first_places
-from judgebench.analysis.case_writer import write_json_lines
 from judgebench.hooks.readings import ranked
+from judgebench.records.cases import TIE
+from judgebench.table_writers import write_json_lines
 
 
 class Preferences(Format):
@@ -27,11 +29,8 @@ class Preferences(Format):
             elif _holds_in_any_order(judgment):
                 others.append(judgment)
         chosen = [battle for own in samples.values() for battle in _best_and_worst(own)]
-        rows = [row for battle in (*battles(others), *chosen) for row in _rows(battle)]
-        if not rows:
-            raise InputError("no answer here beat another, so there is no pair to write.")
-        write_json_lines(path, rows)
-        return len(rows)
+        fought = battles(others).decided()
+        return write_json_lines(path, _all_rows(chain(fought.where(fought.winner != TIE), chosen)))
 
 
 def _best_and_worst(judgments: list[Judgment]) -> list[Judgment]:
@@ -49,7 +48,7 @@ def _best_and_worst(judgments: list[Judgment]) -> list[Judgment]:
         return []
     worst = min(beaten, key=scores.__getitem__)
     pair = {model: scores[model] for model in (best, worst)}
-    return battles([replace(scored[0], models=(best, worst), scores=pair, winner=None)])
+    return list(battles([replace(scored[0], models=(best, worst), scores=pair, winner=None)]))
 
 
 def _clearly_beats(best: str, other: str, calls: Sequence[Call]) -> bool:
@@ -69,8 +68,16 @@ def _holds_in_any_order(judgment: Judgment) -> bool:
     return len(set(judgment.by_order)) < 2
 
 
+def _all_rows(fought: Iterable[Judgment]) -> Iterator[dict[str, Any]]:
+    """One at a time, since 100 models have 4,950 pairs on each question."""
+    rows = (row for battle in fought for row in _rows(battle))
+    if not (first := next(rows, None)):
+        raise InputError("no answer here beat another, so there is no pair to write.")
+    return chain([first], rows)
+
+
 def _rows(battle: Judgment) -> Iterator[dict[str, Any]]:
-    if not battle.ok or battle.winner == "tie":
+    if not battle.ok or battle.winner == TIE:
         return
     if not (battle.item and battle.item.questions):
         raise InputError("this source lacks the questions and answers. Export a run folder.")

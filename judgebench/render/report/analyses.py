@@ -6,12 +6,11 @@ from typing import Any
 
 from judgebench.errors import InputError, listed
 from judgebench.records.cases import Judgment
-from judgebench.records.figures import Table
+from judgebench.records.figures import Cell, Table
 from judgebench.records.results import Summary
-from judgebench.render.report.contest import Cell, Contest
 from judgebench.render.report.panel import Panel
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, scored_of, with_texts
-from judgebench.render.text import cells_of
 from judgebench.scoring import figures
 from judgebench.scoring.analyses import by_kind_of_label
 from judgebench.scoring.judged_task import JudgedTask
@@ -23,31 +22,31 @@ _MOST_CASES = 30_000
 
 
 def panels(
-    contest: Contest,
+    runs: TaskRuns,
     order: Sequence[str],
     is_about_judge: bool,
     has_labels: bool,
     is_corrected: bool,
 ) -> Iterator[Panel]:
     """`order` is that of the leaderboard."""
-    task, judgments = contest.parts[0], contest.judgments
-    if not is_about_judge and 2 < len(contest.models) <= _MOST_IN_MATRIX:
-        subset, caveats = _subset(contest, contest.comparable)
+    task, judgments = runs.tasks[0], runs.with_dropped
+    if not is_about_judge and 2 < len(runs.models) <= _MOST_IN_MATRIX:
+        subset, caveats = _subset(runs, runs.judgments)
         for found in _analysed(task, subset, "win_matrix").tables:
             # Where each model has met only the baseline, the leaderboard says it all.
             met = sum(rate is not None for row in found["rows"] for rate in row[1:]) // 2
             if met >= len(found["rows"]):
-                yield _matrix(found["rows"], order, contest, caveats)
+                yield _matrix(found["rows"], order, runs, caveats)
     if has_labels and any(judgment.labels for judgment in judgments):
         for name, own in by_kind_of_label(judgments).items():
             yield from _panel("Agreement with the labels", _analysed(task, own, name))
         if not is_corrected and not is_about_judge:
-            corrected = _analysed(task, contest.comparable, "corrected")
+            corrected = _analysed(task, runs.judgments, "corrected")
             if any(row["value"] is not None or "not_random_in" in row for row in corrected.metrics):
                 said = [conclusion["text"] for conclusion in corrected.conclusions]
                 yield Panel("Corrected by the labels", said)
     named = {m if isinstance(m, str) else m["name"] for m in task.compiled.spec.metrics}
-    subset, caveats = _subset(contest, judgments)
+    subset, caveats = _subset(runs, judgments)
     if "bias" not in named and len(subset) >= _FEWEST_FOR_BIAS and task.compiled.protocol().asks:
         yield from _panel("The judge's biases", _analysed(task, subset, "bias"), caveats)
 
@@ -55,22 +54,18 @@ def panels(
 def of_figures(
     title: str, sentences: Sequence[str], rows: Sequence[Row], tables: Sequence[Mapping[str, Any]]
 ) -> Panel:
-    laid_out = [*_figures(rows), *map(_table, tables)]
+    laid_out = [*_figures(rows), *(Table(t["title"], t["columns"], t["rows"]) for t in tables)]
     is_wide = any(len(table.columns) > 6 for table in laid_out)
     return Panel(title, sentences, tables=laid_out, is_wide=is_wide)
 
 
-def _subset(
-    contest: Contest, judgments: Sequence[Judgment]
-) -> tuple[Sequence[Judgment], list[str]]:
+def _subset(runs: TaskRuns, judgments: Sequence[Judgment]) -> tuple[Sequence[Judgment], list[str]]:
     """These analyses hold every pair of answers to a question, so a large run gets a subset."""
-    models = len(contest.models)
+    models = len(runs.models)
     widest = max(len(judgment.models) for judgment in judgments)
     each = max(1, (models - 1) / 2 if widest == 1 else widest * (widest - 1) / 2)
     each *= max(judgment.sample for judgment in judgments) or 1
-    if (
-        share := min(_MOST_PAIRS / each, _MOST_CASES) / len(judgments)
-    ) >= 1 or not contest.is_listed:
+    if (share := min(_MOST_PAIRS / each, _MOST_CASES) / len(judgments)) >= 1 or not runs.is_listed:
         return judgments, []
     subset = [j for j in judgments if _draw(j.id) < share]
     said = (
@@ -85,7 +80,7 @@ def _draw(question: str) -> float:
 
 
 def _matrix(
-    rows: Sequence[Sequence[Any]], order: Sequence[str], contest: Contest, caveats: Sequence[str]
+    rows: Sequence[Sequence[Any]], order: Sequence[str], runs: TaskRuns, caveats: Sequence[str]
 ) -> Panel:
     """In the leaderboard's order, so that the page has one first place."""
     own = [row[0].removeprefix(f"#{place} ") for place, row in enumerate(rows, 1)]
@@ -95,7 +90,7 @@ def _matrix(
     def cell(model: str, other: str) -> Cell | str:
         if (rate := rates[model][other]) is None:
             return ""
-        address = contest.address(model, against=other, sort="difference")
+        address = runs.address(model, against=other, sort="difference")
         return Cell(f"{rate:.0f}", address, (rate - 50) / 50)
 
     places = [f"#{n}" if model in order else "baseline" for n, model in enumerate(models, 1)]
@@ -151,8 +146,3 @@ def _figures(rows: Sequence[Row]) -> Iterator[Table]:
             [r["metric"].replace("_", " "), r["text"], r["interval"], scored_of(r)] for r in own
         ]
         yield Table(model * (len(models) > 1), ["metric", "value", "95% interval", "scored"], lines)
-
-
-def _table(found: Mapping[str, Any]) -> Table:
-    sheet = Table(found["title"], found["columns"], found["rows"])
-    return Table(sheet.title, sheet.columns, cells_of(sheet))

@@ -10,10 +10,11 @@ from judgebench.records.cases import TIE, Call, Judgment, Label, natural_order
 from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
 from judgebench.render.report import choice, flags
-from judgebench.render.report.contest import Contest, Entry
 from judgebench.render.report.grades import Grade, grades
 from judgebench.render.report.stored import Images
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.opened_sources import OpenedSources
+from judgebench.scoring.side_by_side import Entry
 from judgebench.storage import json_line
 
 
@@ -21,13 +22,13 @@ from judgebench.storage import json_line
 class CaseList:
     """Only the listed cases have their texts read, and only one question's are held at a time."""
 
-    contests: Sequence[Contest]
+    by_task: Sequence[TaskRuns]
     opened: OpenedSources
     notices: list[str] = field(default_factory=list)
     """What was left out. It is known once `lines` has ended."""
 
     def __post_init__(self) -> None:
-        self._questions = choice.questions(self.contests)
+        self._questions = choice.questions(self.by_task)
         self.images = Images()
         self._runs = {id(source): number for number, source in enumerate(self.opened.opened)}
         self._notes = _notes_by_id(self.opened)
@@ -41,7 +42,7 @@ class CaseList:
                 break
             yield (line := json_line(self._question(question)))
             room, kept = room - len(line), kept + 1
-        self.notices += filter(None, [choice.left_out(self.contests, self._questions[:kept])])
+        self.notices += filter(None, [choice.left_out(self.by_task, self._questions[:kept])])
         if self.images.left_out:
             self.notices.append(
                 f"This page holds up to {choice.MOST_IMAGE_BYTES / 1e6:g} MB of images, so it "
@@ -51,8 +52,8 @@ class CaseList:
 
     def _heading(self) -> dict[str, Any]:
         rubrics = [
-            (c.name, [(one.name, list(one.levels.items())) for one in c.parts[0].compiled.criteria])
-            for c in self.contests
+            (c.name, [(one.name, list(one.levels.items())) for one in c.tasks[0].compiled.criteria])
+            for c in self.by_task
         ]
         return {"runs": [str(source.path) for source in self.opened.opened], "rubrics": rubrics}
 

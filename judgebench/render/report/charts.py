@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from judgebench.records.cases import TIE, Judgment
-from judgebench.records.figures import Table
-from judgebench.render.report.contest import Cell, Contest
+from judgebench.records.figures import Cell, Table
 from judgebench.render.report.panel import Panel
+from judgebench.render.report.task_runs import TaskRuns
 
 _MOST_SERIES = 8
 _MOST_SHARES = 40
@@ -30,13 +30,13 @@ def ticks(low: float, high: float) -> list[float]:
     return [round(n * step, 10) for n in range(first, last + 1)]
 
 
-def outcomes(contest: Contest, order: Sequence[str], baseline: str | None) -> Iterator[Panel]:
+def outcomes(runs: TaskRuns, order: Sequence[str], baseline: str | None) -> Iterator[Panel]:
     """`order` is that of the leaderboard."""
     verdicts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     classes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     scores: defaultdict[str, defaultdict[str, array[float]]]
     scores = defaultdict(lambda: defaultdict(lambda: array("d")))
-    for judgment, model in _scored(contest.comparable):
+    for judgment, model in _scored(runs.judgments):
         score = judgment.scores.get(model)
         if judgment.choice:
             classes[model][judgment.choice.partition("/")[0]] += 1
@@ -48,9 +48,9 @@ def outcomes(contest: Contest, order: Sequence[str], baseline: str | None) -> It
                 scores[criterion][model].append(value)
     verdicts.pop(baseline or "", None)
     for title, counts in (("Verdicts", verdicts), ("Classes", classes)):
-        yield from _shares(title, _in_order(counts, order), contest)
+        yield from _shares(title, _in_order(counts, order), runs)
     for criterion, by_model in scores.items():
-        yield from _histogram(criterion, _in_order(by_model, order), contest)
+        yield from _histogram(criterion, _in_order(by_model, order), runs)
 
 
 def _scored(judgments: Sequence[Judgment]) -> Iterator[tuple[Judgment, str]]:
@@ -65,14 +65,14 @@ def _in_order(by_model: Mapping[str, Any], order: Sequence[str]) -> dict[str, An
     return {model: by_model[model] for model in (*order, *by_model) if model in by_model}
 
 
-def _shares(title: str, by_model: Mapping[str, Counter[str]], contest: Contest) -> Iterator[Panel]:
+def _shares(title: str, by_model: Mapping[str, Counter[str]], runs: TaskRuns) -> Iterator[Panel]:
     if all(own.total() == 1 for own in by_model.values()):
         return
     is_battle = title == "Verdicts"
     names = ["won", "tied", "lost"] if is_battle else sorted(set[str]().union(*by_model.values()))
     models = list(by_model)[:_MOST_SHARES]
     cells = {
-        name: [Cell(f"{by_model[m][name]:,}", contest.address(m, verdict=name)) for m in models]
+        name: [Cell(f"{by_model[m][name]:,}", runs.address(m, verdict=name)) for m in models]
         for name in names
     }
     series = [
@@ -90,7 +90,7 @@ def _shares(title: str, by_model: Mapping[str, Counter[str]], contest: Contest) 
 
 
 def _histogram(
-    criterion: str, by_model: Mapping[str, Sequence[float]], contest: Contest
+    criterion: str, by_model: Mapping[str, Sequence[float]], runs: TaskRuns
 ) -> Iterator[Panel]:
     if all(len(own) == 1 for own in by_model.values()):
         return
@@ -101,7 +101,7 @@ def _histogram(
         places = np.searchsorted(starts, scores + 1e-9, side="right").clip(1) - 1
         bars = [scores[places == place] for place in range(len(starts))]
         addresses = [
-            contest.address(model, criterion=criterion, least=_end(bar.min()), most=_end(bar.max()))
+            runs.address(model, criterion=criterion, least=_end(bar.min()), most=_end(bar.max()))
             if bar.size
             else ""
             for bar in bars

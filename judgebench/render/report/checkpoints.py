@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from judgebench.records.figures import Table
-from judgebench.render.report.contest import Cell, Contest
+from judgebench.records.figures import Cell, Table
 from judgebench.render.report.panel import Panel
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row
 
 _STEP = re.compile(
@@ -17,15 +17,19 @@ _FEWEST_POINTS = 3
 _MOST_LINES = 8
 
 
-def over_steps(rows: Sequence[Row], contest: Contest) -> Iterator[Panel]:
+def over_steps(rows: Sequence[Row], runs: TaskRuns) -> Iterator[Panel]:
     """Models whose names differ only in the step are on one line."""
     lines: dict[tuple[str, str], list[tuple[float, Row]]] = {}
-    paths = _with_sources(contest)
     for row in (row for row in rows if row["value"] is not None):
-        names = (paths.get(row["model"], ""), row["model"])
-        if step := next((found[-1] for n in names if (found := list(_STEP.finditer(n)))), None):
+        model, run = row.get("name_in_run", row["model"]), row.get("run", "")
+        # Where each run has its own folder, the step may be in the folder's name.
+        if step := next((found[-1] for n in (model, run) if (found := [*_STEP.finditer(n)])), None):
             unit = "epoch" if (step[1] or "").lower().startswith("ep") else "step"
             family = f"{step.string[: step.start(2)]}N{step.string[step.end() :]}"
+            if step.string != model:
+                family = f"{model} in {family}"
+            elif row["model"] != model:
+                family = f"{family} in {run}"
             number = float(step[2]) * (1000 if step[3] else 1)
             lines.setdefault((unit, family), []).append((number, row))
     for unit in ("step", "epoch"):
@@ -35,20 +39,10 @@ def over_steps(rows: Sequence[Row], contest: Contest) -> Iterator[Panel]:
             if kind == unit and len({number for number, _ in points}) == len(points) > 1
         }
         if sum(map(len, own.values())) >= _FEWEST_POINTS:
-            yield _panel(unit, own, contest)
+            yield _panel(unit, own, runs)
 
 
-def _with_sources(contest: Contest) -> dict[str, str]:
-    """Where each run has its own folder, the step may be in the folder's name."""
-    if len(contest.parts) < 2:
-        return {}
-    names = {
-        (e.shown.models[-1], e.plain.models[-1], e.task.source.path) for e in contest.entries()
-    }
-    return {shown: f"{plain} ({path})" for shown, plain, path in names if not _STEP.search(plain)}
-
-
-def _panel(unit: str, lines: dict[str, list[tuple[float, Row]]], contest: Contest) -> Panel:
+def _panel(unit: str, lines: dict[str, list[tuple[float, Row]]], runs: TaskRuns) -> Panel:
     series = [
         {"name": family, "steps": [number for number, _ in points]}
         | {end: [row[end] for _, row in points] for end in ("value", "low", "high")}
@@ -57,7 +51,7 @@ def _panel(unit: str, lines: dict[str, list[tuple[float, Row]]], contest: Contes
     points = [point for own in lines.values() for point in own]
     name = points[0][1]["metric"].replace("_", " ")
     cells = [
-        [r["model"], f"{n:,.10g}", Cell(r["text"], contest.address(r["model"])), r["interval"]]
+        [r["model"], f"{n:,.10g}", Cell(r["text"], runs.address(r["model"])), r["interval"]]
         for n, r in points
     ]
     title = f"{name.capitalize()} over {unit}s"

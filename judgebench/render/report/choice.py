@@ -9,45 +9,46 @@ from statistics import fmean
 
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
-from judgebench.render.report.contest import Contest, Entry
+from judgebench.render.report.task_runs import TaskRuns
+from judgebench.scoring.side_by_side import Entry
 
 MOST_CASES = 50_000
 MOST_TEXT_BYTES = 100_000_000
 MOST_IMAGE_BYTES = 30_000_000
 
 
-def questions(contests: Sequence[Contest]) -> list[list[Entry]]:
+def questions(by_task: Sequence[TaskRuns]) -> list[list[Entry]]:
     """Each question's cases, those to keep first coming first.
 
     A question is kept whole, so that its answers can be set side by side.
     """
-    kinds = ([(c, judgment.id) for judgment in kind] for c in contests for kind in _to_keep(c))
+    kinds = ([(c, judgment.id) for judgment in kind] for c in by_task for kind in _to_keep(c))
     in_turn = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*kinds))))
     places = {key: place for place, key in enumerate(islice(in_turn, MOST_CASES))}
     sizes = Counter(
         place
-        for contest in contests
-        for judgment in contest.judgments
-        if (place := places.get((contest, judgment.id))) is not None
+        for runs in by_task
+        for judgment in runs.with_dropped
+        if (place := places.get((runs, judgment.id))) is not None
     )
     found: list[list[Entry]] = []
     room = MOST_CASES
     while len(found) < len(places) and (sizes[len(found)] <= room or not found):
         room -= sizes[len(found)]
         found.append([])
-    for contest in contests:
-        for entry in contest.entries():
-            place = places.get((contest, entry.shown.id), len(found))
+    for runs in by_task:
+        for entry in runs.all_entries():
+            place = places.get((runs, entry.shown.id), len(found))
             if place < len(found) and len(found[place]) < MOST_CASES:
                 found[place].append(entry)
     return found
 
 
-def left_out(contests: Sequence[Contest], kept: Iterable[Sequence[Entry]]) -> str | None:
+def left_out(by_task: Sequence[TaskRuns], kept: Iterable[Sequence[Entry]]) -> str | None:
     """What the page says of the cases that it does not list."""
     shown = {id(entry.shown) for question in kept for entry in question}
     statuses, lowest = Counter[str](), inf
-    for judgment in chain.from_iterable(contest.judgments for contest in contests):
+    for judgment in chain.from_iterable(runs.with_dropped for runs in by_task):
         if id(judgment) not in shown:
             statuses[judgment.status] += 1
             lowest = min(lowest, _score(judgment) if judgment.scores else inf)
@@ -55,7 +56,7 @@ def left_out(contests: Sequence[Contest], kept: Iterable[Sequence[Entry]]) -> st
         return None
     names = {"ok": "scored", "failed": "failed", "missing": "missing"}
     kinds = listed(f"{statuses[key]:,} {name}" for key, name in names.items() if statuses[key])
-    has_floor = len(contests) == 1 and lowest < inf
+    has_floor = len(by_task) == 1 and lowest < inf
     return (
         f"The figures cover all {counted(len(shown) + statuses.total(), 'case')}, but this page "
         f"lists only {len(shown):,}. Its limit is {MOST_CASES:,} cases or "
@@ -66,9 +67,9 @@ def left_out(contests: Sequence[Contest], kept: Iterable[Sequence[Entry]]) -> st
     )
 
 
-def _to_keep(contest: Contest) -> Iterator[Iterable[Judgment]]:
+def _to_keep(runs: TaskRuns) -> Iterator[Iterable[Judgment]]:
     """The kinds take turns, so that a flood of one does not push out the others."""
-    judgments = contest.judgments
+    judgments = runs.with_dropped
     failed = (j for status in ("failed", "missing") for j in judgments if j.status == status)
     yield islice(failed, MOST_CASES)
     yield islice((j for j in judgments if j.labels), MOST_CASES)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from judgebench.errors import counted
-from judgebench.records.figures import Table
+from judgebench.records.figures import Cell, Table
 from judgebench.records.results import Summary
-from judgebench.render.report.contest import Cell, Contest
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.completeness import counts_of, gap_warnings, shortfall
 from judgebench.scoring.gates import gate_sentence
 from judgebench.scoring.judged_task import JudgedTask
@@ -38,10 +38,10 @@ class Ledger:
         self._placed: set[str] = set()
         self._gaps = {id(task): list(gap_warnings(task)) for task in opened.tasks}
 
-    def of_task(self, task: JudgedTask, contest: Contest) -> Facts:
+    def of_task(self, task: JudgedTask, runs: TaskRuns) -> Facts:
         source, gaps = task.source, self._gaps[id(task)]
         is_whole_run = len(self._tasks(source)) == 1
-        failures = _failures(task, contest)
+        failures = _failures(task, runs)
         own = [text for text in self._of_run(source) if is_whole_run or _is_about(text, task.name)]
         notices = list(self._outcome(source)) if is_whole_run else []
         if reason := shortfall(task, self._opened.max_failures):
@@ -124,14 +124,14 @@ def _judges(names: Sequence[str]) -> dict[str, str]:
     return {"Judges" if len(names) > 1 else "Judge": ", ".join(names) or "none named"}
 
 
-def _failures(task: JudgedTask, contest: Contest) -> Table | None:
+def _failures(task: JudgedTask, runs: TaskRuns) -> Table | None:
     reasons = Counter(j.error or "" for j in task.judgments if j.status == "failed")
     if not reasons:
         return None
-    run = {"run": str(task.source.path)} if len(contest.parts) > 1 else {}
+    run = {"run": str(task.source.path)} if len(runs.tasks) > 1 else {}
     shown = reasons.most_common(_MOST_REASONS)
     rows: list[list[object]] = [
-        [reason or "no reason was stored", Cell(f"{n:,}", contest.address(reason=reason, **run))]
+        [reason or "no reason was stored", Cell(f"{n:,}", runs.address(reason=reason, **run))]
         for reason, n in shown
     ]
     if others := len(reasons) - len(shown):

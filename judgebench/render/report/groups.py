@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from judgebench.errors import counted, listed
-from judgebench.records.figures import Table
-from judgebench.render.report.contest import Cell, Contest
+from judgebench.records.figures import Cell, Table
 from judgebench.render.report.panel import Panel
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by
 
 _MOST_DRAWN = 3  # the marks of more models cannot be told apart, so they get a shaded table
@@ -19,7 +19,7 @@ class Groups:
     """`higher_is_better` is None where that is not known."""
 
     def __init__(
-        self, rows: Sequence[Row], metric: str, contest: Contest, higher_is_better: bool | None
+        self, rows: Sequence[Row], metric: str, runs: TaskRuns, higher_is_better: bool | None
     ) -> None:
         own = [row for row in rows if row["metric"] == metric and row["value"] is not None]
         overall = sorted((r for r in own if r["group"] == "all"), key=lambda r: -r["value"])
@@ -27,10 +27,8 @@ class Groups:
         grouped = [{**r, "field": r["group"].partition("=")[0]} for r in own if r["group"] != "all"]
         self._fields = by("field", grouped) if overall else {}
         self._name = metric.replace("_", " ")
-        is_criterion = any(
-            c.name == metric for part in contest.parts for c in part.compiled.criteria
-        )
-        self._address = partial(contest.address, criterion=metric * is_criterion)
+        is_criterion = any(c.name == metric for part in runs.tasks for c in part.compiled.criteria)
+        self._address = partial(runs.address, criterion=metric * is_criterion)
         self._higher_is_better = higher_is_better
 
     def weakest(self) -> Iterator[Cell]:

@@ -17,16 +17,17 @@ from judgebench.records.arguments import PathLike, many
 from judgebench.records.results import JudgeFacts, Summary
 from judgebench.render import static
 from judgebench.render.report.cases import CaseList
-from judgebench.render.report.contest import Contest
 from judgebench.render.report.facts import Ledger, outcome_of, saved_results
 from judgebench.render.report.sections import section
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.analyses import score
 from judgebench.scoring.figures import Analysis
 from judgebench.scoring.opened_sources import OpenedSources, Sources
-from judgebench.scoring.results import by_name
+from judgebench.scoring.side_by_side import by_name
 from judgebench.storage import replacing
 from judgebench.store.judgment_files import Source
 from judgebench.store.run_files import LABELS
+from judgebench.table_writers import as_html
 
 _SCRIPTS = (
     *("texts.js", "conversation.js", "charts.js", "cases.js", "filters.js"),
@@ -47,20 +48,20 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     tasks = by_name(opened.tasks)
     # A card sums up other tasks, so it has no judgments of its own, and comes first.
     summaries = [row["task"] for row in results.metrics if row["task"] not in tasks]
-    contests = [Contest(name, tasks.get(name, [])) for name in dict.fromkeys([*summaries, *tasks])]
+    by_task = [TaskRuns(name, tasks.get(name, [])) for name in dict.fromkeys([*summaries, *tasks])]
     ledger = Ledger(opened, opened.reporter.warnings)
     sections = [
-        section(one, results, opened, [ledger.of_task(part, one) for part in one.parts])
-        for one in contests
+        section(one, results, opened, [ledger.of_task(part, one) for part in one.tasks])
+        for one in by_task
     ]
     whole_runs = list(ledger.of_runs())
     notices = [*(() if saved else outcome_of(results)), *ledger.general]
-    if any(contest.parts and not contest.is_listed for contest in contests):
+    if any(runs.tasks and not runs.is_listed for runs in by_task):
         notices.append(("warn", "A file of counts has no single judgments, so none are listed."))
     if len(sections) == len(sections[0].facts) == 1:
         sections[0].facts[0].notices += notices
         notices = []
-    cases = CaseList([contest for contest in contests if contest.is_listed], opened)
+    cases = CaseList([runs for runs in by_task if runs.is_listed], opened)
     script = static.source(*_SCRIPTS)
     library = _chart_library() if any(one.has_charts for one in sections) else b""
     path = Path(output).expanduser()
@@ -83,6 +84,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
             policy=static.policy(script.encode(), library),
             library=packed_library,
             data=data,
+            as_html=as_html,
         )
         file.writelines(page)
     return path

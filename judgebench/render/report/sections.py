@@ -7,17 +7,19 @@ from typing import Any, cast
 
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Measure
+from judgebench.records.figures import Cell
 from judgebench.records.results import MetricRow, Summary
 from judgebench.render import text as table
 from judgebench.render.report import analyses, charts
 from judgebench.render.report.checkpoints import over_steps
-from judgebench.render.report.contest import Cell, Contest
 from judgebench.render.report.facts import Facts
 from judgebench.render.report.groups import Groups
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.standings import Standings
+from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, scored_of, with_texts
-from judgebench.scoring.deciding import doubt
+from judgebench.scoring import deciding
+from judgebench.scoring.fingerprint import mismatches
 from judgebench.scoring.leads import behind
 from judgebench.scoring.opened_sources import OpenedSources
 
@@ -39,38 +41,38 @@ class Section:
 
 
 def section(
-    contest: Contest, summary: Summary, opened: OpenedSources, facts: Sequence[Facts]
+    runs: TaskRuns, summary: Summary, opened: OpenedSources, facts: Sequence[Facts]
 ) -> Section:
-    name, task = contest.name, next(iter(contest.parts), None)
+    name, task = runs.name, next(iter(runs.tasks), None)
     rows = with_texts([row for row in summary.metrics if row["task"] == name])
     headlines = by("metric", [row for row in rows if row["headline"]])
     is_about_judge = not (
-        task and task.compiled.spec.panel and contest.models & by("model", rows).keys()
+        task and task.compiled.spec.panel and runs.models & by("model", rows).keys()
     )
-    measures = [] if is_about_judge else _measures(contest)
-    has_stopped = any(p.facts.get("stopped_early") or p.facts.get("dropped") for p in contest.parts)
-    can_test = not (has_stopped or contest.differences or (contest.parts[1:] and opened.mismatch))
-    made = Section(_title(contest, summary), "", facts)
-    made.remarks += [Cell(f"{text} So no lead is tested.") for text in contest.differences]
-    made.remarks += [Cell(text)] if (text := doubt([], contest.parts)) else []
+    measures = [] if is_about_judge else _measures(runs)
+    differences = mismatches(runs.tasks)
+    can_test = deciding.allows_tests(runs.tasks) and not differences
+    made = Section(_title(runs, summary), "", facts)
+    made.remarks += [Cell(f"{text} So no lead is tested.") for text in differences]
+    made.remarks += [Cell(text)] if (text := deciding.doubt([], runs.tasks)) else []
     orders = []
     for metric, leaders in headlines.items():
         own = behind(cast(list[MetricRow], leaders), measures)
-        orders.append(Standings(leaders, contest.comparable, own if can_test else {}))
-        groups = Groups(rows, metric, contest, _higher_is_better(own, metric, is_about_judge))
+        orders.append(Standings(leaders, runs.judgments, own if can_test else {}))
+        groups = Groups(rows, metric, runs, _higher_is_better(own, metric, is_about_judge))
         said = [orders[-1].conclusion()] if orders[1:] and not is_about_judge else []
         said += dict.fromkeys(row["note"] for row in leaders if "note" in row)
         made.remarks += [*map(Cell, [*said, *orders[-1].remarks()]), *groups.weakest()]
-        made.boards.append(_board(metric, [r for r in rows if r["metric"] == metric], contest))
-        made.panels += [*over_steps(leaders, contest), *groups.panels()]
+        made.boards.append(_board(metric, [r for r in rows if r["metric"] == metric], runs))
+        made.panels += [*over_steps(leaders, runs), *groups.panels()]
     standings = orders[0] if orders else Standings([], [], {})
-    lead, sentences = _conclusions(contest, summary, is_about_judge, len(standings.models))
+    lead, sentences = _conclusions(runs, summary, is_about_judge, len(standings.models))
     made.conclusion = lead or standings.conclusion()
-    has_dropped = contest.parts[1:] and any(part.facts.get("dropped") for part in contest.parts)
+    has_dropped = runs.tasks[1:] and any(part.facts.get("dropped") for part in runs.tasks)
     if has_dropped or (task and task.facts.get("published")):
         made.remarks, sentences = [*map(Cell, sentences), *made.remarks], []
     if task and not is_about_judge:
-        made.panels += charts.outcomes(contest, standings.models, task.compiled.baseline)
+        made.panels += charts.outcomes(runs, standings.models, task.compiled.baseline)
     others = [row for row in rows if row["group"] == "all" and not row["headline"]]
     own_tables = [found for found in summary.tables if found["task"] == name]
     if sentences or others or own_tables:
@@ -81,37 +83,37 @@ def section(
     if task:
         is_corrected = any("labelled" in row for row in rows)
         made.panels += analyses.panels(
-            contest, standings.models, is_about_judge, bool(opened.label_sources), is_corrected
+            runs, standings.models, is_about_judge, bool(opened.label_sources), is_corrected
         )
     return made
 
 
-def _title(contest: Contest, summary: Summary) -> str:
+def _title(runs: TaskRuns, summary: Summary) -> str:
     """With several sources, only the judges of this task's own."""
     if "sources" in summary.provenance:
-        names = dict.fromkeys(name for part in contest.parts for name in part.source.judges)
+        names = dict.fromkeys(name for part in runs.tasks for name in part.source.judges)
         provenance = summary.provenance.copy()
         provenance["judges"] = [{"name": name} for name in names]
         summary = replace(summary, provenance=provenance)
-    return table.title(summary, contest.name)
+    return table.title(summary, runs.name)
 
 
 def _conclusions(
-    contest: Contest, summary: Summary, is_about_judge: bool, ranked: int
+    runs: TaskRuns, summary: Summary, is_about_judge: bool, ranked: int
 ) -> tuple[str | None, list[str]]:
     """The aggregators' sentence that heads the card, if any does, and their others."""
-    said = [found for found in summary.conclusions if found["task"] == contest.name]
+    said = [found for found in summary.conclusions if found["task"] == runs.name]
     lead = next((found for found in said if found.get("leads")), None)
-    if said and len(contest.parts) == 1 and contest.parts[0].facts.get("stopped_early"):
+    if said and len(runs.tasks) == 1 and runs.tasks[0].facts.get("stopped_early"):
         lead = lead or said[-1]
-    elif said and is_about_judge and (contest.parts or ranked < 2):
+    elif said and is_about_judge and (runs.tasks or ranked < 2):
         lead = said[0]
     return lead["text"] if lead else None, [found["text"] for found in said if found is not lead]
 
 
-def _measures(contest: Contest) -> list[Measure]:
+def _measures(runs: TaskRuns) -> list[Measure]:
     with suppress(InputError):
-        return contest.parts[0].metrics.measures(contest.comparable)
+        return runs.scorer.metrics.measures(runs.judgments)
     return []
 
 
@@ -125,7 +127,7 @@ def _higher_is_better(own: Mapping[str, Measure], metric: str, is_about_judge: b
     return not measure.lower_is_better
 
 
-def _board(metric: str, rows: Sequence[Row], contest: Contest) -> dict[str, Any]:
+def _board(metric: str, rows: Sequence[Row], runs: TaskRuns) -> dict[str, Any]:
     """The rows of one leaderboard, each with the places of its marks as percentages of the axis."""
     overall = [row for row in rows if row["group"] == "all"]
     overall.sort(key=lambda row: float("inf") if row["value"] is None else -row["value"])
@@ -141,7 +143,7 @@ def _board(metric: str, rows: Sequence[Row], contest: Contest) -> dict[str, Any]
         {
             **row,
             "scored": scored_of(row),
-            "address": contest.address(row["model"]),
+            "address": runs.address(row["model"]),
             "at": {end: place(row[end]) for end in ("value", "low", "high")},
         }
         for row in overall

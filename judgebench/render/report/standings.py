@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations
 
+from judgebench.analysis.difference import PairedTest
 from judgebench.errors import InputError, listed
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Table
 from judgebench.render.sheets import Row, with_texts
-from judgebench.scoring.leads import Lead, leads
+from judgebench.scoring.deciding import lead
+from judgebench.scoring.leads import Leads, leads_in_order
 
-_MOST_TO_COMPARE = 12  # with more models, only the leader is tested against the others
 _MOST_IN_HEADLINE = 3
 
 
@@ -26,13 +26,11 @@ class Standings:
         paired = {model for j in judgments if len(j.models) == 2 for model in j.models}
         opponents = paired - {row["model"] for row in rows}
         self._against = f" against {opponents.pop()}" if len(opponents) == 1 else ""
-        self.leads: dict[tuple[str, str], Lead] = {}
-        """By the model that stands higher, and the lower."""
         self.models = [row["model"] for row in self._ranked]
-        pairs = list(combinations(self.models, 2))
+        self.leads: Leads = {}
+        """By the model that stands higher, and the lower."""
         with suppress(InputError):
-            is_few = len(self.models) <= _MOST_TO_COMPARE
-            self.leads = leads(measures, pairs if is_few else pairs[: len(self.models) - 1])
+            self.leads = leads_in_order(measures, self.models)
 
     def conclusion(self) -> str:
         if not self._ranked:
@@ -52,9 +50,9 @@ class Standings:
         sentence, second = f"{best['model']} has the highest {name}, {figure}", rest[0]["model"]
         if second not in own:
             return f"{sentence}."
-        if own[second].is_in_doubt:
+        if own[second].side and not lead(own[second]):
             return f"{sentence}, but its lead over {second} depends on the cases with no score."
-        level = [model for model, lead in own.items() if not lead.side]
+        level = [model for model, test in own.items() if not lead(test)]
         if level and level != [second]:
             others = _joined(level, "or")
             if len(level) > _MOST_IN_HEADLINE:
@@ -72,7 +70,7 @@ class Standings:
         own = self._of_leader()
         if not own or self._uneven(self._ranked[0], own):
             return
-        level = [model for model, lead in own.items() if not lead.side]
+        level = [model for model, test in own.items() if not lead(test)]
         top = self._ranked[0]["value"]
         tied = [row["model"] for row in self._ranked[1:] if abs(row["value"] - top) < 1e-9]
         if len(level) > _MOST_IN_HEADLINE or (tied and level and level != tied):
@@ -80,9 +78,9 @@ class Standings:
 
     def sentences(self) -> list[str]:
         ahead: dict[str, list[str]] = {}
-        for pair, lead in self.leads.items():
-            if lead.side:
-                winner, loser = pair[:: lead.side]
+        for pair, test in self.leads.items():
+            if side := lead(test):
+                winner, loser = pair[::side]
                 ahead.setdefault(winner, []).append(loser)
         real, tests = sum(map(len, ahead.values())), len(self.leads)
         return [
@@ -93,27 +91,27 @@ class Standings:
 
     def table(self) -> Table:
         metric = self._ranked[0]["metric"]
-        shown = with_texts([{"metric": metric, **vars(x.estimate)} for x in self.leads.values()])
+        estimates = (test.difference.estimate for test in self.leads.values())
+        shown = with_texts([{"metric": metric, **vars(estimate)} for estimate in estimates])
         rows = [
-            [" - ".join(pair), row["text"], row["interval"], _p_text(lead)]
-            for (pair, lead), row in zip(self.leads.items(), shown, strict=True)
+            [" - ".join(pair), row["text"], row["interval"], _p_text(test)]
+            for (pair, test), row in zip(self.leads.items(), shown, strict=True)
         ]
         return Table("", ["models", "difference", "95% interval", "p"], rows)
 
-    def _of_leader(self) -> dict[str, Lead]:
-        return {low: lead for (high, low), lead in self.leads.items() if high == self.models[0]}
+    def _of_leader(self) -> dict[str, PairedTest]:
+        return {low: test for (high, low), test in self.leads.items() if high == self.models[0]}
 
-    def _uneven(self, best: Row, own: dict[str, Lead]) -> str | None:
+    def _uneven(self, best: Row, own: dict[str, PairedTest]) -> str | None:
         """A figure that leaves out other questions than the rest may be the highest by that."""
         name, cases = best["metric"].replace("_", " "), [row["n"] for row in self._ranked]
-        overtaking = {m: lead for m, lead in own.items() if (lead.estimate.value or 0) < -1e-9}
-        if overtaking:
-            model, lead = min(overtaking.items(), key=lambda pair: pair[1].estimate.value or 0)
-            verdict = "is above" if lead.side or lead.is_in_doubt else "is above, within chance,"
+        gaps = {model: test.difference.estimate.value or 0 for model, test in own.items()}
+        if gaps and gaps[model := min(gaps, key=gaps.__getitem__)] < -1e-9:
+            verdict = "is above" if own[model].side else "is above, within chance,"
             return (
-                f"The figures cover different questions. On the {lead.cases:,} cases that both "
-                f"have, {model} {verdict} {best['model']} in {name}, by "
-                f"{-(lead.estimate.value or 0):.3g}."
+                f"The figures cover different questions. On the {own[model].difference.cases:,} "
+                f"cases that both have, {model} {verdict} {best['model']} in {name}, by "
+                f"{-gaps[model]:.3g}."
             )
         if not own and best["n"] < max(cases) and (best["failed"] or best["missing"]):
             return f"The figures cover different questions, so they show no highest {name}."
@@ -124,6 +122,6 @@ def _joined(names: Sequence[str], word: str = "and", most: int = 1_000) -> str:
     return f"{listed(names[:-1], most)} {word} {names[-1]}" if names[1:] else names[0]
 
 
-def _p_text(lead: Lead) -> str:
+def _p_text(test: PairedTest) -> str:
     """A real lead's p is never rounded up to the threshold."""
-    return "< 0.001" if lead.p < 0.001 else f"{min(lead.p, 0.049) if lead.side else lead.p:.3f}"
+    return "< 0.001" if test.p < 0.001 else f"{min(test.p, 0.049) if test.side else test.p:.3f}"

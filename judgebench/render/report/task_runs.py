@@ -1,0 +1,59 @@
+"""One task's judgments from all the report's sources, and the addresses of its cases."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
+from urllib.parse import urlencode
+
+from judgebench.records.cases import Judgment
+from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.side_by_side import Entrant, Entry, SideBySide, named, names_apart
+
+
+class TaskRuns(SideBySide):
+    """`tasks` is empty for a card that sums up other tasks."""
+
+    def __init__(self, name: str, tasks: list[JudgedTask]) -> None:
+        super().__init__(tasks)
+        self.name = name
+
+    @cached_property
+    def with_dropped(self) -> list[Judgment]:
+        if len(self.tasks) == 1:
+            return self.tasks[0].judgments
+        return [*self.judgments, *(entry.shown for entry in self._dropped)]
+
+    @cached_property
+    def models(self) -> set[str]:
+        return {model for judgment in self.with_dropped for model in judgment.models}
+
+    @cached_property
+    def is_listed(self) -> bool:
+        """A file of counts has no single judgments."""
+        return bool(self.tasks) and all(judgment.weight == 1 for judgment in self.with_dropped)
+
+    def all_entries(self) -> Iterator[Entry]:
+        if len(self.tasks) == 1:
+            return named(self.tasks[0], self.with_dropped, {})
+        return chain(self.entries, self._dropped)
+
+    def address(self, model: str = "", group: str = "", **filters: object) -> str:
+        """Of the list of judgments, with these filters. web/address.js reads it."""
+        if not self.is_listed:
+            return ""
+        name, _, value = group.partition("=")
+        own = {"task": self.name, "model": model * (model in self.models), f"by.{name}": value}
+        return "#" + urlencode(
+            {k: v for k, v in (own | filters).items() if v != ""}, errors="replace"
+        )
+
+    @cached_property
+    def _dropped(self) -> list[Entry]:
+        """Named with their run, since another run may have a figure for the same model."""
+        entries: list[Entry] = []
+        for task in self.tasks:
+            dropped = task.facts.get("dropped", {})
+            names = names_apart((Entrant(task.run, model) for model in dropped), self.tasks)
+            own = (j for j in task.judgments if not dropped.keys().isdisjoint(j.models))
+            entries += named(task, own, names)
+        return entries
