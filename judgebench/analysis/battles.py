@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import nan
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from judgebench.stats.intervals import numbered
 
 TIE_MARGIN = 0.1
 _LOST, _TIED, _WON = 0, 1, 2  # by a battle's first model
+_T = TypeVar("_T")
 
 
 class _Answers:
@@ -173,6 +174,18 @@ class Battles(Cases):
             model = self.models[answers.model[n]]
             found[n] = style_of(answers.cases[answers.case[n]], model, markdown) or nan
         return found[self._first], found[self._second]
+
+    def winners_and_losers(self, view: Callable[[Judgment, str], _T]) -> Iterator[tuple[_T, _T]]:
+        """`view` of both answers of each battle that has a winner. An answer is viewed once."""
+        answers, won = self._answers, self.where((self.statuses() == 0) & (self._outcome != _TIED))
+
+        @lru_cache(4096)  # the battles of a question come together
+        def seen(n: int) -> _T:
+            return view(answers.cases[answers.case[n]], self.models[answers.model[n]])
+
+        columns = (won._first.data, won._second.data, won._outcome.data)
+        for first, second, outcome in zip(*columns, strict=True):
+            yield (seen(first), seen(second)) if outcome == _WON else (seen(second), seen(first))
 
     def of_cases(self, fact: Callable[[Cases], np.ndarray]) -> np.ndarray:
         """For each battle, a fact about the judgment of its first answer."""

@@ -1,16 +1,21 @@
 """Chosen and rejected answers, for preference training, in TRL's conversational layout."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgebench import Call, Format, InputError, Judgment, Recorded
 from judgebench.analysis.battles import battles, first_places
 from judgebench.hooks.readings import ranked
-from judgebench.records.cases import TIE
 from judgebench.table_writers import write_json_lines
+
+
+class _Answer(NamedTuple):
+    case: Judgment
+    model: str
+    chat: Sequence[Any]
 
 
 class Preferences(Format):
@@ -29,8 +34,12 @@ class Preferences(Format):
             elif _holds_in_any_order(judgment):
                 others.append(judgment)
         chosen = [battle for own in samples.values() for battle in _best_and_worst(own)]
-        fought = battles(others).decided()
-        return write_json_lines(path, _all_rows(chain(fought.where(fought.winner != TIE), chosen)))
+        # Rows are written one at a time, since 100 models have 4,950 pairs on each question.
+        pairs = (battles(some).winners_and_losers(_answer) for some in (others, chosen))
+        rows = filter(None, starmap(_row, chain(*pairs)))
+        if not (first := next(rows, None)):
+            raise InputError("no answer here beat another, so there is no pair to write.")
+        return write_json_lines(path, chain([first], rows))
 
 
 def _best_and_worst(judgments: list[Judgment]) -> list[Judgment]:
@@ -48,7 +57,7 @@ def _best_and_worst(judgments: list[Judgment]) -> list[Judgment]:
         return []
     worst = min(beaten, key=scores.__getitem__)
     pair = {model: scores[model] for model in (best, worst)}
-    return list(battles([replace(scored[0], models=(best, worst), scores=pair, winner=None)]))
+    return [replace(scored[0], models=(best, worst), scores=pair, winner=None)]
 
 
 def _clearly_beats(best: str, other: str, calls: Sequence[Call]) -> bool:
@@ -68,31 +77,23 @@ def _holds_in_any_order(judgment: Judgment) -> bool:
     return len(set(judgment.by_order)) < 2
 
 
-def _all_rows(fought: Iterable[Judgment]) -> Iterator[dict[str, Any]]:
-    """One at a time, since 100 models have 4,950 pairs on each question."""
-    rows = (row for battle in fought for row in _rows(battle))
-    if not (first := next(rows, None)):
-        raise InputError("no answer here beat another, so there is no pair to write.")
-    return chain([first], rows)
-
-
-def _rows(battle: Judgment) -> Iterator[dict[str, Any]]:
-    if not battle.ok or battle.winner == TIE:
-        return
-    if not (battle.item and battle.item.questions):
+def _answer(case: Judgment, model: str) -> _Answer:
+    if not (case.item and case.item.questions):
         raise InputError("this source lacks the questions and answers. Export a run folder.")
-    better, worse = sorted(battle.models, key=lambda model: model != battle.winner)
-    chosen, rejected = (battle.item.transcript(m, battle.turn).chat() for m in (better, worse))
-    pairs = enumerate(zip(chosen, rejected, strict=False))
+    return _Answer(case, model, case.item.transcript(model, case.turn).chat())
+
+
+def _row(chosen: _Answer, rejected: _Answer) -> dict[str, Any] | None:
+    pairs = enumerate(zip(chosen.chat, rejected.chat, strict=False))
     shared = next((n for n, (ours, theirs) in pairs if ours != theirs), None)
     if shared is None:
-        return
-    yield {
-        "prompt": chosen[:shared],
-        "chosen": chosen[shared:],
-        "rejected": rejected[shared:],
-        "chosen_model": better,
-        "rejected_model": worse,
-        "id": battle.id,
-        "turn": battle.turn,
+        return None
+    return {
+        "prompt": chosen.chat[:shared],
+        "chosen": chosen.chat[shared:],
+        "rejected": rejected.chat[shared:],
+        "chosen_model": chosen.model,
+        "rejected_model": rejected.model,
+        "id": chosen.case.id,
+        "turn": chosen.case.turn,
     }

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
+from judgebench.analysis.battles import battles, has_numbers
+from judgebench.analysis.win_rate import win_rates
 from judgebench.errors import InputError, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Cell, Table
@@ -32,11 +34,10 @@ def panels(
     task, judgments = runs.tasks[0], runs.with_dropped
     if not is_about_judge and 2 < len(runs.models) <= _MOST_IN_MATRIX:
         subset, caveats = _subset(runs, runs.judgments)
-        for found in _analysed(task, subset, "win_matrix").tables:
-            # Where each model has met only the baseline, the leaderboard says it all.
-            met = sum(rate is not None for row in found["rows"] for rate in row[1:]) // 2
-            if met >= len(found["rows"]):
-                yield _matrix(found["rows"], order, runs, caveats)
+        rates = win_rates(battles(subset)) if has_numbers(subset) else {}
+        # Where each model has met only the baseline, the leaderboard says it all.
+        if rates and sum(map(len, rates.values())) // 2 >= len(rates):
+            yield _matrix(rates, order, runs, caveats)
     if has_labels and any(judgment.labels for judgment in judgments):
         for name, own in by_kind_of_label(judgments).items():
             yield from _panel("Agreement with the labels", _analysed(task, own, name))
@@ -80,15 +81,13 @@ def _draw(question: str) -> float:
 
 
 def _matrix(
-    rows: Sequence[Sequence[Any]], order: Sequence[str], runs: TaskRuns, caveats: Sequence[str]
+    rates: dict[str, dict[str, float]], order: Sequence[str], runs: TaskRuns, caveats: Sequence[str]
 ) -> Panel:
     """In the leaderboard's order, so that the page has one first place."""
-    own = [row[0].removeprefix(f"#{place} ") for place, row in enumerate(rows, 1)]
-    rates = {m: dict(zip(own, row[1:], strict=True)) for m, row in zip(own, rows, strict=True)}
-    models = [model for model in dict.fromkeys([*order, *own]) if model in rates]
+    models = [model for model in dict.fromkeys([*order, *rates]) if model in rates]
 
     def cell(model: str, other: str) -> Cell | str:
-        if (rate := rates[model][other]) is None:
+        if (rate := rates[model].get(other)) is None:
             return ""
         address = runs.address(model, against=other, sort="difference")
         return Cell(f"{rate:.0f}", address, (rate - 50) / 50)
@@ -104,7 +103,7 @@ def _matrix(
         *caveats,
     ]
     first = models[0]
-    if upsets := [m for m in models if m in order and round(rates[m][first] or 0) > 50]:
+    if upsets := [m for m in models if m in order and round(rates[m].get(first, 0)) > 50]:
         sentences.append(
             f"{first} loses more often than it wins against {listed(upsets)}. It is still #1: "
             "this table counts only the wins against one model, however small they are."

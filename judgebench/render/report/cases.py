@@ -1,5 +1,6 @@
 """The records behind the report's list of judgments. web/cases.js reads them."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -7,15 +8,42 @@ from typing import Any
 
 from judgebench.errors import counted
 from judgebench.records.cases import TIE, Call, Judgment, Label, natural_order
+from judgebench.records.messages import Image
 from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
 from judgebench.render.report import choice, flags
 from judgebench.render.report.grades import Grade, grades
-from judgebench.render.report.stored import Images
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.side_by_side import Entry
 from judgebench.storage import json_line
+
+
+class Images:
+    """Numbers the images that fit in the page, and reads one at a time."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._kept: list[Image] = []
+        self._room = choice.MOST_IMAGE_BYTES
+
+    @property
+    def left_out(self) -> int:
+        return len(self._numbers) - len(self._kept)
+
+    def number(self, image: Image) -> int:
+        """-1 if there is no room for it."""
+        if image.sha256 not in self._numbers:
+            fits = (size := len(image.data)) <= self._room
+            self._numbers[image.sha256] = len(self._kept) if fits else -1
+            if fits:
+                self._room -= size
+                self._kept.append(image)
+        return self._numbers[image.sha256]
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        """The media type of each, and its bytes in base64."""
+        return ((image.media_type, b64encode(image.data).decode()) for image in self._kept)
 
 
 @dataclass
