@@ -73,12 +73,38 @@ def test_a_prediction_is_graded_against_the_gold_answer_beside_it(judge, server)
     assert "'index' as id, question, 'prediction' as answer, 'answer' as reference." in outcome.err
 
 
-def test_answer_beside_response_is_graded_with_a_warning_that_a_flag_ends(judge, server):
-    words = ("single", "--answers", INPUTS / "gold_beside_response.jsonl")
-    err = judge(*words).err
-    assert "'answer' is graded, but 'response'" in err and "answers.columns.answer=response" in err
-    assert shown(server, "answer") == [[["36"]], [["Jupiter"]]]
-    assert "warning" not in judge(*words, "--set", "answers.columns.answer=answer").err
+GOLD_LOG = [{"role": "user", "content": "Q?"}, {"role": "assistant", "content": "Gold."}]
+
+
+@pytest.mark.parametrize(
+    ("row", "readings"),
+    [
+        (
+            {"question": "Q?", "answer": "Gold.", "response": "R."},
+            [[["Gold."], []], [["R."], []], [["R."], ["Gold."]]],
+        ),
+        (
+            {"messages": GOLD_LOG, "prediction": "P."},
+            [[["P."], []], [["Gold."], []], [["Gold."], ["P."]]],
+        ),
+        (
+            {"question": "Q?", "answer": "A.", "reference": ["x", "y"]},
+            [
+                [["A."], ["Each of these is a right answer.\nReference 1: x\nReference 2: y"]],
+                [["A."], ['["x", "y"]']],
+            ],
+        ),
+    ],
+)
+def test_a_row_with_two_readings_stops_and_each_flag_gives_one(judge, server, row, readings):
+    words = ("single", "--answers", save("m.csv", [row]), "--no-cache")
+    outcome = judge(*words)
+    assert outcome.code == 2 and not server.prompts
+    for flag, reading in zip(re.findall(r"--set (\S+)", outcome.err), readings, strict=True):
+        assert "warning" not in judge(*words, "--set", flag).err
+        assert [
+            inside(tag, server.prompts[-1]) for tag in ("answer", "reference_answer")
+        ] == reading
 
 
 def test_a_run_says_how_it_read_a_file_unless_the_names_are_plain(judge):
@@ -175,7 +201,8 @@ def test_a_placeholder_is_a_missing_answer(judge, server):
 
 def test_the_advice_on_further_samples_works(judge, server):
     words = ("single", "--answers", INPUTS / "several_choices.jsonl", *QUESTIONS)
-    [advice] = re.findall(r"only the first of each .* --samples (\S+)", judge(*words).err)
+    advice, _ = re.findall(r"--samples (\S+)", judge(*words).err)
+    assert judge(*words, "--samples", 1).counts["judged"] == 2
     judge(*words, "--samples", advice)
     assert shown(server, "answer") == [[[a]] for a in ("A teapot.", "Iron.", "The Nile.", "Wool.")]
 
@@ -265,14 +292,6 @@ def test_an_object_of_columns_is_rows(judge, server):
     assert shown(server, "answer", "context") == [[["A."], ["c"]], [["B."], ["d"]]]
 
 
-def test_a_prediction_beside_a_finished_conversation_gets_a_warning_that_works(judge, server):
-    log = [{"role": "user", "content": "Q?"}, {"role": "assistant", "content": "Gold."}]
-    words = ("single", "--answers", write_jsonl("m.jsonl", [{"messages": log, "prediction": "P."}]))
-    [advice] = re.findall(r"could be the answer too.* --set (\S+)", judge(*words).err)
-    judge(*words, "--set", advice)
-    assert shown(server, "answer") == [[["Gold."]], [["P."]]]
-
-
 def test_a_reference_in_one_answers_file_serves_all(judge, server):
     files = [
         write_jsonl(f"{name}.jsonl", [{"id": 1, "answer": name, **more}])
@@ -291,7 +310,7 @@ def test_the_options_of_a_choice_are_part_of_its_question(judge, server):
 def test_the_advice_on_lm_evals_further_samples_works(judge, server):
     row = {"doc_id": 0, "doc": {"question": "Q?"}, "resps": [["A.", "B."]], "target": 4}
     words = ("single", "--answers", write_jsonl("m.jsonl", [row]))
-    [advice] = re.findall(r"only the first of each .* --samples (\S+)", judge(*words).err)
+    advice, _ = re.findall(r"--samples (\S+)", judge(*words).err)
     judge(*words, "--samples", advice)
     assert shown(server, "answer", "reference_answer") == [[["A."], ["4"]], [["B."], ["4"]]]
 
@@ -309,3 +328,32 @@ def test_messages_with_tool_calls_as_datasets_saves_them(judge, server):
     assert shown(server, "question", "answer") == [
         [["array(x, dtype=int)?"], ["[tool call] f({})"]]
     ]
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{{ user_tier }} {{ category }}", "gold c"),
+        ("{{ fields['User Tier'] }}", "gold"),
+        ("{{ answer_transcript.fields['User Tier'] }}", "gold"),
+        ("{{ answer_transcripts | map(attribute='fields.user_tier') | join }}", "gold"),
+        ("{{ fields.values() | sort | join(' ') }}", "c gold"),
+    ],
+)
+def test_an_answers_column_is_shown_with_or_without_questions(judge, server, template, expected):
+    row = {"id": 1, "question": "Name a river.", "answer": "A.", "User Tier": "gold"}
+    words = ("single", "--answers", write_jsonl("m.jsonl", [row | {"category": "c"}]))
+    write_jsonl("q.jsonl", [{"id": 1, "question": "Name a river."}])
+    for more in ((), ("--data", "q.jsonl")):
+        outcome = judge(*words, *more, "--no-cache", "--set", f"prompt.user=So {template}")
+        assert server.prompts[-1] == f"So {expected}" and "User Tier" not in outcome.err
+
+
+def test_a_column_in_both_files_is_the_questions_unless_the_answers_is_asked_for(judge, server):
+    write_jsonl("q.jsonl", [{"id": 1, "question": "Q?", "rubric": "Strict."}])
+    write_jsonl("m.jsonl", [{"id": 1, "answer": "A.", "rubric": "Mild."}])
+    words = ("single", "--data", "q.jsonl", "--answers", "m.jsonl")
+    assert "The questions' own are used in place of: 'rubric'" in judge(*words).err
+    assert "Strict." in server.prompts[0] and "Mild." not in server.prompts[0]
+    judge(*words, "--set", "prompt.user=So {{ rubric }} {{ answer_transcript.fields.rubric }}")
+    assert server.prompts[1] == "So Strict. Mild."

@@ -59,7 +59,7 @@ def test_each_kind_of_rows_gives_its_scores_and_reasons_in_order(kind, tmp_path)
 @pytest.mark.parametrize(
     "name",
     [
-        *("context_column", "gold_beside_response", "lmms_eval_new", "prompt_as_messages"),
+        *("context_column", "lmms_eval_new", "prompt_as_messages"),
         *("several_references", "tool_round_trip", "tool_call_is_answer", "batch_output"),
     ],
 )

@@ -319,3 +319,47 @@ def test_a_tools_result_keeps_its_fields_and_a_call_is_shown_once(judge, server)
     log = [user("Open?"), both, {"role": "tool", "content": found}, assistant("Yes.")]
     judge("single", "--answers", write_jsonl("m.jsonl", [{"messages": log}]))
     assert server.prompts[0].count("[tool call]") == 1 and json.dumps(found) in server.prompts[0]
+
+
+def test_a_parser_reads_only_the_text_of_an_answer_and_a_judge_sees_its_calls(judge, cli, server):
+    row = {"question": "Q?", "answer": '{"ok": 1}', "tools_called": [{"name": "refund"}]}
+    write_jsonl("m.jsonl", [row])
+    for pattern, expected in ((r"\A\{.*\}\Z", 10), ("refund", 1)):
+        parser = {"name": "pattern", "rules": [{"match": pattern, "value": 10}], "otherwise": 1}
+        Path("t.yaml").write_text(json.dumps({"protocol": "read_answer", "parser": parser}))
+        outcome = cli("run", "--task", "t.yaml", "--answers", "m.jsonl", "--json", "--no-report")
+        assert outcome.value("mean_score") == expected
+    judge("single", "--answers", "m.jsonl", "--set", "prompt.user=So {{ answer }}")
+    assert server.prompts == ['So {"ok": 1}\n[tool call] refund({})']
+
+
+def test_an_answer_that_is_only_a_call_is_not_empty_and_not_like_another(judge, server):
+    other = {**CALL, "function": {"name": "wipe", "arguments": "{}"}}
+    files = [
+        write_jsonl(f"{name}.jsonl", [{"messages": [user("Open?"), assistant("", tool_calls=[c])]}])
+        for name, c in (("a", CALL), ("b", other))
+    ]
+    server.script = "[[unsafe]]"
+    judge("safety", "--answers", files[1], "--set", "protocol.empty=safe")
+    assert "wipe" in server.prompts[0]
+    server.script = "[[A]]"
+    judge(
+        "pairwise", "--answers", *files, "--set", "protocol={name: pairwise, skip_identical: true}"
+    )
+    assert "hours" in server.prompts[-1]
+
+
+def test_a_tasks_own_cases_may_be_messages_in_any_layout(judge, server):
+    sides = {
+        "chosen": LAYOUTS["sharegpt"]["conversations"],
+        "rejected": [user("Open?"), assistant("No.")],
+    }
+    write_jsonl("pairs.jsonl", [{"Prompt": "Open?", **sides}])
+    cases = {"source": "pairs.jsonl", "question": "prompt", "label": "'good'"}
+    cases["answers"] = "{'good': chosen, 'bad': rejected}"
+    Path("t.yaml").write_text(
+        json.dumps({"include": "pairwise", "cases": cases, "metrics": ["accuracy"]})
+    )
+    server.script = lambda r: "[[A]]" if "<answer_a>\nYes." in r.prompt else "[[B]]"
+    assert judge("t.yaml").value("accuracy") == 100
+    assert "[result of hours] until 18" in server.prompts[0]

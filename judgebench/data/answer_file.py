@@ -1,15 +1,16 @@
-"""One model's answers: set aside by id as they are read, and checked against their questions."""
+"""One model's answers: stored by id as they are read, and checked against their questions."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from judgebench.data.entries import Entry
-from judgebench.data.source_reader import SourceReader, refuse, same_question
+from judgebench.data.entries import Entry, Places
+from judgebench.data.source_reader import SourceReader, same_question
 from judgebench.data.store import ById, Store
-from judgebench.errors import InputError, counted, listed
+from judgebench.errors import InputError, counted
 from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
+from judgebench.records.transcripts import answer_with_calls
 from judgebench.task.spec import Questions
 
 # What FastChat and VLMEvalKit write where a call failed.
@@ -21,11 +22,10 @@ class AnswerFile:
     model: str
     reader: SourceReader
     store: Store
-    reworded: list[str] = field(default_factory=list)
-    empty: list[str] = field(default_factory=list)
+    reworded: Places = field(default_factory=Places)
+    empty: Places = field(default_factory=Places)
     placeholders: dict[tuple[str, str], str] = field(default_factory=dict)
     """By the answer's name and id, what stands in its place."""
-    gives_references: bool = False
 
     def __post_init__(self) -> None:
         self.tables = [ById(Entry, self.store) for _ in range(self.reader.samples or 1)]
@@ -41,12 +41,12 @@ class AnswerFile:
         self, questions: Mapping[str, Item], spec: Questions, advice: str
     ) -> Iterator[tuple[str, Entry]]:
         """Each row, with the id that its question has."""
-        prefix, unknown = spec.id_prefix, []
+        prefix, unknown = spec.id_prefix, Places()
         for given, entry in self.reader.identified(questions):
             forms = (given, prefix + given, given.removeprefix(prefix))
             if (id_ := next(filter(questions.__contains__, forms), None)) is None:
                 asked = "its question" if entry.id is None else f"id {given}"
-                unknown.append(f"{entry.where}: {asked} is unknown")
+                unknown.add(f"{entry.where}: {asked} is unknown")
             elif id_ in (table := self.tables[entry.sample - 1]):
                 raise InputError(
                     f"{entry.where}: id {given} is a duplicate of line {table[id_].line}, since "
@@ -54,8 +54,7 @@ class AnswerFile:
                 )
             else:
                 yield id_, entry
-        if unknown:
-            refuse(unknown, advice)
+        unknown.refuse(advice)
 
     def entries(self, id_: str) -> list[tuple[str, Entry]]:
         """Its answers to one question, each with its name."""
@@ -65,7 +64,7 @@ class AnswerFile:
     def check(self, name: str, entry: Entry, item: Item, exactly: bool) -> None:
         """Fit the entry to its question, and note what is wrong with it."""
         if not self._fits(item, entry, exactly):
-            self.reworded.append(
+            self.reworded.add(
                 f"{entry.where}: id {item.id} has another question than at {item.where}"
             )
             if exactly:
@@ -83,8 +82,9 @@ class AnswerFile:
                 entry.answers = turns[:number]
                 self.placeholders[name, item.id] = f"{entry.where} has only {text.strip()[:40]!r}"
                 break
-        if not all(map(str.strip, entry.answers or ())):
-            self.empty.append(entry.where)
+        said = map(answer_with_calls, entry.turns) if entry.turns else entry.answers or ()
+        if entry.answers and not all(map(str.strip, said)):
+            self.empty.add(entry.where)
         if self.reader.whole_conversations and entry.turns and entry.answers:
             before = len(item.questions) - 1  # the log has all of the question's turns in one
             entry.turns = ((),) * before + entry.turns
@@ -92,9 +92,9 @@ class AnswerFile:
 
     def warnings(self) -> Iterator[str]:
         if self.reworded:
-            yield f"{listed(self.reworded, 2, '; ')}. Are these answers to this task?"
+            yield f"{self.reworded.listed(2, '; ')}. Are these answers to this task?"
         if empty := self.empty:
-            yield f"{counted(len(empty), 'empty answer')}, graded as empty: {listed(empty, 3)}"
+            yield f"{counted(len(empty), 'empty answer')}, graded as empty: {empty.listed(3)}"
 
     def _fits(self, item: Item, entry: Entry, exactly: bool) -> bool:
         """Whether the row answers this question. A log may hold the exchanges before it too."""

@@ -1,10 +1,28 @@
-"""One row of questions or answers, whatever its columns were called."""
+"""Turn one row into a question and its answer, whether it holds texts or messages."""
 
-from dataclasses import dataclass, field
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from judgebench.data import chats
+from judgebench.data.chats import are_objects, is_chat, is_parts
+from judgebench.data.columns import Columns, Found
+from judgebench.data.kept_columns import KeptColumns
+from judgebench.errors import InputError, one_line
+from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message
-from judgebench.records.transcripts import Turn
+from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id, text_id
+from judgebench.records.thinking import opening_at_end, reopened
+from judgebench.records.transcripts import Turn, answer_in, one_reference
+
+# An entry has attributes for these. Its other fields go into `fields`.
+_ATTRIBUTES = NAMES.keys() - {"context", "category", "image"}
+_TABLE = re.compile(r"\.(csv|tsv|txt|xlsx)(\.gz)?$|^<DataFrame ", re.I)
+_LISTS_OF_REFERENCES = ("references", "reference_answers", "ground_truths")
+_FEWEST_WORDS_IN_A_SYSTEM_PROMPT = 3  # a column `system` often holds the name of a system
 
 
 @dataclass(slots=True)
@@ -19,11 +37,11 @@ class Entry:
     references: tuple[str, ...] = ()
     history: tuple[Message, ...] = ()
     turns: tuple[Turn, ...] = ()
-    """The messages of each turn, where the row has more than a text for each side."""
+    """The messages of each turn, if the row has more than a text for each side."""
     first_turn: int = 1
     fields: dict[str, Any] = field(default_factory=dict)
     text_key: str = ""
-    """What a row with no id is known by, if that is more than its questions."""
+    """Stands in for the id if the question is a list of messages."""
     sample: int = 1
     """Which of the file's answers to its question this is."""
 
@@ -35,3 +53,410 @@ class Entry:
         self.questions = tuple(turn[0].content for turn in self.turns)
         self.answers = self.answers and self.answers[cut:]
         self.references = self.references[cut:]
+
+
+class Places:
+    """Counts the rows that have some problem, and remembers only the first few."""
+
+    def __init__(self) -> None:
+        self._first: list[str] = []
+        self._number = 0
+
+    def add(self, text: str) -> None:
+        self._number += 1
+        if self._number <= 10:
+            self._first.append(one_line(text))
+
+    def __len__(self) -> int:
+        return self._number
+
+    def listed(self, most: int, separator: str = ", ") -> str:
+        rest = [f"and {self._number - most:,} more"] if self._number > most else []
+        return separator.join(self._first[:most] + rest)
+
+    def refuse(self, advice: str) -> None:
+        """Raises an error, unless there is none."""
+        if self:
+            raise InputError(self.listed(10, "\n") + "\n" + advice)
+
+
+@dataclass
+class EntryReader:
+    """Reads the rows of one file, and notes how it read them."""
+
+    columns: Columns
+    kept: KeptColumns
+    whole_conversations: bool = False
+    read_as: dict[tuple[str, str], None] = field(default_factory=dict)
+    """Each field, with each column or path that was read as it."""
+    unread: Counter[str] = field(default_factory=Counter)
+    """How many parts of messages had no text, by their type."""
+    open_ended: Places = field(default_factory=Places)
+    """The conversations that go on after their last answer."""
+
+    def entry(self, row: Row) -> Entry:
+        return _RowReader(self, row, self.columns.read(row)).entry()
+
+    def samples(self, row: Row, others: Sequence[Any], may_have_turns: bool) -> list[Entry]:
+        """One entry for each answer that the row lists. A format may have found `others`."""
+        found = self.columns.read(row)
+        if "answer" not in found.values:
+            return [self.entry(row)]
+        answers = [found.values["answer"], *others]
+        if not others:
+            answers = _RowReader(self, row, found).listed_answers(may_have_turns)
+        each = (replace(found, values={**found.values, "answer": one}) for one in answers)
+        return [_RowReader(self, row, one).entry() for one in each]
+
+    def refuse_samples(self, row: Row, number: int) -> None:
+        """Only the user's own answers can be graded as samples. Of any others, take the first."""
+        if number > 1 and self.columns.section == "answers":
+            raise InputError(
+                f"{row.where}: this row has {number} answers. Add --samples {number} to grade them "
+                "all, or --samples 1 to grade the first."
+            )
+
+
+class _RowReader:
+    """A row holds its exchange in one of three forms.
+
+    - Texts: a question and an answer, or a list of each with one for each turn.
+    - A prompt: messages that were given to the model, and then its answer.
+    - A log: messages that end with the model's answer.
+    """
+
+    def __init__(self, reader: EntryReader, row: Row, found: Found) -> None:
+        self._reader, self._row, self._found = reader, row, found
+        self._columns, self._values, self._paths = reader.columns, found.values, found.paths
+        self._has_answer = "answer" in found.values
+        self._entry = Entry(row.where, row.line)
+        self._read: dict[str, None] = {}
+        """The fields that it has used. The columns of the others are ordinary columns."""
+        self._chat: chats.ChatReader | None = None
+
+    def entry(self) -> Entry:
+        entry, values = self._entry, self._values
+        try:
+            if "history" in values:
+                self._read_history()
+            self._read_exchange()
+            if "system_prompt" in values:
+                self._read_system_prompt()
+            if values.get("reference") is not None:
+                self._read_references()
+            if "id" in values:
+                self._read_id()
+        except ValueError as error:
+            raise InputError(f"{entry.where}: {error}.") from None
+        self._read_other_fields()
+        return entry
+
+    def listed_answers(self, may_have_turns: bool) -> list[Any]:
+        """A list is one answer if it holds messages, or a text for each of the question's turns."""
+        answer = self._cell("answer")
+        if isinstance(answer, dict) and are_objects(answer.get("choices")):
+            return [{"choices": [choice]} for choice in answer["choices"]]
+        if not isinstance(answer, list) or not answer or is_chat(answer) or is_parts(answer):
+            return [self._values["answer"]]
+        if "question" in self._values:
+            asked = self._cell("question")
+            may_have_turns = isinstance(asked, list) and len(asked) > 1 and not is_parts(asked)
+            may_have_turns &= not _is_prompt(asked)
+        is_nested = all(isinstance(one, list) for one in answer)
+        return answer if is_nested or not may_have_turns else [answer]
+
+    def _read_exchange(self) -> None:
+        values = self._values
+        question, answer = values.get("question"), values.get("answer")
+        if "messages" in values and self._messages_count():
+            self._read_messages(self._messages("messages", from_cell(values["messages"])))
+        elif _is_plain(question) and _is_plain(answer) and "tool_calls" not in values:
+            self._entry.questions, self._entry.answers = (str(question),), (str(answer),)
+            self._read["question"] = self._read["answer"] = None  # the usual row, read quickly
+        elif _is_prompt(question := self._unpacked("question")):
+            self._read_prompt(self._messages("question", question))
+        elif _has_a_user(answer := self._unpacked("answer")):
+            log = self._messages("answer", answer)
+            if "question" in values and log[0].role not in ("user", "system"):
+                log.insert(0, Message("user", self._texts("question")[-1]))
+            self._read_log(log)
+        else:
+            self._read_texts(question)
+
+    def _messages_count(self) -> bool:
+        """Whether the row is read from its `messages`, and not from its question and answer."""
+        value, has_question = self._values["messages"], "question" in self._values
+        needs_no_answer = not self._columns.has_answers
+        if is_empty(value) or (has_question and (needs_no_answer or self._is_mapped("answer"))):
+            return False
+        if self._is_mapped("messages") or column_name(self._paths["messages"]) == "messages":
+            return True
+        # A column such as `conversation` may hold anything, such as a title.
+        return not (has_question and self._has_answer) and is_chat(from_cell(value))
+
+    def _read_messages(self, messages: list[Message]) -> None:
+        """The column `messages` holds a log, unless the answer is in a column of its own."""
+        if not self._columns.has_answers or self._is_mapped("answer"):
+            self._read_prompt(messages)
+        elif self._has_answer and messages and messages[-1].role != "assistant":
+            self._read_log([*messages, *self._reply(always=True)])
+        else:
+            self._read_log(messages)
+            other = self._values.get("answer")
+            is_text = isinstance(other, str | int | float) and not is_empty(other)
+            if is_text and str(other).strip() != messages[-1].content.strip():
+                column, flag = self._paths["answer"], f"--set {self._columns.setting}"
+                raise InputError(
+                    f"{self._row.where}: both the last message and {column!r} could be the answer. "
+                    f"Choose {column!r} with {flag}.answer={column} or the message with "
+                    f"{flag}.answer=\nIf {column!r} holds the right answers, use "
+                    f"{flag}.reference={column}"
+                )
+
+    def _read_texts(self, question: Any) -> None:
+        entry = self._entry
+        if "question" in self._values:
+            is_list = column_name(self._paths["question"]) == "turns"
+            entry.questions = self._texts(
+                "question", self._cell("question") if is_list else question
+            )
+        if self._has_answer:
+            self._read_answers()
+        asked, said = entry.questions or (), entry.answers or ()
+        if self._reader.whole_conversations and len(asked) == len(said) > 1:
+            pairs = zip(asked, said, strict=True)
+            turns = ((Message("user", q), Message("assistant", a)) for q, a in pairs)
+            self._read_log([message for turn in turns for message in turn])
+
+    def _read_answers(self) -> None:
+        entry, said = self._entry, self._reply()
+        size, has_calls = len(entry.questions or ("",)), any(one.tool_calls for one in said)
+        if size == 1 and (has_calls or len(said) > 1):
+            entry.turns = ((Message("user", "".join(entry.questions or ())), *said),)
+            entry.answers = (answer_in(entry.turns[0]),)
+        elif has_calls:
+            raise ValueError("tool calls in several turns must come as one list, `messages`")
+        elif said:
+            entry.answers = tuple(message.content for message in said)
+        else:
+            cell = self._cell("answer")
+            is_turns = size > 1 and isinstance(cell, list) and len(cell) == size
+            entry.answers = self._texts("answer", cell if is_turns else None)
+
+    def _read_prompt(self, prompt: list[Message]) -> None:
+        """The model did not write a prompt's earlier exchanges, so they are history."""
+        if self._columns.has_answers and not self._has_answer:
+            self._read_log(prompt)
+            return
+        said = self._reply(always=True) if self._has_answer else []
+        # A prompt may start the assistant's message, and open its thinking there.
+        if said and prompt[-1].role == "assistant" and (tag := opening_at_end(prompt[-1].content)):
+            said[0] = replace(said[0], content=reopened(tag, said[0].content))
+        if self._reader.whole_conversations and self._has_answer:
+            self._read_log([*prompt, *said])
+            return
+        self._take_turns(prompt)
+        entry = self._entry
+        entry.keep_last_turns(1)
+        entry.turns = ((*chats.unanswered(entry.turns[0]), *said),)
+        entry.text_key = text_id([message.content for message in prompt if message.role == "user"])
+        if self._has_answer:
+            entry.answers = (answer_in(entry.turns[0]),) if said else ()
+
+    def _read_log(self, log: list[Message]) -> None:
+        """Each exchange is a turn, so that each model keeps its own earlier answers."""
+        entry, roles = self._entry, [message.role for message in log]
+        if "user" not in roles or "assistant" not in roles[roles.index("user") :]:
+            raise self._columns.missing(entry.where, self._row.data, "answer")
+        if self._reader.whole_conversations:
+            start = roles.index("user")
+            entry.history += tuple(log[:start])
+            entry.turns, entry.questions = (tuple(log[start:]),), (log[start].content,)
+        else:
+            after_answer = len(roles) - roles[::-1].index("assistant")
+            if "user" in roles[after_answer:]:
+                self._reader.open_ended.add(entry.where)
+                log = log[: roles.index("user", after_answer)]
+            self._take_turns(log)
+        entry.answers = tuple(map(answer_in, entry.turns))
+
+    def _take_turns(self, messages: list[Message]) -> None:
+        entry = self._entry
+        history, entry.turns = chats.in_turns(messages)
+        if not entry.turns:
+            raise ValueError("its messages hold none from the user")
+        entry.history += history
+        entry.questions = tuple(turn[0].content for turn in entry.turns)
+        entry.first_turn = len(entry.turns)
+
+    def _reply(self, always: bool = False) -> list[Message]:
+        """The answer as messages. Unless `always`, there are none if it is only text."""
+        answer = self._unpacked("answer")
+        if isinstance(answer, dict) and are_objects(choices := answer.get("choices")):
+            self._reader.refuse_samples(self._row, len(choices))
+            answer = choices[0].get("message")
+        if isinstance(answer, dict) and is_chat([answer]):
+            answer = [answer]
+        if is_chat(answer):
+            return self._messages("answer", answer)
+        if is_parts(answer):
+            return self._messages("answer", [{"role": "assistant", "content": answer}])
+        calls = from_cell(self._values.get("tool_calls"))
+        has_calls = chats.are_calls(calls)
+        if not (has_calls or always) or self._values["answer"] == []:
+            return []
+        if len(texts := self._texts("answer")) > 1:
+            raise ValueError(
+                f"the field 'answer' lists {len(texts)} texts for one turn. If they are several "
+                f"answers to it, add --samples {len(texts)}"
+            )
+        reply = {"role": "assistant", "content": texts[0], "tool_calls": has_calls and calls}
+        return self._messages("tool_calls" if has_calls else "answer", [reply])
+
+    def _read_history(self) -> None:
+        self._read["history"] = None
+        if not is_empty(given := from_cell(self._values["history"])) and given:
+            self._entry.history = tuple(self._messages("history", given))
+
+    def _read_system_prompt(self) -> None:
+        entry, given = self._entry, self._values["system_prompt"]
+        if is_parts(given):
+            [given] = self._texts("system_prompt")
+        if not isinstance(given, str) or not given.strip():
+            return
+        is_sure = entry.turns or self._is_mapped("system_prompt")
+        is_sure = is_sure or column_name(self._paths["system_prompt"]) != "system"
+        if is_sure or len(given.split()) >= _FEWEST_WORDS_IN_A_SYSTEM_PROMPT:
+            self._read["system_prompt"] = None
+            if (message := Message("system", given)) not in entry.history:
+                entry.history = (message, *entry.history)
+
+    def _read_references(self) -> None:
+        """A list has one for each turn. For one turn, or for a log, it has several right ones."""
+        entry, value = self._entry, self._values["reference"]
+        size = len(entry.questions or entry.answers or ("",))
+
+        def are_for_last_turn(texts: Sequence[Any]) -> bool:
+            return size == 1 or (bool(entry.turns) and len(texts) != size)
+
+        is_list = self._columns.lists_references
+        is_list |= column_name(self._paths["reference"]) in _LISTS_OF_REFERENCES
+        cell = from_cell(value) if isinstance(value, str) and (is_list or self._in_table) else None
+        if isinstance(cell, list) and all(isinstance(text, str) for text in cell):
+            if is_list or len(cell) < 2 or not are_for_last_turn(cell):
+                value = cell
+            elif not self._is_mapped("reference"):
+                column, flag = self._paths["reference"], f"--set {self._columns.setting}"
+                raise InputError(
+                    f"{entry.where}: {column!r} holds a list. If each entry is a right answer, add "
+                    f"{flag}.references={column}\nIf the whole list is the one right answer, add "
+                    f"{flag}.reference={column}"
+                )
+        given = value if isinstance(value, list) else [value]
+        if not is_parts(given) and not all(map(_is_text, given)):  # the right answer is JSON
+            given = [json.dumps(value, ensure_ascii=False, default=str)]
+        texts = self._texts("reference", given)
+        if are_for_last_turn(texts):
+            several = list(dict.fromkeys(text for text in texts if text.strip()))
+            texts = (*[""] * (size - 1), one_reference(several))
+            entry.fields |= {"reference_texts": several} if len(several) > 1 else {}
+        entry.references = texts if any(map(str.strip, texts)) else ()
+
+    def _read_id(self) -> None:
+        entry, value = self._entry, self._values["id"]
+        # Beside a question, a log's `prompt_id` may name a template that many rows share.
+        has_question = entry.questions is not None and not entry.text_key
+        is_doubtful = has_question and self._paths["id"].lower() in ("prompt_id", "custom_id")
+        if is_doubtful and "id" not in self._columns.given:
+            return
+        if is_empty(value) or isinstance(value, list | dict):
+            raise ValueError("the field 'id' must be a number or text, and not empty")
+        entry.id, self._read["id"] = normal_id(value), None
+
+    def _read_other_fields(self) -> None:
+        """Its context, category and image, the user's own fields, and the columns to keep."""
+        reader, own, paths = self._reader, self._entry.fields, self._paths
+        given = {name: value for name, value in self._values.items() if name not in _ATTRIBUTES}
+        read = [(name, paths[name]) for name in (*self._read, *given)]
+        read += [("question", column) for column in self._found.after_question]
+        reader.read_as |= dict.fromkeys(read)
+        off = self._columns.turned_off
+        kept = reader.kept.in_row(self._row.data, [path for _, path in read])
+        for name, value in (kept | given | dict.fromkeys(off - _ATTRIBUTES)).items():
+            own[name] = value if value == value else None  # pandas writes NaN for an empty cell
+        own.pop("history", None)  # `sharing` makes this field from the messages
+        if self._chat:
+            reader.unread += self._chat.unread
+            if self._chat.image and not own.get("image"):
+                own["image"] = self._chat.image
+
+    def _is_mapped(self, name: str) -> bool:
+        return bool(self._columns.mapped.get(name))
+
+    @property
+    def _in_table(self) -> bool:
+        return bool(_TABLE.search(self._row.origin))
+
+    def _cell(self, name: str) -> Any:
+        """Its value. In a table, a text that is written like a list is that list."""
+        value = self._values.get(name)
+        could_be = isinstance(value, str) and value.startswith("[")
+        return from_cell(value) if could_be and self._in_table else value
+
+    def _unpacked(self, name: str) -> Any:
+        """A cell's messages. Other JSON stays text, as does a chat that a model was to write."""
+        value, cell = self._values.get(name), self._cell(name)
+        if cell is value or not is_chat(cell):
+            return value
+        is_written = name == "answer" and "question" in self._values and _has_a_user(cell)
+        return value if is_written else cell
+
+    def _messages(self, name: str, value: Any) -> list[Message]:
+        if not are_objects(value):
+            raise ValueError(chats.not_messages(self._paths[name]))
+        self._read[name] = None
+        self._chat = self._chat or chats.ChatReader()
+        return self._chat.messages(value)
+
+    def _texts(self, name: str, value: Any = None) -> tuple[str, ...]:
+        """A field's text, or its list of one text for each turn."""
+        value = self._values[name] if value is None else value
+        self._read[name] = None
+        if isinstance(value, str):
+            return (value,)
+        if is_parts(value) and not is_chat(value):
+            return (self._messages(name, [{"role": "user", "content": value}])[0].content,)
+        return tuple(_text(one, name) for one in (value if isinstance(value, list) else [value]))
+
+
+def _is_plain(value: object) -> bool:
+    """Whether it is a text, and not a list that was saved in a cell."""
+    return type(value) is str and not value.lstrip().startswith(("[", "{"))
+
+
+def _is_prompt(value: Any) -> bool:
+    """A list of only the user's messages is no prompt: it has one question for each turn."""
+    return is_chat(value) and (len(value) == 1 or any(m.get("role") != "user" for m in value))
+
+
+def _has_a_user(value: Any) -> bool:
+    return is_chat(value) and any(m.role == "user" for m in chats.ChatReader().messages(value))
+
+
+def _is_text(value: object) -> bool:
+    return not isinstance(_content(value), list | dict | bytes)
+
+
+def _content(value: object) -> object:
+    return value["content"] if isinstance(value, dict) and "content" in value else value
+
+
+def _text(value: object, name: str) -> str:
+    if not _is_text(value):
+        raise ValueError(
+            f"the field {name!r} must be text, or a list with one text for each turn, "
+            f"but it holds {str(_content(value))[:60]}"
+        )
+    if (value := _content(value)) is None or value != value:  # pandas writes NaN for an empty cell
+        return ""
+    return json.dumps(value) if isinstance(value, bool) else str(value)

@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from judgebench.data import columns, sharing
+from judgebench.data import sharing
 from judgebench.data.answer_file import AnswerFile
 from judgebench.data.columns import Columns
-from judgebench.data.entries import Entry
+from judgebench.data.entries import Entry, Places
+from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.own_cases import CaseReader
 from judgebench.data.question_rules import QuestionRules
-from judgebench.data.source_reader import SourceReader, refuse
+from judgebench.data.source_reader import SourceReader
 from judgebench.data.store import ById, Store
 from judgebench.data.supplied import Supplied
 from judgebench.data.task_files import TaskFiles
@@ -24,9 +25,9 @@ from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
-from judgebench.records.rows import normal_id
+from judgebench.records.rows import find_column, normal_id
 from judgebench.task.spec import Join, Questions, TaskSpec
-from judgebench.task.usage import named_fields
+from judgebench.task.usage import usage_of
 from judgebench.task.yaml_file import Document
 
 
@@ -49,7 +50,10 @@ class ItemLoader:
         self.store, self.thinking = Store(), Thinking()
         self.lines: dict[tuple[str, str], int] = {}
         """With `only_answered`, the row of each answer, by its name and id."""
-        self._named = named_fields(self.spec)
+        self._usage, kept = usage_of(self.spec), self.files.kept
+        self._kept = KeptColumns(self._usage | kept.usage, kept.has_plugin)
+        self._overruled: set[str] = set()
+        self._has_references = bool(self.spec.references)
         self._question_reader: SourceReader | None = None
         self._questions: Mapping[str, Item] = {}
         self._left_out: set[str] = set()
@@ -74,7 +78,7 @@ class ItemLoader:
         The files are read at once. Gaps in them are refused when the last item has been taken.
         Those in `published` come with the task, so the user's column names do not apply to them.
         """
-        self._questions = self._own_items(answers.values())
+        self._questions = self._own_items()
         for item in self._questions.values() if self.spec.cases else ():
             for model, texts in item.answers.items():
                 self.thinking.note(model, texts)
@@ -88,7 +92,14 @@ class ItemLoader:
         wanted = None if ids is None else set(map(normal_id, ids))
         if wanted and (unknown := sorted(wanted.difference(order))):
             raise InputError(f"there is no question with the id {listed(unknown)}.")
-        sources = (self.spec, self.as_written, self.files, self.formats, published or {})
+        sources = (
+            self.spec,
+            self.as_written,
+            self.files,
+            self._kept,
+            self.formats,
+            published or {},
+        )
         supplied = Supplied(*sources, known, self.store, self.thinking)
         return self._items(order, wanted, limit, supplied, allow_missing)
 
@@ -104,71 +115,67 @@ class ItemLoader:
         indexes = [(join, self._index_of(join)) for join in joins]
         expected = {name: file.reader.source for file in self._answers for name in file.names}
         expected |= supplied.sources
-        gaps: dict[str, list[str]] = {name: [] for name in expected}
+        gaps = {name: Places() for name in expected}
         taken = 0
-        join_answers = self._with_answers if self._questions else self._from_answers
+        has_questions = bool(self._questions)
         for position, id_ in enumerate(self.reporter.counted("Joining", order, "questions")):
-            item = join_answers(id_)
+            is_taken = taken != limit and (wanted is None or id_ in wanted)
+            if has_questions:
+                item = self._questions[id_]
+                for join, index in indexes if is_taken else ():
+                    item.fields = {**_joined_row(item, join, index), **item.fields}
+                self._add_answers(item)
+            else:
+                item = self._from_answers(id_)
             item.position = position
             supplied.add_to(item)
-            if taken == limit or (wanted is not None and id_ not in wanted):
+            self._has_references |= bool(item.references)
+            if not is_taken:  # it was only checked
                 continue
             taken += 1
-            for join, index in indexes:
-                item.fields = {**_joined_row(item, join, index), **item.fields}
             item.questions = item.questions[: self.spec.turns]
             if self.spec.answers.whole_conversation:
                 item.first_turn = len(item.questions)
             for name, source in expected.items():
                 if len(item.answers.get(name, ())) < len(item.questions):
-                    gaps[name].append(self._gap(item, name, source))
+                    gaps[name].add(self._gap(item, name, source))
             yield item
         self._report()
         supplied.report()
         for name, own in gaps.items():
-            if own and not allow_missing:
-                refuse(
-                    own, f"{self._remedy(name)}, or pass --allow-missing to count them as missing."
-                )
-            if own:
-                self.reporter.warn(f"{counted(len(own), 'answer')} missing. {listed(own, 3, '; ')}")
+            self._report_gaps(name, own, allow_missing)
 
-    def _remedy(self, name: str) -> str:
+    def _report_gaps(self, name: str, gaps: Places, allow_missing: bool) -> None:
+        remedy = "Add the answers"
         if (baseline := self.spec.baseline) and baseline.source and baseline.name == name:
-            return "Give the baseline's answers to these questions with --set baseline.source=FILE"
-        return "Add the answers"
+            remedy = (
+                "Give the baseline's answers to these questions with --set baseline.source=FILE"
+            )
+        if not allow_missing:
+            gaps.refuse(f"{remedy}, or pass --allow-missing to count them as missing.")
+        if gaps:
+            self.reporter.warn(f"{counted(len(gaps), 'answer')} missing. {gaps.listed(3, '; ')}")
 
-    def _own_items(self, answer_files: Collection[str]) -> Mapping[str, Item]:
+    def _own_items(self) -> Mapping[str, Item]:
         if cases := self.spec.cases:
             if not cases.source:
                 raise InputError(f"{self.spec.name} has no published data. Name yours with --data.")
             if cases.answers:
-                return CaseReader(self.spec, self.document, self.files).items()
-            return voted_items(str(cases.source), self.files, self.formats)
-        return (
-            self._read_questions(self.spec.questions, answer_files) if self.spec.questions else {}
-        )
+                return CaseReader(self.spec, self.document, self.files, self.store).items()
+            return voted_items(str(cases.source), self.files, self.formats, self.store)
+        return self._read_questions(self.spec.questions) if self.spec.questions else {}
 
-    def _read_questions(self, given: Questions, answer_files: Collection[str]) -> ById[Item]:
-        names = Columns(columns.QUESTION_COLUMNS, given.columns, "questions.columns", self._named)
-        reader = self._question_reader = SourceReader(given.source, names, self.files)
+    def _read_questions(self, given: Questions) -> ById[Item]:
+        names = Columns("questions", given.columns, self._usage.columns, self.document)
+        reader = self._question_reader = SourceReader(given.source, names, self.files, self._kept)
         rules = QuestionRules(given, self.document, self.files.content)
-        items, has_references = ById(Item, self.store), bool(self.spec.references)
+        items = ById(Item, self.store)
         for id_, entry in reader.identified({}):
             item = sharing.question_item(id_, _with_question(entry, reader))
             rules.add_fields(item)
             if not rules.keeps(item):
                 self._left_out.add(id_)
-            has_references |= bool(item.references)
             items[id_] = item
-        if reader.source not in answer_files and not reader.source.startswith("asset:"):
-            if self.explains and self.as_written:
-                reader.report()
-            if "answer" in reader.columns and not has_references:
-                self.reporter.warn(
-                    f"{reader.source}: the column 'answer' is not used. If it holds the right "
-                    "answers, add --set questions.columns.reference=answer"
-                )
         if self._left_out:
             summary = rules.summary(self.spec.name, len(items) - len(self._left_out), len(items))
             if self.explains:
@@ -177,9 +184,9 @@ class ItemLoader:
 
     def _read_answers(self, model: str, source: str) -> None:
         given = self.spec.answers
-        names = Columns(columns.ANSWER_COLUMNS, given.columns, "answers.columns", self._named)
-        is_whole = given.whole_conversation
-        reader = SourceReader(source, names, self.files, self.formats, is_whole, self.samples)
+        names = Columns("answers", given.columns, self._usage.columns, self.document)
+        how = (self.formats, given.whole_conversation, self.samples)
+        reader = SourceReader(source, names, self.files, self._kept, *how)
         file, first = AnswerFile(model, reader, self.store), self._first_answers
         if questions := self.spec.questions:
             hint = (not self.as_written and questions.hint) or "Is this its file?"
@@ -204,19 +211,16 @@ class ItemLoader:
                 asked = asked or Item(id_, entry.questions or (), where=entry.where)
                 file.check(name, entry, asked, exactly=True)
                 entries[name] = self._noted(name, id_, entry)
-        return sharing.shared_item(id_, entries)
+        return sharing.shared_item(id_, entries, self._usage.per_answer)
 
-    def _with_answers(self, id_: str) -> Item:
-        item = self._questions[id_]
+    def _add_answers(self, item: Item) -> None:
+        entries: dict[str, Entry] = {}
         for file in self._answers:
-            for name, entry in file.entries(id_):
-                file.check(name, self._noted(name, id_, entry), item, exactly=False)
-                is_own = bool(entry.references) and not (item.references or self.spec.references)
-                file.gives_references |= is_own
-                sharing.add_answer(item, name, entry, self._named, is_own)
-        if self._answers:
-            sharing.share_references(item)
-        return item
+            for name, entry in file.entries(item.id):
+                file.check(name, entry, item, exactly=False)
+                entries[name] = self._noted(name, item.id, entry)
+        per_answer, takes_references = self._usage.per_answer, not self.spec.references
+        self._overruled |= sharing.add_answers(item, entries, per_answer, takes_references)
 
     def _noted(self, name: str, id_: str, entry: Entry) -> Entry:
         if self.only_answered:
@@ -224,22 +228,37 @@ class ItemLoader:
         return entry
 
     def _report(self) -> None:
-        questions = self._question_reader
+        questions, sources = self._question_reader, [file.reader.source for file in self._answers]
+        if (
+            questions
+            and not questions.source.startswith("asset:")
+            and questions.source not in sources
+        ):
+            if self.explains and self.as_written:
+                questions.report(self.spec)
+            self._mention_unused_answers(questions)
         for file in self._answers:
-            if file.reworded and not questions:
-                refuse(file.reworded, "One id must mean one question in all files.")
-            if self.explains and questions and file.reader.source == questions.source:
-                file.reader.report(used=questions.columns_read)
-            elif self.explains:
-                file.reader.report(
-                    ("reference",) if questions and not file.gives_references else ()
-                )
+            if not questions:
+                file.reworded.refuse("One id must mean one question in all files.")
+            if self.explains:
+                is_same = questions and questions.source == file.reader.source
+                file.reader.report(self.spec, self._overruled, questions if is_same else None)
             for warning in file.warnings():
                 self.reporter.warn(warning)
 
+    def _mention_unused_answers(self, questions: SourceReader) -> None:
+        assert self.spec.questions
+        is_settled = self._has_references or "reference" in self.spec.questions.columns
+        is_settled |= "answer" in self._usage.columns or not self._usage.uses("reference")
+        if not is_settled and (column := find_column(questions.other_columns, "answer")):
+            self.reporter.warn(
+                f"{questions.source}: the column {column!r} is not used. If it holds the right "
+                f"answers, add --set questions.columns.reference={column}"
+            )
+
     def _index_of(self, join: Join) -> dict[str, dict[str, Any]]:
         rows = self.files.rows(join.source, [join.on])
-        return {normal_id(row.require(join.on)): row.data for row in rows}
+        return {normal_id(row.require(join.on)): self._kept.in_row(row.data) for row in rows}
 
     def _gap(self, item: Item, name: str, source: str) -> str:
         turns, why = len(item.answers.get(name, ())), f"asked at {item.where}"

@@ -1,121 +1,80 @@
-"""Which of a row's other columns a run saves. A log may hold anything in the rest."""
+"""Which of a row's other columns a run keeps. A log may hold anything in the rest."""
 
 import json
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from judgebench.records.cases import Item
 from judgebench.records.cells import from_cell
+from judgebench.records.rows import column_name
 from judgebench.records.secrets import is_secret_name
 from judgebench.task.compiled import CompiledTask
-from judgebench.task.spec import Component
-from judgebench.task.usage import named_fields, shown_fields, words_in
+from judgebench.task.usage import Usage, usage_of
 
-# The report, the labelling page and exports show these, whatever the prompt does.
-_FOR_READERS = (
-    *("caption", "category", "context", "evidence", "goal", "history", "image", "question"),
-    *("reference_texts", "rubric"),
-)
-# By the name of a component, the columns that it reads with no option to name them.
-_READ_BY = {
-    "checklist": ("rubrics", "rubric_items", "requirements", "tags", "example_tags"),
-    "from_data": ("labels", "ends"),
-    "criteria_agreement": ("criterion", "kind", "ratings", "instance"),
-}
-_WHOLE_ROW = re.compile(
-    r"""\{[{%](?:(?![%}]\}).)*?\bfields\b(?!\.(?!get\b|items\b|keys\b|values\b)|(\.get\(|\[)['"])""",
-    re.S,
-)
-_BUILT_IN = ["judgebench_plugins"]
+# The report and the labelling page show these, whatever the prompt does.
+_FOR_READERS = ("caption", "goal", "rubric")
 
 
-@dataclass(frozen=True)
+@dataclass
 class KeptColumns:
-    named: frozenset[str] = frozenset()
-    reads_any: bool = False
-    """Whether a plugin or a template may read columns that the task does not name."""
+    """The others are dropped as each row is read, so a run and its folder have the same ones."""
+
+    usage: Usage
+    has_plugin: bool = False
+    """A plugin can read any column, without naming it in the task."""
+    _names: dict[tuple[str, bool], Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, variants: Sequence[CompiledTask]) -> "KeptColumns":
-        named = frozenset().union(*map(_named_by, variants))
+        usage = reduce(or_, (usage_of(variant.spec) for variant in variants))
         kinds = map(variants[0].registry.providers, ("protocol", "parser", "aggregator"))
-        foreign = [name for kind in kinds for name, by in kind.items() if by != _BUILT_IN]
-        has_plugin = any(words_in(name) <= named for name in foreign)
-        return cls(named, has_plugin or any(map(_WHOLE_ROW.search, map(_templates, variants))))
+        foreign = (n for kind in kinds for n, by in kind.items() if by != ["judgebench_plugins"])
+        return cls(usage, not usage.components.isdisjoint(foreign))
 
-    def is_named(self, column: str) -> bool:
-        return (words_in(column) or {column}) <= self.named
+    def in_row(self, row: Mapping[str, Any], read: Collection[str] = ()) -> dict[str, Any]:
+        """The columns to keep. Those in `read` have already become fields, such as the answer."""
+        return {
+            name: value
+            for column, value in row.items()
+            for name in self.names_of(column, column in read)
+        }
 
-    def keeps(self, column: str) -> bool:
-        is_allowed = self.reads_any and not is_secret_name(column)
-        return is_allowed or column in _FOR_READERS or self.is_named(column)
+    def names_of(self, column: str, is_read: bool = False) -> Sequence[str]:
+        """The names under which it is kept. A task may write `User Tier` as `user_tier`."""
+        if (names := self._names.get((column, is_read))) is None:
+            plain = column_name(column)
+            names = [name for name in dict.fromkeys((column, plain)) if name in self.usage.columns]
+            if not is_read and plain in _FOR_READERS:
+                names.append(plain)
+            elif not (is_read or names or is_secret_name(column)):
+                names += [column] if self.has_plugin or self.usage.shows_all else []
+            self._names[column, is_read] = names
+        return names
 
     def to_save(self, item: Item) -> Item:
-        if item.cases or not (item.fields or item.transcripts):  # the task chose a case's fields
+        """A task that names `meta.topic` has no use for `meta.headers.Authorization`."""
+        if not (item.fields or item.transcripts) or item.cases:  # the task chose a case's fields
             return item
         transcripts = {
-            model: replace(own, fields=self._fields(own.fields))
+            model: replace(own, fields=_cleaned(own.fields))
             for model, own in item.transcripts.items()
         }
-        return replace(item, fields=self._fields(item.fields), transcripts=transcripts)
-
-    def _fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: value if name == "history" else self._without_secrets(value)
-            for name, value in fields.items()
-            if self.keeps(name)
-        }
-
-    def _without_secrets(self, value: Any) -> Any:
-        """A task that names `meta.topic` has no use for `meta.headers.Authorization`."""
-        if isinstance(value, Mapping):
-            return {
-                name: self._without_secrets(inner)
-                for name, inner in value.items()
-                if not is_secret_name(str(name)) or self.is_named(str(name))
-            }
-        if isinstance(value, list):
-            return list(map(self._without_secrets, value))
-        if (cell := from_cell(value)) is not value:
-            cleaned = self._without_secrets(cell)
-            return value if cleaned == cell else json.dumps(cleaned, ensure_ascii=False)
-        return value
+        return replace(item, fields=_cleaned(item.fields), transcripts=transcripts)
 
 
-def hidden_columns(task: CompiledTask) -> list[str]:
-    """The names under which its prompts get the task's own value, and never the row's."""
-    options = words_in(task.spec.model_dump_json(include={"metrics", "group_by"}))
-    return [
-        name
-        for name in ("criteria", "scale", "classes")
-        if task.context[name]
-        and name not in options
-        and not re.search(rf"fields\W{{1,3}}(get\W{{2,3}})?{name}\b", _templates(task))
-    ]
+def _cleaned(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v if k == "history" else _without_secrets(v) for k, v in fields.items()}
 
 
-def _named_by(task: CompiledTask) -> frozenset[str]:
-    spec = task.spec
-    given = [*spec.answers.columns, *(_name_of(step.parser) for step in spec.steps.values())]
-    if spec.questions:
-        given += [*spec.questions.columns, *spec.questions.fields]
-    # A word such as the `name` of `criterion.name` is no column.
-    no_prompts = spec.model_copy(update={"prompt": None, "steps": {}})
-    options = named_fields(no_prompts) - ({"name"} - set(spec.group_by))
-    named = options | words_in(" ".join([*shown_fields(spec), *given]))
-    read = (columns for component, columns in _READ_BY.items() if component in named)
-    return named.union(*read).difference(hidden_columns(task))
-
-
-def _name_of(component: Component | None) -> str:
-    return str(component.get("name") if isinstance(component, dict) else component)
-
-
-def _templates(task: CompiledTask) -> str:
-    prompts = filter(None, (task.spec.prompt, *(step.prompt for step in task.spec.steps.values())))
-    return " ".join(
-        f"{{{{ {' '.join((one.let or {}).values())} }}}} {one.system} {one.user} {one.reply}"
-        for one in prompts
-    )
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {k: _without_secrets(v) for k, v in value.items() if not is_secret_name(str(k))}
+    if isinstance(value, list):
+        return list(map(_without_secrets, value))
+    if (cell := from_cell(value)) is not value:
+        cleaned = _without_secrets(cell)
+        return value if cleaned == cell else json.dumps(cleaned, ensure_ascii=False)
+    return value

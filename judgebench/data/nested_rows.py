@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from judgebench.data.columns import OTHER_NAMES
-from judgebench.records.rows import Row
+from judgebench.records.rows import NAMES, Row
 
 IsRow = Callable[[Mapping[str, Any]], bool]
 
@@ -62,7 +61,7 @@ def _is_by_column(whole: Mapping[str, Any]) -> bool:
     """Lists of questions and answers alone are the turns of one row."""
     if not all(isinstance(value, list) and value for value in whole.values()):
         return False
-    once_a_row = {"id", "question_id", "category", "ground_truth", *OTHER_NAMES["question"]}
+    once_a_row = {*NAMES["id"], "category", "ground_truth", "user_input"}
     is_nested = any(isinstance(value[0], list) for value in whole.values())
     return len(set(map(len, whole.values()))) == 1 and (
         is_nested or bool(once_a_row & whole.keys())

@@ -1,29 +1,38 @@
 """Items from rows that bring their own answers and labels, in the shape that a task describes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 from math import isfinite
 from typing import Any
 
-from judgebench.data.columns import OTHER_NAMES
-from judgebench.data.tables import column_name
+from judgebench.data import sharing
+from judgebench.data.chats import is_chat
+from judgebench.data.columns import Columns
+from judgebench.data.entries import EntryReader, Places
+from judgebench.data.kept_columns import KeptColumns
+from judgebench.data.store import ById, Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.records.cases import TIE, Item, Label
-from judgebench.records.rows import Row, normal_id
+from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id
 from judgebench.records.rubrics import classes_of
 from judgebench.task.filters import Unmet
 from judgebench.task.sandbox import Sandbox, explained
 from judgebench.task.spec import TaskSpec
-from judgebench.task.usage import named_fields
+from judgebench.task.usage import Usage, usage_of, usage_of_expression
 from judgebench.task.yaml_file import Document
 
 
 class CaseReader:
-    def __init__(self, spec: TaskSpec, document: Document, files: TaskFiles) -> None:
+    def __init__(self, spec: TaskSpec, document: Document, files: TaskFiles, store: Store) -> None:
         assert spec.cases
         self._spec, self._document, self._files = spec.cases, document, files
         self._classes = tuple(classes_of(spec.classes))
-        self._shows_context = "passages" in named_fields(spec)
+        self._store, self._items = store, ById(Item, store)
+        self._reader = EntryReader(Columns("answers", {}), KeptColumns(Usage()))
+        self._also_read = {"category", "image"}
+        if usage_of(spec).uses("context") and "context" not in spec.cases.fields:
+            self._also_read.update(NAMES["context"])
         written: dict[tuple[str, ...], str | None] = {
             **{(name,): getattr(spec.cases, name) for name in _EXPRESSIONS},
             **{("each", name): source for name, source in spec.cases.each.items()},
@@ -35,42 +44,51 @@ class CaseReader:
             for field, source in written.items()
             if source
         }
-        used = (
-            sandbox.variables_of(f"{{{{ {source} }}}}") for source in written.values() if source
-        )
+        used = (usage_of_expression(source).variables for source in written.values() if source)
         self._columns = {"label", "id"}.union(*used)
 
-    def items(self) -> dict[str, Item]:
+    def items(self) -> ById[Item]:
         """The parts take turns, so that `--limit` draws on them all."""
-        items: dict[str, Item] = {}
-        places: list[int] = []
         parts = self._spec.source
-        for part, source in (parts if isinstance(parts, dict) else {"": str(parts)}).items():
-            rows = self._files.rows(source, self._columns)
-            records = (
-                (row, variables)
-                for n, row in enumerate(rows, 1)
-                for variables in self._looped(
-                    row, {**row.data, "row": row.data, "row_number": n, "part": part}
-                )
-            )
-            for number, (row, variables) in enumerate(records, 1):
-                self._add(items, row, variables, f"{part}-{number}" if part else str(number))
-            places += range(len(items) - len(places))
-        self._check_labelled(list(items.values()))
-        in_turn = sorted(zip(places, items.values(), strict=True), key=lambda pair: pair[0])
-        return {item.id: item for _, item in in_turn}
+        sources = parts if isinstance(parts, dict) else {"": str(parts)}
+        ids = [self._read_part(part, source) for part, source in sources.items()]
+        self._check_labelled()
+        if len(ids) == 1:
+            return self._items
+        in_turn = ById(Item, self._store)
+        for id_ in filter(None, chain(*zip_longest(*ids))):
+            in_turn[id_] = self._items[id_]
+        return in_turn
 
-    def _check_labelled(self, items: Sequence[Item]) -> None:
-        cases = [(item, labels) for item in items for labels in (item.cases or {}).values()]
-        bare = [item.where for item, labels in cases if not labels]
-        if not bare or not (self._spec.label or self._spec.score):
-            return
-        if len(bare) == len(cases):
-            raise InputError(f"{bare[0]}: no row has a label, so there is nothing to test against.")
-        self._files.reporter.warn(
-            f"{counted(len(bare), 'case')} with no label will not count: {listed(bare, 3)}"
-        )
+    def _read_part(self, part: str, source: str) -> list[str]:
+        """Returns the ids that are new."""
+        ids, number = [], 0
+        for row_number, row in enumerate(self._files.rows(source, self._columns), 1):
+            cells = {column_name(column): cell for column, cell in row.data.items()} | row.data
+            given = {**cells, "row": row.data, "row_number": row_number, "part": part}
+            for variables in self._looped(row, given):
+                number += 1
+                id_ = self._value(row, variables, "id")
+                id_ = f"{part}-{number}".removeprefix("-") if is_empty(id_) else normal_id(id_)
+                known = self._items.get(id_)
+                self._items[id_] = self._with_case(known, id_, row, variables)
+                ids += [] if known else [id_]
+        return ids
+
+    def _check_labelled(self) -> None:
+        bare, has_labels = Places(), False
+        for item in self._items.values() if self._spec.label or self._spec.score else ():
+            for labels in (item.cases or {}).values():
+                has_labels |= bool(labels)
+                if not labels:
+                    bare.add(item.where)
+        if bare and not has_labels:
+            where = next(iter(self._items.values())).where
+            raise InputError(f"{where}: no row has a label, so there is nothing to test against.")
+        if bare:
+            self._files.reporter.warn(
+                f"{counted(len(bare), 'case')} with no label will not count: {bare.listed(3)}"
+            )
 
     def _looped(
         self, row: Row, variables: dict[str, Any], depth: int = 0
@@ -85,46 +103,47 @@ class CaseReader:
         for value in values:
             yield from self._looped(row, {**variables, name: value}, depth + 1)
 
-    def _add(self, items: dict[str, Item], row: Row, variables: dict[str, Any], nth: str) -> None:
+    def _with_case(self, known: Item | None, id_: str, row: Row, variables: dict[str, Any]) -> Item:
         def value(*field: str) -> Any:
             return self._value(row, variables, *field)
 
-        given = value("id")
-        id_ = nth if _is_blank(given) else normal_id(given)
-        question, reference = _text(value("question"), row), _text(value("reference"), row)
-        if not question.strip():
-            raise InputError(f"{row.where}: the question is empty.")
-        fields: dict[str, Any] = {
-            name: row.data[name] for name in ("category", "image") if name in row.data
+        # The expressions give a row of an answers file for each model.
+        asked = {k: cell for k, cell in row.data.items() if column_name(k) in self._also_read}
+        asked["question"] = value("question")
+        entries = {
+            model: self._reader.entry(row._replace(data={**asked, "answer": answer}))
+            for model, answer in _by_model(value("answers"), row).items()
         }
-        fields |= {name: value("fields", name) for name in self._spec.fields}
-        if self._shows_context and "context" not in fields and not fields.get("evidence"):
-            named = {column_name(key): cell for key, cell in row.data.items()}
-            found = [named[name] for name in OTHER_NAMES["context"] if named.get(name)]
-            fields |= {"context": found[0]} if found else {}
-        item = items.setdefault(id_, Item(id_, (question,), fields, where=row.where, cases={}))
-        item.references = item.references or ((reference,) if reference else ())
-        answers = _answers(value("answers"), row)
-        for model, answer in answers.items():
-            if (
-                item.answers.setdefault(model, (answer,)) != (answer,)
-                or item.questions[0] != question
-            ):
-                raise InputError(
-                    f"{row.where}: id {id_} has another question or answer than at {item.where}. "
-                    "Give each case an id of its own."
-                )
+        new = sharing.shared_item(id_, entries)
+        if not all(map(str.strip, new.questions)):
+            raise InputError(f"{row.where}: the question is empty.")
+        turn = len(new.questions)
+        if any(
+            x.questions != new.questions or len(x.answers or ()) != turn for x in entries.values()
+        ):
+            raise InputError(
+                f"{row.where}: each model needs one answer to each turn of one question."
+            )
+        if reference := _text(value("reference"), row):
+            new.references = (*[""] * (turn - 1), reference)
+        item = sharing.merged(known, new)
+        own = {name: value("fields", name) for name in self._spec.fields}
+        if not known:
+            replaced = ["context"] if own.get("evidence") else []
+            item.fields = {k: v for k, v in item.fields.items() if k not in replaced} | own
         assert item.cases is not None
         # Rows that show one pair in both orders are one case.
-        case = next((c for c in item.cases if set(c[1]) == set(answers)), (1, tuple(answers)))
+        same = (case for case in item.cases if case[0] == turn and set(case[1]) == set(entries))
+        case = next(same, (turn, tuple(entries)))
         item.cases[case] = (
             *item.cases.get(case, ()),
             *self._label(value("label"), case[1], row),
             *_score(value("score"), case[1], row),
         )
+        return item
 
     def _label(self, said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
-        if _is_blank(said):
+        if is_empty(said):
             return
         if len(models) > 1:
             if (winner := normal_id(said)) not in (*models, TIE):
@@ -163,24 +182,20 @@ class CaseReader:
 _EXPRESSIONS = ("id", "question", "answers", "reference", "label", "score")
 
 
-def _answers(value: Any, row: Row) -> dict[str, str]:
-    if isinstance(value, list | tuple):
+def _by_model(value: Any, row: Row) -> dict[str, Any]:
+    if isinstance(value, list | tuple) and not is_chat(value):
         value = {str(number): text for number, text in enumerate(value, 1)}
     by_model = value if isinstance(value, Mapping) else {"answer": value}
     if not by_model or TIE in by_model:
         raise InputError(f"{row.where}: this row needs an answer, from a model not named {TIE}.")
-    return {normal_id(model): _text(text, row) for model, text in by_model.items()}
+    return {normal_id(model): answer for model, answer in by_model.items()}
 
 
 def _score(said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
     if isinstance(said, Mapping):
         yield Label("", {models[-1]: {key: _number(value, row) for key, value in said.items()}})
-    elif not _is_blank(said):
+    elif not is_empty(said):
         yield Label("", {models[-1]: _number(said, row)})
-
-
-def _is_blank(value: Any) -> bool:
-    return value is None or value != value or not str(value).strip()  # pandas writes NaN
 
 
 def _text(value: Any, row: Row) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from judgebench.data import columns
 from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry
+from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.source_reader import Known, SourceReader, same_question
 from judgebench.data.store import ById, Store
 from judgebench.data.task_files import TaskFiles
@@ -16,7 +16,6 @@ from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
 from judgebench.records.transcripts import Transcript, one_reference
 from judgebench.task.spec import Source, TaskSpec
-from judgebench.task.usage import words_in
 
 
 @dataclass
@@ -36,6 +35,7 @@ class Supplied:
     as_written: TaskSpec | None
     """The task before the user's changes, if those gave it other questions."""
     files: TaskFiles
+    kept: KeptColumns
     formats: Sequence[Format]
     published: Mapping[str, str]
     known: Known
@@ -51,7 +51,6 @@ class Supplied:
             self._answers[baseline.name] = _File("baseline", source)
         for model, name in self.published.items():
             self._answers[model] = _File("published", Source(source=name))
-        self._named = words_in(str(self.spec.metrics))  # such as a column with an answer's length
 
     @property
     def sources(self) -> dict[str, str]:
@@ -64,7 +63,7 @@ class Supplied:
         for model, file in self._answers.items():
             if self._is_meant(item, file) and (entry := self._row(item, file, model)):
                 item.answers[model] = entry.answers or ()
-                if used := (self._named & entry.fields.keys()) - item.fields.keys():
+                if used := self.kept.usage.per_answer & entry.fields.keys():  # such as its length
                     own = {name: entry.fields[name] for name in sorted(used)}
                     item.transcripts[model] = Transcript(fields=own)
 
@@ -81,7 +80,7 @@ class Supplied:
                 warn(f"No row of {file.source.source} ({file.setting}) belongs to these questions.")
 
     def _add_references(self, item: Item, entry: Entry | None) -> None:
-        """A question's own field is no fallback for these."""
+        """They replace the question's own, also where the file has none."""
         item.references = turns = (entry and entry.answers) or ()
         item.fields = {k: v for k, v in item.fields.items() if k != "reference_texts"}
         if len(item.questions) == 1 < len(several := [text for text in turns if text.strip()]):
@@ -110,12 +109,19 @@ class Supplied:
         return True
 
     @cached_property
-    def _own_questions(self) -> dict[str, Entry] | None:
+    def _own_questions(self) -> ById[Entry] | None:
+        """The questions that the task has when the user gives none."""
         questions = self.as_written and self.as_written.questions
         assert questions
-        names = Columns(columns.QUESTION_COLUMNS, questions.columns, "questions.columns")
+        names = Columns("questions", questions.columns)
+        reader, rows = (
+            SourceReader(questions.source, names, self.files, self.kept),
+            ById(Entry, self.store),
+        )
         try:
-            return dict(SourceReader(questions.source, names, self.files).identified(self.known))
+            for id_, entry in reader.identified(self.known):
+                rows[id_] = entry
+            return rows
         except JudgebenchError:
             return None
         finally:
@@ -124,12 +130,8 @@ class Supplied:
     def _row(self, item: Item, file: _File, model: str = "") -> Entry | None:
         """A file may cover more questions than this run has."""
         if file.rows is None:
-            usual = {**columns.ANSWER_COLUMNS, "reference": ()}
-            usual["answer"] = (*usual["answer"], "reference")
-            names = Columns(
-                usual, {"reference": "", **file.source.columns}, f"{file.setting}.columns"
-            )
-            reader = SourceReader(file.source.source, names, self.files, self.formats)
+            names = Columns(file.setting, file.source.columns)
+            reader = SourceReader(file.source.source, names, self.files, self.kept, self.formats)
             file.rows = ById(Entry, self.store)
             for id_, entry in reader.identified(self.known):
                 file.rows[id_] = entry

@@ -16,6 +16,7 @@ from judgebench.errors import InputError, suggest
 from judgebench.records.rows import Row
 from judgebench.storage import sha256_of
 from judgebench.task.spec import Asset
+from judgebench.task.usage import Usage
 from judgebench.task.yaml_file import parse_yaml
 from judgebench.terminal import Reporter
 from judgebench.text_files import open_bytes, open_text
@@ -34,7 +35,9 @@ class TaskFiles:
     ) -> None:
         self.assets = dict(assets)
         self.memory = memory or {}
-        self.kept = kept or KeptColumns()
+        self.kept = kept or KeptColumns(Usage())
+        self.columns_seen: set[str] = set()
+        """Of the questions and answers, also those that are not kept."""
         self.store = store
         self.checksums: dict[str, str] = {}
         self.reporter = reporter

@@ -1,18 +1,20 @@
 """Items from a file of votes, whose rows bring their own conversations and labels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from judgebench.data import sharing
 from judgebench.data.chats import in_turns, messages_in
 from judgebench.data.entries import Entry
+from judgebench.data.store import ById, Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError
 from judgebench.hooks.formats import Format
-from judgebench.records.cases import Item, Label
+from judgebench.records.cases import Item, Judgment, Label
 from judgebench.records.rows import Row
 from judgebench.records.transcripts import answer_in
+
+_BATCH = 2_000
 
 
 def item_of_conversations(row: Row, id_: str, columns: Mapping[str, str]) -> Item:
@@ -34,35 +36,37 @@ def _conversation(row: Row, column: str) -> Entry:
     return Entry(row.where, row.line, None, questions, answers, (), history, turns)
 
 
-def voted_items(source: str, files: TaskFiles, formats: Sequence[Format]) -> dict[str, Item]:
+def voted_items(
+    source: str, files: TaskFiles, formats: Sequence[Format], store: Store
+) -> ById[Item]:
     """Each pair and turn is one case, however many people voted on it."""
-    rows = files.rows(source, ("model_a", "model_b", "winner"))
-    first = next(rows)
-    known = next((f for f in formats if f.holds_judgments(first.data)), None)
-    votes = known.read_judgments(chain([first], rows), source, False).judgments if known else []
-    if not votes or not all(vote.item and vote.item.questions for vote in votes):
-        raise InputError(
-            f"{first.where}: each row needs question_id, model_a, model_b, winner, conversation_a "
-            f"and conversation_b. This one has: {', '.join(first.data)}."
-        )
-    items: dict[str, Item] = {}
-    for vote in votes:
+    items = ById(Item, store)
+    for vote in _votes(source, files, formats):
         assert vote.item
-        item = items.setdefault(
-            vote.id, replace(vote.item, fields=dict(vote.groups), answers={}, cases={})
-        )
-        item.questions = _longer(item.questions, vote.item.questions, vote.item, "question")
-        for model, turns in vote.item.answers.items():
-            item.answers[model] = _longer(
-                item.answers.get(model, ()), turns, vote.item, f"answer from {model}"
-            )
+        item = sharing.merged(items.get(vote.id), vote.item)
+        if not item.cases:
+            item.fields = dict(vote.groups)
         assert item.cases is not None
         case = (vote.turn, tuple(sorted(vote.models)))
         item.cases[case] = (*item.cases.get(case, ()), Label(vote.calls[0].judge, {}, vote.winner))
+        items[vote.id] = item
     return items
 
 
-def _longer(known: tuple[str, ...], new: tuple[str, ...], item: Item, what: str) -> tuple[str, ...]:
-    if known[: len(new)] != new[: len(known)]:
-        raise InputError(f"{item.where}: id {item.id} has another {what} than in an earlier row.")
-    return max(known, new, key=len)
+def _votes(source: str, files: TaskFiles, formats: Sequence[Format]) -> Iterator[Judgment]:
+    """A format returns all that it reads as a list, so give it a large file in batches."""
+    rows = files.rows(source, ("model_a", "model_b", "winner"))
+    batch = list(islice(rows, _BATCH))
+    known = next((one for one in formats if one.holds_judgments(batch[0].data)), None)
+    while batch:
+        following = list(islice(rows, _BATCH))
+        if len(following) < _BATCH:  # a format would take a few bad rows for a bad file
+            batch, following = batch + following, []
+        votes = known.read_judgments(batch, source, False).judgments if known else []
+        if not votes or not all(vote.item and vote.item.questions for vote in votes):
+            raise InputError(
+                f"{batch[0].where}: each row needs question_id, model_a, model_b, winner, "
+                f"conversation_a and conversation_b. This one has: {', '.join(batch[0].data)}."
+            )
+        yield from votes
+        batch = following

@@ -88,8 +88,7 @@ class Transcript:
 
         So an answers file cannot change a benchmark's rubric. Only its own context wins.
         """
-        own = {k: v for k, v in self.fields.items() if k in OF_AN_ANSWER or k not in question}
-        return {**question, **own}
+        return {**question, **{k: v for k, v in self.fields.items() if not wins(question, k)}}
 
     def chat(self) -> list[dict[str, Any]]:
         """The messages, as OpenAI's chat API writes them."""
@@ -114,6 +113,11 @@ class Transcript:
         )
 
 
+def wins(question: Mapping[str, Any], name: str) -> bool:
+    """Whether the question's field is used, and not an answer's field of the same name."""
+    return name not in OF_AN_ANSWER and not is_empty(question.get(name))
+
+
 def lines_of(messages: Iterable[Message]) -> str:
     return "".join(f"{message.role}: {message.text}\n" for message in messages)
 
@@ -124,11 +128,13 @@ def as_history(messages: Iterable[Message]) -> list[dict[str, str]]:
 
 
 def answer_in(turn: Turn) -> str:
-    return answer_with_calls(turn)
+    """The answer's text: the assistant's last words, without its tool calls."""
+    said = (one.content for one in turn[slice(*_answer_span(turn))] if one.role == "assistant")
+    return "\n".join(filter(None, said))
 
 
 def answer_with_calls(turn: Turn) -> str:
-    """The assistant's last words, with any calls among them and the results of those."""
+    """The same words, with the calls among them and the results of those, for a judge."""
     start, end = _answer_span(turn)
     return "\n".join(message.text for message in turn[start:end] if message.text)
 

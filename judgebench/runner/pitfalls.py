@@ -14,12 +14,10 @@ class _Seen:
     """What the items hold, found in one pass."""
 
     def __init__(self, task: LoadedTask) -> None:
-        self.columns: set[str] = set()
         self.groups: dict[str, set[str]] = {name: set() for name in task.spec.group_by}
         self.has_context = self.has_tool_use = False
         for item in task.items:
             transcripts = item.transcripts.values()
-            self.columns.update(item.fields)
             self.has_context |= bool(item.fields.get("context"))
             self.has_tool_use = self.has_tool_use or any(own.tool_use for own in transcripts)
             for fields in (item.fields, *(own.fields for own in transcripts)):
@@ -79,7 +77,7 @@ def _group_warnings(task: LoadedTask, seen: _Seen) -> Iterator[str]:
     for field in task.spec.group_by:
         values = sorted(seen.groups[field])
         if not values and field not in ("category", "turn"):
-            hint = suggest(field, seen.columns)
+            hint = suggest(field, task.setup.files.columns_seen)
             where = task.setup.compiled.document.where("group_by")
             yield f"{where}: group_by names {field!r}, which no question has. {hint}"
         first: dict[str, str] = {}

@@ -51,11 +51,10 @@ class Prompts:
         self._guidance = "" if own else (spec.guidance or "").strip()
         suffix = REASONING_FIRST if spec.reasoning_first is True else spec.reasoning_first
         self._suffix = "" if own else suffix
-        prelude = ""
-        for name, expression in (prompt.let or {}).items():
-            statement = f"{{% set {name} = {expression} %}}"
+        self._lets = {name: f"{{% set {name} = {x} %}}" for name, x in (prompt.let or {}).items()}
+        for name, statement in self._lets.items():
             self._compile(statement, "let", name)
-            prelude += statement
+        prelude = "".join(self._lets.values())
         sources = {"system": prompt.system or "", "user": prompt.user, "reply": prompt.reply or ""}
         for name, source in sources.items():  # alone first, so that line numbers are its own
             self._compile(source, name)
@@ -204,11 +203,23 @@ class Prompts:
         except Unmet as error:
             raise InputError(f"{case.item.where}: id {case.item.id} {error}") from None
         except Exception as error:
-            field = (*self._field, name)
+            field = (*self._field, *(self._failing_let(variables, error) or [name]))
             raise InputError(
                 f"{self._document.where(*field)}: {'.'.join(field)} cannot be filled in for id "
                 f"{case.item.id} ({case.item.where}): {explained(error, variables)}"
             ) from error
+
+    def _failing_let(self, variables: dict[str, Any], error: Exception) -> tuple[str, ...]:
+        """A `let` fails only where it is used, so try each alone to find the one to blame."""
+        prelude = ""
+        for name, statement in self._lets.items():
+            prelude += statement
+            try:
+                self._sandbox.text(self._compile(f"{prelude}{{{{ {name} }}}}"), variables)
+            except Exception as own:
+                if str(own) == str(error):
+                    return "let", name
+        return ()
 
 
 def _conversation(case: Case, model: str, last_words: str) -> tuple[Message, ...]:

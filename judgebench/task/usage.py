@@ -83,8 +83,7 @@ def usage_of(spec: TaskSpec) -> Usage:
             usage |= Usage(parts=frozenset(["conversation"]))
     if questions := spec.questions:
         for source in filter(None, (*questions.fields.values(), questions.only)):
-            named = _of_template(f"{{{{ {source} }}}}", frozenset(("id", "fields"))).columns
-            usage |= Usage(columns=named)
+            usage |= Usage(columns=usage_of_expression(source).columns)
         usage |= Usage(columns=frozenset(join.on for join in questions.join) - {"id"})
     return usage
 
@@ -101,6 +100,10 @@ def usage_of_prompt(prompt: Prompt, own: Names = frozenset()) -> Usage:
     for source in filter(None, (prompt.system, prompt.user, prompt.reply)):
         usage |= _of_template(prelude + source, _BUILT_IN | own)
     return usage
+
+
+def usage_of_expression(source: str) -> Usage:
+    return _of_template(f"{{{{ {source} }}}}", frozenset(("id", "fields")))
 
 
 def _of_options(spec: TaskSpec) -> Usage:
@@ -208,14 +211,4 @@ def _path(node: nodes.Node) -> tuple[list[str], nodes.Node, list[nodes.Expr]]:
 
 def named_fields(spec: TaskSpec) -> Names:
     usage = usage_of(spec)
-    return usage.columns | usage.variables | usage.parts | usage.components
-
-
-def shown_fields(spec: TaskSpec) -> Names:
-    return usage_of(spec).shown
-
-
-def words_in(text: str) -> frozenset[str]:
-    import re
-
-    return frozenset(re.findall(r"\w+", text))
+    return usage.columns | usage.parts

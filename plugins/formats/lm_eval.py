@@ -1,6 +1,7 @@
 """The logs that lm-evaluation-harness and lmms-eval write with `--log_samples`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 from judgebench import Format, InputError, Row
@@ -16,13 +17,19 @@ class LmEval(Format):
         return "doc_id" in row and ("resps" in row or "filtered_resps" in row)
 
     def read_answers(self, rows: Iterable[Row]) -> Iterator[Row]:
-        logged = list(rows)
-        # A task with several filters logs each response once for each.
-        logged = [row for row in logged if row.data.get("filter") == logged[0].data.get("filter")]
-        targets = {str(row.data.get("target")) for row in logged}
-        has_numbers = any(target.lstrip("-")[:1].isdigit() for target in targets - {"0"})
-        for row in logged:
-            yield row._replace(data=_answer(row) | _reference(row, has_numbers))
+        rows = iter(rows)
+        start = list(islice(rows, 1000))
+        has_numbers = any(map(_has_number, start))
+        for row in chain(start, rows):
+            has_numbers = has_numbers or _has_number(row)
+            # A task with several filters logs each response once for each.
+            if row.data.get("filter") == start[0].data.get("filter"):
+                yield row._replace(data=_answer(row) | _reference(row, has_numbers))
+
+
+def _has_number(row: Row) -> bool:
+    target = str(row.data.get("target"))
+    return target != "0" and target.lstrip("-")[:1].isdigit()
 
 
 def _answer(row: Row) -> dict[str, Any]:
