@@ -1,8 +1,8 @@
 """What `--stop-when-decided` saves, and how often it drops the best model.
 
-    python benchmarks/stopping.py [many] [two] [equal]
+    python benchmarks/stopping.py [many] [two] [equal] [equal_pair]
 
-`many` and `two` replay a recorded judge through `judgebench.run`. `equal` simulates the rule alone.
+`many` and `two` replay a recorded judge through `judgebench.run`. The others simulate the rule.
 """
 
 import sys
@@ -75,10 +75,10 @@ def two(folder):
         )
 
 
-def equal(_folder):
+def equal(_folder, sizes=(3, 10, 30)):
     rng = np.random.default_rng(0)
     for title, draw in DRAWS.items():
-        for models in (2, 3, 10, 30):
+        for models in sizes:
             first = some = all_but_one = 0
             for _ in range(TRIALS):
                 elimination = Elimination(models)
@@ -94,8 +94,12 @@ def equal(_folder):
             )
 
 
+def equal_pair(folder):
+    equal(folder, [2])
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (many, two, equal)}
+    parts = {part.__name__: part for part in (many, two, equal, equal_pair)}
     for name in sys.argv[1:] or parts:
         with TemporaryDirectory() as scratch:
             parts[name](scratch)
