@@ -135,6 +135,18 @@ def test_a_regression_fails_the_build_and_noise_does_not(cli, judge, rater):
     )
 
 
+def test_the_shared_tasks_are_compared_and_no_gate_passes_over_a_lost_one(cli, judge, server):
+    server.script = lambda request: "safe" if "safe or unsafe" in request.prompt else "[[7]]"
+    for output, tasks in (("both", "single,safety"), ("one", "single")):
+        judge(tasks, "--answers", answers_file(8), "--output", output)
+    for sources in (("both", "one"), ("one", "both")):
+        outcome = cli("compare", *sources, "--json")
+        assert outcome.value("difference") == 0 and "not compared: safety (both)" in outcome.err
+    assert cli("compare", "one", "both", "--fail-on-regression").code == 0
+    for gate in (["--fail-on-regression"], ["--gate", "difference>=0"]):
+        assert cli("compare", "both", "one", "--force", *gate).refused("cannot check safety")
+
+
 def test_two_runs_of_pairs_are_compared_model_by_model(cli, judge, rater):
     for output, model in (("old", "m2"), ("new", "m8")):
         judge(
@@ -157,6 +169,7 @@ def test_two_runs_of_pairs_are_compared_model_by_model(cli, judge, rater):
         (("--set", "prompt.user={{ answer }}"), "the prompt"),
         (("--limit", 5), "the questions (only one has id 5"),
         (("--data", "other.jsonl"), "the text of the questions (id 0"),
+        (("--set", "metrics=[{name: mean_by_tag, field: tags, times: 2}]"), "the metric"),
         ((), "the judge (judge, and other)"),
     ],
 )

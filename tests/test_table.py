@@ -222,3 +222,29 @@ def test_a_dropped_model_gets_only_the_figure_of_a_run_that_kept_it(cli, sources
     assert re.search("the run early dropped (a, c|c, a),", outcome.out)
     rows = cli("score", *sources, "--json").json["metrics"]
     assert {row["model"]: row["value"] for row in rows} == {"b": 9, "d": 9, "a": 2}
+
+
+def test_where_a_name_has_several_results_each_run_has_a_whole_row(cli):
+    def script(request):
+        prompt = request.messages[-1].content
+        return "safe" if "safe or unsafe" in prompt else f"[[{re.search('<say (.)>', prompt)[1]}]]"
+
+    for name, score in (("one", 2), ("two", 8), ("three", 2)):
+        rows = [{"question": f"Q{n}?", "answer": f"<say {score}>"} for n in range(3)]
+        run("single,safety", ScriptedJudge(script), answers={"m": rows}, output=name, report=False)
+    table = cells(cli("table", "one", "two", "three", "--digits", 0))
+    assert {model: list(row.values()) for model, row in table.items()} == {
+        "m (two)": ["100", "8"],
+        "m (one)": ["100", "2"],
+        "m (three)": ["100", "2"],
+    }
+    assert list(cells(cli("table", "one", "three"))) == ["m"]
+
+
+def test_a_name_that_looks_like_another_runs_is_neither_pooled_nor_gated_with_it(cli):
+    rated("one", **{"m": [9] * 3, "m (two)": [2] * 3})
+    rated("two", m=[7] * 3)
+    outcome = cli("score", "one", "two", "--json", "--gate", "m:mean_score>=7")
+    found = {(row["run"], row["name_in_run"]): row["value"] for row in outcome.json["metrics"]}
+    assert found == {("one", "m"): 9, ("one", "m (two)"): 2, ("two", "m"): 7}
+    assert outcome.code == 0 and cli("score", "one", "two", "--gate", "m:mean_score>=8").code == 1
