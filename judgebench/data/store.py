@@ -189,6 +189,14 @@ class _StoredItem(Item):
         )
 
 
+def in_memory(item: Item) -> Item:
+    """An ordinary item, which is quicker where its texts are used many times."""
+    if not isinstance(item, _StoredItem):
+        return item
+    whole = item._view.items.read(item.id, item._view)
+    return replace(whole, image=item.image) if item.image else whole
+
+
 def _renamed(item: Item, names: tuple[tuple[str, str], ...]) -> Item:
     return item.renamed(dict(names))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, combinations, product
 from typing import Any
 
-from judgebench.data.store import Items, Layout
+from judgebench.data.store import Items, Layout, in_memory
 from judgebench.errors import InputError, counted
 from judgebench.hooks.protocol import Steps, judged
 from judgebench.records.cases import Case, Item, Judgment, natural_order
@@ -108,6 +108,7 @@ class LoadedTask:
         if absent := _unanswered(case):
             return self.judgment(case, "missing", f"no answer from {absent}")
         blank = self.judgment(case, "ok")
+        case = Case(in_memory(case.item), case.turn, case.models)
         return (yield from judged(blank, case, self.setup.protocol, self.setup.setups))
 
     def is_answered(self, case: Case) -> bool:

@@ -1,6 +1,7 @@
 """Read the data for compiled tasks, and rehearse. Whatever goes wrong here costs nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import product
 
@@ -16,6 +17,7 @@ from judgebench.runner import generation, pitfalls, rehearsal
 from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.task.checking import blamed_on
 from judgebench.task.spec import TaskSpec
 
 
@@ -62,7 +64,8 @@ def _load(
         if options.with_published
     }
     theirs = {name: setup.files.add_asset(name, one.answers) for name, one in published.items()}
-    _check_baseline(spec, answers | theirs)
+    with nullcontext() if options.baseline else blamed_on(setup.compiled.document, "baseline"):
+        _check_baseline(spec, answers | theirs)
     loader = ItemLoader(
         spec,
         setup.compiled.document,
