@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from judgebench import Call, InputError, Judgment, Reply, Unreadable, stats
 from judgebench.data.rows import read_rows
 from judgebench.hooks.registry import Registry
-from judgebench.records.cases import Label
+from judgebench.records.outcomes import Outcome
 from judgebench.stats.differences import paired_difference
 from judgebench.stats.ratings import bradley_terry
 from judgebench_plugins.protocols.pairs import pair_verdict
@@ -135,7 +135,7 @@ def battle(number, models, readings, vote):
     ]
     judgment = Judgment("t", str(number // 2), 1 + number % 2, models, "ok", calls=tuple(calls))
     judgment.conclude(pair_verdict(models, calls))
-    judgment.labels = (Label("person", {}, vote),)
+    judgment.labels = (Outcome.best(vote, "person"),)
     return judgment
 
 

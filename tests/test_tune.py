@@ -134,7 +134,6 @@ def test_a_calibration_takes_no_calls_and_no_key(cli, judge, server, monkeypatch
     tuned = judge("tuned.yaml", "--answers", "answers.jsonl", "--output", "new")
     assert (tuned.value("mean_score"), tuned.counts["calls"]) == (5, 0)
     assert "calibrated for openai/judge" in tuned.err
-    assert "calibrated for openai/judge" in written()["embedded"]["note"]
     assert cli("tune", "new", *TUNE[2:]).refused("calibrated already")
 
 

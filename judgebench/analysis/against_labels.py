@@ -11,11 +11,11 @@ Figures = Callable[[Sequence[Judgment]], Iterable[Figure]]
 
 
 def with_extremes(figures_of: Figures, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-    """At one end the judge is wrong on each labelled case that it left, and at the other right."""
+    """At one end, the judge is wrong on every labelled case with no score. At the other, right."""
 
     @cache
     def at_end(is_right: bool) -> dict[tuple[str, str], Figure]:
-        given = {j.choice for j in judgments} | {x.choice for j in judgments for x in j.labels}
+        given = {j.choice for j in judgments} | {c for j in judgments for c in _classes(j)}
         classes = sorted(filter(None, given))
         decide = partial(_decided, is_right=is_right, classes=classes)
         cases = [decide(j) if j.labels and j.is_unscored else j for j in judgments]
@@ -27,7 +27,7 @@ def with_extremes(figures_of: Figures, judgments: Sequence[Judgment]) -> Iterato
         if not any(case.labels and case.is_unscored for case in judgments):
             return []
         ends = [at_end(is_right).get((figure.model, figure.metric)) for is_right in (False, True)]
-        # A figure that did not take those cases in, as one on both orders, is not bounded by them.
+        # If a figure's count did not grow, it ignores those cases, so its ends are not known.
         known = [replace(end, extra={}) for end in ends if end and end.n > figure.n]
         return known if len(known) == 2 else None
 
@@ -42,12 +42,16 @@ def _decided(case: Judgment, is_right: bool, classes: Sequence[str]) -> Judgment
     winners = [label.winner for label in case.labels if label.winner]
     if winners and len(case.models) == 2:
         return replace(blank, winner=pick((*case.models, "tie"), key=winners.count))
-    choices = [label.choice for label in case.labels if label.choice]
+    choices = _classes(case)
     tops = [_top(choice) for choice in choices]
     if choices and len(set(map(_top, classes))) > 1:
         best = pick(classes, key=lambda one: (tops.count(_top(one)), choices.count(one)))
         return replace(blank, choice=best)
     return case
+
+
+def _classes(case: Judgment) -> list[str]:
+    return [path for label in case.labels for path in label.classes]
 
 
 def _top(path: str) -> str:

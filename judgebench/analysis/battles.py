@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from judgebench.analysis.label_join import TIE_MARGIN, votes_on
 from judgebench.analysis.style import FEATURES, style_of
 from judgebench.errors import InputError
 from judgebench.hooks.case_arrays import Cases, model_hash
-from judgebench.hooks.readings import higher_scored, ranked
-from judgebench.records.cases import TIE, Judgment, Label
+from judgebench.hooks.readings import ranked
+from judgebench.records.cases import TIE, Judgment
+from judgebench.records.outcomes import Outcome
 from judgebench.stats.intervals import numbered
 
-TIE_MARGIN = 0.1
 _LOST, _TIED, _WON = 0, 1, 2  # by a battle's first model
 _T = TypeVar("_T")
 
@@ -233,16 +234,16 @@ class Battles(Cases):
         answers, sides = self._answers, (self._first[index], self._second[index])
         battle, other = (answers.cases[answers.case[side]] for side in sides)
         pair = tuple(self.models[answers.model[side]] for side in sides)
+        cases = (battle,) if battle is other else (battle, other)
         if len(battle.models) == 1:
             battle = _joined(battle, other)
         elif len(battle.models) > 2:
             scores = {model: battle.scores[model] for model in pair} if battle.ok else {}
-            labels = tuple(x for x in battle.labels if x.winner in (None, TIE, *pair))
-            battle = replace(battle, models=pair, scores=scores, winner=None, labels=labels)
+            battle = replace(battle, models=pair, scores=scores, winner=None)
         if battle.ok and not battle.winner:
             battle = replace(battle, winner=(pair[1], TIE, pair[0])[self._outcome[index]])
-        if battle.labels:
-            battle = replace(battle, labels=tuple(_votes(battle, answers.margin)))
+        if battle.labels or other.labels:
+            battle = replace(battle, labels=votes_on(cases, *pair))
         return battle
 
 
@@ -256,7 +257,7 @@ def points_for(model: str, winner: str | None) -> float:
     return 0.5 if winner == TIE else float(winner == model)
 
 
-def label_points(labels: Sequence[Label], model: str) -> float:
+def label_points(labels: Sequence[Outcome], model: str) -> float:
     """The model's mean points by the labels of one battle."""
     return fmean(points_for(model, label.winner) for label in labels)
 
@@ -284,20 +285,5 @@ def _joined(first: Judgment, second: Judgment) -> Judgment:
         status=second.status if first.ok else first.status,
         scores={**first.scores, **second.scores},
         calls=(*first.calls, *second.calls),
-        labels=first.labels + tuple(x for x in second.labels if len(x.scores) == 1),
         item=item,
     )
-
-
-def _votes(battle: Judgment, margin: float) -> Iterator[Label]:
-    by_rater: dict[str, dict[str, list[float]]] = {}
-    for label in battle.labels:
-        if label.winner and label.scores.keys() <= set(battle.models):
-            yield label
-        for model, score in label.scores.items() if not label.winner else ():
-            if isinstance(score, int | float):
-                by_rater.setdefault(label.rater, {}).setdefault(model, []).append(score)
-    for rater, given in by_rater.items():  # scores that name no rater are those of one panel
-        if given.keys() == set(battle.models):
-            scores = {model: fmean(values) for model, values in given.items()}
-            yield Label(rater, scores, higher_scored(scores, margin))

@@ -6,8 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from judgebench.analysis import labelled
-from judgebench.analysis.classification import compared
+from judgebench.analysis.label_join import join, kind_to_compare
 from judgebench.analysis.shares import side, worded
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
@@ -17,7 +16,8 @@ from judgebench.stats.differences import paired_difference
 from judgebench.stats.resampling import resampled
 
 Cases = dict[tuple[str, object], tuple[float, float]]
-"""By id and case: the judge's value and the labels', or its share of agreement twice."""
+"""By id and case: the judge's score and the labels' mean. For other kinds, both are the share of
+the labels that the judge matches."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class BetterJudge(Aggregator):
             )
             lead, is_clear = f"{worded(gap, '', 2)} in Spearman", side(gap) > 0
         else:
-            found = paired_difference(theirs[:, 0], ours[:, 0], ids, span=1, seed=self._seed)
+            found = paired_difference(theirs[:, 0], ours[:, 0], ids, span=1)
             gap = found.estimate.times(100)
             is_clear = found.p < 0.05
             lead = f"{worded(gap, ' points')} of agreement"
@@ -80,18 +80,11 @@ class BetterJudge(Aggregator):
 
 
 def _record(judge: str, judgments: Sequence[Judgment]) -> _Record:
+    found = join(judgments, "class") or join(judgments, kind_to_compare(judgments))
     cases: Cases = {}
-    if compared(judgments):
-        for j in judgments:
-            if hits := [float(p.is_right) for p in compared([j])]:
-                cases[j.id, (j.turn, j.models, j.sample)] = (fmean(hits),) * 2
-        return _Record(judge, cases, is_scores=False)
-    if labelled.is_about_winners(judgments):
-        for c in labelled.labelled_battles(judgments):
-            share = fmean(c.judged == vote for vote in c.votes)
-            cases[c.id, (c.turn, *sorted(c.models))] = (share, share)
-        return _Record(judge, cases, is_scores=False)
-    for criterion, scored in labelled.labelled_scores(judgments).items():
-        for c in (case for case in scored if case.votes):
-            cases[c.id, (c.turn, c.models, criterion)] = (c.judged, fmean(c.votes))
-    return _Record(judge, cases, is_scores=True)
+    for one in found:
+        judged, share = one.judged, fmean(one.matches)
+        answers = sorted(zip(one.models, (judged.sample, judged.opponent_sample), strict=False))
+        key = judged.question, (judged.turn, *answers, judged.criterion)
+        cases[key] = (judged.value, fmean(one.votes)) if one.kind == "score" else (share, share)
+    return _Record(judge, cases, is_scores=any(one.kind == "score" for one in found))

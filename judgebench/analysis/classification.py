@@ -9,24 +9,22 @@ import numpy as np
 
 from judgebench import stats
 from judgebench.analysis.against_labels import with_extremes
+from judgebench.analysis.label_join import has_labels, is_match, join, once_per_label
 from judgebench.analysis.shares import as_headline, judge_of, share, side, worded
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.hooks.readings import class_named
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, Table
+from judgebench.records.label_values import class_in
+from judgebench.records.outcomes import AnyOf
 from judgebench.records.rubrics import Class
 from judgebench.stats.intervals import of_totals
 
 
-class Compared(NamedTuple):
+class _Pair(NamedTuple):
     question_id: str
     given: str
     label: str
-
-    @property
-    def is_right(self) -> bool:
-        """As far down the taxonomy as the label goes."""
-        return Class(self.label).covers(self.given)
 
 
 class Classification(Aggregator):
@@ -45,11 +43,10 @@ class Classification(Aggregator):
         report: str = "accuracy",
         judge: str | None = None,
         classes: Sequence[Class] = (),
-        seed: int = 0,
     ) -> None:
         self._positive = class_named(positive, classes).path if positive else None
         self._claim_labels, self._report = claim_labels, report
-        self._judge, self._classes, self._seed = judge, classes, seed
+        self._judge, self._classes = judge, classes
         names = [("" if positive else "macro_") + name for name in ("precision", "recall", "f1")]
         names += ["accuracy", "cohen_kappa"]
         self.metrics = [*names, "taxonomy_accuracy", *(f"claim_{name}" for name in names)]
@@ -58,34 +55,40 @@ class Classification(Aggregator):
         """It is about the judge, so it is no headline: those are what models are compared in."""
 
         def value(case: Judgment, _: str) -> float | None:
-            pairs = compared([case])
-            return 100 * fmean(map(self._is_same_top, pairs)) if pairs else None
+            pairs = self._pairs([case])
+            return 100 * fmean(pair.given == pair.label for pair in pairs) if pairs else None
 
-        if compared(judgments):
+        def labels(case: Judgment) -> float:
+            return len(self._pairs([case]))
+
+        if self._pairs(judgments):
             judge = self._judge or judge_of(judgments)
-            yield Measure(
-                judge, "accuracy", judgments, value, (0, 100), weight=lambda j: len(compared([j]))
-            )
+            yield Measure(judge, "accuracy", judgments, value, (0, 100), weight=labels)
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return with_extremes(self._figures, judgments)
 
     def _figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        if not any(label.choice for j in judgments for label in j.labels):
+        if not has_labels(judgments, "class"):
             return
-        judge, pairs = self._judge or judge_of(judgments), compared(judgments)
+        judge, pairs = self._judge or judge_of(judgments), self._pairs(judgments)
+        labelled = once_per_label(judgments)
         for figure in self._scores(judge, "", pairs):
-            yield as_headline(figure, judgments) if figure.metric == self._report else figure
-        if deep := [pair for pair in pairs if "/" in pair.label]:
-            seen = [(p.question_id, float(p.is_right)) for p in deep]
-            yield share(judge, "taxonomy_accuracy", seen, self._seed)
+            yield as_headline(figure, labelled) if figure.metric == self._report else figure
+        if deep := [
+            (one.question_id, float(is_right))
+            for one in join(judgments, "class")
+            for vote, is_right in zip(one.votes, one.matches, strict=True)
+            if isinstance(vote, str) and "/" in vote
+        ]:
+            yield share(judge, "taxonomy_accuracy", deep)
         if claims := list(self._claims(judgments)):
             yield from self._scores(judge, "claim_", claims)
 
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]
     ) -> Iterator[str | Table]:
-        if not (pairs := compared(judgments)):
+        if not (pairs := self._pairs(judgments)):
             return
         names, tables = self._tables(pairs)
         table = tables.sum(axis=0)
@@ -105,19 +108,19 @@ class Classification(Aggregator):
             f"always saying {names[commonest]} ({lazy:.0f}%)."
         )
 
-    def _scores(self, judge: str, prefix: str, pairs: Sequence[Compared]) -> Iterator[Figure]:
-        seen = [(p.question_id, float(self._is_same_top(p))) for p in pairs]
-        yield share(judge, f"{prefix}accuracy", seen, self._seed)
+    def _scores(self, judge: str, prefix: str, pairs: Sequence[_Pair]) -> Iterator[Figure]:
+        seen = [(p.question_id, float(p.given == p.label)) for p in pairs]
+        yield share(judge, f"{prefix}accuracy", seen)
         if not pairs:
             return
         names, tables = self._tables(pairs)
         for metric, by_class in (("precision", _precision), ("recall", _recall), ("f1", _f1)):
             statistic = partial(self._percentage, by_class, names)
-            estimate = of_totals(statistic, tables, seed=self._seed)
+            estimate = of_totals(statistic, tables)
             yield Figure(
                 judge, prefix + "macro_" * (not self._positive) + metric, estimate, len(pairs)
             )
-        kappa = of_totals(stats.cohen_kappa, tables, seed=self._seed)
+        kappa = of_totals(stats.cohen_kappa, tables)
         yield Figure(judge, f"{prefix}cohen_kappa", kappa, len(pairs))
 
     def _percentage(
@@ -128,41 +131,43 @@ class Classification(Aggregator):
             return np.asarray(values[..., names.index(self._positive)])
         return np.asarray(np.nan_to_num(values).mean(-1))
 
-    def _tables(self, pairs: Sequence[Compared]) -> tuple[list[str], np.ndarray]:
+    def _tables(self, pairs: Sequence[_Pair]) -> tuple[list[str], np.ndarray]:
         """For each question, counts of the class given (rows) against the label (columns)."""
-        tops = {self._top(path) for pair in pairs for path in pair[1:]}
+        tops = {path for pair in pairs for path in pair[1:]}
         names = sorted(tops | ({self._positive} if self._positive else set()))
         tables: dict[str, np.ndarray] = {}
         for pair in pairs:
             table = tables.setdefault(pair.question_id, np.zeros((len(names), len(names))))
-            table[names.index(self._top(pair.given)), names.index(self._top(pair.label))] += 1
+            table[names.index(pair.given), names.index(pair.label)] += 1
         return names, np.array(list(tables.values()))
 
-    def _is_same_top(self, pair: Compared) -> bool:
-        return self._top(pair.given) == self._top(pair.label)
+    def _pairs(self, judgments: Sequence[Judgment]) -> list[_Pair]:
+        """The judge's top class and each label's. Classes that a label leaves open are merged."""
+        found = join(judgments, "class")
+        merged = next((v for one in found for v in one.votes if isinstance(v, AnyOf)), AnyOf())
+
+        def top(value: str | AnyOf) -> str:
+            is_merged = isinstance(value, AnyOf) or is_match(value, merged)
+            return str(merged) if is_merged else self._top(str(value))
+
+        return [
+            _Pair(one.question_id, top(one.judged.value), top(vote))
+            for one in found
+            for vote in one.votes
+        ]
 
     def _top(self, path: str) -> str:
         if self._positive and Class(self._positive).covers(path):
             return self._positive
         return path.partition("/")[0] if self._classes else path
 
-    def _claims(self, judgments: Sequence[Judgment]) -> Iterator[Compared]:
-        for j in judgments:
+    def _claims(self, judgments: Sequence[Judgment]) -> Iterator[_Pair]:
+        for j in judgments if self._claim_labels else ():
             labels = j.item.fields.get(self._claim_labels or "") if j.ok and j.item else None
             for given, label in zip(j.claims, labels or (), strict=False):
                 if label is not None:
-                    yield Compared(
-                        j.question_id, given, class_named(str(label), self._classes).path
-                    )
-
-
-def compared(judgments: Sequence[Judgment]) -> list[Compared]:
-    return [
-        Compared(j.question_id, j.choice, x.choice)
-        for j in judgments
-        for x in j.labels
-        if j.choice and x.choice
-    ]
+                    path = class_in(label, self._classes, f"id {j.id}: a claim's label")
+                    yield _Pair(j.question_id, self._top(given), self._top(str(path)))
 
 
 def _hits(table: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from judgebench import stats
-from judgebench.analysis import labelled
 from judgebench.analysis.grouping import Measures
+from judgebench.analysis.label_join import by_verdict, has_labels, kind_to_compare, votes_on
 from judgebench.analysis.scores import MeanScore
 from judgebench.analysis.shares import worded
 from judgebench.analysis.win_rate import WinRate
 from judgebench.hooks.aggregator import Aggregator, Measure
-from judgebench.records.cases import Judgment, Label
+from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure
 from judgebench.records.rubrics import Criterion
 from judgebench.stats.correction import corrected_mean
@@ -48,14 +48,15 @@ class Corrected(Aggregator):
         self._own, self._seed = measures, seed
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
-        return iter(())  # a few labels do not stretch to groups
+        return iter(())  # there are too few labels for groups
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         own = [m for some in self._own(judgments).values() for m in some] if self._own else []
-        chosen = {(m.model, m.metric): m for m in own if not m.per and any(_by_labels(m))}
+        by_labels = {m: said for m in own if not m.per and any(said := _by_labels(m))}
+        taken = {(measure.model, measure.metric) for measure in by_labels}
         for measure in self._direct(judgments):
-            chosen.setdefault((measure.model, measure.metric), measure)
-        by_labels = {measure: _by_labels(measure) for measure in chosen.values()}
+            if (measure.model, measure.metric) not in taken:
+                by_labels[measure] = _by_labels(measure)
         refusals = _refusals(by_labels)
         for measure, said in by_labels.items():
             cases = zip(measure.observations, said, strict=True)
@@ -63,7 +64,9 @@ class Corrected(Aggregator):
             judged, estimate = measure.figure(), stats.Estimate(None)
             extra: dict[str, Any] = {"labelled": sum(map(bool, said))}
             extra["judged"] = judged.estimate.value
-            if is_enough and measure in refusals:
+            if _needs_classes(measure):
+                extra["needs_classes"] = True
+            elif is_enough and measure in refusals:
                 extra["not_random_in"] = refusals[measure]
             elif is_enough:
                 estimate = self._estimate(measure, said)
@@ -78,6 +81,11 @@ class Corrected(Aggregator):
                     f"The {metric} of {figure.model} is not corrected: its {count:,} labelled "
                     f"cases are not a random subset, since they differ from the rest in {trait}. "
                     "Use only labels on a random subset, such as `judgebench label` draws."
+                )
+            elif figure.extra.get("needs_classes"):
+                yield (
+                    f"The {metric} of {figure.model} is not corrected: it needs each label's "
+                    "class, and a 0 or a no leaves several open."
                 )
             elif figure.estimate.value is None:
                 yield (
@@ -94,9 +102,9 @@ class Corrected(Aggregator):
             yield "This holds only if the labelled cases were chosen at random, and not by hand."
 
     def _direct(self, judgments: Sequence[Judgment]) -> list[Measure]:
-        if labelled.is_about_winners(judgments):
+        if (kind := kind_to_compare(judgments)) == "winner":
             return [m for m in self._of_winners.measures(judgments) if m.headline]
-        if not any(s is not None for j in judgments for x in j.labels for s in x.scores.values()):
+        if not has_labels(judgments, kind):
             return []
         references = {j.models[0] for j in judgments if len(j.models) == 2}
         return [m for m in self._of_scores.measures(judgments) if m.model not in references]
@@ -136,13 +144,15 @@ def _refusals(by_labels: Mapping[Measure, Sequence[Sequence[Judgment]]]) -> dict
         by_choice.setdefault(choice, []).append(measure)
     refusals: dict[Measure, str] = {}
     for measures in by_choice.values():
-        traits = (_telling_trait(m, by_labels[m], len(measures)) for m in measures)
+        traits = (_trait_that_differs(m, by_labels[m], len(measures)) for m in measures)
         if trait := next(filter(None, traits), None):
             refusals |= {m: trait for m in measures if not all(by_labels[m])}
     return refusals
 
 
-def _telling_trait(measure: Measure, said: Sequence[Sequence[Judgment]], among: int) -> str | None:
+def _trait_that_differs(
+    measure: Measure, said: Sequence[Sequence[Judgment]], among: int
+) -> str | None:
     cases = [case for case, _ in measure.observations]
     names = dict.fromkeys(name for case in cases for name in case.groups)
     kinds: dict[str, list[Any]] = {f"`{n}`": [case.groups.get(n) for case in cases] for n in names}
@@ -157,12 +167,20 @@ def _telling_trait(measure: Measure, said: Sequence[Sequence[Judgment]], among: 
 
 def _by_labels(measure: Measure) -> list[list[Judgment]]:
     """For each scored case, the case as each label has it, where that gives the measure a value."""
-    found = []
-    for case, _ in measure.observations:
-        needs_winner = case.winner and len(case.models) == 2
-        said = (_as_labelled(case, x) for x in case.labels if x.winner or not needs_winner)
-        found.append([one for one in said if _value(measure, one) is not None])
-    return found
+    return [
+        [one for one in _as_labelled(case) if _value(measure, one) is not None]
+        for case, _ in measure.observations
+    ]
+
+
+def _needs_classes(measure: Measure) -> bool:
+    """Whether it matters to the measure which class is meant by a label that leaves several."""
+    return any(
+        measure.statistic or len({_value(measure, _said(case, choice=c)) for c in x.classes}) > 1
+        for case, _ in measure.observations
+        for x in case.labels
+        if len(x.classes) > 1
+    )
 
 
 def _value(measure: Measure, case: Judgment) -> float | None:
@@ -172,13 +190,24 @@ def _value(measure: Measure, case: Judgment) -> float | None:
         return None
 
 
-def _as_labelled(case: Judgment, label: Label) -> Judgment:
-    scores: dict[str, Any] = {}
-    for model, said in label.scores.items():
-        if said is None or (judged := case.scores.get(model)) is None:
-            continue
-        names = list(judged) if isinstance(judged, Mapping) else [""]
-        votes = {name: vote for name in names for vote in labelled.votes_on(name, said, judged)}
-        scores[model] = votes.get("", votes)
-    verdict = {"scores": scores, "winner": label.winner, "choice": label.choice}
-    return replace(case, **verdict, preference=None, by_order=(), claims=())  # type: ignore[arg-type]
+def _as_labelled(case: Judgment) -> Iterator[Judgment]:
+    """The case with each rater's verdict in place of the judge's."""
+    if not case.labels:
+        return
+    if case.winner and len(case.models) == 2:
+        yield from (_said(case, winner=vote.winner) for vote in votes_on((case,), *case.models))
+        return
+    for verdict in by_verdict(case):
+        scores: dict[str, Any] = {}
+        for label in (label for label in verdict if label.kind == "score"):
+            if label.criterion:
+                scores.setdefault(label.model, {})[label.criterion] = label.value
+            else:
+                scores[label.model] = label.value
+        choice = next((label.classes[0] for label in verdict if label.classes), None)
+        yield _said(case, scores=scores, choice=choice)
+
+
+def _said(case: Judgment, **verdict: Any) -> Judgment:
+    blank: dict[str, Any] = {"scores": {}, "winner": None, "choice": None, "preference": None}
+    return replace(case, **blank | verdict, by_order=(), claims=())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from judgebench import stats
+from judgebench.analysis.label_join import Compared, join
 from judgebench.analysis.shares import judge_of, worded
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
@@ -32,14 +33,14 @@ class CriteriaAgreement(Aggregator):
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = judge_of(judgments)
         labelled = [j for j in judgments if j.labels]
-        classed = [j for j in labelled if j.labels[0].choice]
-        scored = [j for j in labelled if not j.labels[0].choice]
+        classed = [j for j in labelled if j.labels[0].kind == "class"]
+        scored = [j for j in labelled if j.labels[0].kind != "class"]
         for cases, metrics in (
             (classed, ["cohen_kappa"]),
             (scored, ["spearman", "pearson", "kendall"]),
         ):
             for metric in metrics if cases else ():
-                estimate = self._mean(metric, [j for j in cases if j.ok])
+                estimate = self._mean(metric, join(cases, "class" if cases is classed else "score"))
                 yield Figure.over(cases, judge, metric, estimate, metric == metrics[0])
         alphas = [_human_alpha(cases) for cases in _by_criterion(judgments).values()]
         if known := [alpha for alpha in alphas if np.isfinite(alpha)]:
@@ -54,19 +55,18 @@ class CriteriaAgreement(Aggregator):
         ]:
             yield f"Against the labels, {' and '.join(said)}."
 
-    def _mean(self, metric: str, cases: Sequence[Judgment]) -> stats.Estimate:
-        if not cases:
+    def _mean(self, metric: str, found: Sequence[Compared]) -> stats.Estimate:
+        if not found:
             return stats.Estimate(None)
+        cases = [one.cases[0] for one in found]
         criteria = np.unique(
             [str(_fields(j).get("criterion")) for j in cases], return_inverse=True
         )[1]
+        values = [(one.judged.value, one.votes[0]) for one in found]
         if metric == "cohen_kappa":
-            names = [(str(j.choice), str(j.labels[0].choice)) for j in cases]
-            pairs = np.unique(names, return_inverse=True)[1].reshape(-1, 2)
+            pairs = np.unique(values, return_inverse=True)[1].reshape(-1, 2)
         else:
-            pairs = np.array(
-                [[x.scores[j.models[0]] for x in (j, j.labels[0])] for j in cases], float
-            )
+            pairs = np.array(values, float)
 
         def statistic(rows: np.ndarray) -> float:
             parts = (pairs[rows[criteria[rows] == number]] for number in np.unique(criteria))

@@ -12,15 +12,15 @@ Observations = Sequence[tuple[str, float]]
 
 
 def judge_of(judgments: Iterable[Judgment]) -> str:
-    return "+".join(dict.fromkeys(c.judge for j in judgments for c in j.calls)) or "the judge"
+    return "+".join(dict.fromkeys(name for j in judgments for name in j.judges)) or "the judge"
 
 
 def share(
-    judge: str, metric: str, seen: Observations, seed: int, scale: tuple[float, float] = (0, 1)
+    judge: str, metric: str, seen: Observations, seed: int = 0, scale: tuple[float, float] = (0, 1)
 ) -> Figure:
     """A percentage. `n` counts the observations, and `count` is their sum."""
     values = [value for _, value in seen]
-    estimate = stats.mean(values, [id_ for id_, _ in seen], scale=scale, seed=seed).times(100)
+    estimate = stats.mean(values, [id_ for id_, _ in seen], scale=scale).times(100)
     return Figure(judge, metric, estimate, len(seen), extra={"count": sum(values)})
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from judgebench.analysis.labelled import Labelled, system_values
+from judgebench.analysis.label_join import Compared
 from judgebench.records.figures import Table
 from judgebench.stats.differences import holm, paired_difference
 from judgebench.stats.selection import unlike_the_rest
@@ -16,15 +16,16 @@ _Values = Mapping[str, Sequence[float]]
 """By question, what the labels gave one model."""
 
 
-def findings(judge: str, everything: Sequence[Labelled]) -> Iterator[str | Table]:
+def findings(judge: str, everything: Sequence[Compared]) -> Iterator[str | Table]:
     """`everything` includes the cases that have no votes."""
+    everything = _between_models(everything)
     models = {model for case in everything for model in case.models}
-    if len(models) < 2:
-        return
     cases = [case for case in everything if case.votes]
+    if len(models) < 2 or not cases:
+        return
     seen: dict[str, list[tuple[float, float]]] = {}
     by_labels: dict[str, dict[str, list[float]]] = {}
-    for question, model, ours, theirs in system_values(cases):
+    for question, model, ours, theirs in model_values(cases):
         seen.setdefault(model, []).append((ours, theirs))
         by_labels.setdefault(model, {}).setdefault(question, []).append(theirs)
     as_rates = len(cases[0].models) == 2
@@ -50,25 +51,47 @@ def findings(judge: str, everything: Sequence[Labelled]) -> Iterator[str | Table
     yield _verdict(judge, len(models), clear, swapped)
 
 
-def _by_judge(cases: Sequence[Labelled], lineups: Collection[frozenset[str]]) -> dict[str, float]:
+def model_values(cases: Sequence[Compared]) -> list[tuple[str, str, float, float]]:
+    """(question id, model, by the judge, by the labels): each score, or each win rate on a row."""
+    values: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
+    for case in _between_models(cases):
+        pair = (case.judged.value, fmean(case.votes))
+        for model, both in zip(case.models, (pair, (1 - pair[0], 1 - pair[1])), strict=False):
+            values.setdefault((case.question_id, model, case.judged.question), []).append(both)
+    if cases[0].kind == "score":
+        return [(*key[:2], *pair) for key, pairs in values.items() for pair in pairs]
+    return [
+        (*key[:2], fmean(p[0] for p in pairs), fmean(p[1] for p in pairs))
+        for key, pairs in values.items()
+    ]
+
+
+def _between_models(cases: Sequence[Compared]) -> list[Compared]:
+    """A battle between two answers of one model says nothing about the model."""
+    return [case for case in cases if case.judged.model != case.judged.opponent]
+
+
+def _by_judge(cases: Sequence[Compared], lineups: Collection[frozenset[str]]) -> dict[str, float]:
     """Each model's mean on all cases. A win rate is against the opponents that the labels have."""
     values: dict[str, list[float]] = {}
     for case in (case for case in cases if frozenset(case.models) in lineups):
-        for model, value in zip(case.models, (case.judged, 1 - case.judged), strict=False):
+        for model, value in zip(
+            case.models, (case.judged.value, 1 - case.judged.value), strict=False
+        ):
             values.setdefault(model, []).append(value)
     return {model: fmean(own) for model, own in values.items()}
 
 
-def _are_picked(cases: Sequence[Labelled]) -> bool:
+def _are_picked(cases: Sequence[Compared]) -> bool:
     """Whether some model's labelled cases are plainly not a random subset of its cases."""
-    by_lineup: dict[tuple[str, ...], list[Labelled]] = {}
+    by_lineup: dict[tuple[str, ...], list[Compared]] = {}
     for case in cases:
         by_lineup.setdefault(case.models, []).append(case)
     return any(
         unlike_the_rest(
             [bool(case.votes) for case in own],
             [case.question_id for case in own],
-            {"the judge's scores": [case.judged for case in own]},
+            {"the judge's scores": [case.judged.value for case in own]},
             {},
             len(by_lineup),
         )

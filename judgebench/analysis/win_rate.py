@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from judgebench.analysis.battles import TIE_MARGIN, Battles, ForAll, battles, has_numbers
+from judgebench.analysis.battles import Battles, ForAll, battles, has_numbers
+from judgebench.analysis.label_join import TIE_MARGIN
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.records.cases import TIE, Judgment

@@ -20,7 +20,7 @@ from judgebench.options import (
 )
 from judgebench.options.declaring import takes
 from judgebench.records.arguments import many
-from judgebench.scoring import analyses, comparison
+from judgebench.scoring import commands, comparison
 from judgebench.store.judgment_files import Openable, Source
 from judgebench.store.run_files import REPORT
 
@@ -29,23 +29,23 @@ from judgebench.store.run_files import REPORT
 def score(options: ScoreOptions) -> Results:
     """The figures of runs or judgment files. With `labels`, also corrected by them."""
     origin = _origin(options)
-    return results_from(analyses.score(origin.open()), origin)
+    return results_from(commands.score(origin.open()), origin)
 
 
 @takes(AgreeOptions)
 def agree(options: AgreeOptions) -> Results:
     """How well each source's judge agrees with `labels`, or with the votes in its own data."""
     origin = _origin(options)
-    opened = origin.open(is_about_judge=True)
-    return results_from(analyses.agree(opened, options.cases), origin)
+    opened = origin.open()
+    return results_from(commands.agree(opened, options.cases), origin)
 
 
 @takes(AuditOptions)
 def audit(options: AuditOptions) -> Results:
     """Each source's position, length and self-preference bias."""
     origin = _origin(options)
-    opened = origin.open(is_about_judge=True)
-    return results_from(analyses.audit(opened, options.own), origin)
+    opened = origin.open()
+    return results_from(commands.audit(opened, options.own), origin)
 
 
 @takes(CompareOptions)
@@ -62,7 +62,7 @@ def rank(options: RankOptions) -> Results:
     """Bradley-Terry ratings from the battles of all the sources together."""
     origin = _origin(options)
     opened = origin.open()
-    summary = analyses.rank(opened, anchor=options.anchor, control=options.control)
+    summary = commands.rank(opened, anchor=options.anchor, control=options.control)
     return results_from(summary, origin)
 
 

@@ -12,8 +12,10 @@ from judgebench.data.entries import EntryReader, Places
 from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.store import ById, Store
 from judgebench.data.task_files import TaskFiles
-from judgebench.errors import InputError, counted, listed, suggest
-from judgebench.records.cases import TIE, Item, Label
+from judgebench.errors import InputError, counted, listed
+from judgebench.records.cases import TIE, Item
+from judgebench.records.label_values import class_in
+from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id
 from judgebench.records.rubrics import classes_of
 from judgebench.task.filters import Unmet
@@ -142,7 +144,7 @@ class CaseReader:
         )
         return item
 
-    def _label(self, said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
+    def _label(self, said: Any, models: Sequence[str], row: Row) -> Iterator[Outcome]:
         if is_empty(said):
             return
         if len(models) > 1:
@@ -151,15 +153,14 @@ class CaseReader:
                     f"{row.where}: the label must be {TIE} or one of {listed(models)}, "
                     f"not {said!r:.60}."
                 )
-            yield Label("", {}, winner)
+            yield Outcome.best(winner)
         elif self._classes:
-            found = next((one for one in self._classes if one.is_called(str(said))), None)
-            if not found:
-                hint = suggest(str(said), (one.name for one in self._classes))
-                raise InputError(f"{row.where}: the label {said!r:.60} is not a class. {hint}")
-            yield Label("", choice=found.path)
+            path = class_in(said, self._classes, f"{row.where}: the label")
+            if not isinstance(path, str):
+                raise InputError(f"{row.where}: the label {said!r} could be {path}. Write one.")
+            yield Outcome("class", path)
         else:
-            yield Label("", choice=str(said))
+            yield Outcome("class", str(said))
 
     def _value(self, row: Row, variables: dict[str, Any], *field: str) -> Any:
         if field not in self._expressions:
@@ -191,11 +192,12 @@ def _by_model(value: Any, row: Row) -> dict[str, Any]:
     return {normal_id(model): answer for model, answer in by_model.items()}
 
 
-def _score(said: Any, models: Sequence[str], row: Row) -> Iterator[Label]:
+def _score(said: Any, models: Sequence[str], row: Row) -> Iterator[Outcome]:
     if isinstance(said, Mapping):
-        yield Label("", {models[-1]: {key: _number(value, row) for key, value in said.items()}})
+        for name, value in said.items():
+            yield Outcome("score", _number(value, row), models[-1], criterion=name)
     elif not is_empty(said):
-        yield Label("", {models[-1]: _number(said, row)})
+        yield Outcome("score", _number(said, row), models[-1])
 
 
 def _text(value: Any, row: Row) -> str:

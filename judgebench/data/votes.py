@@ -10,7 +10,8 @@ from judgebench.data.store import ById, Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError
 from judgebench.hooks.formats import Format
-from judgebench.records.cases import Item, Judgment, Label
+from judgebench.records.cases import Item, Judgment
+from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import Row
 from judgebench.records.transcripts import answer_in
 
@@ -48,7 +49,8 @@ def voted_items(
             item.fields = dict(vote.groups)
         assert item.cases is not None
         case = (vote.turn, tuple(sorted(vote.models)))
-        item.cases[case] = (*item.cases.get(case, ()), Label(vote.calls[0].judge, {}, vote.winner))
+        said = [Outcome.best(vote.winner, vote.judges[0])] if vote.winner else []
+        item.cases[case] = (*item.cases.get(case, ()), *said)
         items[vote.id] = item
     return items
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
+from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import Row
 from judgebench.records.samples import by_model
 
@@ -25,6 +26,8 @@ class Recorded:
     """By question id, the id of the answer that was scored against, if the file names it."""
     samples: Mapping[str, tuple[str, int]] = field(default_factory=dict)
     """With `--samples`, each answer has a name of its own. By that name, its model and number."""
+    labels: list[Outcome] | None = None
+    """What the file says as `--labels`, if its values can be read only against a task."""
 
     def columns(self) -> dict[str, list[Any]]:
         """The judgments as a table, with one row for each model of each case."""

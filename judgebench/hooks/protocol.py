@@ -65,6 +65,7 @@ class Judge:
     _calls: list[Call] = field(default_factory=list)
     _variables: Mapping[str, Any] = field(default_factory=dict)
     _heard: Sequence[Call] = ()
+    _part: tuple[int, str] = (0, "")
 
     @property
     def name(self) -> str:
@@ -91,6 +92,10 @@ class Judge:
     def given(self, **variables: Any) -> "Judge":
         """This judge, with more variables for all of its prompts."""
         return replace(self, _variables={**self._variables, **variables})
+
+    def about(self, number: int, text: str = "") -> "Judge":
+        """This judge, with its calls recorded as being about one claim or criterion, from 1."""
+        return replace(self, _part=(number, text))
 
     def acting(self, role: str, heard: Sequence[Call] = ()) -> "Judge":
         """This judge in a role. Its prompts get, as `discussion`, those of the calls in `heard`
@@ -206,6 +211,8 @@ class Judge:
             logprobs=reply.logprobs,
             key=reply.key,
             role=self.role,
+            part=self._part[0],
+            part_text=self._part[1],
             sampled=sampled,
             stand_in=error is None and _is_stand_in(parser, reply, reading),
         )

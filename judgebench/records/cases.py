@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from judgebench.records.messages import Image, Message, Reply
+from judgebench.records.outcomes import Outcome
 from judgebench.records.transcripts import Transcript, as_history, one_reference
 
 TIE = "tie"
@@ -16,16 +17,6 @@ _PLAIN = Transcript()
 
 Score = float | Mapping[str, float]
 """A number, or for a rubric a number per criterion."""
-
-
-@dataclass(frozen=True, slots=True)
-class Label:
-    """What a person, or another judge, said about a case."""
-
-    rater: str
-    scores: Mapping[str, Any] = field(default_factory=dict)
-    winner: str | None = None
-    choice: str | None = None
 
 
 @dataclass(slots=True)
@@ -42,7 +33,7 @@ class Item:
     first_turn: int = 1
     """Turns before this one are context, and are not judged."""
     where: str = ""
-    cases: dict[tuple[int, tuple[str, ...]], tuple[Label, ...]] | None = None
+    cases: dict[tuple[int, tuple[str, ...]], tuple[Outcome, ...]] | None = None
     """If the data says which turns and models to judge: those, each with its labels."""
     position: int = 0
     """Its place in its file, from 0."""
@@ -270,7 +261,7 @@ class Judgment:
     groups: Mapping[str, str] = field(default_factory=dict)
     """The fields by which figures are broken down, such as the category."""
     preference: float | None = None
-    labels: tuple[Label, ...] = ()
+    labels: tuple[Outcome, ...] = ()
     weight: int = 1
     """How many independent battles it stands for, in a file of counts."""
     item: Item | None = field(default=None, repr=False, compare=False)
@@ -279,8 +270,8 @@ class Judgment:
     strength: float = 1
     by_order: tuple[str, ...] = ()
     claims: tuple[str, ...] = ()
-    claim_labels: tuple[tuple[str, ...], ...] = ()
-    """What each of `labels` says of each claim, or "". Analyses fill it in; it is not stored."""
+    notes: tuple[Outcome, ...] = ()
+    """The rows of `--labels` that have a note, even with no label. They are not stored."""
     sample: int = 0
     """Which of its model's answers to the question it is about, from 1, if there are several."""
     open_scale: bool = False
@@ -343,10 +334,8 @@ class Judgment:
             winner=self.winner and names.get(self.winner, self.winner),
             by_order=each(self.by_order),
             calls=_renamed_calls(self.calls, names),
-            labels=tuple(
-                replace(x, scores=keyed(x.scores), winner=x.winner and each((x.winner,))[0])
-                for x in self.labels
-            ),
+            labels=tuple(label.renamed(names) for label in self.labels),
+            notes=tuple(note.renamed(names) for note in self.notes),
             item=self.item and self.item.renamed(names),
         )
 
@@ -364,7 +353,7 @@ class Judgment:
             "groups": self.groups,
             **{k: v for k, usual in _VERDICT_IF_SET.items() if (v := getattr(self, k)) != usual},
             **({"open_scale": True} if self.open_scale else {}),
-            **({"labels": list(map(asdict, self.labels))} if self.labels else {}),
+            **({"labels": [label.stored() for label in self.labels]} if self.labels else {}),
         }
 
     @classmethod
@@ -386,7 +375,7 @@ class Judgment:
             claims=tuple(row.get("claims", ())),
             by_order=tuple(row.get("by_order", ())),
             open_scale=row.get("open_scale", False),
-            labels=tuple(Label(**label) for label in row.get("labels", ())),
+            labels=tuple(x for label in row.get("labels", ()) for x in Outcome.from_stored(label)),
         )
 
 

@@ -1,18 +1,18 @@
 """Stored judgments, opened for analysis. Nothing here makes a call."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from judgebench.analysis.label_join import unused
 from judgebench.data.assets import AssetStore
 from judgebench.data.task_files import TaskFiles
-from judgebench.errors import InputError, counted, listed, suggest
+from judgebench.errors import InputError, counted, suggest
 from judgebench.hooks.registry import Registry
 from judgebench.options import ScoreOptions
 from judgebench.records.arguments import PathLike, many
-from judgebench.records.cases import Judgment
 from judgebench.records.results import Provenance, Summary
 from judgebench.records.samples import by_model
 from judgebench.scoring import labels
@@ -36,7 +36,7 @@ Sources = PathLike | Sequence[PathLike | Openable]
 
 @dataclass(kw_only=True)
 class OpenedSources(ScoreOptions):
-    is_about_judge: bool = False
+    """The sources' tasks, each with its judgments and their labels."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,12 +55,20 @@ class OpenedSources(ScoreOptions):
         self._check_baseline()
         self._shown_as_examples = 0
         if self.label_sources:
-            self._add_labels()
+            files = list(map(self._label_file, self.label_sources))
+            is_positive_chosen = "positive" in self.settings
+            labels.add_labels(self.tasks, files, self.raters, is_positive_chosen, self.reporter)
             self.leave_out_examples()
-        for task in self.tasks:  # last, since a label names the one answer that it is about
-            samples = task.source.recorded.samples
-            if not (self.is_about_judge and labels.has_votes_among(task.judgments, samples)):
-                task.judgments = by_model(task.judgments, samples)
+
+    def warn_of_unused_labels(self) -> None:
+        for task in self.tasks:
+            if reasons := unused(task.judgments):
+                total = len({id(label) for case in task.judgments for label in case.labels})
+                whys = "; ".join(f"{number:,} {why}" for why, number in reasons.most_common())
+                self.reporter.warn(
+                    f"{task.source.path}: {reasons.total():,} of {counted(total, 'label')} on "
+                    f"{task.name} cannot be used: {whys}."
+                )
 
     def leave_out_examples(self) -> None:
         """Labels that a judge was taught with are no test of it."""
@@ -153,6 +161,7 @@ class OpenedSources(ScoreOptions):
                 judgments, compiled.scale, is_chosen, str(source.path), self.reporter
             )
         mark_same_questions(judgments, compiled.spec)
+        judgments = by_model(judgments, source.recorded.samples)
         files = TaskFiles(compiled.spec.assets, self._store, self.reporter)
         return JudgedTask(name, source, compiled, files.content, judgments)
 
@@ -163,46 +172,11 @@ class OpenedSources(ScoreOptions):
             hint = suggest(self.baseline, models)
             raise InputError(f"the baseline {self.baseline!r} is not among the models. {hint}")
 
-    def _add_labels(self) -> None:
-        """Each file is joined by itself, since files may be of different kinds."""
-        wanted = [s for s in self.label_sources if labels.has_raters(s.recorded, self.raters)]
-        by_task: dict[int, list[list[Judgment]]] = {}
-        for source in wanted or self.label_sources:
-            for task, judgments in self._labelled(source):
-                by_task.setdefault(id(task), []).append(judgments)
-        for task in self.tasks:
-            if id(task) in by_task:
-                task.judgments = labels.merged(by_task[id(task)], self.reporter)
-
-    def _labelled(self, source: Source) -> Iterator[tuple[JudgedTask, list[Judgment]]]:
-        path, said = source.path, source.recorded.judgments
-        if not (source.provenance or source.recorded.are_votes or self.upstream_rules):
-            said = [j for name in source.tasks for j in self._task(name, source).judgments]
-        unnamed = str(path) if len(self.label_sources) > 1 else ""
-        given = labels.as_labels(said, self.raters, str(path), unnamed)
-        if failed := [judgment for judgment in said if judgment.status == "failed"]:
-            self.reporter.warn(
-                f"{path}: no label can be read in {counted(len(failed), 'row')}, such as id "
-                f"{failed[0].id}: {failed[0].error}."
-            )
-        models = {judgment.models[-1] for task in self.tasks for judgment in task.judgments}
-        if given[0].sample:
-            owners = {k: m for s in self.opened for k, (m, _) in s.recorded.samples.items()}
-            models = {owners.get(name, name) for name in models}
-        if given[0].models == ("",) and len(models) > 1:
-            raise InputError(
-                f"{path}: add a `model` column, since there are several: {listed(sorted(models))}."
-            )
-        labelled = {source.plain_name(label.task) for label in given}
-        for task in self.tasks:
-            own = [x for x in given if source.plain_name(x.task) == task.compiled.spec.name]
-            # Labels may be of another task, unless they are of one beside this in its source.
-            if not own and labelled & set(map(task.source.plain_name, task.source.tasks)):
-                continue
-            own = labels.on_samples(own or given, task.source.recorded.samples)
-            if source.recorded.are_votes:
-                own = labels.checked(own, task.compiled, str(path), self.reporter)
-            yield task, labels.with_labels(task.judgments, own, str(path), self.reporter)
+    def _label_file(self, source: Source) -> labels.LabelFile:
+        if source.provenance or source.recorded.are_votes or self.upstream_rules:
+            return labels.LabelFile(source, source.recorded.judgments)
+        checked = [j for name in source.tasks for j in self._task(name, source).judgments]
+        return labels.LabelFile(source, checked)
 
 
 def _distinct(sources: object) -> list[Openable]:

@@ -7,7 +7,7 @@ from statistics import fmean
 from judgebench.records.cases import Judgment
 from judgebench.stats.calibration import follows, rising_curve
 from judgebench.task.calibration import Calibration, calibrated, on_curve
-from judgebench.tuning.label_errors import rated
+from judgebench.tuning.label_errors import rated, score_name
 
 _FOLDS = 5
 
@@ -51,8 +51,8 @@ def cross_validated(
 def _pairs(cases: Sequence[Judgment]) -> dict[str, tuple[list[float], list[float]]]:
     """By name, the judge's scores and the labels' means."""
     pairs: dict[str, tuple[list[float], list[float]]] = {}
-    for one in (one for case in cases for one in rated(case)):
-        judged, labelled = pairs.setdefault(one.name, ([], []))
-        judged.append(one.judged)
+    for one in (one for case in cases for one in rated(case) if one.kind == "score"):
+        judged, labelled = pairs.setdefault(score_name(one), ([], []))
+        judged.append(one.judged.value)
         labelled.append(fmean(one.votes))
     return pairs

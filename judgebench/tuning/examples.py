@@ -17,8 +17,7 @@ from judgebench.records.transcripts import as_history
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.task.prompts import Prompts
 from judgebench.task.spec import Example
-from judgebench.tuning.label_errors import error_of, rated
-from judgebench.tuning.label_notes import Notes
+from judgebench.tuning.label_errors import error_of, notes_on, rated
 
 _MOST_CHARACTERS = 12_000  # of one example's prompt, which every call pays for
 _LONGEST_RESULT = 60
@@ -32,9 +31,9 @@ class ExampleMaker:
     parser reads the raters' result in its reply.
     """
 
-    def __init__(self, task: JudgedTask, cases: Sequence[Judgment], notes: Notes) -> None:
+    def __init__(self, task: JudgedTask, cases: Sequence[Judgment]) -> None:
         compiled = task.compiled
-        self._cases, self._notes, self._parser = cases, notes, compiled.parser()
+        self._cases, self._parser = cases, compiled.parser()
         self._prompts = Prompts(compiled.spec, compiled.document, compiled.context, task.asset)
         replies = [call.reply or "" for case in cases for call in case.calls if not call.error]
         ends = {line.strip() for text in replies for line in _first_and_last_lines(text)}
@@ -49,8 +48,8 @@ class ExampleMaker:
         Within a result, the judge's worst mistakes come first, and those with a note before all.
         """
         by_result: dict[str, list[Judgment]] = {}
-        for case in sorted(self._cases, key=lambda c: (not self._notes.on(c), -error_of(c))):
-            result = _result(case, self._notes.as_seen(case)[0])
+        for case in sorted(self._cases, key=lambda c: (not notes_on(c)[1], -error_of(c))):
+            result = _result(case, notes_on(case)[0])
             if result is not None and _is_one_call(case):
                 by_result.setdefault(str(result), []).append(case)
         examples: dict[str, Example] = {}
@@ -67,7 +66,7 @@ class ExampleMaker:
     def _example(self, judgment: Judgment) -> Example | None:
         assert judgment.item
         item, turn = judgment.item, judgment.turn
-        case, (order, notes) = Case(item, turn, judgment.models), self._notes.as_seen(judgment)
+        case, (order, notes) = Case(item, turn, judgment.models), notes_on(judgment)
         reply = self._reply(self._parser.for_case(case), _result(judgment, order), "\n".join(notes))
         if reply is None:
             return None
@@ -76,7 +75,7 @@ class ExampleMaker:
             fields["history"] = as_history(earlier)
         example = Example.model_construct(
             question=case.question,
-            answers=[case.answer(model) for model in order],
+            answers=[item.transcript(model, turn).answers_with_calls[-1] for model in order],
             reference=item.references[turn - 1] if len(item.references) >= turn else None,
             fields=fields,
             reply=reply,
@@ -126,7 +125,7 @@ def _result(case: Judgment, order: tuple[str, ...]) -> Any:
     """What the raters gave, by position. None where they are split or left something out."""
     found = rated(case)
     if found[0].kind == "score":
-        scores = {(one.model, one.name): median_low(one.votes) for one in found}
+        scores = {(one.judged.model, one.judged.criterion): median_low(one.votes) for one in found}
         if isinstance(case.scores.get(order[0]), dict):
             return {name: value for (_, name), value in scores.items()}
         by_model = {model: value for (model, _), value in scores.items()}
@@ -134,11 +133,11 @@ def _result(case: Judgment, order: tuple[str, ...]) -> Any:
             return None
         return by_model[order[0]] if len(order) == 1 else [by_model[model] for model in order]
     [(vote, times)] = Counter(found[0].votes).most_common(1)
-    if 2 * times <= len(found[0].votes) or found[0].kind == "criterion":
+    if 2 * times <= len(found[0].votes):
         return None
-    if found[0].kind == "class":
-        return Class(vote)
-    return {order[0]: "A", order[-1]: "B", TIE: TIE}.get(vote)
+    if found[0].kind == "winner" and len(order) == 2:
+        return {order[0]: "A", order[1]: "B", TIE: TIE}[found[0].judged.worded(vote)]
+    return Class(vote) if isinstance(vote, str) else None
 
 
 def _forms(result: Any, note: str) -> tuple[list[str], Callable[[Any], bool]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 
+from judgebench.analysis.label_join import Compared
 from judgebench.data.visible import after_thinking
 from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import CaseFailed, InputError
@@ -13,9 +14,8 @@ from judgebench.records.messages import Message, Request
 from judgebench.records.rubrics import Criterion
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.task import escaping
-from judgebench.task.usage import named_fields
-from judgebench.tuning.label_errors import Rated, error_of, rated
-from judgebench.tuning.label_notes import Notes
+from judgebench.task.usage import usage_of
+from judgebench.tuning.label_errors import error_of, notes_on, rated, score_name
 
 WRITING = {"temperature": 0, "max_tokens": 512}
 
@@ -35,15 +35,15 @@ _ASK = (
 )
 
 
-def guidance_prompt(task: JudgedTask, cases: Sequence[Judgment], notes: Notes) -> str | None:
+def guidance_prompt(task: JudgedTask, cases: Sequence[Judgment]) -> str | None:
     """None if the judge agrees with every label."""
-    ranked = sorted(cases, key=lambda case: (-error_of(case), not notes.on(case)))
-    wrong = [case for case in ranked if error_of(case)][:_DISAGREEMENTS]
+    ranked = sorted(cases, key=lambda case: (-error_of(case), not notes_on(case)[1]))
+    wrong = [case for case in ranked if any(one.disagrees for one in rated(case))][:_DISAGREEMENTS]
     if not wrong:
         return None
-    right = ranked[len(wrong) :][-_AGREEMENTS:]
-    fields = named_fields(task.compiled.spec)
-    shown = ("\n".join(("<case>", *_case(c, fields, notes), "</case>")) for c in wrong + right)
+    right = [case for case in ranked if all(case is not other for other in wrong)][-_AGREEMENTS:]
+    fields = usage_of(task.compiled.spec).shown
+    shown = ("\n".join(("<case>", *_case(c, fields), "</case>")) for c in wrong + right)
     outer = _sections(())  # the judge's prompt keeps its own tags
     prompt = _tagged("judge_prompt", _judge_prompt(task, wrong[0]), outer, _LONGEST_PROMPT)
     return outer.explained("\n\n".join((_TASK, prompt, *shown, _ASK)))
@@ -86,10 +86,10 @@ def _judge_prompt(task: JudgedTask, judgment: Judgment) -> str:
     return task.compiled.spec.prompt.user
 
 
-def _case(judgment: Judgment, fields: frozenset[str], notes: Notes) -> Iterator[str]:
+def _case(judgment: Judgment, fields: frozenset[str]) -> Iterator[str]:
     assert judgment.item
     item, turn = judgment.item, judgment.turn
-    order, written = notes.as_seen(judgment)
+    order, written = notes_on(judgment)
     names = {m: f"answer_{n}" if len(order) > 1 else "answer" for n, m in enumerate(order, 1)}
     texts = [(name, value) for name, value in item.fields.items() if name in fields]
     texts += [("question", item.questions[turn - 1])]
@@ -112,17 +112,24 @@ def _case(judgment: Judgment, fields: frozenset[str], notes: Notes) -> Iterator[
     yield from (_tagged("people_note", note, tags) for note in written)
 
 
-def _results(one: Rated, judgment: Judgment, names: dict[str, str]) -> str:
+def _results(one: Compared, judgment: Judgment, names: dict[str, str]) -> str:
     def said(result: object) -> str:
         if one.kind == "score":
             return f"{result:.3g}"
-        return names.get(str(result), str(result)) if one.kind == "winner" else str(result)
+        text = one.judged.worded(result)
+        return names[text] if one.kind == "winner" else text
 
-    subject = f"{one.name} of {names[one.model]}" if one.kind == "score" else one.kind
+    subject = f"{score_name(one)} of {names[one.judged.model]}" if one.kind == "score" else one.kind
+    if one.kind == "winner" and len(judgment.models) > 2:
+        subject += f" of {' and '.join(map(names.__getitem__, one.models))}"
     if one.kind == "criterion" and judgment.item:
-        subject += f' "{Criterion.listed_in(judgment.item)[int(one.name) - 1].description}"'
+        subject += (
+            f' "{Criterion.listed_in(judgment.item)[int(one.judged.criterion) - 1].description}"'
+        )
     people = ", ".join(map(said, one.votes))
-    return f"For the {subject}, the judge gave: {said(one.judged)}. The people gave: {people}."
+    return (
+        f"For the {subject}, the judge gave: {said(one.judged.value)}. The people gave: {people}."
+    )
 
 
 def _sections(tags: Sequence[str]) -> escaping.Sections:

@@ -8,18 +8,19 @@ from judgebench import stats
 from judgebench.errors import counted
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, decimal_places
+from judgebench.records.outcomes import Kind
 from judgebench.stats.differences import Difference, paired_difference
 from judgebench.task.calibration import Calibration
 from judgebench.task.compiled import CompiledTask
 from judgebench.tuning.calibrating import applied
-from judgebench.tuning.label_errors import Constant, Kind, error_of, rated
+from judgebench.tuning.label_errors import Constant, error_of, rated, score_name
 from judgebench.tuning.label_parts import FEWEST_TO_TEST, LabelParts
 
 GAIN = "held_out_gain"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TestResult:
     figures: list[Figure]
     sentences: list[str]
     is_real: bool = False
@@ -34,7 +35,7 @@ def as_metric(error: float, kind: Kind) -> float:
     return error if kind == "score" else 100 - error
 
 
-def untested(parts: LabelParts, is_changed: bool) -> Outcome:
+def untested(parts: LabelParts, is_changed: bool) -> TestResult:
     figure = Figure("tuned", GAIN, stats.Estimate(None), 0, headline=True, extra={"p": 1.0})
     number = counted(parts.count(parts.tuning), "question")
     sentence = (
@@ -45,12 +46,12 @@ def untested(parts: LabelParts, is_changed: bool) -> Outcome:
         sentence += " Ids with the same question count as one."
     if is_changed:
         sentence += " The calibration was fitted on all of the labels, and is not tested."
-    return Outcome([figure], [sentence])
+    return TestResult([figure], [sentence])
 
 
 def tested(
     parts: LabelParts, judged: Sequence[Judgment], calibration: Calibration, task: CompiledTask
-) -> Outcome:
+) -> TestResult:
     """`judged` is `parts.held_out` itself, or the same cases as a changed prompt judged them."""
     tuned = applied(judged, calibration)
     is_changed = bool(calibration) or judged is not parts.held_out
@@ -82,7 +83,7 @@ def tested(
     start = f"On the {counted(len(set(questions)), 'question')} held out, {measure}"
     if not is_changed:
         facts = f"{start} is {shown['original']}, and {constant} gets {shown['constant']}."
-        return Outcome(figures, ["There is no gain: keep the original task.", facts])
+        return TestResult(figures, ["There is no gain: keep the original task.", facts])
     facts = (
         f"{start} goes from {shown['original']} to {shown['tuned']}, a gain of "
         f"{_worded(gain, kind)}. For comparison, {constant} gets {shown['constant']}; the gain "
@@ -90,7 +91,7 @@ def tested(
     )
     is_real = _is_above_zero(gain) and _is_above_zero(lead)
     verdict = "The gain is real." if is_real else _doubt(gain, lead, len(set(questions)))
-    return Outcome(figures, [verdict, facts], is_real)
+    return TestResult(figures, [verdict, facts], is_real)
 
 
 def _spans(
@@ -102,7 +103,7 @@ def _spans(
     """
     if parts.kind != "score":
         return 100, 100
-    names = {one.name for case in parts.held_out for one in rated(case)}
+    names = {score_name(one) for case in parts.held_out for one in rated(case)}
     scales = {name: task.scales.get(name, task.scale) for name in names}
     given = {**scales, **{name: tuple(curve.values()) for name, curve in calibration.items()}}
     return (

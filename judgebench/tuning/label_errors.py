@@ -1,74 +1,50 @@
-"""How far a judgment is from its labels, for every kind of verdict."""
+"""How far a judgment is from its labels, and what the raters wrote beside them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 from statistics import fmean, median
-from typing import Any, Literal
+from typing import Any
 
-from judgebench.data.tables import column_name
-from judgebench.records.cases import TIE, Judgment
-from judgebench.records.rubrics import Class
+from judgebench.analysis.label_join import Compared, is_match, join, kind_to_compare, within
+from judgebench.records.cases import Judgment
+from judgebench.records.outcomes import AnyOf
 from judgebench.task.calibration import PLAIN
 
-Kind = Literal["score", "class", "winner", "criterion"]
+_TIE_POINTS = 0.5
+_COIN_TOSS = 50.0
 
 
-@dataclass(frozen=True)
-class Rated:
-    """One thing on which both the judge and the raters gave a result."""
-
-    kind: Kind
-    judged: Any
-    votes: Sequence[Any]
-    name: str = ""
-    """Of a score, its criterion. Of a checklist's criterion, its number."""
-    model: str = ""
-
-    @property
-    def error(self) -> float:
-        """For a score, the distance from the votes' mean. Else the percentage that differ."""
-        if self.kind == "score":
-            return float(abs(self.judged - fmean(self.votes)))
-        if self.kind == "class":  # as far down the taxonomy as the label goes
-            return 100 * fmean(not Class(vote).covers(self.judged) for vote in self.votes)
-        if self.judged is None:  # a coin toss, which never gives a tie
-            return fmean(100 if vote == TIE else 50 for vote in self.votes)
-        return 100 * fmean(vote != self.judged for vote in self.votes)
+def rated(case: Judgment) -> list[Compared]:
+    """What both the judge and the raters gave a result on. The judge also scores a reference."""
+    if (kind := kind_to_compare([case])) == "winner":
+        return join([case], kind)
+    return join([case], "class") or [x for x in within(case) if x.votes and x.kind == kind]
 
 
-def rated(judgment: Judgment) -> list[Rated]:
-    return [one for one in _rated(judgment) if one.votes] if judgment.ok else []
+def score_name(one: Compared) -> str:
+    return one.judged.criterion or PLAIN
 
 
-def error_of(judgment: Judgment) -> float:
-    return fmean(one.error for one in rated(judgment))
+def error_of(case: Judgment) -> float:
+    """A judge that names only the best answer may leave every labelled pair undecided."""
+    return fmean([_error(one, one.judged.value) for one in rated(case)] or [_COIN_TOSS])
 
 
-def _rated(judgment: Judgment) -> Iterator[Rated]:
-    labels = judgment.labels
-    if judgment.claim_labels:
-        verdicts = zip(judgment.claims, *judgment.claim_labels, strict=True)
-        for number, (judged, *said) in enumerate(verdicts, 1):
-            yield Rated("criterion", judged, [vote for vote in said if vote], str(number))
-    elif judgment.choice and any(label.choice for label in labels):
-        yield Rated("class", judgment.choice, [x.choice for x in labels if x.choice])
-    elif judgment.winner:
-        # A vote lists the pair that it is about, which may be two of several answers.
-        votes = [x for x in labels if x.winner and set(x.scores) in (set(), set(judgment.models))]
-        yield Rated("winner", judgment.winner, [vote.winner for vote in votes])
-    else:
-        for model, score in judgment.scores.items():
-            own = _by_name(score)
-            given = [_by_name(x.scores[model]) for x in labels if x.scores.get(model) is not None]
-            for name, judged in own.items():
-                names = {column_name(name), PLAIN} if len(own) == 1 else {column_name(name)}
-                said = [v for one in given for key, v in one.items() if column_name(key) in names]
-                yield Rated("score", judged, said, name, model)
+def _error(one: Compared, judged: Any) -> float:
+    """For a score, the distance from the votes' mean. Else the percentage that differ."""
+    if one.kind == "score":
+        return float(abs(judged - fmean(one.votes)))
+    if judged is None:  # a coin toss, which never gives a tie
+        return fmean(100 if vote == _TIE_POINTS else _COIN_TOSS for vote in one.votes)
+    return 100 * fmean(not is_match(judged, vote) for vote in one.votes)
 
 
-def _by_name(score: Any) -> Mapping[str, float]:
-    return score if isinstance(score, Mapping) else {PLAIN: score}
+def notes_on(case: Judgment) -> tuple[tuple[str, ...], list[str]]:
+    """An order of the case's answers, and the notes of the raters who saw them in that order."""
+    raters = {label.rater for label in case.labels}
+    notes = [(x.note, (x.model, x.opponent)) for x in case.notes if x.rater in raters]
+    order = next((seen for _, seen in notes if {*seen} == {*case.models}), case.models)
+    return order, list(dict.fromkeys(text for text, seen in notes if not seen[1] or seen == order))
 
 
 class Constant:
@@ -77,27 +53,31 @@ class Constant:
     def __init__(self, judgments: Sequence[Judgment]) -> None:
         seen = [one for judgment in judgments for one in rated(judgment)]
         votes = Counter(vote for one in seen for vote in one.votes)
-        self._kind, self._medians = seen[0].kind, {}
+        self._example, self._medians = seen[0].judged, {}
         self._verdict = votes.most_common(1)[0][0]
-        if self._kind == "score":
+        if self._example.kind == "score":
             self._verdict = median(fmean(one.votes) for one in seen)
-            for name in dict.fromkeys(one.name for one in seen):
-                self._medians[name] = median(fmean(one.votes) for one in seen if one.name == name)
-        elif self._kind == "winner":  # a judge is not told whose answer is whose
-            self._verdict = TIE if 3 * votes[TIE] > votes.total() else None
+            for name in dict.fromkeys(map(score_name, seen)):
+                self._medians[name] = median(fmean(x.votes) for x in seen if score_name(x) == name)
+        elif self._example.kind == "winner":  # a judge is not told whose answer is whose
+            self._verdict = _TIE_POINTS if 3 * votes[_TIE_POINTS] > votes.total() else None
+        elif isinstance(self._verdict, AnyOf):
+            self._verdict = self._verdict[0]
 
     def error_on(self, judgment: Judgment) -> float:
-        return fmean(
-            replace(one, judged=self._medians.get(one.name, self._verdict)).error
-            for one in rated(judgment)
-        )
+        return fmean(_error(one, self._value(score_name(one))) for one in rated(judgment))
 
     def farthest_from(self, name: str, scores: Iterable[float]) -> float:
-        return float(max(abs(score - self._medians.get(name, self._verdict)) for score in scores))
+        return float(max(abs(score - self._value(name)) for score in scores))
+
+    def _value(self, name: str) -> Any:
+        return self._medians.get(name, self._verdict)
 
     def __str__(self) -> str:
         if len(self._medians) > 1:
             return "always giving each criterion's median"
-        if self._kind == "score":
+        if self._example.kind == "score":
             return f"always giving {self._verdict:.3g}"
-        return f'always saying "{self._verdict}"' if self._verdict else "tossing a coin"
+        if self._verdict is None:
+            return "tossing a coin"
+        return f'always saying "{self._example.worded(self._verdict)}"'

@@ -7,10 +7,11 @@ from hashlib import sha256
 
 from judgebench.errors import InputError, counted
 from judgebench.records.cases import Judgment
+from judgebench.records.outcomes import Kind
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.stats.intervals import FEWEST_QUESTIONS
 from judgebench.terminal import Reporter
-from judgebench.tuning.label_errors import Kind, rated
+from judgebench.tuning.label_errors import rated
 
 FEWEST_TO_TEST = 2 * FEWEST_QUESTIONS
 

@@ -16,7 +16,6 @@ from judgebench.tuning.calls import TuningCalls
 from judgebench.tuning.examples import ExampleMaker
 from judgebench.tuning.guidance import guidance_prompt
 from judgebench.tuning.label_errors import error_of
-from judgebench.tuning.label_notes import Notes
 from judgebench.tuning.label_parts import LabelParts
 
 # The chance that scores which are only noise get calibrated, for the original prompt and for each
@@ -43,10 +42,8 @@ class Candidate:
 
 
 class Search:
-    def __init__(
-        self, options: TuneOptions, task: JudgedTask, parts: LabelParts, notes: Notes
-    ) -> None:
-        self._options, self._task, self._parts, self._notes = options, task, parts, notes
+    def __init__(self, options: TuneOptions, task: JudgedTask, parts: LabelParts) -> None:
+        self._options, self._task, self._parts = options, task, parts
         self.remarks: list[str] = []
         """What could not be tried, and why."""
         self._may_calibrate = "calibration" in options.methods and all(
@@ -81,14 +78,14 @@ class Search:
         return found
 
     def _prompts(self, calls: TuningCalls) -> list[dict[str, Any]]:
-        notes, tried = self._notes, self._options.methods
-        guidance = self._guidance(calls, notes) if "guidance" in tried else {}
-        examples = self._examples(notes) if "examples" in tried else {}
+        tried = self._options.methods
+        guidance = self._guidance(calls) if "guidance" in tried else {}
+        examples = self._examples() if "examples" in tried else {}
         both = guidance | examples if guidance and examples else {}
         return [prompt for prompt in (guidance, examples, both) if prompt]
 
-    def _guidance(self, calls: TuningCalls, notes: Notes) -> dict[str, Any]:
-        prompt = guidance_prompt(self._task, self._parts.teaching, notes)
+    def _guidance(self, calls: TuningCalls) -> dict[str, Any]:
+        prompt = guidance_prompt(self._task, self._parts.teaching)
         written = (
             calls.guidance(prompt) if prompt else CaseFailed("there is no disagreement to study")
         )
@@ -98,8 +95,8 @@ class Search:
         earlier = (self._task.compiled.spec.guidance or "").strip()
         return {"guidance": "\n\n".join(filter(None, (earlier, written)))}
 
-    def _examples(self, notes: Notes) -> dict[str, Any]:
-        made = ExampleMaker(self._task, self._parts.teaching, notes).chosen(self._options.examples)
+    def _examples(self) -> dict[str, Any]:
+        made = ExampleMaker(self._task, self._parts.teaching).chosen(self._options.examples)
         if not made:
             self.remarks.append(
                 "No examples were tried: an example must be a short case of text alone, which one "

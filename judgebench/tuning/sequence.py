@@ -14,7 +14,6 @@ from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.tuning import held_out
 from judgebench.tuning.calls import TuningCalls
 from judgebench.tuning.judges import setup_for
-from judgebench.tuning.label_notes import Notes
 from judgebench.tuning.label_parts import LabelParts, split
 from judgebench.tuning.search import Candidate, Search, errors_of, too_many_failures
 from judgebench.tuning.tuned_file import TunedFile, is_file_name
@@ -54,8 +53,7 @@ class _Tuning:
         self, options: TuneOptions, opened: OpenedSources, task: JudgedTask, parts: LabelParts
     ) -> None:
         self._options, self._opened, self._task, self._parts = options, opened, task, parts
-        notes = Notes(opened.label_sources, task.source.recorded.samples)
-        self._search = Search(options, task, parts, notes)
+        self._search = Search(options, task, parts)
 
     def fill(self, summary: Summary, file: TunedFile) -> None:
         calls, parts = self._calls(), self._parts
@@ -121,7 +119,7 @@ class _Tuning:
         candidates: Sequence[Candidate],
         errors: Sequence[float],
         best: Candidate,
-        outcome: held_out.Outcome,
+        outcome: held_out.TestResult,
     ) -> None:
         name, kind = self._task.name, self._parts.kind
         summary.metrics += [metric_row(name, "all", figure) for figure in outcome.figures]
@@ -136,7 +134,7 @@ class _Tuning:
         self._say(summary, *outcome.sentences, *self._search.remarks)
 
     def _write(
-        self, summary: Summary, file: TunedFile, best: Candidate, outcome: held_out.Outcome
+        self, summary: Summary, file: TunedFile, best: Candidate, outcome: held_out.TestResult
     ) -> None:
         task, notes = self._task, []
         judges = listed(task.facts.get("by_judge") or task.source.judges) or "the run's judge"

@@ -21,10 +21,8 @@ class Accuracy(Aggregator):
 
     metrics = ("accuracy", "both_right_rate", "position_consistency", "macro_accuracy")
 
-    def __init__(
-        self, macro: str | None = None, seed: int = 0, orders: Literal["mean", "net"] = "mean"
-    ) -> None:
-        self._macro, self._seed = macro, seed
+    def __init__(self, macro: str | None = None, orders: Literal["mean", "net"] = "mean") -> None:
+        self._macro = macro
         self._credits = _net_credits if orders == "net" else credits
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
@@ -52,7 +50,7 @@ class Accuracy(Aggregator):
         if len(sizes) > 1:
             weights = [1 / sizes[j.groups.get(self._macro or "")] for j, _ in seen]
             values, ids = [credit for _, credit in seen], [j.question_id for j, _ in seen]
-            estimate = stats.mean(values, ids, weights=weights, scale=(0, 1), seed=self._seed)
+            estimate = stats.mean(values, ids, weights=weights, scale=(0, 1))
             yield Figure.over(judgments, judge_of(judgments), "macro_accuracy", estimate.times(100))
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
@@ -67,12 +65,12 @@ class Accuracy(Aggregator):
     def _rates(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = judge_of(judgments)
         seen = [(j.question_id, credit) for j in judgments for credit in self._credits(j)]
-        yield as_headline(share(judge, "accuracy", seen, self._seed), judgments)
+        yield as_headline(share(judge, "accuracy", seen), judgments)
         if both := [j for j in judgments if j.ok and j.by_order]:
             right = [(j.question_id, float(credit == 1)) for j in both for credit in credits(j)]
             same = [(j.question_id, float(len(set(j.by_order)) == 1)) for j in both]
-            yield share(judge, "both_right_rate", right, self._seed)
-            yield share(judge, "position_consistency", same, self._seed)
+            yield share(judge, "both_right_rate", right)
+            yield share(judge, "position_consistency", same)
 
 
 def _net_credits(judgment: Judgment) -> Iterator[float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from judgebench import Aggregator, Figure, Judgment
 from judgebench.analysis.bias import Bias
-from judgebench.analysis.classification import compared
+from judgebench.analysis.label_join import join
 from judgebench.analysis.shares import as_headline, judge_of, share, worded
 from judgebench_plugins.aggregators.accuracy import credits
 
@@ -18,8 +18,10 @@ class Card(Aggregator):
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         judge = self._judge or judge_of(judgments)
         seen = [(j.question_id, credit) for j in judgments for credit in credits(j)]
-        seen += [(p.question_id, float(p.is_right)) for p in compared(judgments)]
-        yield as_headline(share(judge, "label_agreement", seen, self._seed), judgments)
+        seen += [
+            (one.question_id, float(x)) for one in join(judgments, "class") for x in one.matches
+        ]
+        yield as_headline(share(judge, "label_agreement", seen), judgments)
         pairs = [j for j in judgments if len(j.models) == 2]
         biases = Bias(judge=judge, seed=self._seed).figures(pairs)
         yield from (Figure(judge, f.metric, f.estimate, f.n) for f in biases if f.metric in _BIASES)
@@ -28,7 +30,7 @@ class Card(Aggregator):
             (j, c) for j in judgments for c in j.calls if c.reply is not None and not c.attempt
         )
         unread = [(j.question_id, float(call.reading is None)) for j, call in firsts]
-        yield share(judge, "unreadable_rate", unread, self._seed)
+        yield share(judge, "unreadable_rate", unread)
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
         found = {figure.metric: figure.estimate for figure in figures}

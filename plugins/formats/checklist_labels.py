@@ -7,23 +7,12 @@ from typing import Any
 
 from judgebench import Call, InputError, Judgment, Recorded, Row
 from judgebench.records.cases import Item
-from judgebench.records.rows import normal_id, text_id
+from judgebench.records.label_values import yes_or_no
+from judgebench.records.rows import NAMES, is_empty, normal_id, text_id
 from judgebench.records.rubrics import Criterion
-from judgebench_plugins.formats.own_labels import note_of
-from judgebench_plugins.formats.shared import number_in, rater_of, task_of_label
+from judgebench_plugins.formats.shared import note_of, rater_of, task_of_label, turn_of
 
 _MET = ("met", "criteria_met", "satisfied")
-_ID = ("question_id", "id", "uid", "prompt_id")
-_QUESTION = ("question", "instruction", "prompt", "query", "input")
-_WORDS = {
-    **dict.fromkeys(("1", "true", "yes", "y", "pass", "met"), True),
-    **dict.fromkeys(("0", "false", "no", "n", "fail", "not met", "unmet"), False),
-}
-
-
-def yes_or_no(cell: object) -> bool | None:
-    """None for anything else."""
-    return _WORDS.get(normal_id(cell).lower())
 
 
 def holds_verdicts(row: Mapping[str, Any]) -> bool:
@@ -43,7 +32,7 @@ def read_verdicts(rows: Iterable[Row]) -> Recorded:
     judgments, times_asked = [], Counter[tuple[object, ...]]()
     for row in _gathered(given) if is_long else given:
         judgment = _judgment(row)
-        if not any(name in row.data for name in _ID):  # a run numbers a repeated question so
+        if not row.id:  # a run numbers a repeated question in the same way
             times_asked[key := (judgment.id, judgment.models, rater_of(row))] += 1
             judgment.id += f"-{times_asked[key]}" if times_asked[key] > 1 else ""
         if any(judgment.claims):
@@ -76,17 +65,16 @@ def _judgment(row: Row) -> Judgment:
     criteria = Criterion.listed_in(item)
     verdicts = tuple(_verdict(c.fields, f"{row.where}: criterion {c.name}") for c in criteria)
     models = (str(row.data.get("model") or "").strip(),)
-    turn = int(number_in(row, "turn", row.data.get("turn") or 0))
     score = Criterion.percent_earned(criteria, verdicts)
     calls = (Call(rater_of(row), 0, models, note_of(row), list(verdicts)),)
     task = task_of_label(row, "checklist")
-    judgment = Judgment(task, item.id, turn, models, "ok", calls=calls, item=item)
+    judgment = Judgment(task, item.id, turn_of(row), models, "ok", calls=calls, item=item)
     return replace(judgment, scores={} if score is None else {models[0]: score}, claims=verdicts)
 
 
 def _verdict(fields: Mapping[str, Any], where: str) -> str:
     name = next((name for name in _MET if name in fields), "")
-    if (cell := fields.get(name)) is None or cell != cell or not str(cell).strip():
+    if is_empty(cell := fields.get(name)):
         return ""
     if (is_met := yes_or_no(cell)) is None:
         raise InputError(f"{where}: {name!r} must be yes, no or empty, not {cell!r}.")
@@ -94,11 +82,10 @@ def _verdict(fields: Mapping[str, Any], where: str) -> str:
 
 
 def _id(row: Row) -> str:
-    question = _question(row)
-    if question and not any(name in row.data for name in _ID):
+    if not row.id and (question := _question(row)):
         return text_id([question])
-    return normal_id(row.require(next((name for name in _ID if name in row.data), "id")))
+    return normal_id(row.require(*NAMES["id"]))
 
 
 def _question(row: Row) -> str:
-    return next((text for name in _QUESTION if isinstance(text := row.data.get(name), str)), "")
+    return next((text for name in NAMES["question"] if isinstance(text := row.get(name), str)), "")

@@ -6,10 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from judgebench import Row
+from judgebench.records.rows import NAMES
 
 _BOOKKEEPING = ("annotation_id", "lead_time", "created_at", "updated_at", "agreement")
 _VALUES = ("rating", "number", "choices")
-_KEPT_DATA = ("id", "question_id", "turn", "model")
+_KEPT_DATA = (*NAMES["id"], "turn", "model", "sample")
 
 
 def is_task(row: Mapping[str, Any]) -> bool:
@@ -29,11 +30,20 @@ def plain(row: Mapping[str, Any]) -> dict[str, Any]:
     """A row of the CSV or JSON-MIN export."""
     if "annotation_id" not in row:
         return dict(row)
-    return {name: _value(cell) for name, cell in row.items() if name not in _BOOKKEEPING}
+    cells = {name: _value(cell) for name, cell in row.items() if name not in _BOOKKEEPING}
+    return _without_own_id(cells)
+
+
+def _without_own_id(row: dict[str, Any]) -> dict[str, Any]:
+    """Beside another column for the question's id, `id` is Label Studio's own number."""
+    others = {name: cell for name, cell in row.items() if name != "id"}
+    return others if others.keys() & NAMES["id"] else row
 
 
 def _annotations(task: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    known = {"id": task.get("id")} | {k: v for k, v in task["data"].items() if k in _KEPT_DATA}
+    known = _without_own_id(
+        {"id": task.get("id")} | {k: v for k, v in task["data"].items() if k in _KEPT_DATA}
+    )
     for annotation in task["annotations"]:
         if not isinstance(annotation, dict) or annotation.get("was_cancelled"):
             continue

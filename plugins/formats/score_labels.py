@@ -1,118 +1,98 @@
-"""People's labels: an id with a `score`, a `class`, or a column for each criterion."""
+"""People's labels: an id with a `score`, a `class`, or a column for each criterion.
+
+It also reads the file of `judgebench label`, which can hold several tasks and kinds of label.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row
-from judgebench.records.rows import normal_id
-from judgebench_plugins.formats import checklist_labels, label_studio, own_labels
-from judgebench_plugins.formats.shared import as_number, number_in, rater_of, task_of_label
+from judgebench.analysis.label_join import as_labels
+from judgebench.records.label_values import yes_or_no
+from judgebench.records.outcomes import Outcome
+from judgebench.records.rows import NAMES, find_column, is_empty, normal_id
+from judgebench_plugins.formats import checklist_labels, label_studio
+from judgebench_plugins.formats.shared import (
+    as_number,
+    note_of,
+    own_kind,
+    rater_of,
+    task_of_label,
+    turn_of,
+)
 from judgebench_plugins.formats.votes import Votes
 
-_SCORE = ("score", "label", "rating")
-_OTHER = {
-    *(
-        "id",
-        "question_id",
-        "turn",
-        "model",
-        "rater",
-        "judge",
-        "annotator",
-        "task",
-        "category",
-        "sample",
-        "format",
-    ),
-    *("question", "answer", "reference", "reply", "status", "error", "note", "notes", "comment"),
+_VALUE = ("class", "score", "label", "rating")
+_ABOUT = ("format", "task", "id", "turn", "rater", "note", "model", "model_a", "model_b")
+_NO_CRITERIA = {
+    *(*_ABOUT, *NAMES["id"], "judge", "annotator", "category", "sample", "notes", "comment"),
+    *("question", "answer", "reference", "reply", "status", "error"),
 }
-_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]{1,2})?")
+_OF_OTHER_FORMATS = {"judgment", "winner", "model_a", "g1_winner", "tuple"}
+_THOUSANDS = re.compile(r",[0-9]{3}")  # "1,000" may be one or a thousand
 
 
 class ScoreLabels(Format):
     def holds_judgments(self, row: Mapping[str, Any]) -> bool:
-        if own_labels.is_one(row) or (isinstance(row.get("scores"), dict) and "format" in row):
+        if own_kind(row) or (isinstance(row.get("scores"), dict) and "format" in row):
             return True
         if label_studio.is_task(row) or checklist_labels.holds_verdicts(row):
             return True
         row = label_studio.plain(row)
-        is_theirs = bool(row.keys() & {"judgment", "winner", "model_a", "g1_winner", "tuple"})
-        scores = [row[name] for name in _columns(row)]
-        plain = bool(scores) and all(isinstance(x, str | int | float | None) for x in scores)
-        return ("id" in row or "question_id" in row) and plain and not is_theirs
+        cells = [row[name] for name in _columns(row)]
+        is_plain = bool(cells) and all(isinstance(x, str | int | float | None) for x in cells)
+        has_id = find_column(row, *NAMES["id"]) is not None
+        return has_id and is_plain and _OF_OTHER_FORMATS.isdisjoint(row)
 
     def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
         given = list(rows)
-        if not own_labels.is_one(given[0].data):
-            return self._read(given)
-        by_kind, notes = own_labels.sorted_out(given)
-        parts = (
-            Votes().read_judgments(own, name, False) if kind == "winner" else self._read(own)
-            for kind, own in by_kind.items()
-        )
-        labels = [label for part in parts for label in part.judgments]
-        return Recorded([*labels, *notes], are_votes=True)
-
-    def _read(self, given: list[Row]) -> Recorded:
-        if checklist_labels.holds_verdicts(given[0].data):
-            return checklist_labels.read_verdicts(given)
-        rows = _words_as_numbers([_flat(x) for row in given for x in label_studio.plain_rows(row)])
-        filled = {
-            c
-            for row in rows
-            for c in _columns(row.data)
-            if _NUMBER.fullmatch(str(row.data[c]).strip())
-        }
-        labels = []
-        for row in rows:
-            if "class" in row.data:
-                labels += _classed(row)
-                continue
-            named = [c for c in _columns(row.data) if c in filled or c in _SCORE]
-            cells = {
-                c: row.data[c]
-                for c in named
-                if row.data[c] is not None and str(row.data[c]).strip()
-            }
-            scores = {
-                c.removeprefix("score_"): number_in(row, c, _with_point(v))
-                for c, v in cells.items()
-            }
-            if not scores:
-                labels += _blank(row)
-                continue
-            model, score = (
-                str(row.data.get("model", "")).strip(),
-                next((scores[c] for c in _SCORE if c in scores), scores),
-            )
-            turn = int(number_in(row, "turn", row.data.get("turn") or 0))
-            call = Call(rater_of(row), 0, (model,), own_labels.note_of(row), score)
-            id_ = _id(row)
-            labels.append(
-                Judgment(
-                    task_of_label(row, "single"),
-                    id_,
-                    turn,
-                    (model,),
-                    "ok",
-                    {model: score},
-                    calls=(call,),
-                    sample=_sample(row),
-                )
-            )
+        by_kind, labels = _by_kind(given)
+        judgments = []
+        if "winner" in by_kind:
+            judgments += Votes().read_judgments(by_kind["winner"], name, False).judgments
+        if "checklist" in by_kind:
+            judgments += checklist_labels.read_verdicts(by_kind["checklist"]).judgments
+        labels += as_labels(judgments, are_by_people=True)
+        plain = [_flat(x) for row in by_kind.get("", ()) for x in label_studio.plain_rows(row)]
+        # A column with no number and no yes or no in it is a remark, and not a criterion.
+        criteria = {c for row in plain for c in _columns(row.data) if _is_score(row.data[c])}
+        for row in plain:
+            if (said := list(_labels(row, criteria))) or row.id:
+                judgments.append(_judgment(row, said))
+                labels += said or ([_about(row)] if note_of(row) else [])
         if not any(label.ok for label in labels):
-            columns = ", ".join((rows or given)[0].data)
+            columns = ", ".join((plain or given)[0].data)
             raise InputError(
                 f"{given[0].origin} holds no label. Its columns are {columns}; fill in `score` or "
                 "`class`."
             )
-        return Recorded(labels, are_votes=True)
+        return Recorded(judgments, are_votes=True, labels=labels)
 
 
-def _sample(row: Row) -> int:
-    """As an export of a run with `--samples` has it."""
-    return int(as_number(row.data.get("sample")) or 0)
+def _by_kind(rows: list[Row]) -> tuple[dict[str, list[Row]], list[Outcome]]:
+    """The rows of votes, of checklists, and (under "") the rest. Also the notes with no label."""
+    if not own_kind(rows[0].data):
+        return {"checklist" if checklist_labels.holds_verdicts(rows[0].data) else "": rows}, []
+    by_kind: dict[str, list[Row]] = {}
+    notes = []
+    for row in rows:
+        if kind := own_kind(row.data):
+            if not _is_filled(row.data[kind]):
+                notes += [_about(row)] if note_of(row) else []
+                continue
+            # Fields that somebody else has added to the row are not labels.
+            row = row._replace(data={k: v for k, v in row.data.items() if k in (*_ABOUT, kind)})
+        apart = next((name for name in ("winner", "checklist") if name in row.data), "")
+        by_kind.setdefault(apart, []).append(row)
+    return by_kind, notes
+
+
+def _is_filled(label: Any) -> bool:
+    if isinstance(label, list):
+        return any(not isinstance(one, dict) or one.get("met") is not None for one in label)
+    return label not in (None, "", {})
 
 
 def _flat(row: Row) -> Row:
@@ -124,59 +104,71 @@ def _flat(row: Row) -> Row:
     return row._replace(data=others | {f"score_{name}": value for name, value in scores.items()})
 
 
-def _words_as_numbers(rows: list[Row]) -> list[Row]:
-    """A criterion's column that holds only words such as pass and fail becomes 1 and 0."""
-    cells: dict[str, list[bool | None]] = {}
-    for row in rows:
-        for name in _columns(row.data):
-            if name not in _SCORE and row.data[name] is not None and str(row.data[name]).strip():
-                cells.setdefault(name, []).append(checklist_labels.yes_or_no(row.data[name]))
-    worded = [name for name, own in cells.items() if None not in own]
-
-    def numbers(row: Row) -> dict[str, int]:
-        said = {name: checklist_labels.yes_or_no(row.data.get(name)) for name in worded}
-        return {name: int(value) for name, value in said.items() if value is not None}
-
-    return [row._replace(data=row.data | numbers(row)) for row in rows]
-
-
-def _id(row: Row) -> str:
-    """Beside `question_id`, `id` is the labelling tool's own number, as it is in answers files."""
-    return normal_id(row.data["question_id"] if "question_id" in row.data else row.require("id"))
-
-
-def _blank(row: Row) -> list[Judgment]:
-    """As a label it is not given yet. In a file that is scored, it is a case with no score."""
-    if all(row.data.get(name) in (None, "") for name in ("question_id", "id")):
-        return []
-    models = (str(row.data.get("model", "")).strip(),)
-    turn = int(number_in(row, "turn", row.data.get("turn") or 0))
-    case = (task_of_label(row, "single"), _id(row), turn, models)
-    return [Judgment(*case, "missing", error="the row has no score", sample=_sample(row))]
-
-
-def _classed(row: Row) -> list[Judgment]:
-    if not (choice := str(row.data["class"] or "").strip()):
-        return _blank(row)
-    models = (str(row.data.get("model", "")).strip(),)
-    turn = int(number_in(row, "turn", row.data.get("turn") or 0))
-    calls = (Call(rater_of(row), 0, models, own_labels.note_of(row), choice),)
-    id_ = _id(row)
-    return [
-        Judgment(task_of_label(row, "single"), id_, turn, models, "ok", calls=calls, choice=choice)
-    ]
-
-
 def _columns(row: Mapping[str, Any]) -> list[str]:
-    return [name for name in _SCORE if name in row][:1] or [
-        name for name in row if name not in _OTHER
-    ]
+    """Those that may hold a label."""
+    named = [column for name in _VALUE if (column := find_column(row, name))]
+    return named or [name for name in row if name not in _NO_CRITERIA]
 
 
-def _with_point(value: object) -> object:
-    """A decimal comma, as European spreadsheets write it."""
-    return (
-        value.replace(",", ".")
-        if isinstance(value, str) and _NUMBER.fullmatch(value.strip())
-        else value
+def _number(cell: object) -> float | None:
+    return None if _THOUSANDS.search(str(cell)) else as_number(cell)
+
+
+def _is_score(cell: object) -> bool:
+    return _number(cell) is not None or yes_or_no(cell) is not None
+
+
+def _about(row: Row) -> Outcome:
+    """What the row is about, with no value yet."""
+    return Outcome(
+        kind="winner" if "model_b" in row.data else "score",
+        value=None,
+        status="missing",
+        model=str(row.get("model", "model_a") or "").strip(),
+        opponent=str(row.data.get("model_b") or "").strip(),
+        rater=rater_of(row),
+        task=task_of_label(row, "single"),
+        question=normal_id(row.require(*NAMES["id"])),
+        turn=turn_of(row),
+        sample=int(as_number(row.data.get("sample")) or 0),
+        note=note_of(row) or "",
     )
+
+
+def _labels(row: Row, criteria: set[str]) -> Iterator[Outcome]:
+    """Each has its cell as its value. Only a task can say what a word, a 1 or a 0 means."""
+    for column in (name for name in _columns(row.data) if not is_empty(row.data[name])):
+        cell, where = row.data[column], f"{row.where}: the field {column!r}"
+        label = replace(_about(row), status="ok", value=cell, where=where)
+        if column.lower() == "class":
+            yield replace(label, kind="class")
+            return
+        if (number := _number(cell)) is not None:
+            label = replace(label, value=number)
+        if column.lower() in _VALUE:
+            yield label
+            return
+        if column in criteria:
+            yield replace(label, criterion=column.removeprefix("score_"))
+
+
+def _judgment(row: Row, said: list[Outcome]) -> Judgment:
+    """The row as a case of its own, for when the file is scored or set against other labels."""
+    about = _about(row)
+    models = (about.model,)
+    case = Judgment(about.task, about.question, about.turn, models, "ok", sample=about.sample)
+    if not said:
+        return replace(case, status="missing", error="the row has no score")
+    first = said[0]
+    numbers = {x.criterion: _number(x.value) for x in said}
+    numbers |= {x.criterion: yes_or_no(x.value) for x in said if numbers[x.criterion] is None}
+    scores = {name: float(number) for name, number in numbers.items() if number is not None}
+    reading: Any = scores.get("", scores)
+    if first.kind == "class" or (not scores and not is_empty(row.get("label"))):
+        reading = case.choice = normal_id(first.value)
+    elif bad := next((x for x in said if x.criterion not in scores), None):
+        case.status, case.error = "failed", f"{bad.where} must hold numbers, not {bad.value!r}"
+        reading = None
+    else:
+        case.scores = {about.model: reading}
+    return replace(case, calls=(Call(about.rater, 0, models, about.note or None, reading),))

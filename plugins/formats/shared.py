@@ -1,7 +1,7 @@
 """What several formats need."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
 from typing import Any
@@ -61,8 +61,26 @@ def rater_of(row: Row) -> str:
     return str(listed[0] if isinstance(listed, list) and listed else rater)
 
 
+def note_of(row: Row) -> str | None:
+    """A rater's reason."""
+    note = next((row.data[name] for name in ("note", "notes", "comment") if row.data.get(name)), "")
+    return note.strip() or None if isinstance(note, str) else None
+
+
+def turn_of(row: Row) -> int:
+    """0 if the row names none."""
+    return int(number_in(row, "turn", row.data.get("turn") or 0))
+
+
+def own_kind(row: Mapping[str, Any]) -> str:
+    """In a row that `judgebench label` wrote, the field that holds its label. Else empty."""
+    is_own = isinstance(row.get("format"), int) and "rater" in row
+    kinds = ("winner", "checklist", "class", "scores", "score") if is_own else ()
+    return next((kind for kind in kinds if kind in row), "")
+
+
 def judges_of(judgment: Judgment) -> str:
-    return "+".join(dict.fromkeys(call.judge.split("/", 1)[-1] for call in judgment.calls))
+    return "+".join(dict.fromkeys(judge.split("/", 1)[-1] for judge in judgment.judges))
 
 
 def pairs_with_answers(

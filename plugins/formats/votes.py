@@ -4,29 +4,31 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row, from_cell
+from judgebench.data.votes import item_of_conversations
 from judgebench.records.cases import Item
-from judgebench.records.rows import normal_id
-from judgebench_plugins.formats import own_labels
-from judgebench_plugins.formats.chat import conversation
+from judgebench.records.label_values import yes_or_no
+from judgebench.records.rows import NAMES, is_empty
 from judgebench_plugins.formats.fastchat import add_categories
 from judgebench_plugins.formats.shared import (
     BadScores,
     as_number,
+    note_of,
     number_in,
+    own_kind,
     rater_of,
     task_of_label,
+    turn_of,
 )
 
 _TASK = "pairwise"
-_MARKS = {"true": 1, "yes": 1, "false": 0, "no": 0, "": 0, "none": 0, "nan": 0}
-_TEXTS = (("prompt", "question"), ("response_a", "answer_a"), ("response_b", "answer_b"))
+_TEXTS = (NAMES["question"], ("response_a", "answer_a"), ("response_b", "answer_b"))
 
 
 class Votes(Format):
     def holds_judgments(self, row: Mapping[str, Any]) -> bool:
-        if own_labels.is_one(row):  # its file may hold other kinds of label too
+        if own_kind(row):  # its file may hold other kinds of label too
             return False
-        is_vote = {"model_a", "model_b"} <= row.keys() and ("winner" in row or _outcomes(row))
+        is_vote = {"model_a", "model_b"} <= row.keys() and ("winner" in row or _winner_columns(row))
         return bool(is_vote) or {"models", "X", "Y"} <= row.keys()
 
     def read_judgments(self, rows: Iterable[Row], name: str, upstream_rules: bool) -> Recorded:
@@ -53,10 +55,9 @@ def _time(row: Row) -> float:
 def _vote(row: Row, bad: BadScores) -> Judgment:
     data = row.data
     models = (str(data["model_a"]).strip(), str(data["model_b"]).strip())
-    id_ = normal_id(data.get("question_id", data.get("id", row.where)))
+    id_ = row.id or row.where
     item = _item(row, id_, models)
-    # 0 stands for a turn that is not named, which labels settle by the judgments that they join.
-    turn = int(number_in(row, "turn", data.get("turn") or (len(item.questions) if item else 0)))
+    turn = turn_of(row) or (len(item.questions) if item else 0)
     if item and item.questions and not 1 <= turn <= len(item.questions):
         raise InputError(
             f"{row.where}: the field 'turn' is {turn}, but the conversations have "
@@ -66,17 +67,17 @@ def _vote(row: Row, bad: BadScores) -> Judgment:
         turn = turn or len(item.questions)
     groups = {"turn": str(turn)} if data.get("turn") else {}
     vote = Judgment(task_of_label(row, _TASK), id_, turn, models, "ok", groups=groups, item=item)
-    outcomes = {} if "winner" in data else _outcomes(data)
-    said = _marked(data, outcomes) if outcomes else data.get("winner")
+    columns = {} if "winner" in data else _winner_columns(data)
+    said = _marked(data, columns) if columns else data.get("winner")
     vote.winner, reading = _winner(said, models), None
     if vote.winner:
         sides = {models[0]: "A", models[1]: "B"}
         reading = "inconsistent" if "inconsistent" in str(said) else sides.get(vote.winner, "tie")
-    elif outcomes:
-        bad.fail(vote, row, ", ".join(outcomes), "hold a single 1", [data[c] for c in outcomes])
+    elif columns:
+        bad.fail(vote, row, ", ".join(columns), "hold a single 1", [data[c] for c in columns])
     else:
         bad.fail(vote, row, "winner", "be model_a, model_b, tie or a model's name", said)
-    vote.calls = (Call(rater_of(row), 0, models, own_labels.note_of(row), reading),)
+    vote.calls = (Call(rater_of(row), 0, models, note_of(row), reading),)
     return vote
 
 
@@ -89,36 +90,28 @@ def _winner(stored: object, models: tuple[str, str]) -> str | None:
     return dict(zip("ab", models, strict=True)).get(said.lower().removeprefix("model_"))
 
 
-def _outcomes(row: Mapping[str, Any]) -> dict[str, str]:
-    """Where each outcome has a column, such as `winner_model_a`: the outcome of each column."""
+def _winner_columns(row: Mapping[str, Any]) -> dict[str, str]:
+    """Where each winner has a column, such as `winner_model_a`: the winner of each column."""
     named = (column for column in row if column.startswith("winner_"))
-    outcomes = {c: c.removeprefix("winner_").removeprefix("model_") for c in named}
-    known = {c: outcome for c, outcome in outcomes.items() if _winner(outcome, ("a", "b"))}
+    columns = {c: c.removeprefix("winner_").removeprefix("model_") for c in named}
+    known = {c: winner for c, winner in columns.items() if _winner(winner, ("a", "b"))}
     return known if {"a", "b"} <= set(known.values()) else {}
 
 
-def _marked(row: Mapping[str, Any], outcomes: Mapping[str, str]) -> str | None:
-    """The outcome whose column holds 1, if all the others hold 0 or nothing."""
-    marks = {c: _MARKS.get(str(row[c]).strip().lower(), as_number(row[c])) for c in outcomes}
-    chosen = [column for column, mark in marks.items() if mark != 0]
-    if len(chosen) != 1 or marks[chosen[0]] != 1:
+def _marked(row: Mapping[str, Any], columns: Mapping[str, str]) -> str | None:
+    """The winner whose column holds 1, if all the others hold 0 or nothing."""
+    marks = {c: yes_or_no(row[c]) for c in columns if str(row[c]).lower() not in ("none", "nan")}
+    chosen = [c for c, mark in marks.items() if mark is not False and not is_empty(row[c])]
+    if len(chosen) != 1 or not marks[chosen[0]]:
         return None
-    outcome = outcomes[chosen[0]]
-    return f"model_{outcome}" if outcome in ("a", "b") else outcome
+    winner = columns[chosen[0]]
+    return f"model_{winner}" if winner in ("a", "b") else winner
 
 
 def _item(row: Row, id_: str, models: tuple[str, str]) -> Item | None:
     if row.data.get("conversation_a"):
-        (questions, first), (others, second) = (
-            _turns(row, f"conversation_{side}") for side in "ab"
-        )
-        if questions != others:
-            raise InputError(
-                f"{row.where}: the two conversations do not have the same user messages."
-            )
-        return Item(
-            id_, questions, answers=dict(zip(models, (first, second), strict=True)), where=row.where
-        )
+        columns = dict(zip(models, ("conversation_a", "conversation_b"), strict=True))
+        return item_of_conversations(row, id_, columns)
     if isinstance(counts := from_cell(row.data.get("conv_metadata")), dict):
         style = {model: _style(counts, side) for model, side in zip(models, "ab", strict=True)}
         return Item(id_, (), {"style": style})
@@ -127,7 +120,7 @@ def _item(row: Row, id_: str, models: tuple[str, str]) -> Item | None:
 
 def _item_of_columns(row: Row, id_: str, models: tuple[str, str], turn: int) -> Item | None:
     """From a column for the prompt and for each answer, which hold a text or one for each turn."""
-    cells = [next((row.data[c] for c in names if c in row.data), None) for names in _TEXTS]
+    cells = [row.get(*names) for names in _TEXTS]
     lists = list(map(from_cell, cells))
     if not all(isinstance(texts, list) for texts in lists):
         lists = [[cell] for cell in cells]
@@ -135,19 +128,6 @@ def _item_of_columns(row: Row, id_: str, models: tuple[str, str], turn: int) -> 
         return None
     questions, *answers = (tuple(str(text or "") for text in texts) for texts in lists)
     return Item(id_, questions, answers=dict(zip(models, answers, strict=True)), where=row.where)
-
-
-def _turns(row: Row, field: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    row = row._replace(data={**row.data, field: from_cell(row.require(field))})
-    messages = [message for message in conversation(row, field) if message["role"] != "system"]
-    if [message["role"] for message in messages] != ["user", "assistant"] * (
-        len(messages) // 2 or 1
-    ):
-        raise InputError(
-            f"{row.where}: in the field {field!r}, user and assistant must take turns."
-        )
-    texts = tuple(message["content"] for message in messages)
-    return texts[::2], texts[1::2]
 
 
 def _style(counts: Mapping[str, Any], side: str) -> list[float]:

@@ -58,13 +58,15 @@ class Claims(Protocol):
         if claims is None:
             claims = texts((yield from judge.ask(case, self._order, step=self._step)))
             if not claims and self._failing:  # the answer must not pass unchecked
-                claims = [case.answer(case.models[0]).strip()]
+                shown = case.item.transcript(case.models[0], case.turn).answers_with_calls
+                claims = [shown[-1].strip()]
                 if not claims[0]:
                     raise CaseFailed("the answer is empty, so there is nothing to check")
         if not claims and not self._failing:
             raise CaseFailed(f"there are no {self._step} to check")
         calls = yield from gather(
-            judge.ask(case, step=f"claim/{n}", claim=claim) for n, claim in enumerate(claims, 1)
+            judge.about(n, claim).ask(case, step=f"claim/{n}", claim=claim)
+            for n, claim in enumerate(claims, 1)
         )
         paths = tuple(class_path(call, self._classes) for call in calls)
         if not self._failing:

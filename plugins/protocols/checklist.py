@@ -26,7 +26,10 @@ class Checklist(Protocol):
             call = yield from judge.ask(case, step="together", criterion=None)
             verdicts = _verdicts(call, len(criteria))
         else:
-            calls = yield from gather(judge.ask(case, step=_step(c), criterion=c) for c in criteria)
+            calls = yield from gather(
+                judge.about(n).ask(case, step=_step(c), criterion=c)
+                for n, c in enumerate(criteria, 1)
+            )
             verdicts = tuple(map(_verdict, calls))
         score = Criterion.percent_earned(criteria, verdicts)
         assert score is not None
@@ -50,7 +53,7 @@ def _criteria_of(case: Case) -> Sequence[Criterion]:
 
 
 def _step(criterion: Criterion) -> str:
-    """Reports and exports label a call with its step, so it says what was asked."""
+    """The title of the call in reports and exports."""
     return f"criterion/{criterion.name}: {shorten(criterion.description, 100, placeholder='…')}"
 
 

@@ -9,7 +9,6 @@ from judgebench.hooks.readings import class_named, class_path, texts
 from judgebench.records.rubrics import Class
 from judgebench_plugins.protocols.splitting import pieces, sentences
 
-_CLAIM_STEP = re.compile(r"claim/[0-9]+(?:, piece [0-9]+)?: (.+)", re.S)
 _SHORTEST_PIECE = 100
 
 
@@ -39,7 +38,8 @@ class Grounded(Protocol):
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         [model] = case.models
         sources, answer = _sources(case), case.answer(model)
-        if self._by_sentence or not answer.strip():
+        shown = case.item.transcript(model, case.turn).answers_with_calls[-1]
+        if self._by_sentence or not shown.strip():
             claims = sentences(answer)
         else:
             claims = texts((yield from judge.ask(case, step="claims")))
@@ -54,7 +54,8 @@ class Grounded(Protocol):
     def _checked(
         self, case: Case, judge: Judge, number: int, claim: str, sources: list[str]
     ) -> Steps[str]:
-        """The claim's class. Its text is in the step's label, so that it is stored and shown."""
+        """The claim's class."""
+        judge = judge.about(number, claim)
         views = [sources]
         if self._piece_length:
             views = [[piece] for piece in _likeliest_first(sources, self._piece_length, claim)]
@@ -71,9 +72,9 @@ def claims_in_class(judgment: Judgment, one: Class) -> list[str]:
     """The claims that `Grounded` put in a class. On a panel, at least half of the judges did."""
     # A judge's last reading of a claim is the one that counted.
     readings = {
-        (found[1], call.judge, call.role, call.sample): call.reading
+        (call.part_text, call.judge, call.role, call.sample): call.reading
         for call in judgment.calls
-        if call.reading is not None and (found := _CLAIM_STEP.fullmatch(call.step))
+        if call.reading is not None and call.part_text
     }
     leads: Counter[str] = Counter()
     for (claim, *_), reading in readings.items():

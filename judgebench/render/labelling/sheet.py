@@ -208,7 +208,7 @@ def _plain_texts(case: _Case) -> dict[str, Any]:
     values = ((n, item.fields.get(n)) for n in ("caption", "context", "evidence", "rubric"))
     return {
         "questions": item.questions[:turn],
-        "answers": [item.answers[model][:turn] for model in case.order],
+        "answers": [item.transcript(model, turn).answers_with_calls for model in case.order],
         "references": item.references[:turn],
         "history": item.fields.get("history") or [],
         "fields": [

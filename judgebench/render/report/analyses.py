@@ -5,6 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 from judgebench.analysis.battles import battles, has_numbers
+from judgebench.analysis.label_join import by_kind_of_label
 from judgebench.analysis.win_rate import win_rates
 from judgebench.errors import InputError, listed
 from judgebench.records.cases import Judgment
@@ -14,7 +15,6 @@ from judgebench.render.report.panel import Panel
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, scored_of, with_texts
 from judgebench.scoring import figures
-from judgebench.scoring.analyses import by_kind_of_label
 from judgebench.scoring.judged_task import JudgedTask
 
 _MOST_IN_MATRIX = 30

@@ -1,13 +1,12 @@
 """The records behind the report's list of judgments. web/cases.js reads them."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any
 
 from judgebench.errors import counted
-from judgebench.records.cases import TIE, Call, Judgment, Label, natural_order
+from judgebench.records.cases import Call, natural_order
 from judgebench.records.messages import Image
 from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
@@ -59,7 +58,9 @@ class CaseList:
         self._questions = choice.questions(self.by_task)
         self.images = Images()
         self._runs = {id(source): number for number, source in enumerate(self.opened.opened)}
-        self._notes = _notes_by_id(self.opened)
+        self._disputed = {
+            case for task in self.opened.tasks for case in flags.disputed(task.judgments)
+        }
 
     def lines(self) -> Iterator[bytes]:
         """One line about the whole, and then one for each question."""
@@ -92,7 +93,7 @@ class CaseList:
 
         texts, first = Texts(), entries[0]
         ordered = sorted(entries, key=place) if entries[1:] else entries
-        cases = [self._case(entry, texts, entries) for entry in ordered]
+        cases = [self._case(entry, texts) for entry in ordered]
         return {
             "task": first.task.name,
             "id": first.plain.id,
@@ -100,7 +101,7 @@ class CaseList:
             "cases": cases,
         }
 
-    def _case(self, entry: Entry, texts: Texts, question: Sequence[Entry]) -> dict[str, Any]:
+    def _case(self, entry: Entry, texts: Texts) -> dict[str, Any]:
         judgment, task, calls = entry.shown, entry.task.compiled, entry.shown.calls
         item, turn, models = judgment.item, judgment.turn, judgment.models
         scores = [judgment.scores.get(model) for model in models]
@@ -111,7 +112,7 @@ class CaseList:
         )
         parts = [_grade(grade, texts) for grade in grades(judgment, calls, task)]
         columns = other_columns(item, models[-1]) if item else {}
-        same_run = (other.plain for other in question if other.task is entry.task)
+        notes = dict.fromkeys((label.rater, label.note) for label in judgment.notes)
         optional = {
             "plainModels": entry.plain.models if entry.plain is not judgment else None,
             "sample": judgment.sample,
@@ -121,10 +122,10 @@ class CaseList:
             "winner": judgment.winner,
             "choice": judgment.choice,
             "flipped": flags.flipped(judgment),
-            "disagrees": flags.disagrees(entry.plain, task, same_run),
+            "disagrees": id(entry.plain) in self._disputed,
             "grades": parts,
-            "labels": [(label.rater, _said(label, judgment)) for label in judgment.labels],
-            "notes": [(rater, texts.prose(note)) for rater, note in self._notes_on(entry)],
+            "labels": flags.worded_labels(judgment),
+            "notes": [(rater, texts.prose(note)) for rater, note in notes],
             "sides": item and [answer_view(item, model, turn, texts) for model in models],
             "columns": [(k, texts.data(v)) for k, v in columns.items() if k not in judgment.groups],
             "imageName": item and image_name(item),
@@ -139,17 +140,6 @@ class CaseList:
             "calls": [_call(call, texts) for call in calls],
         }
 
-    def _notes_on(self, entry: Entry) -> Iterator[tuple[str, str]]:
-        case, source = entry.plain, entry.task.source
-        for label in self._notes.get(case.id, ()):
-            names = {"", *case.models, *(sample_name(m, case.sample) for m in case.models)}
-            is_about = names >= set(label.models) or (
-                len(case.models) == 1 and not names.isdisjoint(label.models)
-            )
-            others = set(map(source.plain_name, source.tasks)) - {entry.task.compiled.spec.name}
-            if is_about and label.turn in (0, case.turn) and label.task not in others:
-                yield from ((call.judge, call.reply) for call in label.calls if call.reply)
-
 
 def _sampled(entry: Entry) -> Iterator[str]:
     """The case's models that gave several answers. A baseline gave one."""
@@ -157,34 +147,6 @@ def _sampled(entry: Entry) -> Iterator[str]:
     for plain, shown in zip(entry.plain.models, entry.shown.models, strict=True):
         if sample_name(plain, entry.plain.sample) in samples:
             yield shown
-
-
-def _notes_by_id(opened: OpenedSources) -> dict[str, list[Judgment]]:
-    notes: dict[str, list[Judgment]] = {}
-    for source in opened.label_sources:
-        for label in source.recorded.judgments if source.recorded.are_votes else ():
-            if any(c.reply and fnmatchcase(c.judge, opened.raters or "*") for c in label.calls):
-                notes.setdefault(label.id, []).append(label)
-    return notes
-
-
-def _said(label: Label, judgment: Judgment) -> str:
-    if label.choice:
-        return label.choice
-    if label.winner:
-        pair = list(label.scores) if len(label.scores) == 2 else []
-        if label.winner == TIE:
-            return f"tie between {' and '.join(pair)}" if pair else TIE
-        return label.winner + "".join(f" over {m}" for m in pair if m != label.winner)
-    given = {model: score for model, score in label.scores.items() if score is not None}
-    named = len(judgment.models) > 1 or len(given) > 1
-    return "; ".join(f"{m} " * named + _worded(s) for m, s in given.items()) or "partly labelled"
-
-
-def _worded(score: Any) -> str:
-    if isinstance(score, Mapping):
-        return ", ".join(f"{name} {_worded(value)}" for name, value in score.items())
-    return f"{score:.4g}"
 
 
 def _grade(grade: Grade, texts: Texts) -> dict[str, Any]:

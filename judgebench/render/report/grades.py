@@ -1,18 +1,16 @@
 """A verdict part by part, with the judge's reasons: a rubric, a checklist, or claims."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from judgebench.data.tables import column_name
+from judgebench.analysis.label_join import within
 from judgebench.records.cases import Call, Judgment
+from judgebench.records.rows import column_name
 from judgebench.records.rubrics import Class, Criterion
 from judgebench.render.answers import checklist_of
 from judgebench.render.markup import as_data
 from judgebench.task.compiled import CompiledTask
 
-_NUMBERED_STEP = re.compile(r"(?:claim|criterion)/([0-9]+)[^:]*(?:: (.+))?", re.S)
 _VERDICT_KEYS = ("score", "criteria_met")
 
 
@@ -24,7 +22,7 @@ class Grade:
     """`good`, `bad`, or empty."""
     detail: str
     reasons: Sequence[tuple[Call, str]]
-    labels: Sequence[tuple[str, Any]] = ()
+    labels: Sequence[tuple[str, str]] = ()
 
 
 def grades(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Iterator[Grade]:
@@ -42,7 +40,7 @@ def _of_rubric(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) ->
     [model] = judgment.models
     if not isinstance(scores := judgment.scores.get(model), Mapping):
         return
-    given = [(label.rater, label.scores.get(model)) for label in judgment.labels]
+    labels = _labels(judgment)
     for one in (one for one in task.criteria if one.name in scores):
         score, (low, high) = scores[one.name], one.scale
         reasons = [(call, _reason(call, one.name, call.step == one.name)) for call in calls]
@@ -52,24 +50,17 @@ def _of_rubric(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) ->
             {low: "bad", high: "good"}.get(score, ""),
             one.levels.get(score, ""),
             reasons,
-            [
-                (rater, value)
-                for rater, own in given
-                if isinstance(own, Mapping)
-                for name, value in own.items()
-                if column_name(name) == column_name(one.name)
-            ],
+            labels.get(one.name, ()),
         )
 
 
 def _of_checklist(
     judgment: Judgment, calls: Sequence[Call], criteria: Sequence[Criterion]
 ) -> Iterator[Grade]:
-    by_number = _by_number(calls)
     together = [call for call in calls if isinstance(call.reading, list)]
-    labels = list(zip(judgment.labels, judgment.claim_labels, strict=False))
-    for index, (one, verdict) in enumerate(zip(criteria, judgment.claims, strict=False)):
-        reasons = [(call, _reason(call, one.name, True)) for call in by_number.get(index + 1, ())]
+    labels = _labels(judgment)
+    for number, (one, verdict) in enumerate(zip(criteria, judgment.claims, strict=False), 1):
+        reasons = [(call, _reason(call, one.name, True)) for call in calls if call.part == number]
         reasons += [(call, _reason(call, one.name, False)) for call in together]
         worth = f"{one.points:+g} point{'s' * (abs(one.points) != 1)}"
         yield Grade(
@@ -78,7 +69,7 @@ def _of_checklist(
             "good" if (verdict == Criterion.MET) == (one.points >= 0) else "bad",
             " · ".join([worth + ", as it is a fault" * (one.points < 0), *one.tags]),
             reasons,
-            [(label.rater, said[index]) for label, said in labels if said and said[index]],
+            labels.get(one.name, ()),
         )
 
 
@@ -86,15 +77,13 @@ def _of_claims(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) ->
     protocol = task.spec.protocol if isinstance(task.spec.protocol, Mapping) else {}
     passing = [one for one in task.classes if one.is_called(str(protocol.get("passing")))]
     field = judgment.item.fields.get(str(protocol.get("field"))) if judgment.item else None
-    # Where a step's name lacks the claim, an earlier call or the row has the list of them.
+    # Where no call has the claim's text, an earlier call or the row has the list of them.
     lists = [*(call.reading for call in calls), field]
     size = len(judgment.claims)
     texts = next((one for one in lists if isinstance(one, list) and len(one) == size), None)
-    by_number = _by_number(calls)
     for number, path in enumerate(judgment.claims, 1):
-        own = by_number.get(number, [])
-        steps = (_NUMBERED_STEP.fullmatch(call.step) for call in own)
-        stated = next((step[2] for step in steps if step and step[2]), None)
+        own = [call for call in calls if call.part == number]
+        stated = next((call.part_text for call in own if call.part_text), None)
         text = stated or (str(texts[number - 1]) if texts else f"Claim {number}")
         reasons = [(call, str(call.reply)) for call in own]
         yield Grade(text, path, _tone(path, passing), "", reasons)
@@ -106,12 +95,12 @@ def _tone(path: str, passing: Sequence[Class]) -> str:
     return "good" if passing[0].covers(path) else "bad"
 
 
-def _by_number(calls: Sequence[Call]) -> dict[int, list[Call]]:
-    found: dict[int, list[Call]] = {}
-    for call in calls:
-        if step := _NUMBERED_STEP.fullmatch(call.step):
-            found.setdefault(int(step[1]), []).append(call)
-    return found
+def _labels(judgment: Judgment) -> dict[str, list[tuple[str, str]]]:
+    """By criterion, each rater with their label."""
+    return {
+        one.judged.criterion: [(x.rater, x.worded(x.value)) for x in one.labels]
+        for one in within(judgment)
+    }
 
 
 def _reason(call: Call, name: str, is_only_about_it: bool) -> str:

@@ -20,7 +20,7 @@ from judgebench.render.report.cases import CaseList
 from judgebench.render.report.facts import Ledger, outcome_of, saved_results
 from judgebench.render.report.sections import section
 from judgebench.render.report.task_runs import TaskRuns
-from judgebench.scoring.analyses import score
+from judgebench.scoring.commands import score
 from judgebench.scoring.figures import Analysis
 from judgebench.scoring.opened_sources import OpenedSources, Sources
 from judgebench.scoring.side_by_side import by_name

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from judgebench.analysis.disagreements import disagreements
+from judgebench.analysis.label_join import by_kind_of_label, by_raters
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.arguments import PathLike
-from judgebench.records.cases import Judgment, Label
 from judgebench.records.results import Summary
 from judgebench.scoring import case_files
 from judgebench.scoring.figures import Analysis, add_figures
@@ -20,6 +19,8 @@ from judgebench.store.run_files import LABELS
 
 
 def score(opened: OpenedSources) -> Summary:
+    if opened.labels:
+        opened.warn_of_unused_labels()
     for same in by_name(opened.tasks).values():
         warn_of_mismatch(same, opened.reporter)
 
@@ -49,11 +50,12 @@ def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
         example = next(at_hand, "a file of votes or scores, or another run")
         raise InputError(f"name the labels with --labels: {example}.")
     opened.tasks, analyses = labelled, []
+    for task in labelled:
+        task.judgments = list(by_raters(task.judgments, opened.raters))
+    opened.warn_of_unused_labels()
     for task, title in _titled(labelled):
         for name, judgments in by_kind_of_label(task.judgments).items():
-            raters = opened.raters if name == "agreement" else None
-            aggregator = task.aggregator(name, judge=title, raters=raters)
-            analyses.append(Analysis(task.name, judgments, [aggregator]))
+            analyses.append(Analysis(task.name, judgments, [task.aggregator(name, judge=title)]))
     for rivals in _on_the_same_cases(labelled):
         titles = zip(rivals, _titles(rivals), strict=True)
         everyone = [replace(j, task=title) for task, title in titles for j in task.judgments]
@@ -66,6 +68,8 @@ def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
 
 
 def audit(opened: OpenedSources, own: str | None) -> Summary:
+    if opened.labels:
+        opened.warn_of_unused_labels()
     return opened.summary_of(
         Analysis(task.name, task.judgments, [task.aggregator("bias", judge=title, own=own)])
         for task, title in _titled(opened.tasks)
@@ -95,30 +99,13 @@ def rank(opened: OpenedSources, **options: Any) -> Summary:
     return opened.summary(add)
 
 
-def by_kind_of_label(judgments: Sequence[Judgment]) -> dict[str, list[Judgment]]:
-    """By the aggregator that compares them with their labels. One task may have both kinds."""
-    if not any(label.choice for j in judgments for label in j.labels):
-        return {"agreement": list(judgments)}
-    kinds: dict[str, list[Judgment]] = {"classification": [], "agreement": []}
-    for j in judgments:
-        is_scored = j.labels and not j.choice and not any(label.choice for label in j.labels)
-        kinds["agreement" if is_scored else "classification"].append(j)
-    return {name: own for name, own in kinds.items() if own}
-
-
 def _disagreements(opened: OpenedSources) -> Iterator[case_files.Row]:
     labels = [(s.plain_name(x.task), x) for s in opened.label_sources for x in s.recorded.judgments]
     for task, title in _titled(opened.tasks):
         name = task.compiled.spec.name
         own = [x for of, x in labels if of == name] or [x for _, x in labels]
-        chosen = [replace(j, labels=_by_raters(j.labels, opened.raters)) for j in task.judgments]
-        for judgments in by_kind_of_label(chosen).values():
-            for row in disagreements(judgments, own):
-                yield {"task": task.name, "judge": title, **row}
-
-
-def _by_raters(labels: Sequence[Label], pattern: str | None) -> tuple[Label, ...]:
-    return tuple(label for label in labels if fnmatchcase(label.rater, pattern or "*"))
+        for row in disagreements(task.judgments, own):
+            yield {"task": task.name, "judge": title, **row}
 
 
 def _on_the_same_cases(tasks: Sequence[JudgedTask]) -> list[list[JudgedTask]]:
@@ -144,7 +131,7 @@ def _titled(tasks: Sequence[JudgedTask]) -> Iterator[tuple[JudgedTask, str]]:
 
 def _titles(tasks: Sequence[JudgedTask]) -> list[str]:
     """Each one's judge; or its path, or its task, where that does not tell it from the others."""
-    judges = [list(dict.fromkeys(c.judge for j in t.judgments for c in j.calls)) for t in tasks]
+    judges = [list(dict.fromkeys(name for j in t.judgments for name in j.judges)) for t in tasks]
     choices = (
         ["+".join(own) if len(own) <= 5 else "" for own in judges],
         [str(task.source.path) for task in tasks],
