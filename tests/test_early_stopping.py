@@ -183,6 +183,20 @@ def test_early_failures_do_not_make_the_run_incomplete(unlucky):
     assert "m9 is the best" in results.conclusions[0]["text"]
 
 
+def test_a_question_on_which_the_baseline_failed_is_passed_over():
+    first = f"m5 answer {random.Random(0).sample(range(120), 120)[0]}."
+
+    def script(request):
+        prompt = request.messages[-1].content
+        return "No idea." if first in prompt else rated(prompt)
+
+    options = {"baseline": "m5", "overrides": {"metrics": ["win_rate"]}, "stop_when_decided": True}
+    results = run("single", ScriptedJudge(script), answers=files("m2", "m5", "m9"), **options)
+    assert (
+        results.counts["failed"] == 1 and "m9 is the best of 2" in results.conclusions[-1]["text"]
+    )
+
+
 def test_a_model_that_mostly_fails_is_not_dropped_on_the_rest():
     def script(request):
         prompt = request.messages[-1].content

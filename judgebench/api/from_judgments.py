@@ -97,7 +97,9 @@ def _openable(sources: Any, name: str) -> list[Openable]:
         elif not isinstance(one, Results):
             found.append(MemoryRows(one, title))
         elif own := sources_of(one):
-            found += [replace(s, path=Path(title)) if isinstance(s, Source) else s for s in own]
+            for place, source in enumerate(own, 1):  # runs are told apart by their paths
+                path = Path(f"{title}.{place}" if len(own) > 1 else title)
+                found.append(replace(source, path=path) if isinstance(source, Source) else source)
         else:
             raise InputError(f"{title} has no judgments: its status is {one.status}.")
     return found

@@ -1,4 +1,4 @@
-"""The `judgebench` command. Each subcommand has a file, and imports what is heavy when it runs."""
+"""The `judgebench` command. A subcommand imports what is heavy only when it runs."""
 
 import errno
 import io
@@ -105,7 +105,7 @@ def build_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
 
 def _commands() -> dict[str, Command]:
     commands = {name: command() for name, command in _COMMANDS.items()}
-    registry = Registry(lambda _: None)  # the command that runs names any broken plugin
+    registry = Registry(lambda _: None)  # broken plugins are reported by the command itself
     for name, plugins in registry.providers("command").items():
         try:
             if name in commands:
@@ -158,8 +158,8 @@ def _dispatch(words: list[str]) -> int:
     return code
 
 
-class _Outlet(io.FileIO):
-    """Drops what nobody reads any more, so a closed pipe changes neither work nor exit code."""
+class _ForgivingFile(io.FileIO):
+    """Ignores a closed pipe, so that it changes neither the work nor the exit code."""
 
     def write(self, data: Any) -> int:
         try:
@@ -170,19 +170,19 @@ class _Outlet(io.FileIO):
             return len(data)
 
 
-def _lasting(stream: TextIO) -> TextIO:
+def _forgiving(stream: TextIO) -> TextIO:
     if os.name == "nt" and stream.isatty():  # its console is not a file
         return stream
-    buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    buffer = io.BufferedWriter(_ForgivingFile(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def entry_point() -> NoReturn:
-    # A scheduler's and a closed terminal's ways of saying Ctrl-C. Under nohup, one stays ignored.
+    # Treat a scheduler's stop and a closed terminal as Ctrl-C. Under nohup, SIGHUP stays ignored.
     for number in filter(None, (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    sys.stdout, sys.stderr = _lasting(sys.stdout), _lasting(sys.stderr)
+    sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     code = main()
     if code == 130:  # everything is saved; do not wait for a download or a model in a thread
         sys.stdout.flush()

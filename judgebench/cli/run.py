@@ -50,17 +50,20 @@ def _resuming(args: Namespace, results: "Results") -> str:
 
 
 def _closing_lines(args: Namespace, results: "Results") -> str:
-    lines = [f"\n{output.spending(results)}. Saved in {results.folder}"]
-    if results.folder and (page := results.folder / "report.html").exists():
+    folder = results.folder
+    assert folder
+    lines = [f"\n{output.spending(results)}. Saved in {folder}"]
+    if (page := folder / "report.html").exists():
         lines.append(f"The report is {page}")
-    for file in sorted(results.folder.glob("answers/*/*")) if args.model and results.folder else ():
-        lines.append(f"The answers are in {file}")
-    real = list(_real_runs(args, results))
-    return "\n".join([*lines, *["For a real run:"] * bool(real), *real])
+    if args.model:
+        lines += (f"The answers are in {file}" for file in sorted(folder.glob("answers/*/*")))
+    if real := list(_real_runs(args, results)):
+        lines += ["For a real run:", *real]
+    return "\n".join(lines)
 
 
 def _real_runs(args: Namespace, results: "Results") -> Iterator[str]:
-    """The commands that a run on samples stands in for."""
+    """For each task that ran on its sample data, the command that runs it on real data."""
     samples = [task for task in results.provenance["tasks"].values() if task["sample"]]
     folders = [word for folder in args.include_path or () for word in ("--include-path", folder)]
     judge = " --judge openai/MODEL" * bool(results.provenance["judges"])

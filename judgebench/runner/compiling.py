@@ -35,7 +35,7 @@ class TaskSetup:
     """The task's, with the judge's added where several judges each run it alone."""
     judges: Sequence[Endpoint]
     variants: Sequence[CompiledTask]
-    """The task as each judge has it."""
+    """The variant of the task that each judge gets."""
     setups: Sequence[JudgeSetup]
     protocol: Protocol
     files: TaskFiles
@@ -71,7 +71,7 @@ class RunSetup:
 
 
 def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True) -> RunSetup:
-    """Unless `may_sample`, answers will come from elsewhere, and no task brings its own."""
+    """Without `may_sample`, no task uses its sample data, since the answers will come later."""
     registry = Registry(reporter.warn, options.plugins)
     catalog = Catalog.of(registry, options.include_path, options.assets)
     documents = catalog.select(many(options.task))
@@ -118,7 +118,7 @@ def _possible(run: RunSetup) -> list[Document]:
 
 
 def with_task(run: RunSetup, document: Document) -> RunSetup:
-    """The run, with a task that is already in hand in place of those that its options name."""
+    """The run with this task, in place of those that its options name."""
     run = replace(run, documents=[document])
     run = replace(run, tasks=compile_tasks(run, may_sample=False))
     if run.options.max_cost is not None:
@@ -144,7 +144,7 @@ def _setups(
     is_apart = len(run.judges) > 1 and not compiled(*names).spec.panel
     as_written = None
     if overrides.keys() & {"questions", "questions.source"}:
-        with suppress(InputError):  # it may be whole only with them
+        with suppress(InputError):  # the task may be incomplete without the changes
             as_written = CompiledTask.of(resolved(document, names, {}), run.registry).spec
     tasks = []
     for judges in [[judge] for judge in run.judges] if is_apart else [run.judges]:

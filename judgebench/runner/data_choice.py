@@ -22,7 +22,7 @@ def overrides(options: RunOptions, document: Document) -> dict[str, Any]:
 
 
 def variant(spec: TaskSpec, options: RunOptions) -> list[str]:
-    """The variant of the task that has that data, if it takes one."""
+    """`["sample"]` or `["full"]` if that variant of the task has the data to run on."""
     if options.with_published and spec.published:
         changed = {key.partition(".")[0] for key in options.settings}
         if options.data or options.baseline or changed & {"questions", "baseline", "turns"}:

@@ -2,7 +2,8 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import chain
 from math import isnan, nan
@@ -63,7 +64,7 @@ class EarlyStopping:
         self._has_no_figure: set[str] = set()
         self._is_cut_short = False
         if rehearsed and all(judgment.ok for judgment in rehearsed):  # refuse before any call
-            self._measures([judgment for judgment in rehearsed if judgment.id == rehearsed[0].id])
+            self._adopt([judgment for judgment in rehearsed if judgment.id == rehearsed[0].id])
 
     def waves(self) -> Iterator[list[Item]]:
         while self._asked < len(self._order) and not self._is_decided:
@@ -161,7 +162,10 @@ class EarlyStopping:
         self._cases.update(judgment.models[-1] for judgment in judgments)
         self._lacking.update(lacking)
         left_out = self._models if lacking and self.is_pair else lacking
-        measures = self._measures([j for j in judgments if j.models[-1] not in left_out])
+        scored = [judgment for judgment in judgments if judgment.models[-1] not in left_out]
+        if scored and not (self._measure or lacking):
+            self._adopt(scored)
+        measures = self._measures(scored)
         values = dict.fromkeys(self._models, nan)
         for model, measure in measures.items():
             self._weights.update(map(measure.weight, measure.cases) if measure.weight else ())
@@ -174,22 +178,26 @@ class EarlyStopping:
             unit = (low - high) if self._measure.lower_is_better else (high - low)
             self._elimination.add([value / unit for value in values.values()])
 
+    def _headlines(self, judgments: Sequence[Judgment]) -> dict[str, Measure]:
+        headlines = self._metrics.headline_measures(judgments)
+        return {model: headlines[model][0] for model in self._models if model in headlines}
+
     def _measures(self, judgments: Sequence[Judgment]) -> dict[str, Measure]:
         """By model, of one question's scored cases."""
-        headlines = self._metrics.headline_measures(judgments) if judgments else {}
-        found = {model: headlines[model][0] for model in self._models if model in headlines}
-        if judgments and not self._measure:
-            self._adopt(found)
-        # Where a baseline's score is missing, another metric stands in for the win rate.
-        metric = self._measure and self._measure.metric
-        found = {model: measure for model, measure in found.items() if measure.metric == metric}
+        found = {}
+        if self._measure and judgments:
+            # If the baseline's case failed, there is no headline, or it is another metric.
+            with suppress(InputError):
+                headlines = self._headlines(judgments).items()
+                found = {m: one for m, one in headlines if one.metric == self._measure.metric}
         if self.is_pair and len(found) == 1:  # a baseline is measured on the other model's cases
             [other] = found.values()
             return {model: replace(other, model=model) for model in self._models}
         return found
 
-    def _adopt(self, measures: Mapping[str, Measure]) -> None:
-        """Take the first question's metric for the whole run."""
+    def _adopt(self, judgments: Sequence[Judgment]) -> None:
+        """Take the metric of the first fully scored question for the whole run."""
+        measures = self._headlines(judgments)
         if not measures or not all(measure.scale for measure in measures.values()):
             raise InputError(
                 f"--stop-when-decided needs a metric with a scale, and {self.task.name} has none "

@@ -65,8 +65,8 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
 def fingerprint_of(plan: Plan, earlier: Provenance) -> str:
     """Changes with anything that could change a judgment: data, prompts, judges and limits.
 
-    An asset whose checksum is in `earlier` counts under the address that it had there, and a
-    prompt that gives the same messages as the one there counts as that one.
+    `earlier` is of the run to resume. An asset that has only moved, or a prompt that was rewritten
+    but sends the same messages, does not change the fingerprint of that run.
     """
     specs = (facts["spec"] for facts in earlier.get("tasks", {}).values())
     assets = (asset for spec in specs for asset in spec["assets"].values())
@@ -131,7 +131,7 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
 
 
 def tests_of_judges(tasks: Sequence[TaskSetup]) -> list[TaskSetup]:
-    """The tasks that each judge runs alone, if there are enough of them to sum up in a card."""
+    """The tasks that each judge runs alone, if there are several. A judge's card sums them up."""
     tests = [task for task in tasks if not task.compiled.spec.panel and task.asks]
     return tests if len({task.compiled.spec.name for task in tests}) > 1 else []
 

@@ -13,6 +13,7 @@ from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
+# These describe the included task, and are not true of the one that includes it.
 _NOT_INHERITED = (
     *("tags", "description", "version", "reproduced", "published", "embedded_by_default"),
 )
@@ -106,7 +107,6 @@ class Catalog:
         if parent_path not in self._included_files:
             self._included_files[parent_path] = self._load(parent_path, chain)
         whole = self._included_files[parent_path]
-        # What describes the parent is not true of the child.
         kept = {key: value for key, value in whole.data.items() if key not in _NOT_INHERITED}
         parent = Document(kept, whole.origins, (whole.data["name"], *whole.includes))
         if data.keys() & {"questions", "cases"} and not parent_path.name.startswith("_"):

@@ -16,7 +16,7 @@ _CONNECTION_WORDS = ("url", "key", "header", "endpoint", "base", "proxy", "model
 
 
 def resolved(document: Document, variants: Sequence[str], overrides: Mapping[str, Any]) -> Document:
-    """The task with its variants applied. Overrides can change a variant, and then beat it."""
+    """The task with its variants. Overrides apply before them, to change a variant, and after."""
     document = with_overrides(document, overrides)
     for name in variants:
         document = variant_of(document, name)

@@ -39,7 +39,7 @@ def expand_shorthands(data: dict[str, Any]) -> None:
 
 
 def _whole_criterion(given: Any) -> Any:
-    """A line of text is pass or fail. It is the top level, which some prompts show alone."""
+    """A line of text is a pass-or-fail criterion, and describes the level that passes."""
     if isinstance(given, str) and (text := given.strip()):
         return {"description": "Pass or fail", "levels": {0: f"This is not so: {text}", 1: text}}
     if isinstance(given, dict) and given and all(map(str.isdigit, map(str, given))):

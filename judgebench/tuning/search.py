@@ -25,7 +25,7 @@ _LEVEL, _LEVEL_IF_CHANGED = 0.025, 0.005
 
 @dataclass(frozen=True)
 class Candidate:
-    """The task with some changes, and what it made of the cases that candidates are compared on."""
+    """The task with some changes, and its verdicts on the cases used to compare candidates."""
 
     prompt: dict[str, Any]
     """The fields that change what the judge is sent."""
@@ -55,7 +55,7 @@ class Search:
             )
 
     def candidates(self, calls: TuningCalls | None) -> list[Candidate]:
-        """The simplest first. Without calls nothing is taught, so every tuning case can choose."""
+        """The simplest first. Without calls no case becomes an example, so all are compared on."""
         parts = self._parts
         compared = parts.choosing if calls else parts.tuning
         found = self._with_calibration(Candidate({}, compared), parts.tuning)

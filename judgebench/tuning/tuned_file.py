@@ -13,11 +13,12 @@ import yaml
 from judgebench.errors import InputError, listed
 from judgebench.hooks.registry import Registry
 from judgebench.options import TuneOptions
+from judgebench.options.kinds import names
 from judgebench.records.arguments import many
 from judgebench.scoring.fingerprint import METHOD_FIELDS
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.storage import replacing
-from judgebench.task.catalog import Catalog, asset_folders
+from judgebench.task.catalog import Catalog
 from judgebench.task.checking import checked, resolved
 from judgebench.task.layers import variant_of, with_overrides
 from judgebench.task.yaml_file import Document, plain_scalar
@@ -106,18 +107,13 @@ class TunedFile:
             )
 
     def _original(self, options: TuneOptions) -> Document:
-        def folders(flag: str, given: object) -> list[Path]:
-            return [
-                *map(Path, many(given)),
-                *filter(Path.is_dir, map(Path, self._command.values(flag))),
-            ]
+        def folders(flag: str, given: object) -> list[object]:
+            return [*many(given), *filter(Path.is_dir, map(Path, self._command.values(flag)))]
 
         name = self._task.compiled.spec.name
-        catalog = Catalog(
-            [*self._registry.task_paths(), *folders("--include-path", options.include_path)],
-            asset_folders(folders("--assets", options.assets)),
-        )
-        recorded = [word for words in self._command.values("--task") for word in words.split(",")]
+        include_path = folders("--include-path", options.include_path)
+        catalog = Catalog.of(self._registry, include_path, folders("--assets", options.assets))
+        recorded = names(self._command.values("--task"))
         given = [str(options.task)] if options.task and is_file_name(options.task) else []
         problem = ""
         for word in given or recorded or [name]:
