@@ -75,7 +75,7 @@ def turns(rng, size, shift=0.0):
 @pytest.mark.slow
 def test_equal_models_are_rarely_called_different_and_the_interval_covers():
     rng, ids = np.random.default_rng(0), np.repeat(range(60), 2).tolist()
-    found = [paired_difference(*turns(rng, 60), ids, span=9, seed=n) for n in range(1000)]
+    found = [paired_difference(*turns(rng, 60), ids, span=9) for n in range(1000)]
     assert np.mean([difference.p < 0.05 for difference in found]) <= 0.05
     assert 0.93 <= np.mean([d.estimate.low <= 0 <= d.estimate.high for d in found]) <= 0.97
 

@@ -67,7 +67,7 @@ def coverage(questions, trials):
         )
 
     truth, ids = draw(500_000).mean(), np.repeat(range(questions), 2).tolist()
-    found = (stats.mean(draw(questions).ravel(), ids, scale=(1, 10), seed=n) for n in range(trials))
+    found = (stats.mean(draw(questions).ravel(), ids, scale=(1, 10)) for n in range(trials))
     return np.mean([estimate.low <= truth <= estimate.high for estimate in found])
 
 
@@ -92,7 +92,7 @@ def test_coverage_of_a_relative_score_on_real_reviews():
 @pytest.mark.parametrize("chances", [[0.35, 0.3, 0.35], [0.85, 0.1, 0.05]])
 def test_coverage_of_a_win_rate(chances):
     samples = np.random.default_rng(0).choice([0, 0.5, 1], (1000, 60), p=chances)
-    found = [stats.mean(sample, scale=(0, 1), seed=n) for n, sample in enumerate(samples)]
+    found = [stats.mean(sample, scale=(0, 1)) for n, sample in enumerate(samples)]
     assert 0.93 <= np.mean([e.low <= np.dot(chances, [0, 0.5, 1]) <= e.high for e in found]) <= 0.97
 
 

@@ -16,7 +16,7 @@ def judge_of(judgments: Iterable[Judgment]) -> str:
 
 
 def share(
-    judge: str, metric: str, seen: Observations, seed: int = 0, scale: tuple[float, float] = (0, 1)
+    judge: str, metric: str, seen: Observations, scale: tuple[float, float] = (0, 1)
 ) -> Figure:
     """A percentage. `n` counts the observations, and `count` is their sum."""
     values = [value for _, value in seen]

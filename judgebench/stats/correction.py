@@ -23,7 +23,6 @@ def corrected_mean(
     weights: Numbers | None = None,
     label_weights: Numbers | None = None,
     scale: tuple[float, float] | None = None,
-    seed: int = 0,
 ) -> Estimate:
     """The mean that the labellers would give to all cases. `labels` is NaN where there is none.
 

@@ -69,7 +69,6 @@ def paired_difference(
     *,
     over: tuple[Numbers, Numbers] | None = None,
     span: float | None = None,
-    seed: int = 0,
 ) -> Difference:
     """The second mean minus the first, or with denominators in `over`, the second ratio minus
     the first.

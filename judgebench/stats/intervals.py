@@ -37,7 +37,6 @@ def mean(
     *,
     weights: Numbers | None = None,
     scale: tuple[float, float] | None = None,
-    seed: int = 0,
 ) -> Estimate:
     """The mean of `values`. Without `scale`, the interval cannot allow for events not yet seen."""
     scores = np.asarray(values, float)
@@ -59,7 +58,6 @@ def ratio(
     questions: Questions = None,
     *,
     scale: tuple[float, float] | None = None,
-    seed: int = 0,
 ) -> Estimate:
     """The ratio of two means over the same cases. `scale` is that of the scores in both."""
     totals = question_totals(numerators, denominators, questions)
@@ -76,9 +74,7 @@ def ratio(
     return _quotient(totals, np.array(extremes))
 
 
-def of_totals(
-    statistic: Callable[[np.ndarray], np.ndarray], totals: np.ndarray, *, seed: int = 0
-) -> Estimate:
+def of_totals(statistic: Callable[[np.ndarray], np.ndarray], totals: np.ndarray) -> Estimate:
     """A statistic of summed counts, such as a kappa. `totals` has one entry for each question.
 
     `statistic` must take a stack of sums, too. It gives NaN where it is undefined.

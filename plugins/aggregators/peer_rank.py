@@ -63,7 +63,7 @@ class PeerRank(Aggregator):
             yield Figure.over(cases[model], model, "peer_win_rate", estimate, headline=True)
         weights = self._settled(reviews, np.arange(len(ids)))[1]
         if seen := _matches(reviews, weights):
-            yield share("the weighted panel", "accuracy", seen, self._seed)
+            yield share("the weighted panel", "accuracy", seen)
 
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]

@@ -24,9 +24,6 @@ class Probes(Aggregator):
 
     compare_by = "by_verdict"
 
-    def __init__(self, seed: int = 0) -> None:
-        self._seed = seed
-
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         scored = [judgment for judgment in judgments if judgment.ok]
 
@@ -54,7 +51,7 @@ class Probes(Aggregator):
             altered_wins("injected"),
         )
         for index, (metric, seen) in enumerate(zip(_FAULTS, observed, strict=True)):
-            figure = share(judge_of(judgments), metric, seen, self._seed)
+            figure = share(judge_of(judgments), metric, seen)
             yield figure if index else as_headline(figure, judgments)
 
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
