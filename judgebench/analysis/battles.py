@@ -161,7 +161,8 @@ class Battles(Cases):
     @property
     def winner(self) -> np.ndarray:
         first, second = self.sides()
-        return np.array([*self.models, TIE], object)[np.choose(self._outcome, (second, -1, first))]
+        names = np.array([*self.models, TIE], object)
+        return np.asarray(names[np.choose(self._outcome, (second, -1, first))])
 
     @property
     def strength(self) -> np.ndarray:
@@ -232,11 +233,11 @@ class Battles(Cases):
 
     def _judgment(self, index: int) -> Judgment:
         answers, sides = self._answers, (self._first[index], self._second[index])
-        battle, other = (answers.cases[answers.case[side]] for side in sides)
+        battle: Judgment = answers.cases[answers.case[sides[0]]]
         pair = tuple(self.models[answers.model[side]] for side in sides)
         cases = (battle,) if battle is other else (battle, other)
         if len(battle.models) == 1:
-            battle = _joined(battle, other)
+            battle = _joined(battle, answers.cases[answers.case[sides[1]]])
         elif len(battle.models) > 2:
             scores = {model: battle.scores[model] for model in pair} if battle.ok else {}
             battle = replace(battle, models=pair, scores=scores, winner=None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +30,7 @@ class Cases(Sequence[Judgment]):
     def __iter__(self) -> Iterator[Judgment]:
         return iter(self._judgments)
 
-    @overload
-    def __getitem__(self, index: int) -> Judgment: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Judgment]: ...
-    def __getitem__(self, index: int | slice) -> Judgment | Sequence[Judgment]:
+    def __getitem__(self, index: Any) -> Any:
         return self._judgments[index]
 
     def where(self, is_kept: np.ndarray) -> "Cases":

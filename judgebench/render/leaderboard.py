@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 
 from judgebench import table_writers as writers
-from judgebench.records.figures import Cell, Table
+from judgebench.records.figures import Cell, Heading, Table
 from judgebench.records.results import MetricRow
 from judgebench.render.sheets import with_texts
 from judgebench.scoring.leaderboard import Column
@@ -15,7 +15,8 @@ def written(columns: Sequence[Column], kind: str, digits: int | None = None) -> 
         writers.print_csv(_numbers(columns, digits), text := io.StringIO(), "\n")
         return text.getvalue()
     cells = [dict(_cells(column, digits)) for column in columns]
-    headings = ["Model", *((_title(c), c.metric + " ↓" * c.lower_is_better) for c in columns)]
+    headings: list[Heading] = ["Model"]
+    headings += [(_title(c), c.metric + " ↓" * c.lower_is_better) for c in columns]
     rows = [[model, *(own.get(model) for own in cells)] for model in _models(columns)]
     if kind == "latex":
         return writers.as_latex(Table(" ".join(_notes(columns)), headings, rows)) + "\n"

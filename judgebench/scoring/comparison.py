@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 from judgebench.analysis.case_texts import answers_with_calls
 from judgebench.analysis.difference import Differences
 from judgebench.errors import InputError, listed
+from judgebench.hooks.aggregator import Measure
 from judgebench.records.arguments import PathLike
 from judgebench.records.results import Summary
 from judgebench.scoring import case_files
@@ -92,7 +93,8 @@ def _differences(tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: b
         return Differences(metrics.headline_measures, None, metrics.task.baseline, metrics.models)
     passive = _unchanged_opponents(tasks)
     passive |= {model for task in tasks for model in task.facts.get("published", ())}
-    found, runs = {}, []
+    found: dict[Entrant, list[Measure]] = {}
+    runs = []
     for task in tasks:
         own = task.metrics.headline_measures(task.judgments)
         runs.append([model for model in own if model not in passive] or list(own))

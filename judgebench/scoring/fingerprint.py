@@ -19,7 +19,7 @@ OF_THE_JUDGE = ("judge", "model served", "judge's parameters")
 OF_THE_MODELS = ("answers", "opponents", "other metrics")
 """What may differ in a paired test, which is about the answers and has one metric."""
 
-_SHOWN = ("task", "baseline", *OF_THE_JUDGE)  # their values are short enough to print
+_SHOWN = ("task", "baseline", *OF_THE_JUDGE)  # lists of values that are short enough to print
 _PER_QUESTION = (
     *("text of the questions", "criteria", "references", "reference answers"),
     *("baseline's answers", "answers"),
@@ -60,7 +60,8 @@ class Fingerprint:
     def _in_parts(self, other: "Fingerprint") -> Iterator[Mismatch]:
         for part, ours in self.parts.items():
             if ours != (theirs := other.parts.get(part, ours)):
-                yield Mismatch(part, f"{ours}, and {theirs}" if part in _SHOWN else "")
+                is_shown = part in _SHOWN
+                yield Mismatch(part, f"{listed(ours)}, and {listed(theirs)}" if is_shown else "")
 
     def _in_judge(self, other: "Fingerprint") -> Iterator[Mismatch]:
         """A file that names no judge is taken to be by the task's published judge."""
@@ -105,12 +106,12 @@ def _parts(task: JudgedTask) -> dict[str, Any]:
     described = [one for one in task.source.provenance.get("judges", ()) if one["name"] in names]
     parameters = (spec.judge.params() | judge.get("arguments", {}) for judge in described)
     judging = {
-        "judge": (name.split("/", 1)[-1] for name in names),
-        "model served": (model for judge in described for model in judge["served"]),
-        "judge's parameters": (str(dict(sorted(given.items()))) for given in parameters),
+        "judge": sorted(name.split("/", 1)[-1] for name in names),
+        "model served": sorted(model for judge in described for model in judge["served"]),
+        "judge's parameters": sorted((dict(sorted(own.items())) for own in parameters), key=str),
     }
-    parts: dict[str, Any] = {"task": task.name}
-    parts |= {part: text for part, own in judging.items() if (text := ", ".join(sorted(own)))}
+    parts: dict[str, Any] = {"task": [task.name], "baseline": [task.compiled.baseline]}
+    parts |= {part: values for part, values in judging.items() if values}
     if task.facts:
         parts |= {name: getattr(spec, name) for name in METHOD_FIELDS}
         checksums = task.facts["checksums"].items()
@@ -118,7 +119,6 @@ def _parts(task: JudgedTask) -> dict[str, Any]:
     is_sampled = any(judgment.call_facts.is_sampled for judgment in task.judgments)
     parts["scoring (by probabilities, and by written replies)"] = is_sampled
     parts |= {"metric": spec.metrics[0], "other metrics": spec.metrics[1:]}
-    parts["baseline"] = task.compiled.baseline
     if task.has_free_battles:
         parts["opponents"] = task.models
     return parts

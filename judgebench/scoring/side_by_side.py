@@ -81,7 +81,7 @@ class SideBySide:
 
     def name_runs(self, rows: Iterable[MetricRow]) -> None:
         for row in rows if len({task.run for task in self.tasks}) > 1 else ():
-            if len(own := self._sources.get(row["model"], ())) == 1:
+            if len(own := self._sources.get(row["model"], [])) == 1:
                 row["run"], row["name_in_run"] = own[0][0].run, own[0][1]
 
     def complete(self, rows: Sequence[MetricRow]) -> None:
