@@ -234,10 +234,11 @@ class Battles(Cases):
     def _judgment(self, index: int) -> Judgment:
         answers, sides = self._answers, (self._first[index], self._second[index])
         battle: Judgment = answers.cases[answers.case[sides[0]]]
+        other: Judgment = answers.cases[answers.case[sides[1]]]
         pair = tuple(self.models[answers.model[side]] for side in sides)
         cases = (battle,) if battle is other else (battle, other)
         if len(battle.models) == 1:
-            battle = _joined(battle, answers.cases[answers.case[sides[1]]])
+            battle = _joined(battle, other)
         elif len(battle.models) > 2:
             scores = {model: battle.scores[model] for model in pair} if battle.ok else {}
             battle = replace(battle, models=pair, scores=scores, winner=None)
