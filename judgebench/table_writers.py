@@ -35,7 +35,7 @@ _LATEX = {
 # An underscore inside a word is plain text in Markdown, and reads better with no backslash.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_NARROWEST = 20  # a column of text is not wrapped to less
+_NARROWEST = 12  # a column of text is not wrapped to less
 _MANY_COLUMNS = 12
 
 

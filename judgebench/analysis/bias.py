@@ -84,7 +84,7 @@ def _position(judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
 
 def _length(judge: str, fought: Battles, has_labels: bool) -> Iterator[Figure]:
     lead = np.subtract(*fought.styles())[:, 0]
-    is_uneven = np.abs(lead) > 0  # not where a length is unknown
+    is_uneven = np.abs(lead) > 0  # false for NaN, which is an unknown length
     if not (uneven := fought.where(is_uneven)):
         return
     is_second, points = lead[is_uneven] < 0, uneven.first_points()
@@ -155,7 +155,7 @@ def leanings(judgment: Judgment, step: str = "") -> Iterator[tuple[int, int]]:
         ):
             seen.setdefault((call.judge, call.sample, call.role), {})[call.order] = leaning
     for by_order in seen.values():
-        if len(by_order) == 2 and judgment.models in by_order:  # not two of a larger lineup
+        if len(by_order) == 2 and judgment.models in by_order:  # skip pairs within a ranking
             yield by_order[judgment.models], by_order[judgment.models[::-1]]
 
 

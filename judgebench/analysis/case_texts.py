@@ -38,7 +38,7 @@ def reference_of(case: Judgment) -> str | None:
 
 
 def checklist_of(case: Judgment) -> Sequence[Criterion]:
-    """The criteria that the case's claims are verdicts on, if that is what they are."""
+    """The case's criteria, if it was judged on a checklist."""
     if not (case.claims and set(case.claims) <= {Criterion.MET, Criterion.NOT_MET}):
         return ()
     criteria = Criterion.listed_in(case.item or Item(case.id, ()))
@@ -46,7 +46,7 @@ def checklist_of(case: Judgment) -> Sequence[Criterion]:
 
 
 def reasons_in(calls: Iterable[Call]) -> str | None:
-    """The replies. Each says what it is about, where that is not plain."""
+    """The replies as one text. Each gets a heading if its judge, step or order matters."""
     replies = [call for call in calls if call.reply]
     has_judges = len({call.judge for call in replies}) > 1
     has_orders = len({call.order for call in replies}) > 1

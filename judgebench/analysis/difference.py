@@ -52,7 +52,7 @@ class PairedTest:
             return bool(len(self.family) * 0.5 ** (questions - 1) >= LEVEL)
 
         found = self.difference
-        # The interval shows a few large drops, which flipping signs cannot tell from chance.
+        # A few large drops can put the interval below zero, and still be too few for p.
         moved = int((abs(found.by_question) > _NEGLIGIBLE).sum())
         cannot_tell = found.p >= LEVEL or (moved > 0 and are_too_few(moved))
         is_a_drop = side(found.estimate) < 0 and cannot_tell
@@ -82,7 +82,7 @@ class _Comparison:
 
     @property
     def order(self) -> int:
-        """The step that puts (second, first) in the order in which a gain is positive."""
+        """1 to take second minus first, or -1 for the reverse, so that a gain is positive."""
         return -1 if self.new.lower_is_better else 1
 
     @property
@@ -164,7 +164,7 @@ class Differences(Aggregator):
             for model, other in ((first, second), (second, first)):
                 if model not in measures and (model != self._baseline or other not in measures):
                     raise InputError(f"{model} has no figure to compare with that of {other}.")
-            # A baseline has no figure of its own, but it stands in the other model's cases.
+            # A baseline has no measure of its own. Take it from the other model's cases.
             before, after = (
                 measures.get(model) or [replace(m, model=model) for m in measures[other]]
                 for model, other in ((first, second), (second, first))
@@ -254,7 +254,7 @@ def _conclusion(test: PairedTest, figure: Figure) -> str:
 
 
 def _which_to_go_by(figures: Sequence[Figure]) -> Iterator[str]:
-    """Where an interval and its p disagree."""
+    """Say which to trust where an interval and its p disagree."""
 
     def opening(number: int) -> str:
         return f"For {number} of them, the" if len(figures) > 1 else "The"

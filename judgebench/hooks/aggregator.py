@@ -48,7 +48,7 @@ class Measure:
     headline: bool = False
     weight: Callable[[Judgment], float] | None = None
     per: Callable[[Judgment], float] | None = None
-    """If given, the figure is the mean of the values as a percentage of the mean of this."""
+    """Makes the figure a ratio: 100 times the mean of `value` over the mean of this."""
     statistic: Callable[[Sequence[Judgment], str], float] | None = None
     """In place of a mean: the figure of a model on some scored cases, which may repeat."""
     plain_metric: str | None = None
@@ -63,7 +63,7 @@ class Measure:
     _draws: dict[Hashable, list[float]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.scale and isinf(self.scale[0]) and isinf(self.scale[1]):  # as a reward model's is
+        if self.scale and isinf(self.scale[0]) and isinf(self.scale[1]):  # a reward model's scale
             object.__setattr__(self, "scale", None)
 
     @cached_property
@@ -267,7 +267,7 @@ class Measure:
     def _redrawn(
         self, side: "Side", questions: "np.ndarray", named_by: "Side | None" = None
     ) -> list[float]:
-        """The statistic, and then its value on each draw. One set of ids has one set of draws."""
+        """The statistic, and then its value on each draw. Both sides get the same draws."""
         assert self.statistic
         named_by, names = named_by or side, dict[int, str]()
         for number, case in zip(questions[named_by.pairs].tolist(), named_by.cases(), strict=True):
@@ -298,7 +298,7 @@ class Aggregator(ABC):  # noqa: B024
     """
 
     metrics: Sequence[str] | None = None
-    """The names of its figures, if known beforehand, so that a misspelt gate costs nothing."""
+    """The names of its figures, if known beforehand, to refuse a misspelt gate before any call."""
     compare_by: str | None = None
     """The aggregator that models are compared in, if no measure of the task is a headline."""
 

@@ -90,8 +90,9 @@ class TaskFacts(TypedDict, total=False):
     checksums: dict[str, str]
     spec: dict[str, Any]
     by_judge: dict[str, dict[str, Any]]
-    """Where each judge's variant differs from `spec`. `upstream` is the same for its rules."""
+    """The fields in which each judge's variant differs from `spec`."""
     upstream: dict[str, Any]
+    """The fields that `--upstream-rules` changes."""
     stopped_early: bool
     dropped: dict[str, int]
     """The models that were shown not to be the best, and how many questions each was asked."""
@@ -100,7 +101,7 @@ class TaskFacts(TypedDict, total=False):
 class TuningFacts(TypedDict):
     file: str
     command: str
-    """That runs the task in the file."""
+    """The command that runs the tuned task."""
     changes: list[str]
     is_real: bool
     """Whether it beat both the original and a constant, on the questions held out."""
@@ -131,7 +132,7 @@ class Provenance(TypedDict, total=False):
     needs_change: bool
     """Whether the run stopped for a reason that the same command would meet again."""
     warnings: list[str]
-    """Those from before the judgments were scored. Scoring them again gives the others again."""
+    """Only those from before scoring, since `score` makes the others again."""
 
 
 def sampled_name(metric: str) -> str:

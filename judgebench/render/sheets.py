@@ -117,7 +117,7 @@ def _tall(model: str, rows: Sequence[Row]) -> Table:
 
 
 def _breakdown(models: Models, groups: list[str], metric: str) -> Table:
-    """Models are columns here. If their names do not fit, their places above stand in."""
+    """Models are columns here. If their names do not fit, they are numbered in order."""
     fits = sum(map(len, models)) < 45
     names = list(models) if fits else [f"#{place}" for place in range(1, len(models) + 1)]
     columns = [{r["group"]: r for r in rows if r["metric"] == metric} for rows in models.values()]

@@ -35,7 +35,7 @@ def checked_path(given: PathLike, opened: OpenedSources) -> Path:
 
 
 def write(rows: list[Row], path: Path, opened: OpenedSources, summary: Summary) -> None:
-    """Largest difference first; of two as large, the one below zero."""
+    """The largest difference comes first. Of two as large, the drop comes first."""
 
     def place(row: Row) -> tuple[Any, ...]:
         difference = row["difference"] or 0
@@ -83,7 +83,7 @@ def _texts_lacking(source: Source) -> list[str]:
 
 
 def _is_blank_in(rows: Sequence[Row], text: str) -> bool:
-    """The other source, or the labels, may have supplied it."""
+    """Whether any row lacks this text. Another source may have supplied it."""
     return any(row[name] is None for row in rows for name in row if name.endswith(text))
 
 

@@ -43,7 +43,7 @@ def compare(
                 )
             opened.reporter.warn(f"{problem} The difference may come from that.")
         tests[name] = _differences(tasks, opened, fail_on_regression)
-        judgments = [judgment for task in tasks for judgment in task.judgments]
+        judgments = [judgment for task in tasks for judgment in task.comparable]
         analyses.append(Analysis(name, judgments, [tests[name]], by_group=False))
     summary = opened.summary_of(analyses, *[NoRegression()] * fail_on_regression)
     for name, tasks in shared.items():
@@ -58,7 +58,7 @@ def compare(
 def _shared_tasks(
     opened: OpenedSources, force: bool, fail_on_regression: bool
 ) -> dict[str, list[JudgedTask]]:
-    """Those that two sources have. No gate may pass on a task that it did not see."""
+    """The tasks that at least two sources have. With a gate, a lost task is an error."""
     found = by_name(opened.tasks)
     if len(opened.opened) == 1:
         return found
@@ -96,13 +96,14 @@ def _differences(tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: b
     found: dict[Entrant, list[Measure]] = {}
     runs = []
     for task in tasks:
-        own = task.metrics.headline_measures(task.judgments)
+        own = task.metrics.headline_measures(task.comparable)
         runs.append([model for model in own if model not in passive] or list(own))
         found |= {Entrant(task.run, model): own[model] for model in runs[-1]}
     times = Counter(entrant.model for entrant in found)
     names = {entrant: entrant.model for entrant in found}
     names |= names_apart((entrant for entrant in found if times[entrant.model] > 1), tasks)
     measures = {names[entrant]: own for entrant, own in found.items()}
+    pairs = None
     if shared := [model for model in runs[0] if times[model] == len(tasks)]:
         if is_gated and (lost := [model for model in runs[0] if model not in shared]):
             raise InputError(
@@ -113,15 +114,11 @@ def _differences(tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: b
             opened.reporter.warn(f"Not in every source, and so not compared: {listed(alone)}.")
         by_model = ([names[Entrant(task.run, model)] for task in tasks] for model in shared)
         pairs = [pair for own_names in by_model for pair in combinations(own_names, 2)]
-    elif opened.baseline in measures:
-        pairs = [(str(opened.baseline), model) for model in measures if model != opened.baseline]
-    else:
-        pairs = list(combinations(measures, 2))
     return Differences(lambda _: measures, pairs, tasks[0].compiled.baseline)
 
 
 def _unchanged_opponents(tasks: Sequence[JudgedTask]) -> set[str]:
-    """One model's gain in battles is another's loss, which is no change in the other."""
+    """Models whose answers did not change. Their win rates move only because the others' do."""
     answers: list[dict[str, dict[str, object]]] = []
     for task in tasks:
         answers.append({})

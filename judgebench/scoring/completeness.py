@@ -27,7 +27,9 @@ def shortfall(task: JudgedTask, max_failures: float) -> str | None:
         )
     lacking = [judgment for judgment in judgments if not judgment.ok]
     shares = [(task.name, len(lacking), total)]
-    if not task.compiled.spec.cases:  # there, the judge is what is tested
+    if (
+        not task.compiled.spec.cases
+    ):  # with its own cases, a task tests the judge
         totals = _by_model(judgments)
         shares += [
             (f"{m} in {task.name}", n, totals[m]) for m, n in _by_model(lacking).most_common()
@@ -41,7 +43,7 @@ def shortfall(task: JudgedTask, max_failures: float) -> str | None:
 
 
 def group_shortfall(gated: Sequence[MetricRow], max_failures: float) -> str | None:
-    """A gate on one group needs that group's cases, however few of the whole they are."""
+    """Apply `max_failures` to each gated group too, however small it is."""
     for row in gated:
         lacking = row["failed"] + row["missing"]
         if row["group"] != "all" and is_too_many(lacking, row["n"] + lacking, max_failures):

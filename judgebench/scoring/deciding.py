@@ -26,7 +26,7 @@ def objection(tasks: Sequence[JudgedTask], max_failures: float) -> str | None:
 
 
 def unfitness(task: JudgedTask) -> str | None:
-    """An objection that more cases would not remove."""
+    """Why the task can decide nothing, even with every case scored."""
     provenance = task.source.provenance
     if task.facts.get("sample"):
         return f"{task.name} ran on its sample data. Name your own with --answers or --data."
@@ -48,7 +48,7 @@ def unfitness(task: JudgedTask) -> str | None:
 def outcome(
     gate: Condition, summary: Summary, tasks: Sequence[JudgedTask], max_failures: float
 ) -> GateOutcome:
-    """A gate is decided only if no score of the cases that lack one could change it."""
+    """A gate is decided only if the cases with no score could not change its outcome."""
     rows = gate.matched(summary.metrics, tasks)
     reason = objection(tasks, max_failures) or group_shortfall(rows, max_failures)
     if reason or summary.reason:
@@ -86,7 +86,7 @@ def lead(test: PairedTest) -> int:
 
 
 def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
-    """What must be said beside the verdicts of these differences."""
+    """A warning if the verdicts on these differences cannot be relied on."""
     if reason := next(filter(None, map(unfitness, tasks)), None):
         return f"This decides nothing: {reason}"
     shaky = [row for row in rows if not _holds(_side, row, tasks)]
@@ -129,7 +129,7 @@ def _holds(
     finding: Callable[[MetricRow], int], row: MetricRow, tasks: Sequence[JudgedTask]
 ) -> bool:
     """Whether the finding would be the same with any scores for the cases that lack one."""
-    if "extremes" not in row:  # their effect is not known, so only finding nothing is safe
+    if "extremes" not in row:  # the effect of unscored cases is unknown, so assume the worst
         return not (finding(row) and unscored_cases(row, tasks))
     return all(finding(end) == finding(row) for end in _at_ends(row))
 

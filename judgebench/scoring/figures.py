@@ -75,7 +75,7 @@ def metric_row(task: str, group: str, figure: Figure, has_gaps: bool = False) ->
         "headline": figure.headline and group == "all",
     }
     ends = figure.extremes() if has_gaps and figure.extremes else None
-    # A figure that was made by changing another one must not pass on the other's extremes.
+    # A figure copied from another metric carries that metric's extremes. Ignore them.
     if ends is not None and all(end.metric == figure.metric for end in ends):
         row["extremes"] = [
             dict(zip(("value", "low", "high"), _finite(end), strict=True), **end.extra)
@@ -89,7 +89,7 @@ def _finite(figure: Figure) -> list[float | None]:
 
 
 def uneven_panel(judgments: Sequence[Judgment]) -> str | None:
-    """Who did what, if some judge was not asked about every case or could not always be read."""
+    """How many cases each judge was asked about and gave a result on, unless all are equal."""
     asked = Counter(name for j in judgments for name in j.judges)
     read = Counter(
         name for j in judgments for name in {c.judge for c in j.calls if c.reading is not None}

@@ -14,13 +14,11 @@ from judgebench.records.results import TaskFacts
 from judgebench.store.judgment_files import Source
 from judgebench.task.compiled import CompiledTask, Metrics
 
-_ABOUT_MODELS = ("corrected", "win_matrix")  # an analysis of the judge can use every case
-
 
 @dataclass
 class JudgedTask:
     name: str
-    """The task's, with the judge's added where several judges each ran it alone."""
+    """If several judges each ran the task alone, it also names the judge."""
     source: Source
     compiled: CompiledTask
     asset: Callable[[str], Any]
@@ -62,7 +60,7 @@ class JudgedTask:
 
     @property
     def comparable(self) -> list[Judgment]:
-        """Without the cases of models that the run dropped early."""
+        """Without the models that the run dropped early, which were asked fewer questions."""
         if not (dropped := self.facts.get("dropped")):
             return self.judgments
         return [j for j in self.judgments if dropped.keys().isdisjoint(j.models)]
@@ -74,13 +72,11 @@ class JudgedTask:
     @cached_property
     def metrics(self) -> Metrics:
         repeated = any(judgment.call_facts.is_repeated for judgment in self.judgments)
-        models, dropped = list(self.facts.get("answers", ())), self.facts.get("dropped", ())
-        return Metrics(self.compiled, self.asset, models, repeated, dropped)
+        return Metrics(self.compiled, self.asset, list(self.facts.get("answers", ())), repeated)
 
     def aggregator(self, name: str, **options: Any) -> Aggregator:
         given = {key: value for key, value in options.items() if value is not None}
-        built = self.metrics.build({"name": name, **given})
-        return self.metrics.without_dropped(built) if name in _ABOUT_MODELS else built
+        return self.metrics.build({"name": name, **given})
 
     @cached_property
     def absent(self) -> int:

@@ -13,7 +13,7 @@ from judgebench.scoring import deciding
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.fingerprint import OF_THE_JUDGE, Fingerprint, Mismatch
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.leads import behind, leads_in_order
+from judgebench.scoring.leads import leads_in_order, measures_of
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.side_by_side import Entrant, SideBySide, names_apart
 from judgebench.terminal import Reporter
@@ -156,7 +156,7 @@ def _figures(
     measures: dict[str, dict[str, Measure]] = defaultdict(dict)
 
     def add(runs: SideBySide, shown: Mapping[str, str]) -> list[MetricRow]:
-        start, metrics = len(summary.metrics), runs.scorer.metrics
+        start, metrics = len(summary.metrics), runs.tasks[0].metrics
         judgments = in_order(runs.judgments)
         add_figures(summary, Analysis(group.title, judgments, metrics.aggregators, by_group=False))
         own = [row for row in summary.metrics[start:] if row["group"] == "all"]
@@ -165,7 +165,7 @@ def _figures(
         with suppress(InputError):  # nothing is then tested
             stated = metrics.measures(judgments)
         for row in own:
-            measure = behind([row], stated).get(row["model"])
+            measure = measures_of([row], stated).get(row["model"])
             row["model"] = shown.get(row["model"], row["model"])
             if measure:
                 measures[row["metric"]][row["model"]] = measure

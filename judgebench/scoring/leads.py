@@ -12,7 +12,7 @@ _MOST_TO_COMPARE = 12
 Leads = dict[tuple[str, str], PairedTest]
 
 
-def behind(rows: Sequence[MetricRow], measures: Iterable[Measure]) -> dict[str, Measure]:
+def measures_of(rows: Sequence[MetricRow], measures: Iterable[Measure]) -> dict[str, Measure]:
     """By model, the measure that each of these rows is the figure of."""
     by_model = {row["model"]: row for row in rows}
     return {

@@ -8,7 +8,7 @@ from judgebench.hooks.aggregator import Measure
 from judgebench.records.results import MetricRow, Summary, is_row_of
 from judgebench.scoring import deciding
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.leads import behind, leads
+from judgebench.scoring.leads import leads, measures_of
 
 
 def add_published(summary: Summary, task: JudgedTask) -> None:
@@ -25,7 +25,7 @@ def add_published(summary: Summary, task: JudgedTask) -> None:
     if not board:
         return
     board.sort(key=lambda row: -(row["value"] or 0))
-    measures = behind(board, task.metrics.measures(task.judgments))
+    measures = measures_of(board, task.metrics.measures(task.comparable))
     known = [row for row in board if "published" in row]
     said = [_place(row, known, measures) for row in board if row["model"] not in sets]
     said += [_order(known, measures)] if len(known) > 1 else []

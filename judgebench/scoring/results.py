@@ -59,9 +59,8 @@ def add_own_figures(summary: Summary, tasks: Sequence[JudgedTask], corrected: bo
     """The figures that each task names. With `corrected`, also those corrected by labels."""
     for name, same in by_name(tasks).items():
         runs = SideBySide(same)
-        first, start = runs.scorer, len(summary.metrics)
-        judgments = runs.judgments if same[1:] else first.judgments
-        judgments = judgments if first.facts and len(same) == 1 else in_order(judgments)
+        first, start = same[0], len(summary.metrics)
+        judgments = runs.judgments if first.facts and len(same) == 1 else in_order(runs.judgments)
         aggregators = [*first.metrics.aggregators, *[first.aggregator("corrected")] * corrected]
         add_figures(summary, Analysis(name, judgments, aggregators))
         runs.complete(summary.metrics[start:])

@@ -1,7 +1,6 @@
 """One task's results from several runs. A model's results in two runs are never pooled."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,7 +41,8 @@ def names_apart(entrants: Iterable[Entrant], tasks: Iterable[JudgedTask]) -> dic
 class SideBySide:
     """By default, a model gets its run in its name if an earlier run judged it on the same cases.
 
-    `repeats` are results that another run has too, and are left out.
+    `repeats` are results that another run has too, and are left out. The first run's metrics
+    score them all.
     """
 
     def __init__(
@@ -69,15 +69,6 @@ class SideBySide:
             own = (j for j in task.comparable if not repeats.issuperset(task.under_test(j)))
             entries += named(task, own, self.names)
         return entries
-
-    @cached_property
-    def scorer(self) -> JudgedTask:
-        """The first run's metrics score them all. A model that it dropped may be in another."""
-        if len(self.tasks) == 1:
-            return self.tasks[0]
-        first = replace(self.tasks[0])
-        first.metrics = replace(first.metrics, dropped=())
-        return first
 
     def name_runs(self, rows: Iterable[MetricRow]) -> None:
         for row in rows if len({task.run for task in self.tasks}) > 1 else ():

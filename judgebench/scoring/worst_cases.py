@@ -17,7 +17,7 @@ def worst_cases(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> Iter
     """Lines about the cases of one figure. None, if the figure is not made of single cases."""
     sign = 1 if gate.sign.startswith(">") else -1
     for task in (task for task in tasks if task.name == row["task"]):
-        judgments = [j for j in task.judgments if _is_in(j, row["group"])]
+        judgments = [j for j in task.comparable if _is_in(j, row["group"])]
         for measure in task.metrics.measures(judgments):
             if measure.model != row["model"] or not is_row_of(row, measure.metric):
                 continue

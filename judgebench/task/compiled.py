@@ -1,6 +1,6 @@
 """Build the parts that a task names: how each judge is used, and how figures are made."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -17,7 +17,6 @@ from judgebench.task.calibration import PLAIN, Calibrated
 from judgebench.task.checking import blamed_on, checked
 from judgebench.task.prompts import Prompts
 from judgebench.task.spec import Component, TaskSpec
-from judgebench.task.without_models import WithoutModels
 from judgebench.task.yaml_file import Document
 
 
@@ -95,7 +94,7 @@ class CompiledTask:
         return stages
 
     def reading_setup(self, name: str, ask_again: bool) -> JudgeSetup:
-        """One that reads stored replies, and so needs no prompts."""
+        """A setup for reading stored replies. It needs no prompts."""
         stages = {step: Stage(self.parser(step)) for step in ("", *self.spec.steps)}
         return JudgeSetup(name, self.protocol(), stages, ask_again)
 
@@ -133,8 +132,6 @@ class Metrics:
     asset: Callable[[str], Any]
     models: Sequence[str] = ()
     repeated: bool = False
-    dropped: Collection[str] = ()
-    """Models that left the run early. They have no figures, which would be of other questions."""
 
     @cached_property
     def aggregators(self) -> list[Aggregator]:
@@ -144,7 +141,7 @@ class Metrics:
         built = []
         for index, component in enumerate(components):
             with blamed_on(self.task.document, "metrics", index):
-                built.append(self.without_dropped(self.build(component)))
+                built.append(self.build(component))
         return built
 
     def build(self, component: Component) -> Aggregator:
@@ -152,9 +149,6 @@ class Metrics:
         context = self.task.context | given
         built: Aggregator = self.task.registry.build("aggregator", component, context)
         return built
-
-    def without_dropped(self, aggregator: Aggregator) -> Aggregator:
-        return WithoutModels(aggregator, self.dropped) if self.dropped else aggregator
 
     def measures(self, judgments: Sequence[Judgment]) -> list[Measure]:
         return [measure for one in self.aggregators for measure in one.measures(judgments)]
@@ -182,7 +176,7 @@ class Metrics:
     @cached_property
     def _compared(self) -> list[Aggregator]:
         named = (one.compare_by for one in self.aggregators if one.compare_by)
-        return [*self.aggregators, *(self.without_dropped(self.build(name)) for name in named)]
+        return [*self.aggregators, *map(self.build, named)]
 
 
 class _OwnProtocol(Protocol):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
-from judgebench import Aggregator, Figure, InputError, Judgment, Measure, stats
+from judgebench import Aggregator, Figure, InputError, Judgment, Measure
 from judgebench.analysis.grouping import by_model
 from judgebench.records.rubrics import Criterion
 from judgebench.stats.differences import Difference
+from judgebench.stats.intervals import clipped
 from judgebench_plugins.aggregators.tags import tag_key, tag_names
 
 _METRIC = "checklist_score"
@@ -24,9 +26,7 @@ class _ClippedMean(Measure):
 
     def figure(self) -> Figure:
         figure = super().figure()
-        ends = (figure.estimate.value, figure.estimate.low, figure.estimate.high)
-        clipped = (None if end is None else max(end, 0.0) for end in ends)
-        return replace(figure, estimate=stats.Estimate(*clipped))
+        return replace(figure, estimate=clipped(figure.estimate, (0, inf)))
 
     def minus(self, other: Measure) -> Difference:
         sides = zip((self, other), zip(*self.paired_with(other), strict=True), strict=False)

@@ -1,12 +1,14 @@
 """One figure for being right often, and for being right when an answer is attempted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from math import inf
 
-from judgebench import Aggregator, Figure, Judgment, Measure, stats
+from judgebench import Aggregator, Figure, Judgment, Measure
 from judgebench.analysis.grouping import by_model
 from judgebench.hooks.readings import class_named
 from judgebench.records.rubrics import Class
+from judgebench.stats.intervals import clipped
 from judgebench_plugins.aggregators.class_rates import ClassRates
 
 
@@ -16,8 +18,7 @@ class _Percentage(Measure):
 
     def figure(self) -> Figure:
         figure = super().figure()
-        ends = (None if end is None else min(end, 100.0) for end in astuple(figure.estimate))
-        return replace(figure, estimate=stats.Estimate(*ends))
+        return replace(figure, estimate=clipped(figure.estimate, (-inf, 100)))
 
 
 class FScore(Aggregator):

@@ -35,7 +35,7 @@ def panels(
     if not is_about_judge and 2 < len(runs.models) <= _MOST_IN_MATRIX:
         subset, caveats = _subset(runs, runs.judgments)
         rates = win_rates(battles(subset)) if has_numbers(subset) else {}
-        # Where each model has met only the baseline, the leaderboard says it all.
+        # Where each model has met only the baseline, the matrix adds nothing.
         if rates and sum(map(len, rates.values())) // 2 >= len(rates):
             yield _matrix(rates, order, runs, caveats)
     if has_labels and any(judgment.labels for judgment in judgments):
@@ -61,7 +61,7 @@ def of_figures(
 
 
 def _subset(runs: TaskRuns, judgments: Sequence[Judgment]) -> tuple[Sequence[Judgment], list[str]]:
-    """These analyses hold every pair of answers to a question, so a large run gets a subset."""
+    """Take a random part of a large run's questions, to keep the report quick."""
     models = len(runs.models)
     widest = max(len(judgment.models) for judgment in judgments)
     each = max(1, (models - 1) / 2 if widest == 1 else widest * (widest - 1) / 2)
@@ -76,7 +76,7 @@ def _subset(runs: TaskRuns, judgments: Sequence[Judgment]) -> tuple[Sequence[Jud
 
 
 def _draw(question: str) -> float:
-    """From 0 to 1, and the same each time."""
+    """A number from 0 to 1 that looks random, and is the same in every report."""
     return int.from_bytes(blake2b(ascii(question).encode(), digest_size=4).digest()) / 2**32
 
 

@@ -54,7 +54,7 @@ def outcomes(runs: TaskRuns, order: Sequence[str], baseline: str | None) -> Iter
 
 
 def _scored(judgments: Sequence[Judgment]) -> Iterator[tuple[Judgment, str]]:
-    """A reference is scored beside every candidate, so its bars would dwarf theirs."""
+    """Skip a reference that is scored beside several models: its bars would dwarf theirs."""
     has_several = len({judgment.models[-1] for judgment in judgments}) > 1
     for judgment in (judgment for judgment in judgments if judgment.ok):
         skips_reference = has_several and len(judgment.models) == 2 and not judgment.winner

@@ -18,7 +18,7 @@ MOST_IMAGE_BYTES = 30_000_000
 
 
 def questions(by_task: Sequence[TaskRuns]) -> list[list[Entry]]:
-    """Each question's cases, those to keep first coming first.
+    """The cases to list, by question. The most important questions come first.
 
     A question is kept whole, so that its answers can be set side by side.
     """
@@ -68,7 +68,7 @@ def left_out(by_task: Sequence[TaskRuns], kept: Iterable[Sequence[Entry]]) -> st
 
 
 def _to_keep(runs: TaskRuns) -> Iterator[Iterable[Judgment]]:
-    """The kinds take turns, so that a flood of one does not push out the others."""
+    """Three kinds of case, taken in turn: failed, labelled, and lowest scored."""
     judgments = runs.with_dropped
     failed = (j for status in ("failed", "missing") for j in judgments if j.status == status)
     yield islice(failed, MOST_CASES)

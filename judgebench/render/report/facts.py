@@ -27,7 +27,7 @@ class Facts:
     failures: Table | None = None
 
 
-class Ledger:
+class RunFacts:
     """Gives each warning to the task or run that it is about. `general` has the others.
 
     The cost and the gates are those of a whole run, so a run of several tasks has facts of its own.
@@ -48,7 +48,7 @@ class Ledger:
             self._placed.update(text for text in self._warnings if text.endswith(reason))
             notices += [] if saved_results(source, self._opened) else [_incomplete(reason)]
         self._placed.update(own, gaps)
-        # The first of the gaps is about the failures, and has fewer reasons than the table.
+        # Skip the first warning if there are failures, since their table says more.
         notices += [("warn", text) for text in (*own, *gaps[bool(failures) :])]
         judges = list(task.facts.get("by_judge") or source.judges)
         values = _counts([task]) | (_cost(source) if is_whole_run else {}) | _judges(judges)

@@ -32,7 +32,7 @@ class Groups:
         self._higher_is_better = higher_is_better
 
     def weakest(self) -> Iterator[Cell]:
-        """Of the leaderboard's first model."""
+        """Sentences on the weakest groups of the leaderboard's first model."""
         for field, rows in self._fields.items():
             lows = {model: self._extreme(own) for model, own in by("model", rows).items()}
             if field == "turn" or not (found := lows.get(self._models[0])):
@@ -69,7 +69,7 @@ class Groups:
                 yield Panel(title, tables=[table], is_wide=len(table.columns) > 5)
 
     def _extreme(self, rows: Sequence[Row]) -> list[Row]:
-        """Empty if all the groups are level."""
+        """The worst groups. Empty if all the groups are level."""
         worst = (min if self._higher_is_better else max)(row["value"] for row in rows)
         found = [row for row in rows if abs(row["value"] - worst) < 1e-9]
         return found if len(found) < len(rows) else []

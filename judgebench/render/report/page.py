@@ -17,7 +17,7 @@ from judgebench.records.arguments import PathLike, many
 from judgebench.records.results import JudgeFacts, Summary
 from judgebench.render import static
 from judgebench.render.report.cases import CaseList
-from judgebench.render.report.facts import Ledger, outcome_of, saved_results
+from judgebench.render.report.facts import RunFacts, outcome_of, saved_results
 from judgebench.render.report.sections import section
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.commands import score
@@ -43,19 +43,19 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     """
     opened = _open(sources, options)
     saved = saved_results(opened.opened[0], opened) if len(opened.opened) == 1 else None
-    # A lone run's figures are its own, which a card or an early stop may have changed.
+    # Use a single run's saved figures: after an early stop, only they have intervals.
     results = saved or _scored(opened)
     tasks = by_name(opened.tasks)
     # A card sums up other tasks, so it has no judgments of its own, and comes first.
     summaries = [row["task"] for row in results.metrics if row["task"] not in tasks]
     by_task = [TaskRuns(name, tasks.get(name, [])) for name in dict.fromkeys([*summaries, *tasks])]
-    ledger = Ledger(opened, opened.reporter.warnings)
+    facts = RunFacts(opened, opened.reporter.warnings)
     sections = [
-        section(one, results, opened, [ledger.of_task(part, one) for part in one.tasks])
+        section(one, results, opened, [facts.of_task(part, one) for part in one.tasks])
         for one in by_task
     ]
-    whole_runs = list(ledger.of_runs())
-    notices = [*(() if saved else outcome_of(results)), *ledger.general]
+    whole_runs = list(facts.of_runs())
+    notices = [*(() if saved else outcome_of(results)), *facts.general]
     if any(runs.tasks and not runs.is_listed for runs in by_task):
         notices.append(("warn", "A file of counts has no single judgments, so none are listed."))
     if len(sections) == len(sections[0].facts) == 1:

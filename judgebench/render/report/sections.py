@@ -20,7 +20,7 @@ from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, scored_of, with_texts
 from judgebench.scoring import deciding
 from judgebench.scoring.fingerprint import mismatches
-from judgebench.scoring.leads import behind
+from judgebench.scoring.leads import measures_of
 from judgebench.scoring.opened_sources import OpenedSources
 
 _MERITS_OF_A_JUDGE = ("accuracy", "balanced_accuracy", "agreement", "position_consistency")
@@ -57,7 +57,7 @@ def section(
     made.remarks += [Cell(text)] if (text := deciding.doubt([], runs.tasks)) else []
     orders = []
     for metric, leaders in headlines.items():
-        own = behind(cast(list[MetricRow], leaders), measures)
+        own = measures_of(cast(list[MetricRow], leaders), measures)
         orders.append(Standings(leaders, runs.judgments, own if can_test else {}))
         groups = Groups(rows, metric, runs, _higher_is_better(own, metric, is_about_judge))
         said = [orders[-1].conclusion()] if orders[1:] and not is_about_judge else []
@@ -91,7 +91,7 @@ def section(
 def _title(runs: TaskRuns, summary: Summary) -> str:
     """With several sources, only the judges of this task's own."""
     if "sources" in summary.provenance:
-        names = dict.fromkeys(name for part in runs.tasks for name in part.source.judges)
+        names = dict.fromkeys(name for task in runs.tasks for name in task.source.judges)
         provenance = summary.provenance.copy()
         provenance["judges"] = [{"name": name} for name in names]
         summary = replace(summary, provenance=provenance)
@@ -101,10 +101,10 @@ def _title(runs: TaskRuns, summary: Summary) -> str:
 def _conclusions(
     runs: TaskRuns, summary: Summary, is_about_judge: bool, ranked: int
 ) -> tuple[str | None, list[str]]:
-    """The aggregators' sentence that heads the card, if any does, and their others."""
+    """The sentence to show as the headline, if there is one, and the other sentences."""
     said = [found for found in summary.conclusions if found["task"] == runs.name]
     lead = next((found for found in said if found.get("leads")), None)
-    if said and len(runs.tasks) == 1 and runs.tasks[0].facts.get("stopped_early"):
+    if said and len(runs.tasks) == 1 and runs.tasks[0].stopped_early:
         lead = lead or said[-1]
     elif said and is_about_judge and (runs.tasks or ranked < 2):
         lead = said[0]
@@ -113,12 +113,12 @@ def _conclusions(
 
 def _measures(runs: TaskRuns) -> list[Measure]:
     with suppress(InputError):
-        return runs.scorer.metrics.measures(runs.judgments)
+        return runs.tasks[0].metrics.measures(runs.judgments)
     return []
 
 
 def _higher_is_better(own: Mapping[str, Measure], metric: str, is_about_judge: bool) -> bool | None:
-    """None if that is not known, as for the rate of a fault, which models are not compared in."""
+    """None if that is not known, or if models are not compared in this metric."""
     if not own:
         return True if not is_about_judge or metric in _MERITS_OF_A_JUDGE else None
     measure = next(iter(own.values()))

@@ -103,7 +103,7 @@ class Standings:
         return {low: test for (high, low), test in self.leads.items() if high == self.models[0]}
 
     def _uneven(self, best: Row, own: dict[str, PairedTest]) -> str | None:
-        """A figure that leaves out other questions than the rest may be the highest by that."""
+        """A warning if the leader may be first only because it lacks some questions."""
         name, cases = best["metric"].replace("_", " "), [row["n"] for row in self._ranked]
         gaps = {model: test.difference.estimate.value or 0 for model, test in own.items()}
         if gaps and gaps[model := min(gaps, key=gaps.__getitem__)] < -1e-9:
