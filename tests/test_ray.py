@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -29,13 +31,26 @@ def connected_to(server, process):
     ]
 
 
+def assert_on_loopback(process):
+    family = psutil.Process(process.pid).children(recursive=True)
+    listening = {
+        link.laddr.ip for c in family for link in c.net_connections() if link.status == "LISTEN"
+    }
+    assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not [c for c in family if "dashboard.py" in " ".join(c.cmdline())]
+
+
+def rating(request):
+    return f"Rating: [[{sum(request.prompt.encode()) % 10 + 1}]]"
+
+
 def test_a_worker_killed_midway_loses_nothing(cli, server):
     resume = threading.Event()
 
     def script(request):
         if request.number > 40:
             resume.wait(120)
-        return f"Rating: [[{sum(request.prompt.encode()) % 10 + 1}]]"
+        return rating(request)
 
     server.script = script
     words = (
@@ -54,12 +69,7 @@ def test_a_worker_killed_midway_loses_nothing(cli, server):
     process = start(*words, *ON_RAY, "--output", "ray")
     try:
         wait_until(lambda: len(server.requests) == 48 or process.poll() is not None, 180)
-        family = psutil.Process(process.pid).children(recursive=True)
-        listening = {
-            link.laddr.ip for c in family for link in c.net_connections() if link.status == "LISTEN"
-        }
-        assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-        assert not [c for c in family if "dashboard.py" in " ".join(c.cmdline())]
+        assert_on_loopback(process)
         os.kill(connected_to(server, process)[0].pid, signal.SIGKILL)
     finally:
         resume.set()
@@ -68,6 +78,74 @@ def test_a_worker_killed_midway_loses_nothing(cli, server):
     assert on_ray.counts["retries"] >= 1 and len(server.requests) <= 200 + 8
     assert cli(*words, "--output", "here").json["metrics"] == on_ray.json["metrics"]
     assert Path("ray/judgments.jsonl").read_text() == Path("here/judgments.jsonl").read_text()
+
+
+@pytest.fixture
+def two_nodes(server, monkeypatch):
+    """Starts them, with this many CPUs on the first and one on the second."""
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(32).hex())
+    script = Path(__file__).with_name("support") / "ray_cluster.py"
+    with ExitStack() as stack:
+        monkeypatch.setenv("RAY_TMPDIR", stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def started(cpus):
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            command = [sys.executable, "-P", script, str(cpus)]
+            cluster = stack.enter_context(subprocess.Popen(command, **pipes))
+            monkeypatch.setenv("RAY_ADDRESS", cluster.stdout.readline().strip())
+            return cluster
+
+        yield started
+
+
+def stop_second_node(cluster):
+    print(file=cluster.stdin, flush=True)
+    assert cluster.stdout.readline() == "stopped\n"
+
+
+def test_a_node_stopped_midway_loses_nothing(cli, server, two_nodes):
+    """The first node has no room for the second's worker, so that one never comes back."""
+    cluster, flowing = two_nodes(1), threading.Event()
+
+    def script(request):
+        flowing.wait(1)
+        return rating(request)
+
+    server.script = script
+    words = ("run", "--task", "single", "--answers", answers_file(600), "--judge", "openai/j")
+    words += ("--json", "--no-cache", "--concurrency", 8)
+    process = start(*words, "--executor", "ray", "--output", "ray")
+    try:
+        wait_until(lambda: len(connected_to(server, cluster)) == 2 or process.poll(), 180)
+        assert_on_loopback(cluster)
+        stop_second_node(cluster)
+    finally:
+        flowing.set()
+        on_ray = finish(process)
+    assert (on_ray.code, on_ray.counts["judged"]) == (0, 600), on_ray.err
+    assert 1 <= on_ray.counts["retries"] <= 8 and len(server.requests) <= 600 + 8
+    assert cli(*words, "--output", "here").json["metrics"] == on_ray.json["metrics"]
+    assert Path("ray/judgments.jsonl").read_text() == Path("here/judgments.jsonl").read_text()
+
+
+def test_with_no_worker_left_the_run_stops_and_can_be_resumed(cli, server, two_nodes):
+    cluster, flowing = two_nodes(0), threading.Event()
+    server.script = lambda r: (r.number <= 20 or flowing.wait(120)) and rating(r)
+    words = ("run", "--task", "single", "--answers", answers_file(40), "--judge", "openai/j")
+    words += ("--json", "--judge-args", "patience=1", "--concurrency", 4)
+    process = start(*words, "--executor", "ray", "--executor-args", "workers=1")
+    try:
+        wait_until(lambda: len(server.requests) == 24 or process.poll(), 180)
+        stop_second_node(cluster)
+    finally:
+        stopped = finish(process)
+        flowing.set()
+    assert stopped.code == 3 and "Ray worker" in stopped.err and "Traceback" not in stopped.err
+    resumed = cli(*words)
+    assert (resumed.counts["judged"], resumed.counts["calls"]) == (40, 20)
 
 
 def test_a_wrong_key_on_a_worker_stops_the_run(server):

@@ -65,8 +65,10 @@ class _OnActors(Backend):
         self.most_in_flight = local.most_in_flight and local.most_in_flight * settings.workers
         self._rebuild = rebuild
         self._settings = settings
-        self._load: dict[Any, int] = {}
-        self._workers: list[Any] = []
+        self._in_flight: dict[Any, int] = {}
+        """By worker, for those that are ready."""
+        self._starting: dict[Any, Any] = {}
+        """Each other worker, by the call that ends when it is ready."""
         self._connected = False
 
     def prepare(self) -> None:
@@ -78,68 +80,71 @@ class _OnActors(Backend):
         for resource, each in (("CPU", settings.cpus), ("GPU", settings.gpus)):
             if each and each > ray.cluster_resources().get(resource, 0):
                 raise InputError(f"the Ray cluster has too few {resource}s for even one worker.")
-        # The engine is the one retry layer, so Ray restarts a dead actor but resends nothing.
-        actor = ray.remote(_Worker).options(
-            num_cpus=settings.cpus, num_gpus=settings.gpus, max_restarts=-1, max_task_retries=0
+        # Ray would hold calls for ever while a restart waits for room, so we replace lost workers.
+        self._actor = ray.remote(_Worker).options(
+            num_cpus=settings.cpus, num_gpus=settings.gpus, max_restarts=0, max_task_retries=0
         )
-        self._starting = {
-            (worker := actor.remote(self._rebuild)).complete.remote(None): worker
-            for _ in range(settings.workers)
-        }
-        self._workers = list(self._starting.values())
-        self._admit(wait=True)
+        for _ in range(settings.workers):
+            self._start_worker()
+        for _ in range(settings.workers + 1):
+            lost = self._admit_workers(timeout=None)
+            if self._in_flight:
+                return
+        raise InputError(f"no Ray worker could start. Does each node have judgebench?\n{lost}")
 
     async def complete(self, request: Request) -> Reply:
-        from ray.exceptions import RayError
+        import ray
 
-        self._admit(wait=False)
-        worker = min(self._load, key=self._load.__getitem__)
-        self._load[worker] = self._load.pop(worker) + 1  # to the back, so that equals take turns
+        self._admit_workers(timeout=0)
+        if not (in_flight := self._in_flight):
+            raise CallError("busy", "every Ray worker was lost, and no new one is ready yet")
+        worker = min(in_flight, key=in_flight.__getitem__)
+        in_flight[worker] = in_flight.pop(worker) + 1  # to the back, so that equals take turns
         try:
-            outcome = await worker.complete.remote(request)
-        except RayError as error:
-            await self._recovered(worker)
-            raise CallError(
-                "retry", f"a Ray worker was lost: {type(error).__name__}", maybe_billed=True
-            ) from error
+            outcome: Reply | Exception = await worker.complete.remote(request)
+        except ray.exceptions.RayError as error:
+            if in_flight.pop(worker, None) is not None:
+                ray.kill(worker)
+                self._start_worker()
+            problem = f"a Ray worker was lost: {type(error).__name__}"
+            raise CallError("retry", problem, maybe_billed=True) from error
         finally:
-            self._load[worker] -= 1
+            if worker in in_flight:
+                in_flight[worker] -= 1
         if isinstance(outcome, Exception):
             raise outcome
-        reply: Reply = outcome
-        return reply
+        return outcome
 
     async def close(self) -> None:
-        if not self._workers and not self._connected:
+        workers = [*self._in_flight, *self._starting.values()]
+        if not workers and not self._connected:
             return
         import ray
 
-        for worker in self._workers if ray.is_initialized() else ():
+        for worker in workers if ray.is_initialized() else ():
             ray.kill(worker)
         if self._connected:  # a local cluster would die with this run's threads anyway
             ray.shutdown()
 
-    def _admit(self, wait: bool) -> None:
-        """A worker gets calls once it is ready. One that the cluster has no room for never does."""
+    def _start_worker(self) -> None:
+        worker = self._actor.remote(self._rebuild)
+        self._starting[worker.complete.remote(None)] = worker
+
+    def _admit_workers(self, timeout: float | None) -> Exception | None:
+        """A worker gets calls only once it is ready. Returns the error if one was lost instead."""
         import ray
 
-        if self._starting:
-            ready, _ = ray.wait(list(self._starting), timeout=None if wait else 0)
-            for reference in ready:
-                if isinstance(problem := ray.get(reference), Exception):
-                    raise problem
-                self._load[self._starting.pop(reference)] = 0
-
-    async def _recovered(self, worker: Any) -> None:
-        """Holding on to the call until its worker is back steers new calls to the others."""
-        from ray.exceptions import RayError
-
-        for _ in range(60):
+        for call in ray.wait(list(self._starting), timeout=timeout)[0] if self._starting else ():
             try:
-                await worker.complete.remote(None)
-                return
-            except RayError:
-                await asyncio.sleep(0.5)
+                problem = ray.get(call)
+            except ray.exceptions.RayError as error:
+                del self._starting[call]
+                self._start_worker()
+                return error  # type: ignore[no-any-return]
+            if problem:
+                raise problem
+            self._in_flight[self._starting.pop(call)] = 0
+        return None
 
 
 def _connect(address: str | None) -> bool:
