@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO
 
@@ -14,8 +15,8 @@ from judgebench.errors import InputError
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_EXPANSION = 200  # real text packs about tenfold; only enforced past 64 MB
 _CHUNK = 2**16
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _LEGACY = {"cp1252": "Windows-1252", "cp932": "Shift-JIS", "gb18030": "GBK"}
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_LEGACY]
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -67,16 +68,18 @@ def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterato
     """Every kind of line end is read as a newline. Bytes that do not decode are an error."""
     import chardet
 
-    data = _without_ascii_lines(file, chardet.DEFAULT_MAX_BYTES)
-    encodings = ["ascii", *_UNICODE, *_LEGACY]
-    found = chardet.detect(data, include_encodings=encodings, compat_names=False)["encoding"]
+    # chardet judges by the start of its input, where lines of ASCII would hide the rest.
+    start, lines = file.read(512), iter(partial(file.readline, _CHUNK), b"")
+    data = start + next(lines, b"") + b"".join(islice(filterfalse(bytes.isascii, lines), 200))
+    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if found in _LEGACY:
         warn(
             f"{path} is not UTF-8 and was read as {_LEGACY[found]}. "
             "If that is wrong, save it as UTF-8."
         )
     file.seek(0)
-    with io.TextIOWrapper(file, found or "utf-8") as text:  # text with control codes gives None
+    # Text with control codes looks binary to chardet, which then finds None.
+    with io.TextIOWrapper(file, "utf-8" if found in (None, "ascii") else found) as text:
         try:
             yield text
         except UnicodeDecodeError as error:
@@ -88,17 +91,6 @@ def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterato
                 "file has another encoding, or mixes two. Save the file as UTF-8."
             )
             raise InputError(f"{path}:{line}: {problem}") from None
-
-
-def _without_ascii_lines(file: IO[bytes], size: int) -> bytes:
-    """chardet reads only `size` bytes, and lines of ASCII would tell it nothing."""
-    data = bytearray(file.read(512) + file.readline(_CHUNK))  # shows UTF-16 with no byte order mark
-    for line in iter(partial(file.readline, _CHUNK), b""):
-        if not line.isascii():
-            data += line
-            if len(data) > size:
-                break
-    return bytes(data)
 
 
 def _line_at(file: IO[bytes], position: int) -> int:

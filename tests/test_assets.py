@@ -180,21 +180,6 @@ def test_a_complete_file_that_differs_is_a_warning_and_is_downloaded_once(serve)
     assert "CHECKSUM MISMATCH" in warning and len(upstream.requests) == 1
 
 
-@pytest.mark.parametrize("checked", [True, False])
-def test_a_copy_from_the_first_release_is_used_only_until_it_can_be_replaced(serve, checked):
-    upstream, reporter = serve(FlakyServer(Response(404))), Reporter()
-    name = f"unpinned/{sha256(upstream.url.encode()).hexdigest()}"
-    if checked:
-        name = f"{sha256(CONTENT).hexdigest()}/differing-questions.jsonl"
-    old = cache_folder("assets") / name
-    old.parent.mkdir(parents=True)
-    old.write_bytes(CONTENT[:9])
-    assert fetched(upstream.url, checked, reporter) == CONTENT[:9]
-    assert "may be incomplete" in reporter.warnings[0]
-    assert fetched(upstream.url, checked) == fetched(upstream.url, checked) == CONTENT
-    assert len(upstream.requests) == 2
-
-
 def test_a_redirect_is_followed_and_a_gzip_file_stays_as_it_is_stored(serve):
     packed = gzip.compress(CONTENT)
     storage = serve(FlakyServer(Response(200, packed, {"content-encoding": "gzip"})))

@@ -82,22 +82,10 @@ class AssetStore:
         return cache_folder("assets") / asset.sha256 / (name or "file")
 
     def _download_once(self, url: str, path: Path, asset: Asset | None) -> None:
-        """Download a file that no checksum vouches for, unless a complete copy is at `path`."""
-        # The first release kept web downloads that were cut off. Its copies have no marker.
-        marker = path.with_name(f".{path.name}.complete")
-        if path.exists() and (marker.exists() or url.startswith("hf://") or not self._downloads):
-            return
-        try:
+        """For a file that no checksum confirms. Only a whole download reaches `path`."""
+        if not path.exists():
             with replacing(path) as scratch:
                 self._download(url, scratch, asset)
-        except InputError:
-            if not path.exists():
-                raise
-            self._reporter.warn(
-                f"{url} cannot be downloaded now, so an earlier copy is used. It may be incomplete."
-            )
-        else:
-            marker.touch()
 
     def _download(self, url: str, destination: Path, asset: Asset | None) -> None:
         if not self._downloads:

@@ -1,4 +1,4 @@
-"""What lasts as long as the connections, and what belongs to one piece of work."""
+"""The engine's state: what all runs share, and what each run has for itself."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -13,15 +13,15 @@ from judgebench.terminal import Reporter
 
 @dataclass
 class Shared:
-    """All work has this in common, even when several pieces of it go on at once."""
+    """Common to all the runs and batches that use the same connections."""
 
     concurrency: int
     budget: Budget | None
     cache: ReplyCache
     fetching: dict[str, asyncio.Task[Reply | None]] = field(default_factory=dict)
     """By key, so that a request which is on its way is not sent again."""
-    on_the_wire: set[asyncio.Task[Any] | None] = field(default_factory=set)
-    """Tasks whose call may already be costing money, and so is worth waiting for."""
+    sent: set[asyncio.Task[Any] | None] = field(default_factory=set)
+    """Tasks whose call has gone out. It may be billed, so wait for its reply."""
 
     def __post_init__(self) -> None:
         self.slots = asyncio.Semaphore(self.concurrency)
@@ -29,7 +29,7 @@ class Shared:
 
 @dataclass
 class Account:
-    """Of one run, or of one batch that a `Grader` is given."""
+    """The state of one run, or of one batch that a `Grader` is given."""
 
     cache: ReplyCache
     reporter: Reporter

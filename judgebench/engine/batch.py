@@ -18,7 +18,7 @@ from judgebench.engine.caller import Caller
 from judgebench.engine.driver import Engine
 from judgebench.engine.flow import backoff
 from judgebench.engine.money import BudgetReached
-from judgebench.engine.reasoning import Allowance, Finding
+from judgebench.engine.reasoning import Allowance, Review
 from judgebench.errors import CallError, InputError, JudgebenchError, counted
 from judgebench.hooks.backend import BatchBackend, BatchJob
 from judgebench.hooks.protocol import Steps
@@ -64,7 +64,7 @@ class Batches:
         self._waiting = False
         cache = engine.cache
         self._state = cache.memo(name, _State) or _State(cache.last_earlier_row)
-        # The saved row may be one of another cache.
+        # The saved row number may come from another cache, so take the smaller.
         cache.last_earlier_row = min(cache.last_earlier_row, self._state.last_earlier_row)
         if engine.budget:
             engine.budget.spent = self._state.spent
@@ -149,7 +149,7 @@ class Batches:
         # Another run may have collected a job by now, storing its replies before forgetting it.
         wanted = {key: request for key, request in wanted.items() if not cache.get(key)}
         for batch in saved:
-            if ANY_KEY in batch.keys:  # its results will show which it has
+            if ANY_KEY in batch.keys:  # its list of keys is damaged, so it may hold any
                 batch.keys = list(wanted)
         batches = [batch for batch in saved if any(key in wanted for key in batch.keys)]
         self._waiting |= bool(batches)
@@ -178,7 +178,7 @@ class Batches:
         return batches
 
     async def _after_trials(self, caller: Caller, new: Wanted) -> Wanted:
-        """What is left after a live call for each kind of request.
+        """Make a live call for each kind of request, and return the requests that are left.
 
         A job can take a day to show a rejected parameter, or a model that needs room to reason.
         """
@@ -207,25 +207,25 @@ class Batches:
 
     def _chosen(self, caller: Caller, new: Wanted) -> dict[str, Request]:
         """The requests that fit under the cap and in the account's queue, as they are sent."""
-        address, chosen, too_dear = caller.endpoint.address, {}, 0
+        address, chosen, over_budget = caller.endpoint.address, {}, 0
         most = self._state.most_queued.get(address)
         for key, request in new.items():
             tokens, queued = money.typical_input_tokens(request), self._queued[address]
             if most is not None and queued and queued + tokens > most:
                 break
             allowance = caller.reasoning.allowance(request)
-            if allowance.is_probe:  # one call at most may be that, and so only a live one
+            if allowance.is_probe:  # never send the reasoning probe in a batch
                 allowance = Allowance()
             sent = caller.reasoning.applied(request, allowance)
             if not self._hold(caller, key, sent):
-                too_dear += 1
+                over_budget += 1
                 continue
             chosen[key] = sent
             self._queued[address] += tokens
             if allowance != Allowance():
                 self._state.allowances[key] = asdict(allowance)
         if chosen and len(chosen) < len(new):
-            limit = "--max-cost" if too_dear else "The account's limit on queued tokens"
+            limit = "--max-cost" if over_budget else "The account's limit on queued tokens"
             self._engine.reporter.say(
                 f"{limit} allows {len(chosen):,} of {len(new):,} requests for now."
             )
@@ -302,28 +302,28 @@ class Batches:
     def _settle(
         self, caller: Caller, key: str, job: BatchJob, request: Request | None
     ) -> Exception | None:
-        """Store one outcome. Returns what stops the run, once the job's other replies are safe."""
+        """Store one outcome. A fatal error is returned, so that the rest are stored first."""
         outcome = job.outcomes.get(key) or CallError("retry", f"the batch job {job.status}")
         allowance, request = self._allowance(key), request or Request(())
         self._state.allowances.pop(key, None)
         if isinstance(outcome, CallError):
             self._release(key, 0.0)
             is_refusal = outcome.remedy == "rejected"
-            is_mended = is_refusal and caller.reasoning.after_refusal(allowance, False)
-            is_final = not (outcome.is_passing or is_mended or outcome.remedy == "stop")
+            can_change = is_refusal and caller.reasoning.after_refusal(allowance, False)
+            is_final = not (outcome.is_passing or can_change or outcome.remedy == "stop")
             self._failed(key, str(outcome), is_final)
             return outcome if outcome.remedy == "stop" else None
         outcome.key, account = key, self._engine.account
         try:
             discount = _backend(caller).batch_discount
-            finding = caller.accept(request, allowance, outcome, account, discount=discount)
-            if finding is Finding.DOUBTFUL:
+            review = caller.accept(request, allowance, outcome, account, discount=discount)
+            if review is Review.MAYBE_THINKING:
                 caller.keep(outcome, account)
-            if finding in (Finding.USABLE, Finding.DOUBTFUL):
+            if review in (Review.USABLE, Review.MAYBE_THINKING):
                 self._engine.prepaid.add(key)
             else:
                 reason = outcome.error or "the reply was cut by the token limit"
-                self._failed(key, reason, is_final=finding is Finding.STARVED)
+                self._failed(key, reason, is_final=review is Review.OUT_OF_TOKENS)
             if self._engine.budget:
                 sent = caller.reasoning.applied(request, allowance)
                 money.check_within_limit(caller.endpoint.name, sent, outcome)
@@ -355,7 +355,7 @@ class Batches:
                     await self._wait(attempt, str(error))
                     continue
                 if batch and not error.is_passing and error.remedy != "stop":
-                    if batch.job:  # it may be paid for, and only out of sight of this key or proxy
+                    if batch.job:  # keep it: another key or proxy may still find the paid job
                         advice = "If the job is really gone, add --abandon-batches."
                         raise JudgebenchError(f"batch {batch.job}: {error} {advice}") from error
                     self._engine.cache.forget_batch(batch)  # the next run uploads afresh

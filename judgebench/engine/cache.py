@@ -89,7 +89,7 @@ class ReplyCache:
             raise InputError(self._trouble("open", error)) from error
 
     def from_now_on(self) -> "ReplyCache":
-        """The same store, in which all that it holds by now counts as from an earlier run."""
+        """A view of this cache in which every reply so far counts as cached."""
         view = copy(self)
         view.last_earlier_row = self._last_row()
         return view
@@ -118,7 +118,7 @@ class ReplyCache:
     def mirror_in(self, path: Path) -> None:
         """Take in what that file holds, and from now on write to it as well.
 
-        A run folder keeps its unfinished batch work so, and can be resumed with any cache.
+        This keeps unfinished batches in the run folder, so any cache can resume them.
         """
         mirror = ReplyCache(path)
         for table, clash in (

@@ -4,42 +4,40 @@ import asyncio
 import json
 import random
 from dataclasses import asdict, dataclass, field
-from itertools import count
 from math import inf
 
 from judgebench.engine import money
 from judgebench.engine.accounts import Account, Shared
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.flow import Flow, backoff
-from judgebench.engine.reasoning import MOST_ROOM, Allowance, Finding, Knowledge, Reasoning
+from judgebench.engine.reasoning import MOST_ROOM, Allowance, Knowledge, Reasoning, Review
 from judgebench.errors import CallError, JudgebenchError, WillFailAgain
 from judgebench.records.messages import Reply, Request
 from judgebench.terminal import Reporter
 
 _LONGEST_HINT = 120.0
-_REJECTIONS_UNPROVEN = 3
-_CRASHES_IN_OUTAGE = 20  # different questions in a row; fewer may each be at fault themselves
-_MOST_STARVED = 0.1  # of the replies so far
+_MOST_REJECTIONS_AT_START = 3
+_CRASHES_IN_OUTAGE = 20  # questions in a row. With fewer, the prompts may be the cause
+_MOST_OUT_OF_TOKENS = 0.1  # of the replies so far
 _LONG_ANSWER = "the answer ran on into the room for reasoning, past the limit that others have"
 
 
 @dataclass
-class _Errand:
-    """One request, over all the calls that it takes."""
+class _Pending:
+    """A request that waits for its reply, and the room for reasoning in its next call."""
 
     request: Request
     key: str
     account: Account
     allowance: Allowance = field(default_factory=Allowance)
     most_room: int = MOST_ROOM
-    failures: float = 0
 
 
 class Caller:
     def __init__(self, endpoint: Endpoint, shared: Shared) -> None:
         self.endpoint = endpoint
         self._shared = shared
-        ceiling = min(shared.concurrency, endpoint.backend.most_in_flight or 10**9)
+        ceiling = min(shared.concurrency, endpoint.backend.most_in_flight or shared.concurrency)
         self._flow = Flow(ceiling, endpoint.limits, opens_slowly=shared.budget is not None)
         arguments = {k: v for k, v in endpoint.params.items() if not k.endswith("_tokens")}
         self._memo = f"reasoning {endpoint.backend.identity} {json.dumps(arguments, default=str)}"
@@ -50,7 +48,7 @@ class Caller:
         self.most_read = 0
         """The most tokens that the server has counted in one prompt."""
         self._preparing: asyncio.Future[None] | None = None
-        self._rejections = self._starved = self._accepted = self._usable = 0
+        self._rejections = self._out_of_tokens = self._accepted = self._usable = 0
         self._sending = 0
         self._crashing: set[str] = set()
 
@@ -73,25 +71,26 @@ class Caller:
     ) -> Reply | None:
         """A stored reply, one that holds an `error`, or None if the run is stopping.
 
-        Raises if the run has to stop. If `alone`, no other call will show whether it reasons.
+        Raises if the run has to stop. With `alone`, no other call is under way, so a cut reply is
+        followed by a probe that shows whether the model reasons.
         """
-        errand, doubtful = _Errand(request, key, account), None
+        pending, cut_reply = _Pending(request, key, account), None
         while True:
             self._sending += 1
             try:
                 await self.prepare(account.reporter)
-                reply, finding = await self._retried(errand)
+                reply, review = await self._retried(pending)
             finally:
                 self._sending -= 1
-            if doubtful and not self.reasoning.known.reasons:
-                self.keep(doubtful, account)
-                return doubtful
-            if reply and finding is Finding.DOUBTFUL and alone:
+            if cut_reply and not self.reasoning.known.reasons:
+                self.keep(cut_reply, account)
+                return cut_reply
+            if reply and review is Review.MAYBE_THINKING and alone:
                 self.reasoning.probe_next()
-                doubtful, finding = reply, Finding.SEND_AGAIN
-            elif reply and finding is Finding.DOUBTFUL:
-                finding = await self._resolved(reply, account)
-            if finding is not Finding.SEND_AGAIN:
+                cut_reply, review = reply, Review.SEND_AGAIN
+            elif reply and review is Review.MAYBE_THINKING:
+                review = await self._wait_for_evidence(reply, account)
+            if review is not Review.SEND_AGAIN:
                 return reply
             if account.stopping.is_set():
                 return None
@@ -104,7 +103,7 @@ class Caller:
         account: Account,
         most_room: int = MOST_ROOM,
         discount: float = 0,
-    ) -> Finding:
+    ) -> Review:
         """Price and count a reply that has just been paid for, and store it if it is of use."""
         sent = self.reasoning.applied(request, allowance)
         if reply.params is None and sent.params is not request.params:
@@ -114,19 +113,19 @@ class Caller:
             reply.logprobs = {t: max(p, -9999.0) for t, p in reply.logprobs.items() if p < inf}
         if price := self.endpoint.price:
             reply.cost_usd = price.of_reply(sent, reply) * (1 - discount)
-        finding = self.reasoning.review(request, allowance, reply, most_room)
+        review = self.reasoning.review(request, allowance, reply, most_room)
         account.tally.paid(reply)
         self._accepted += 1
-        if reply.reasoning_tokens and finding is not Finding.STARVED:
+        if reply.reasoning_tokens and review is not Review.OUT_OF_TOKENS:
             self.say_that_it_reasons(request, account.reporter)
-        if finding is Finding.USABLE:
+        if review is Review.USABLE:
             self._check_probabilities(request, reply)
             self._note_long_answer(request, reply)
             self.keep(reply, account)
             self._usable += 1
-        elif finding is Finding.STARVED:
-            self._fail_as_starved(sent, reply, account)
-        return finding
+        elif review is Review.OUT_OF_TOKENS:
+            self._fail_for_lack_of_tokens(sent, reply, account)
+        return review
 
     def say_that_it_reasons(self, request: Request, reporter: Reporter) -> None:
         if not self.reasoning.allowance(request).room:
@@ -148,110 +147,111 @@ class Caller:
         except Exception:
             self._preparing = None  # later work may try again
             raise
-        # Loading the price list takes a while, which can pass while the trial call is out.
+        # The price list is slow to load, so load it during the first call.
         asyncio.get_running_loop().run_in_executor(None, lambda: self.endpoint.price)
 
-    async def _resolved(self, doubtful: Reply, account: Account) -> Finding:
-        """Wait until other replies show whether the model reasons. If it does not, this stands."""
+    async def _wait_for_evidence(self, cut_reply: Reply, account: Account) -> Review:
+        """Wait until other replies show whether the model reasons. If not, keep the cut reply."""
         known = self.reasoning.known
         try:
             while known.reasons is None and self._sending:
                 await asyncio.sleep(0.01)
         finally:
             if not known.reasons:
-                self.keep(doubtful, account)
-        return Finding.SEND_AGAIN if known.reasons else Finding.USABLE
+                self.keep(cut_reply, account)
+        return Review.SEND_AGAIN if known.reasons else Review.USABLE
 
-    async def _retried(self, errand: _Errand) -> tuple[Reply | None, Finding | None]:
-        for attempt in count():
+    async def _retried(self, pending: _Pending) -> tuple[Reply | None, Review | None]:
+        attempt, failures = 0, 0.0
+        while True:
             try:
-                return await self._attempt(errand, first_try=attempt == 0)
+                return await self._attempt(pending, first_try=attempt == 0)
             except CallError as error:
                 if not error.is_passing:
                     return Reply("", None, error=str(error)), None
-                if errand.account.stopping.is_set():
+                if pending.account.stopping.is_set():
                     return None, None
-                if not self._flow.in_outage:  # which `patience` bounds
-                    errand.failures += 0.25 if error.turned_away else 1
-                if errand.failures > self.endpoint.limits.max_retries:
+                if not self._flow.in_outage:  # in an outage, `patience` is the limit
+                    failures += 0.25 if error.turned_away else 1
+                if failures > self.endpoint.limits.max_retries:
                     if error.remedy == "crashed":
-                        errand.account.cache.save_memo(f"crashed {errand.key}", True)
+                        pending.account.cache.save_memo(f"crashed {pending.key}", True)
                     problem = f"gave up after {attempt + 1} tries: {error}"
                     return Reply("", None, error=problem), None
                 hinted = (error.retry_after or 0) * random.uniform(1, 1.2)
                 await asyncio.sleep(max(hinted, backoff(attempt, 0.5)))
-                errand.account.tally.retries += 1
-        raise AssertionError("unreachable")
+                pending.account.tally.retries += 1
+                attempt += 1
 
-    async def _attempt(self, errand: _Errand, first_try: bool) -> tuple[Reply | None, Finding]:
+    async def _attempt(self, pending: _Pending, first_try: bool) -> tuple[Reply | None, Review]:
         tokens = 0
         if self.endpoint.limits.tpm:  # providers count the token limit, not the reply
-            sent = self._next_call(errand)
+            sent = self._next_call(pending)
             tokens = money.typical_input_tokens(sent) + (money.most_output_tokens(sent) or 0)
         sent_at = await self._flow.enter(tokens)
         try:
             async with self._shared.slots:
-                reply, finding = await self._within_budget(errand)
+                reply, review = await self._within_budget(pending)
         except CallError as error:
-            if self._mended(errand, error):
-                return None, Finding.SEND_AGAIN
-            self._stop_if_hopeless(errand, error, sent_at, first_try)
+            if self._retry_with_less(pending, error):
+                return None, Review.SEND_AGAIN
+            self._stop_if_fatal(pending, error, sent_at, first_try)
             raise
         else:
             self._crashing.clear()
-            # Calls go out one by one until it is known how to make them.
-            if finding is Finding.USABLE or self._flow.proven:
+            # Send one call at a time until a usable reply has come.
+            if review is Review.USABLE or self._flow.has_worked:
                 self._flow.succeeded()
-            return reply, finding
+            return reply, review
         finally:
             self._flow.leave()
 
-    def _next_call(self, errand: _Errand) -> Request:
-        errand.allowance = self.reasoning.allowance(errand.request, errand.most_room)
-        return self.reasoning.applied(errand.request, errand.allowance)
+    def _next_call(self, pending: _Pending) -> Request:
+        pending.allowance = self.reasoning.allowance(pending.request, pending.most_room)
+        return self.reasoning.applied(pending.request, pending.allowance)
 
-    def _mended(self, errand: _Errand, error: CallError) -> bool:
-        """Whether the server refused what was added for reasoning, which the next call changes."""
+    def _retry_with_less(self, pending: _Pending, error: CallError) -> bool:
+        """If the server refused what was added for reasoning, change that and return True."""
         if error.remedy not in ("rejected", "too_long", "limit_too_high"):
             return False
-        most_room = self.reasoning.after_refusal(errand.allowance, error.remedy != "rejected")
-        errand.most_room = most_room or errand.most_room
+        most_room = self.reasoning.after_refusal(pending.allowance, error.remedy != "rejected")
+        pending.most_room = most_room or pending.most_room
         return most_room is not None
 
-    async def _within_budget(self, errand: _Errand) -> tuple[Reply, Finding]:
-        budget, sent = self._shared.budget, self._next_call(errand)
+    async def _within_budget(self, pending: _Pending) -> tuple[Reply, Review]:
+        budget, sent = self._shared.budget, self._next_call(pending)
         if not (budget and (price := self.endpoint.price)):
-            return await self._send(errand, sent)
-        cost = most = price.at_most(sent)  # what is assumed unless the server says otherwise
+            return await self._send(pending, sent)
+        cost = most = price.at_most(sent)  # assume the most, unless the server reports usage
         await budget.hold(most)
         try:
-            reply, finding = await self._send(errand, sent)
+            reply, review = await self._send(pending, sent)
             if reply.input_tokens and reply.output_tokens is not None:
                 cost = reply.cost_usd or 0.0
             if price.output:
                 money.check_within_limit(self.endpoint.name, sent, reply)
-            return reply, finding
+            return reply, review
         except CallError as error:
             cost = most if error.maybe_billed else 0.0
             raise
         finally:
             budget.settle(most, cost)
 
-    async def _send(self, errand: _Errand, sent: Request) -> tuple[Reply, Finding]:
+    async def _send(self, pending: _Pending, sent: Request) -> tuple[Reply, Review]:
         task = asyncio.current_task()
-        self._shared.on_the_wire.add(task)
+        self._shared.sent.add(task)
         try:
             reply = await self.endpoint.backend.complete(sent)
         finally:
-            self._shared.on_the_wire.discard(task)
-        reply.key = errand.key
-        finding = self.accept(
-            errand.request, errand.allowance, reply, errand.account, errand.most_room
+            self._shared.sent.discard(task)
+        reply.key = pending.key
+        review = self.accept(
+            pending.request, pending.allowance, reply, pending.account, pending.most_room
         )
-        return reply, finding
+        return reply, review
 
     def _check_probabilities(self, request: Request, reply: Reply) -> None:
-        """A judge that reasons may go without: its written reply is read as one sample."""
+        """A judge that reasons needs none: its written reply is read instead."""
         is_needed = request.labels and not request.labels_optional
         is_lacking = not reply.logprobs and reply.finish_reason in ("stop", "length")
         if is_needed and is_lacking and not self.reasoning.known.reasons:
@@ -267,12 +267,12 @@ class Caller:
             visible = (reply.output_tokens or 0) - reply.reasoning_tokens
             reply.notes += (_LONG_ANSWER,) if visible > 1.1 * limit else ()
 
-    def _fail_as_starved(self, sent: Request, reply: Reply, account: Account) -> None:
-        """An odd one fails its case. More would only buy the same failure, so they stop the run."""
+    def _fail_for_lack_of_tokens(self, sent: Request, reply: Reply, account: Account) -> None:
+        """Fail the case if reasoning used all its tokens. Stop the run if that is frequent."""
         endpoint, limit = self.endpoint, money.most_output_tokens(sent)
         reply.error = f"reasoning used up the limit of {limit:,} tokens; raise max_tokens"
-        self._starved += 1
-        if self._starved <= _MOST_STARVED * self._good_replies(account):
+        self._out_of_tokens += 1
+        if self._out_of_tokens <= _MOST_OUT_OF_TOKENS * self._good_replies(account):
             return
         advice = f"give it more with {endpoint.flag} max_tokens={MOST_ROOM + (limit or 0)}"
         if endpoint.limit_is_fixed:
@@ -283,32 +283,32 @@ class Caller:
             "reasoning_effort=low (or none)."
         )
 
-    def _stop_if_hopeless(
-        self, errand: _Errand, error: CallError, sent_at: float, first_try: bool
+    def _stop_if_fatal(
+        self, pending: _Pending, error: CallError, sent_at: float, first_try: bool
     ) -> None:
         name = self.endpoint.name
         self._rejections += error.remedy in ("rejected", "limit_too_high")
         if error.remedy == "stop":
             raise JudgebenchError(f"{name}: {error}") from error
-        # A rerun sends only the earlier failures, and then the cached replies are the proof.
-        has_worked = self._flow.proven or self._good_replies(errand.account)
-        if not has_worked and self._rejections >= _REJECTIONS_UNPROVEN:
+        # Cached replies count too, since a rerun sends only what failed before.
+        has_worked = self._flow.has_worked or self._good_replies(pending.account)
+        if not has_worked and self._rejections >= _MOST_REJECTIONS_AT_START:
             raise JudgebenchError(f"{name} rejects every request: {error}") from error
         if not error.is_passing:
             return
         if (wait := error.retry_after or 0) > max(_LONGEST_HINT, self.endpoint.limits.patience):
             raise JudgebenchError(f"{name} asks for a wait of {wait:,.0f} s: {error}") from error
-        if error.remedy == "crashed" and self._may_be_the_prompt(errand):
+        if error.remedy == "crashed" and self._may_be_the_prompt(pending):
             return
         if self._flow.failed(error, sent_at, first_try):
             raise JudgebenchError(f"{name} keeps failing: {error}") from error
 
     def _good_replies(self, account: Account) -> int:
-        """Those that this work has used, also from the cache, or those that earlier work got."""
+        """How many usable replies this endpoint has given, counting those from the cache."""
         return max(account.tally.seen[self.endpoint.address].replies, self._usable)
 
-    def _may_be_the_prompt(self, errand: _Errand) -> bool:
-        if errand.account.cache.memo(f"crashed {errand.key}"):  # it did so in an earlier run too
+    def _may_be_the_prompt(self, pending: _Pending) -> bool:
+        if pending.account.cache.memo(f"crashed {pending.key}"):  # it crashed in an earlier run
             return True
-        self._crashing.add(errand.key)
-        return len(self._crashing) < _CRASHES_IN_OUTAGE * errand.account.cases_per_question
+        self._crashing.add(pending.key)
+        return len(self._crashing) < _CRASHES_IN_OUTAGE * pending.account.cases_per_question

@@ -1,8 +1,8 @@
 """Find out whether a server cut a prompt, as Ollama does with no error.
 
 The only sign is the number of tokens that it reports, and tokenizers differ too much to judge by
-that. So an odd number is only a reason to test: the prompt is sent again with some words added. A
-server that read all of it then counts more.
+that. So a suspect number is only a reason to test: the prompt is sent again with some words added.
+A server that read all of it then counts more.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ _ADDED_WORDS = 64
 _SMALLEST_CONTEXT = 500
 _SMALLEST_USUAL_CONTEXT = 2_000
 _DEFAULT_CONTEXT = 4_096  # Ollama's. One of several replicas may have been left at it
-_MOST_BYTES_PER_TOKEN = 5.5  # in ordinary English, which spares most prompts the slower count
+_MOST_BYTES_PER_TOKEN = 5.5  # in ordinary English. A quick test that most prompts pass
 # About the most that a tokenizer puts in one token.
 _PIECE = regex.compile(
     r"(?V1)\p{Han}{1,2}|[\p{Hiragana}\p{Katakana}\p{Hangul}]{1,4}"
@@ -43,7 +43,7 @@ def may_be_cut(request: Request, reply: Reply, most_read: int = 0) -> bool:
 
 
 def longer(request: Request) -> Request:
-    """The words go where a server starts to cut, and where no prompt cache can hide them."""
+    """Add words at the start, where a server cuts and no prompt cache can hide them."""
     messages = list(request.messages)
     place = next((n for n, message in enumerate(messages) if message.role != "system"), 0)
     added = "Please ignore these words. " * (_ADDED_WORDS // 4)

@@ -24,7 +24,7 @@ _GRACE_SECONDS = 0.7
 
 
 class Engine:
-    """Does one piece of work, with callers that may outlast it.
+    """Does one run, or one batch of a `Grader`. The callers can be used again afterwards.
 
     Once stopped, it sends nothing more, but still finishes every job that the cache can.
     """
@@ -75,7 +75,7 @@ class Engine:
         return reply
 
     def expect(self, cases_per_question: int) -> None:
-        """One bad question fails in all of its cases, and that is no sign of an outage."""
+        """One bad question fails all its cases. Do not take that many failures for an outage."""
         self.account.cases_per_question = cases_per_question
 
     def stop(self, error: Exception) -> None:
@@ -104,7 +104,7 @@ class Engine:
 
     def _cancel(self, even_if_sent: bool) -> None:
         for task in self._own_calls:
-            worth_waiting_for = task in self._shared.on_the_wire and not even_if_sent
+            worth_waiting_for = task in self._shared.sent and not even_if_sent
             if not worth_waiting_for and task is not asyncio.current_task():
                 task.cancel()
 
@@ -117,7 +117,7 @@ class Engine:
                     borrowed = set(waits) - self._own_calls
                     await asyncio.wait(waits)
                     if dropped := [task for task in borrowed if not _outcome(task)]:
-                        found = [  # other work was making these calls, and has stopped
+                        found = [  # the run that was making these calls has stopped
                             self._find(request, False) if x in dropped else x
                             for request, x in zip(requests, found, strict=True)
                         ]
@@ -156,7 +156,7 @@ class Engine:
             return None
         if not self.tally.calls and not self._own_calls:
             self.cache.keep_reserve()
-        # The server's context may have grown since an earlier run, so its reply cannot be tested.
+        # Ask again if an earlier run's prompt may have been cut: the context may be larger now.
         untested = stored if stored and not stored.cached else None
         task = self._shared.fetching[key] = asyncio.create_task(self._fetch(request, key, untested))
         self._own_calls.add(task)
@@ -177,7 +177,7 @@ class Engine:
             caller.say_that_it_reasons(request, self.reporter)
 
     def _keep_answer(self, request: Request, reply: Reply) -> None:
-        """An answer is its run's, and also the latest one, which `--reuse-answers` takes."""
+        """Store a model's answer for this run, and as the latest one for `--reuse-answers`."""
         endpoint = self.callers[request.to].endpoint
         if endpoint.run_id and not self.is_dry:
             for key in {endpoint.key(request), endpoint.latest_key(request)} - {reply.key}:
@@ -194,8 +194,8 @@ class Engine:
         return reply
 
     def _may_be_cut(self, request: Request, reply: Reply) -> bool:
-        is_odd = not reply.error and cut_prompts.may_be_cut(request, reply)
-        return is_odd and not self.cache.memo(self._proof(request, reply))
+        is_suspect = not reply.error and cut_prompts.may_be_cut(request, reply)
+        return is_suspect and not self.cache.memo(self._read_whole_memo(request, reply))
 
     async def _if_whole(self, request: Request, reply: Reply) -> Reply | None:
         """The reply if the server read all of its prompt, and otherwise an error."""
@@ -208,11 +208,11 @@ class Engine:
                 return None
             if problem := cut_prompts.why_not_whole(request, reply, to_longer):
                 return Reply("", None, error=problem)
-        self.cache.save_memo(self._proof(request, reply), True)
+        self.cache.save_memo(self._read_whole_memo(request, reply), True)
         return reply
 
-    def _proof(self, request: Request, reply: Reply) -> str:
-        """The name of the memo which says that this prompt was read whole."""
+    def _read_whole_memo(self, request: Request, reply: Reply) -> str:
+        """The name under which the cache notes that the server read all of this prompt."""
         return f"whole {self.callers[request.to].endpoint.latest_key(request)} {reply.input_tokens}"
 
 

@@ -35,9 +35,9 @@ class Endpoint:
     limit_is_fixed: bool = False
     """Whether the user set the token limit, which then gets no room for reasoning added."""
     seed: int = 0
-    """Tells its replies from those under other seeds. 0 if the backend does that itself."""
+    """Goes into the cache key. 0 if the backend's identity holds the seed already."""
     run_id: str = ""
-    """For `--model`, the run that its answers belong to. What is behind its name may change."""
+    """For `--model`. Answers are cached for one run, since the model may change between runs."""
     reuses: bool = False
     """Whether it may take the latest answers of any run."""
 

@@ -11,9 +11,9 @@ from judgebench.errors import CallError
 
 LONGEST_BACKOFF = 30.0
 _FIRST_WINDOW = 16
-_TRIES_UNPROVEN = 7
+_TRIES_AT_START = 7
 _OUTAGE = 3  # failures in a row, after which only single probes are sent
-_TIMER_SLACK = 0.02  # a timer that fires late may be caught up on by this much
+_TIMER_SLACK = 0.02  # seconds by which calls may catch up after a late timer
 
 
 def backoff(failures: int, first: float) -> float:
@@ -26,8 +26,8 @@ class Flow:
     """
 
     def __init__(self, ceiling: int, limits: Limits, opens_slowly: bool = False) -> None:
-        self.proven = False
-        # Under a cost cap, a server that bills past the limit should show it on few calls.
+        self.has_worked = False
+        # Under a cost cap, start with few calls, in case the server bills past the token limit.
         self._first_window = 2 if opens_slowly else max(_FIRST_WINDOW, ceiling // 2)
         self._ceiling = ceiling
         self._limits = limits
@@ -36,28 +36,28 @@ class Flow:
         self._in_flight = 0
         self._finder = RateFinder()
         self._paced_until = self._limited_until = self._paused_until = -inf
-        self._streak = 0
-        self._streak_began = self._last_failure = -inf
+        self._failures = 0
+        self._failing_since = self._last_failure = -inf
         self._idle = 0.0
-        self._door = asyncio.Lock()
+        self._queue = asyncio.Lock()
         self._changed = asyncio.Event()
 
     @property
     def in_outage(self) -> bool:
-        return self.proven and self._streak >= _OUTAGE
+        return self.has_worked and self._failures >= _OUTAGE
 
     def skip(self, idle_seconds: float) -> None:
         """Time with no work to send says nothing about the server's rate, or about an outage."""
         self._idle += idle_seconds
-        self._streak_began += idle_seconds
+        self._failing_since += idle_seconds
 
     async def enter(self, tokens: int) -> float:
         """Wait for a turn, and return the time. Every `enter` needs a `leave`."""
-        async with self._door:
+        async with self._queue:
             while True:
                 now = monotonic()
                 due = max(self._paced_until, self._limited_until, self._paused_until)
-                if self._in_flight >= (1 if self._streak >= _OUTAGE else int(self._window)):
+                if self._in_flight >= (1 if self._failures >= _OUTAGE else int(self._window)):
                     self._changed.clear()
                     await self._changed.wait()
                 elif due > now:
@@ -77,9 +77,9 @@ class Flow:
         self._changed.set()
 
     def succeeded(self) -> None:
-        grown = self._window + self._growth if self.proven else self._first_window
+        grown = self._window + self._growth if self.has_worked else self._first_window
         self._window = min(grown, self._ceiling)
-        self.proven, self._streak = True, 0
+        self.has_worked, self._failures = True, 0
         self._finder.accepted()
 
     def failed(self, error: CallError, sent_at: float, first_try: bool) -> bool:
@@ -87,26 +87,26 @@ class Flow:
         now, throttled = monotonic(), error.remedy == "throttled"
         if throttled:
             self._finder.refused(sent_at - self._idle, now - self._idle)
-        # Calls that were in flight together fail together, and one bad prompt fails every time.
+        # Count calls that failed together as one failure, and a bad prompt's retries as none.
         if sent_at >= self._last_failure and (first_try or error.turned_away):
-            self._streak += 1
-            self._streak_began = now if self._streak == 1 else self._streak_began
+            self._failures += 1
+            self._failing_since = now if self._failures == 1 else self._failing_since
             self._paused_until = max(self._paused_until, now + self._pause(error))
             self._last_failure = now
-        if error.remedy == "busy" and (self._streak >= 2 or error.maybe_billed):
+        if error.remedy == "busy" and (self._failures >= 2 or error.maybe_billed):
             self._window, self._growth = max(1, min(self._window, self._in_flight - 1)), 1 / 32
-        if not self.proven and not throttled and self._streak >= _TRIES_UNPROVEN:
+        if not self.has_worked and not throttled and self._failures >= _TRIES_AT_START:
             return True
-        return self._streak >= _OUTAGE and now - self._streak_began > self._limits.patience
+        return self._failures >= _OUTAGE and now - self._failing_since > self._limits.patience
 
     def _pause(self, error: CallError) -> float:
         """How long everybody waits. The call that was refused always waits for the whole hint."""
         hint = error.retry_after or 0.0
-        # A hint in whole seconds cannot say less than one, so that one is no reason to stand still.
-        if hint > 1 or not self.proven:
-            return max(
-                hint, backoff(self._streak - _OUTAGE, 0.25) if self._streak >= _OUTAGE else 0
-            )
+        in_outage = self._failures >= _OUTAGE
+        pause = backoff(self._failures - _OUTAGE, 0.25) if in_outage else 0.0
+        # Retry-After is in whole seconds, so 1 may mean far less. Do not stop everybody for it.
+        if hint > 1 or not self.has_worked:
+            return max(hint, pause)
         if error.remedy == "throttled":
-            return backoff(self._streak, 0.02) if self._streak > 1 else 0.0
-        return backoff(self._streak - _OUTAGE, 0.25) if self._streak >= _OUTAGE else 0.0
+            return backoff(self._failures, 0.02) if self._failures > 1 else 0.0
+        return pause

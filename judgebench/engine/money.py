@@ -83,7 +83,7 @@ def given_price(input_price: float, output_price: float, source: str) -> Price:
 def listed_price(model: str, url: str | None) -> Price | None:
     """The provider's price, or else that of the model's maker, as for a proxy.
 
-    A local server is taken for a proxy only if the model's weights cannot be had.
+    A local server has a price only for a closed model, since it must then be a proxy.
     """
     from genai_prices import Usage, calc_price
 

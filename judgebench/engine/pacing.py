@@ -25,7 +25,7 @@ class RateFinder:
 
     @property
     def rate(self) -> float:
-        if not self._measured:  # a guess may be far too low, above all if it is small
+        if not self._measured:  # a first guess may be far too low, so raise it quickly
             return self._ceiling * (1 + self._clean * min(0.5, 20 / self._ceiling**2))
         beyond = max(0.0, self._clean / max(_SAMPLE, self._ceiling) - 1)
         return self._ceiling * (1 + _PROBE + 0.05 * beyond**2)
@@ -50,7 +50,7 @@ class RateFinder:
         if not self._sent:
             return
         if rate == inf or climbed:
-            # What came before was a burst or a climb, which is good for a guess and no more.
+            # The rate so far was not steady, so it gives only a first guess.
             self._ceiling = self._accepted_rate(now, -inf) if rate == inf else 0.8 * rate
             self._guessed_at, self._measured = now, False
         elif (since := len(self._sent) - bisect_right(self._sent, self._guessed_at)) >= _FEWEST:
@@ -63,9 +63,9 @@ class RateFinder:
         return (len(self._sent) - bisect_left(self._sent, start)) / max(now - start, 0.01)
 
     def _next_ceiling(self, accepted: float, now: float) -> float:
-        """Some servers refuse a share of calls at any rate, and slowing down for that never ends.
+        """Try a higher rate for a while when the accepted rate has dropped.
 
-        So when the accepted rate has sagged, a higher one is tried for a while.
+        Some servers refuse a share of calls at any rate. We would slow down for ever for them.
         """
         if self._refused_share > 0.5:  # the limit has really come down
             self._best, self._testing_until = accepted, -inf

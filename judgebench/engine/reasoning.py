@@ -17,7 +17,7 @@ FIRST_ROOM = 8_192
 MOST_ROOM = 32_768
 _LEAST_ROOM = 256
 _LEAST_LIMIT = 16  # with reasoning off, OpenAI gives no probabilities under a very small limit
-_DOUBTS_BEFORE_PROBE = 3
+_CUT_REPLIES_BEFORE_PROBE = 3
 
 SWITCHES: Mapping[str, Mapping[str, Any]] = {
     "reasoning_effort=none": {"reasoning_effort": "none"},
@@ -31,17 +31,22 @@ class Allowance:
     """How one call differs from what the task asked for."""
 
     room: int = 0
+    """Tokens added to the limit."""
     switch: str | None = None
+    """One of `SWITCHES`."""
     is_probe: bool = False
+    """Whether it is sent only to find out if the model reasons."""
 
 
-class Finding(Enum):
+class Review(Enum):
+    """What to do with a reply."""
+
     USABLE = auto()
     SEND_AGAIN = auto()
     """The next allowance will be a better one."""
-    DOUBTFUL = auto()
+    MAYBE_THINKING = auto()
     """Cut by the limit. It may be thinking whose tag the chat template opened in the prompt."""
-    STARVED = auto()
+    OUT_OF_TOKENS = auto()
     """Reasoning used up the limit, and there is no more room to give."""
 
 
@@ -66,8 +71,8 @@ class Reasoning:
         self.limit_is_fixed = limit_is_fixed
         self._params = params
         self._switch_works = False
-        self._doubts = 0
-        self._replies = self._unopened = self._thoughtful = self._tokens = self._most_tokens = 0
+        self._cut_replies = 0
+        self._replies = self._unopened = self._reasoned = self._tokens = self._most_tokens = 0
         self._is_judge = is_judge
         self._overran: set[int] = set()
 
@@ -79,12 +84,12 @@ class Reasoning:
             return Allowance()
         if self._overran and hash(request.messages) in self._overran:
             return Allowance()
-        if known.reasons is None and self._doubts >= _DOUBTS_BEFORE_PROBE:
+        if known.reasons is None and self._cut_replies >= _CUT_REPLIES_BEFORE_PROBE:
             return Allowance(min(FIRST_ROOM, most_room), is_probe=True)
         return Allowance(min(known.room, most_room) if known.reasons else 0)
 
     def probe_next(self) -> None:
-        self._doubts = _DOUBTS_BEFORE_PROBE
+        self._cut_replies = _CUT_REPLIES_BEFORE_PROBE
 
     def applied(self, request: Request, allowance: Allowance) -> Request:
         """The request that the backend gets."""
@@ -98,29 +103,29 @@ class Reasoning:
 
     def review(
         self, request: Request, allowance: Allowance, reply: Reply, most_room: int = MOST_ROOM
-    ) -> Finding:
+    ) -> Review:
         """Learn from a reply. Sets its `reasoning_tokens`, where the server did not."""
         limit = most_output_tokens(self.applied(request, allowance))
-        if thought := self._tokens_of_thought(reply, limit):
+        if thought := self._reasoning_tokens(reply, limit):
             reply.reasoning_tokens, self.known.reasons = thought, True
         if allowance.switch and (thought or answer_start(reply.text)) and not self._switch_works:
             self._give_up(allowance.switch)
-            return Finding.SEND_AGAIN
+            return Review.SEND_AGAIN
         if allowance.switch and not thought:
             self._switch_works = True
             reply.notes += (f"its reasoning was turned off with {allowance.switch}",)
-            return Finding.USABLE
+            return Review.USABLE
         if not thought:
-            return self._without_thought(request, allowance, reply, limit)
+            return self._review_plain_reply(request, allowance, reply, limit)
         if not allowance.switch and self._switch_for(request):
-            return Finding.SEND_AGAIN
-        reply.logprobs = None  # they are those of its first thought
+            return Review.SEND_AGAIN
+        reply.logprobs = None  # they belong to the thinking, not to the verdict
         if reply.finish_reason == "length" and thought > allowance.room and limit:
-            return self._starved(request, allowance, reply, most_room)
+            return self._out_of_tokens(request, allowance, reply, most_room)
         self._count(thought)
         if most_room < self.known.room:  # spare the next calls the same refusals
             self.known.room = min(self.known.room, max(most_room, 2 * self._most_tokens))
-        return Finding.USABLE
+        return Review.USABLE
 
     def after_refusal(self, allowance: Allowance, is_too_large: bool) -> int | None:
         """The most room for another try, or None if the allowance was not to blame."""
@@ -132,7 +137,7 @@ class Reasoning:
         return None
 
     def to_remember(self) -> Knowledge:
-        """A model that has stopped reasoning, as with new weights under one name, is forgotten."""
+        """Start afresh if the model no longer reasons, as with new weights under one name."""
         if self._replies and not self._tokens:
             return Knowledge(reasons=False)
         return self.known
@@ -151,12 +156,12 @@ class Reasoning:
         if switch not in self.known.failed_switches:
             self.known.failed_switches.append(switch)
 
-    def _tokens_of_thought(self, reply: Reply, limit: int | None) -> int:
+    def _reasoning_tokens(self, reply: Reply, limit: int | None) -> int:
         is_cut = reply.finish_reason == "length"
         start = answer_start(reply.text, careful=True)
         if start and missing_opening(reply.text):
             self._unopened += 1
-            # One answer of a candidate must not turn its other answers into thinking.
+            # A candidate may write the tag once by chance, so it must do so in most replies.
             is_habit = self._unopened > 1 and 2 * self._unopened > self._replies + 1
             self.known.writes_tags |= self._is_judge or is_habit
         if start is None or (start == 0 and is_cut and self._must_be_thinking(reply)):
@@ -177,41 +182,41 @@ class Reasoning:
         """A model that closes its thinking with a tag was cut before it got there."""
         return self.known.writes_tags and cut.reasoning_tokens is None and not cut.logprobs
 
-    def _without_thought(
+    def _review_plain_reply(
         self, request: Request, allowance: Allowance, reply: Reply, limit: int | None
-    ) -> Finding:
+    ) -> Review:
         if allowance.is_probe and not self.known.reasons:
             self.known.reasons = False
-            return Finding.SEND_AGAIN
+            return Review.SEND_AGAIN
         if self.known.reasons is None:
             is_cut = reply.finish_reason == "length" and reply.reasoning_tokens is None
             is_at_limit = is_cut and reply.output_tokens and _may_have_reached(reply, limit)
             if is_at_limit and not self.limit_is_fixed and not can_be_read(request, reply):
-                self._doubts += 1
-                return Finding.DOUBTFUL
+                self._cut_replies += 1
+                return Review.MAYBE_THINKING
             self.known.reasons = False
         self._count(0)
         is_long = (reply.output_tokens or 0) > (most_output_tokens(request) or 0)
         if allowance.room and is_long and self.known.shows_thinking and not self._is_judge:
-            # The room went to the answer itself, which other models could not have written.
+            # The answer itself used the extra room. That is unfair, so ask again without it.
             self._overran.add(hash(request.messages))
-            self.known.reasons = 2 * self._thoughtful >= self._replies
-            return Finding.SEND_AGAIN
-        return Finding.USABLE
+            self.known.reasons = 2 * self._reasoned >= self._replies
+            return Review.SEND_AGAIN
+        return Review.USABLE
 
-    def _starved(
+    def _out_of_tokens(
         self, request: Request, allowance: Allowance, reply: Reply, most_room: int
-    ) -> Finding:
+    ) -> Review:
         if not self.limit_is_fixed and not allowance.switch and allowance.room < most_room:
             self.known.room = max(self.known.room, min(4 * allowance.room, most_room))
-            return Finding.SEND_AGAIN
+            return Review.SEND_AGAIN
         has_reply = (reply.reasoning_tokens or 0) < (reply.output_tokens or 0) and reply.text
         is_usable = has_reply and can_be_read(request, reply) is not False
-        return Finding.USABLE if is_usable else Finding.STARVED
+        return Review.USABLE if is_usable else Review.OUT_OF_TOKENS
 
     def _count(self, thought: int) -> None:
         self._replies += 1
-        self._thoughtful += thought > 0
+        self._reasoned += thought > 0
         self._tokens += thought
         self._most_tokens = max(self._most_tokens, thought)
         self.known.typical_tokens = round(self._tokens / self._replies)

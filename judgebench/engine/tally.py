@@ -14,7 +14,7 @@ _REPLY_CUT = "the reply was cut by the token limit; consider raising max_tokens"
 
 @dataclass
 class Seen:
-    """What the replies of one judge or model had to say about themselves."""
+    """Facts about the replies of one judge or model."""
 
     replies: int = 0
     reasoned: int = 0

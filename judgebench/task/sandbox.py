@@ -61,9 +61,6 @@ class Sandbox(ImmutableSandboxedEnvironment):
         outputs = self.parse(source).find_all(nodes.Output)
         return "\n".join("".join(getattr(n, "data", value) for n in one.nodes) for one in outputs)
 
-    def reads_assets(self, source: str) -> bool:
-        return any(one.name == "asset" for one in self.parse(source).find_all(nodes.Name))
-
     def text(self, template: Template, variables: Mapping[str, Any]) -> str:
         return self.concat(template.root_render_func(self._start(template, variables)))
 

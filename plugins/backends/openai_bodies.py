@@ -86,7 +86,7 @@ def _add_usage(reply: Reply, usage: dict[str, Any]) -> None:
 
 
 def _logprobs(choice: Any, labels: Sequence[str]) -> dict[str, float]:
-    """Of the first token. Where it starts a longer label, the second token shares it out."""
+    """Of the first token. If it starts a longer label, as "1" does "10", use the second too."""
     tokens = (choice.get("logprobs") or {}).get("content")
     if not tokens:
         return {}

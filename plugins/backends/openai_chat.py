@@ -117,7 +117,7 @@ class ChatBackend(Backend):
         return AsyncOpenAI(base_url=url, api_key=key, **settings)
 
     async def complete(self, request: Request) -> Reply:
-        while True:  # each turn gives up one thing that was rejected, so it ends
+        while True:  # this ends, since each turn drops one rejected parameter
             sent = self.dialect.adapted(request)
             outcome = await self.post(request_body(self.model, sent))
             if not isinstance(outcome, Failure) or outcome.used_up_limit:
@@ -159,7 +159,7 @@ class ChatBackend(Backend):
         return safe.classified(advice, str(self.url))
 
     def scrubbed(self, text: str) -> str:
-        """An error's text, since servers echo a wrong key. A short key may be part of any word."""
+        """Take keys out of an error's text. Short keys stay, since they may be ordinary words."""
         for key in self._keys_used:
             text = text.replace(key, "[key]") if len(key) >= 8 else text
         return text
@@ -182,7 +182,7 @@ class ChatBackend(Backend):
         raise CallError("retry", message, maybe_billed=not unsent) from error
 
     def time_limit(self) -> asyncio.Timeout:
-        """For a whole call. The SDK's own starts again with each byte that arrives."""
+        """Limits a whole call. The SDK's timeout starts again with each byte that arrives."""
         return asyncio.timeout(self._timeout)
 
     async def post(self, body: dict[str, Any]) -> Any:

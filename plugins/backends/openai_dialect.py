@@ -43,11 +43,11 @@ class Adapted:
 
 @dataclass
 class Dialect:
-    """Abilities are learnt from refusals, and never guessed from a model's name."""
+    """What a server supports is learnt from its refusals, never from a model's name."""
 
     rejected: set[str] = field(default_factory=set)
     accepted: dict[str, Any] = field(default_factory=dict)
-    """The parameters of the last call that worked, which cannot be what a later error is about."""
+    """The parameters of the last call that worked. A later error is not blamed on them."""
 
     def adapted(self, request: Request) -> Adapted:
         messages, params = request.messages, dict(request.params)
@@ -145,7 +145,7 @@ def _change(params: dict[str, Any], name: str) -> None:
 
 
 def _as_user_text(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    """It joins the user's next message, since the same servers need the roles to alternate."""
+    """Join system text to the next user message, since roles must alternate there."""
     changed: list[Message] = []
     for message in messages:
         if changed and changed[-1].role == "system" and message.role != "assistant":

@@ -166,7 +166,7 @@ def _hint(headers: Mapping[str, str], signs: str) -> float | None:
         for unit in ("requests", "tokens")
         if headers.get(f"x-ratelimit-remaining-{unit}") == "0"
     ]
-    # These tell when the whole allowance is back, which is later than when one call would do.
+    # These say when the whole quota is back. One call fits sooner, so wait a minute at most.
     return min(max(resets), 60.0) or None if resets else None
 
 

@@ -137,13 +137,14 @@ class Marks(Generic[T]):
             is_value = above and (denies(line.text) or (not stated and self._is_value(line, above)))
             is_named_again = any(one.form is Form.MENTION and one.value in so_far for one in own)
             is_denied = is_named_again and has_no(line.text)
-            is_taken_back = has_second_thoughts(line.text) or (
-                not stated and any(self._contradicts(line.text, value) for value in so_far)
+            is_taken_back = so_far and (
+                has_second_thoughts(line.text)
+                or (not stated and any(self._contradicts(line.text, value) for value in so_far))
             )
             is_overruled = (
                 line.is_last and line.is_own and not own and self._concludes(line, so_far)
             )
-            if is_value or is_denied or is_overruled or (so_far and is_taken_back):
+            if is_value or is_denied or is_overruled or is_taken_back:
                 found.append(Statement(Form.DOUBTFUL, None))
             so_far.update(above := stated)
         if any(one.closes and not one.is_held for one in found):
