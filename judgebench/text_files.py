@@ -72,7 +72,7 @@ def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterato
     start, lines = file.read(512), iter(partial(file.readline, _CHUNK), b"")
     data = start + next(lines, b"") + b"".join(islice(filterfalse(bytes.isascii, lines), 200))
     found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    if found in _LEGACY:
+    if found in _LEGACY and not data.isascii():
         warn(
             f"{path} is not UTF-8 and was read as {_LEGACY[found]}. "
             "If that is wrong, save it as UTF-8."

@@ -7,6 +7,7 @@ import openai
 import pytest
 
 import judgebench
+from judgebench.testing import ScriptedJudge
 from judgebench_plugins.backends.openai_batch import OpenAIBackend
 from support.files import answers_file, read_jsonl
 from support.servers import Response, completion, error
@@ -158,6 +159,17 @@ def test_an_azure_gateway_without_the_current_address_gets_a_recent_version(azur
     server.script = lambda r: error(404, "Resource not found") if "/v1/" in r.path else GOOD
     assert azure().counts["judged"] == 3 and len(server.requests) == 4
     assert server.requests[-1].path.partition("api-version=")[2] >= "2024-12-01-preview"
+
+
+def test_only_the_embedded_judge_is_said_to_have_its_accuracy():
+    judge = ScriptedJudge(lambda _: judgebench.Reply("yes", logprobs={"yes": 0.0}))
+    judge.writes = False
+    answers = answers_file(1)
+    assert "Spearman" not in " ".join(
+        judgebench.run("single", answers=answers, judge=judge).warnings
+    )
+    embedded = judgebench.run("single", answers=answers, judge="embedded", dry_run=True)
+    assert "Spearman 0.27" in " ".join(embedded.warnings)
 
 
 def tokens(*positions, finish_reason="stop"):

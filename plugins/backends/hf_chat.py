@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,6 +10,7 @@ import transformers
 from jinja2 import TemplateError
 
 from judgebench import Message, Request
+from judgebench_plugins.backends.roles import without_system
 
 _INSTALL_TORCHVISION = (
     "Install it together with torch, so that their versions match: "
@@ -96,20 +97,6 @@ class ChatFormat:
 def as_turn(message: Message) -> dict[str, Any]:
     """Tool use goes as text, since a template that lacks a place for it would drop it."""
     return {"role": "user" if message.role == "tool" else message.role, "content": message.text}
-
-
-def without_system(messages: Sequence[Message]) -> list[Message]:
-    """System text joins the user text next to it, since templates want the roles to alternate."""
-    merged: list[Message] = []
-    for message in messages:
-        if message.role == "system":
-            message = replace(message, role="user")
-        if merged and merged[-1].role == message.role == "user":
-            earlier = merged.pop()
-            content = f"{earlier.content}\n\n{message.content}"
-            message = Message("user", content, earlier.images + message.images)
-        merged.append(message)
-    return merged
 
 
 def _images(request: Request) -> list[Any]:

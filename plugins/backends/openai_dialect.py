@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from judgebench import Message, Request
 from judgebench_plugins.backends.openai_errors import Failure
+from judgebench_plugins.backends.roles import without_system
 
 _DROPPABLE = (
     *("temperature", "top_p", "seed", "stop", "logit_bias", "reasoning_effort"),
@@ -60,7 +61,7 @@ class Dialect:
             if _scoped(name, request.params) not in self.rejected or name == "logprobs":
                 continue
             if name in ("system", "lone_system"):
-                messages = _as_user_text(messages)
+                messages = without_system(messages)
             else:
                 _change(params, name)
             notes.append(_NOTES.get(name, f"the server rejects {name}, so it was left out"))
@@ -142,13 +143,3 @@ def _change(params: dict[str, Any], name: str) -> None:
         params[name] = 5
     else:
         del params[name]
-
-
-def _as_user_text(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    """Join system text to the next user message, since roles must alternate there."""
-    changed: list[Message] = []
-    for message in messages:
-        if changed and changed[-1].role == "system" and message.role != "assistant":
-            message = replace(message, content=f"{changed.pop().content}\n\n{message.content}")
-        changed.append(message)
-    return tuple(replace(m, role="user") if m.role == "system" else m for m in changed)

@@ -10,8 +10,9 @@ import transformers
 from jinja2 import TemplateError
 
 from judgebench import CallError, Message, Reply, Request
-from judgebench_plugins.backends.hf_chat import as_turn, without_system
+from judgebench_plugins.backends.hf_chat import as_turn
 from judgebench_plugins.backends.hf_model import resolved_settings, served_name
+from judgebench_plugins.backends.roles import without_system
 
 Encoded = Mapping[str, list[int]]
 
