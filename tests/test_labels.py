@@ -65,7 +65,8 @@ def test_a_one_that_could_mean_two_classes_is_refused():
         agree("label", [1, 1, 0])
     assert agree("label", ["pass", "pass", "fail"]).value("accuracy") == 100
     assert agree("label", [1, 1, 0], overrides={"positive": "safe"}).value("accuracy") == 100
-    assert agree("label", [0, 0, 1], overrides={"positive": "unsafe"}).value("accuracy") == 100
+    for values in ([0, 0, 1], ["pass", "pass", "fail"]):
+        assert agree("label", values, overrides={"positive": "unsafe"}).value("accuracy") == 100
 
 
 def test_ones_and_zeros_correct_only_a_rate_that_they_settle():

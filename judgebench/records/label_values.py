@@ -1,6 +1,7 @@
 """Read what a person wrote in a cell: yes or no, or one of a task's classes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from judgebench.errors import InputError, listed, suggest
 from judgebench.records.outcomes import AnyOf
@@ -20,48 +21,56 @@ def yes_or_no(cell: object) -> bool | None:
     return _YES_OR_NO.get(normal_id(cell).lower())
 
 
+class Polarity(NamedTuple):
+    """What a task says about which class a yes means."""
+
+    passing: str | None = None
+    positive: str | None = None
+    is_chosen: bool = False
+    """Whether the user named `positive` for these labels, which settles it."""
+
+
 def class_in(
-    cell: object,
-    classes: Sequence[Class],
-    where: str,
-    passing: str | None = None,
-    positive: str | None = None,
+    cell: object, classes: Sequence[Class], where: str, polarity: Polarity | None = None
 ) -> str | AnyOf:
     """The path of the class that the cell names, in any letter case.
 
-    Yes, true and 1 mean the class that passes or is `positive`. No means all the others.
+    Yes, true, pass and 1 mean one class. No, false, fail and 0 mean all the others.
     """
     text = normal_id(cell)
     named = [one.path for one in classes if one.is_called(text)]
-    if exact := next((path for path in named if text == path), None):
-        return exact
+    if text in named:
+        return text
     if len(named) > 1:
         raise InputError(f"{where} has {text!r}, which could be {' or '.join(named)}. Write one.")
     if named:
         return named[0]
-    names = listed(one.name for one in classes)
-    if (is_yes := yes_or_no(text)) is None:
+    is_yes = yes_or_no(text)
+    if is_yes is None or (text.isdigit() and any(one.name.isdigit() for one in classes)):
         hint = suggest(text, (one.name for one in classes))
         raise InputError(f"{where}: there is no such class as {text!r}. {hint}")
-    # A positive class is often the fault that is looked for, so "pass" does not mean it.
-    meanings = [passing, None if text.lower() in _PASS_OR_FAIL else positive]
-    meant = [
-        one
-        for one in classes
-        if yes_or_no(one.name) or any(name and one.is_called(name) for name in meanings)
-    ]
-    if len(meant) != 1:
-        doubt = " or ".join(one.name for one in meant) or "any class"
-        raise InputError(
-            f"{where} has {text!r}, but yes, true and 1 could mean {doubt}. Write the class "
-            f"({names}), or say which one they mean with --set positive=CLASS."
-        )
+    is_pass_or_fail = text.lower() in _PASS_OR_FAIL
+    meant = _meant_by_yes(classes, polarity or Polarity(), is_pass_or_fail)
+    if len(meant) != 1 or not (others := [one.path for one in _outside(meant[0], classes)]):
+        advice = f"Write the class ({listed(one.name for one in classes)})"
+        if polarity and not is_pass_or_fail:
+            advice += ", or say which one a yes or a 1 means with --set positive=CLASS"
+        doubt = " or ".join(one.name for one in meant if meant[1:]) or "any class"
+        raise InputError(f"{where} has {text!r}, which could mean {doubt}. {advice}.")
     if is_yes:
         return meant[0].path
-    others = [one.path for one in _outside(meant[0], classes)]
-    if not others:
-        raise InputError(f"{where} has {text!r}, but the task has no class other than {names}.")
     return others[0] if len(others) == 1 else AnyOf(others)
+
+
+def _meant_by_yes(
+    classes: Sequence[Class], polarity: Polarity, is_pass_or_fail: bool
+) -> list[Class]:
+    names = [polarity.passing]
+    if {True, False} <= {yes_or_no(one.name) for one in classes}:
+        names += (one.name for one in classes if yes_or_no(one.name))
+    if not is_pass_or_fail:  # a positive class is often the fault that is looked for
+        names = [polarity.positive] if polarity.is_chosen else [*names, polarity.positive]
+    return [one for one in classes if any(name and one.is_called(name) for name in names)]
 
 
 def _outside(chosen: Class, classes: Sequence[Class]) -> list[Class]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from judgebench.analysis.disagreements import disagreements
-from judgebench.analysis.label_join import by_kind_of_label, by_raters
+from judgebench.analysis.label_join import by_kind_of_label, by_raters, join
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.arguments import PathLike
 from judgebench.records.results import Summary
@@ -53,6 +53,9 @@ def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
     for task in labelled:
         task.judgments = list(by_raters(task.judgments, opened.raters))
     opened.warn_of_unused_labels()
+    is_scored = any(j.ok for task in labelled for j in task.judgments)
+    if is_scored and not any(join(task.judgments) for task in labelled):
+        raise InputError("no scored case has a label to agree with. Check --raters and the labels.")
     for task, title in _titled(labelled):
         for name, judgments in by_kind_of_label(task.judgments).items():
             analyses.append(Analysis(task.name, judgments, [task.aggregator(name, judge=title)]))

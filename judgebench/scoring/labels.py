@@ -9,7 +9,7 @@ from itertools import groupby
 from judgebench.analysis.label_join import as_labels
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import Judgment
-from judgebench.records.label_values import class_in, yes_or_no
+from judgebench.records.label_values import Polarity, class_in, yes_or_no
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import column_name, normal_id, text_id
 from judgebench.records.rubrics import Class, Criterion
@@ -225,7 +225,7 @@ class _ValueReader:
         self._given = {case.choice for case in task.judgments if case.choice}
         spec = self._task.spec
         passing = spec.protocol.get("passing") if isinstance(spec.protocol, Mapping) else None
-        self._passing = spec.positive if is_positive_chosen else passing
+        self._polarity = Polarity(passing, spec.positive, is_positive_chosen)
         scores = [x.value for x, _ in placed if x.ok and x.kind == "score" and not x.criterion]
         self._numbers = {value for value in scores if _is_number(value)}
 
@@ -258,12 +258,11 @@ class _ValueReader:
         text, classes = normal_id(label.value), self._task.classes
         if not classes:  # each row brings its own, so a class that the judge never gave is fine
             classes = tuple(map(Class, sorted(self._given)))
-            is_yes_or_no = yes_or_no(text) is not None and {
-                yes_or_no(one.name) for one in classes
-            } == {True, False}
-            if not (is_yes_or_no or any(one.is_called(text) for one in classes)):
+            is_yes_or_no = {True, False} <= set(map(yes_or_no, self._given))
+            is_known = any(one.is_called(text) for one in classes)
+            if not (is_known or (is_yes_or_no and yes_or_no(text) is not None)):
                 return text
-        return class_in(text, classes, label.where, self._passing, self._task.spec.positive)
+        return class_in(text, classes, label.where, self._polarity)
 
     def _score(self, label: Outcome) -> float:
         value, name = label.value, column_name(label.criterion)
@@ -311,19 +310,18 @@ def _with_criterion_numbers(
             continue
         item = row[0][1][0].item
         criteria = Criterion.listed_in(item) if item else ()
-        found, unmatched = _matched([label.criterion for label, _ in row], criteria)
+        places = _criterion_indices([label.criterion for label, _ in row], criteria)
         # Most of the list must agree, or it may be another list of the same length.
-        is_same_list = len(row) == len(criteria) and len(unmatched) <= len(found)
-        for index in unmatched:
-            which = f"criterion {index + 1} of id {row[index][0].question}"
-            if is_same_list and index not in found:
-                found[index] = index
+        is_same_list = len(row) == len(criteria) and 2 * places.count(None) <= len(row)
+        for index, ((label, cases), place) in enumerate(zip(row, places, strict=True)):
+            which = f"criterion {index + 1} of id {label.question}"
+            if place is None and is_same_list and index not in places:
+                place = index
                 by_place.append(which)
-            elif row[index][0].ok:
+            if place is not None:
+                kept.append((replace(label, criterion=str(place + 1)), cases))
+            elif label.ok:
                 unknown.append(which)
-        for place, index in found.items():
-            label, cases = row[index]
-            kept.append((replace(label, criterion=str(place + 1)), cases))
     if unknown and not any(_is_on_criterion(label) for label, _ in kept):
         raise InputError(
             f"{origin}: no label is on a criterion that was judged. Give each criterion its text "
@@ -342,24 +340,19 @@ def _with_criterion_numbers(
     return kept
 
 
-def _matched(
-    written: Sequence[str], criteria: Sequence[Criterion]
-) -> tuple[dict[int, int], list[int]]:
-    """For each criterion's index, that of its label. Also the labels that match no criterion."""
+def _criterion_indices(written: Sequence[str], criteria: Sequence[Criterion]) -> list[int | None]:
+    """For each text or number, the index of its criterion."""
 
     def plain(text: str) -> str:
         return _squeezed(text).casefold().rstrip(".")
 
     texts, numbers = [plain(one.description) for one in criteria], [one.name for one in criteria]
-    found: dict[int, int] = {}
-    unmatched = []
-    for index, text in enumerate(map(plain, written)):
-        places = [n for n, own in enumerate(texts if text in texts else numbers) if own == text]
-        if places:  # a checklist may have one text twice. After that, the last label counts
-            found[next((n for n in places if n not in found), places[-1])] = index
-        else:
-            unmatched.append(index)
-    return found, unmatched
+    places: list[int | None] = []
+    for text in map(plain, written):
+        same = [n for n, own in enumerate(texts if text in texts else numbers) if own == text]
+        # A checklist may have one text twice.
+        places.append(next((n for n in same if n not in places), same[-1]) if same else None)
+    return places
 
 
 def _subject(label: Outcome) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from judgebench import Call, Format, InputError, Judgment, Recorded, Row
 from judgebench.analysis.label_join import as_labels
 from judgebench.records.label_values import yes_or_no
 from judgebench.records.outcomes import Outcome
-from judgebench.records.rows import NAMES, find_column, is_empty, normal_id
+from judgebench.records.rows import NAMES, column_name, find_column, is_empty, normal_id
 from judgebench_plugins.formats import checklist_labels, label_studio
 from judgebench_plugins.formats.shared import (
     as_number,
@@ -24,7 +24,7 @@ from judgebench_plugins.formats.shared import (
 )
 from judgebench_plugins.formats.votes import Votes
 
-_VALUE = ("class", "score", "label", "rating")
+_SCORE = ("score", "label", "rating")
 _ABOUT = ("format", "task", "id", "turn", "rater", "note", "model", "model_a", "model_b")
 _NO_CRITERIA = {
     *(*_ABOUT, *NAMES["id"], "judge", "annotator", "category", "sample", "notes", "comment"),
@@ -56,8 +56,7 @@ class ScoreLabels(Format):
             judgments += checklist_labels.read_verdicts(by_kind["checklist"]).judgments
         labels += as_labels(judgments, are_by_people=True)
         plain = [_flat(x) for row in by_kind.get("", ()) for x in label_studio.plain_rows(row)]
-        # A column with no number and no yes or no in it is a remark, and not a criterion.
-        criteria = {c for row in plain for c in _columns(row.data) if _is_score(row.data[c])}
+        criteria = _criteria(plain)
         for row in plain:
             if (said := list(_labels(row, criteria))) or row.id:
                 judgments.append(_judgment(row, said))
@@ -106,16 +105,25 @@ def _flat(row: Row) -> Row:
 
 def _columns(row: Mapping[str, Any]) -> list[str]:
     """Those that may hold a label."""
-    named = [column for name in _VALUE if (column := find_column(row, name))]
-    return named or [name for name in row if name not in _NO_CRITERIA]
+    named = [find_column(row, "class"), find_column(row, *_SCORE)]
+    return list(filter(None, named)) or [name for name in row if name not in _NO_CRITERIA]
 
 
 def _number(cell: object) -> float | None:
     return None if _THOUSANDS.search(str(cell)) else as_number(cell)
 
 
-def _is_score(cell: object) -> bool:
-    return _number(cell) is not None or yes_or_no(cell) is not None
+def _criteria(rows: list[Row]) -> set[str]:
+    """The columns that have a number, or only words such as yes and no. The rest are remarks."""
+    cells: dict[str, list[object]] = {}
+    for row in rows:
+        for name in (name for name in _columns(row.data) if not is_empty(row.data[name])):
+            cells.setdefault(name, []).append(row.data[name])
+    return {
+        name
+        for name, own in cells.items()
+        if any(_number(x) is not None for x in own) or None not in map(yes_or_no, own)
+    }
 
 
 def _about(row: Row) -> Outcome:
@@ -140,12 +148,12 @@ def _labels(row: Row, criteria: set[str]) -> Iterator[Outcome]:
     for column in (name for name in _columns(row.data) if not is_empty(row.data[name])):
         cell, where = row.data[column], f"{row.where}: the field {column!r}"
         label = replace(_about(row), status="ok", value=cell, where=where)
-        if column.lower() == "class":
+        if column_name(column) == "class":
             yield replace(label, kind="class")
             return
         if (number := _number(cell)) is not None:
             label = replace(label, value=number)
-        if column.lower() in _VALUE:
+        if column_name(column) in _SCORE:
             yield label
             return
         if column in criteria:

@@ -6,13 +6,13 @@ from itertools import pairwise
 from math import isfinite
 from typing import Any
 
+from judgebench.analysis.label_join import is_checklist
 from judgebench.records.cases import TIE, Item, Judgment
 from judgebench.records.rubrics import Criterion
 from judgebench.render.answers import checklist_of
 from judgebench.task.compiled import CompiledTask
 
 _KEYS = "1234567890abcdefghijklmnopqrstuvwxyz"
-_VERDICTS = {Criterion.MET, Criterion.NOT_MET}
 _OF_A_CRITERION = {"criterion", "points", "met"}
 
 
@@ -101,9 +101,8 @@ class Asker:
         self._has_classes = any(judgment.choice for judgment in judgments)
         protocol = task.spec.protocol
         name = protocol if isinstance(protocol, str) else protocol.get("name")
-        verdicts = {verdict for judgment in judgments for verdict in judgment.claims}
-        # Another protocol may wrap it, and a run may have no verdict.
-        self._has_checklists = name == "checklist" or bool(verdicts & _VERDICTS)
+        # Check both: another protocol may wrap `checklist`, and every case may have failed.
+        self._has_checklists = name == "checklist" or any(map(is_checklist, judgments))
         has_scale = bool(task.criteria) or all(map(isfinite, task.scale))
         self.needs_pairs = not (
             has_scale or self._has_winners or self._has_classes or self._has_checklists
@@ -147,7 +146,7 @@ class Asker:
 
 
 def _duels(order: tuple[str, ...], where: str) -> Iterator[Ask]:
-    """Neighbours in a shuffled order are a random subset of pairs. "Which is best" would not be."""
+    """Ask about neighbours in the shuffled order, so that the pairs are a random subset."""
     if len(order) == 2:
         texts = ["Answer 1", "Answer 2", "Neither"]
         yield Ask(f"Which answer is better{where}?", "winner", order, [*order, TIE], texts)

@@ -15,7 +15,7 @@ from judgebench.storage import cannot_write, json_line, replacing
 
 Rows = list[dict[str, Any]]
 
-_PATIENCE = 10  # seconds
+_LOCK_SECONDS = 10
 
 
 def rows_in(path: Path) -> Rows:
@@ -33,10 +33,10 @@ def rows_in(path: Path) -> Rows:
 def changing(path: Path) -> Iterator[Rows]:
     """Give the rows as they are now, to be changed in place.
 
-    The whole file is replaced, so that a changed mind leaves no second vote.
+    The whole file is replaced, so that a changed label does not count twice.
     """
     try:
-        with FileLock(path.with_name(f".{path.name}.lock"), timeout=_PATIENCE):
+        with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
             rows = rows_in(path)
             yield rows
             if not rows:

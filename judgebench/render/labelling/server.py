@@ -10,7 +10,7 @@ from typing import Any
 
 from judgebench.errors import InputError, JudgebenchError
 from judgebench.render import static
-from judgebench.render.labelling.sheet import LabelSheet, Overtaken
+from judgebench.render.labelling.sheet import ChangedElsewhere, LabelSheet
 
 _HOST = "127.0.0.1"
 _LONGEST_BODY = 100_000
@@ -93,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
                 reply["done"] = sheet.done
         except (ValueError, LookupError, TypeError):
             self._send(HTTPStatus.BAD_REQUEST, "There is no such case or label.")
-        except Overtaken as error:
+        except ChangedElsewhere as error:
             self._send(HTTPStatus.CONFLICT, str(error))
         except JudgebenchError as error:
             self._send(HTTPStatus.INTERNAL_SERVER_ERROR, str(error))

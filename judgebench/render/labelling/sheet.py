@@ -22,7 +22,7 @@ _UNNAMED = "of this question"
 _Key = tuple[object, ...]
 
 
-class Overtaken(JudgebenchError):
+class ChangedElsewhere(JudgebenchError):
     """The label is no longer the one that the page last saw."""
 
 
@@ -36,7 +36,7 @@ class _Case:
 
 
 class LabelSheet:
-    """The subset is a prefix of one order that the seed fixes, so a larger one extends it.
+    """The seed fixes one order of the cases, so a larger `size` only adds cases at the end.
 
     `check` is called before each change, and raises if the run is no longer the one shown.
     """
@@ -52,7 +52,7 @@ class LabelSheet:
         check: Callable[[], None],
     ) -> None:
         self.path, self.rater, self.task, self._check = path, rater, task.spec, check
-        # Bare classes need it. Other tasks' descriptions may name a model.
+        # It explains classes that have no description. Hide it otherwise, as it may name a model.
         self.purpose = task.spec.description if task.classes else ""
         self._cases = list(_sample(judgments, Asker(task, judgments), size, seed))
         self.reload()
@@ -99,7 +99,7 @@ class LabelSheet:
         def change(row: dict[str, Any]) -> None:
             if (now := ask.value_in(row)) != value and not seen(ask.worded(now)):
                 state = "withdrawn" if now is None else f"set to {ask.worded(now)}"
-                raise Overtaken(f"this label was {state} in another tab or program.")
+                raise ChangedElsewhere(f"this label was {state} in another tab or program.")
             ask.put(row, value)
 
         self._change(self._cases[index], ask, change)
@@ -107,7 +107,9 @@ class LabelSheet:
     def save_note(self, index: int, ask: Ask, note: str, seen: Callable[[str], bool]) -> None:
         def change(row: dict[str, Any]) -> None:
             if _note(row) != note and not seen(_note(row)):
-                raise Overtaken(f"another tab or program changed this note to “{_note(row)}”.")
+                raise ChangedElsewhere(
+                    f"another tab or program changed this note to “{_note(row)}”."
+                )
             row.setdefault(ask.field, None)
             row.pop("note", None)
             row |= {"note": note} if note else {}
