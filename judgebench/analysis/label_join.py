@@ -83,25 +83,29 @@ def outcomes_of(case: Judgment) -> Iterator[Outcome]:
 
 def as_labels(
     judgments: Iterable[Judgment], are_by_people: bool, prefer_scores: bool = False
-) -> Iterator[Outcome]:
+) -> list[Outcome]:
     """The verdict of each judgment, as labels for another judge.
 
     `prefer_scores` takes the score of a case that has a class too.
     """
+    labels = []
     for case in judgments:
-        rater = "+".join(case.judges)
         if case.status == "failed":
             failed = _outcome(case, "score", None, case.models[-1])
-            yield replace(failed, rater=rater, status="failed", note=case.error or "")
-        said = [x for x in outcomes_of(case) if not (prefer_scores and x.kind == "class")]
-        said = said or list(outcomes_of(case))
+            labels.append(replace(failed, status="failed", note=case.error or ""))
+        said = list(outcomes_of(case))
+        kind = said and said[-1 if prefer_scores and case.choice else 0].kind
         note = "".join(call.reply or "" for call in case.calls) if are_by_people else ""
-        where = case.item.where if case.item else ""
+        # Another checklist may have the same criteria in another order, so give their texts.
         criteria = Criterion.listed_in(case.item) if case.item and is_checklist(case) else ()
-        texts = {one.name: one.description for one in criteria}  # the order may differ elsewhere
-        for label in (x for x in said if x.kind == said[0].kind):
-            criterion = texts.get(label.criterion, label.criterion)
-            yield replace(label, rater=rater, criterion=criterion, note=note, where=where)
+        texts = {one.name: one.description for one in criteria}
+        where = case.item.where if case.item and criteria else ""
+        labels += (
+            replace(x, criterion=texts.get(x.criterion, x.criterion), note=note, where=where)
+            for x in said
+            if x.kind == kind
+        )
+    return labels
 
 
 def is_checklist(case: Judgment) -> bool:
@@ -226,7 +230,7 @@ def _outcome(
     case: Judgment, kind: Kind, value: Any, model: str, opponent: str = "", criterion: str = ""
 ) -> Outcome:
     place = (case.task, case.id, case.turn, case.sample, case.sample if opponent else 0)
-    return Outcome(kind, value, model, opponent, criterion, "", *place)
+    return Outcome(kind, value, model, opponent, criterion, "+".join(case.judges), *place)
 
 
 def _is_on_reference(outcome: Outcome, case: Judgment) -> bool:

@@ -48,7 +48,9 @@ class Outcome:
     note: str = ""
     """A person's reason, or why it failed."""
     where: str = ""
-    """The run, or the file and line, that it came from."""
+    """The line and field that it was read from, for errors."""
+    run: str = ""
+    """For a label, the run or file that it came from."""
 
     @property
     def ok(self) -> bool:

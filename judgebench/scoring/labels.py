@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import groupby
 
@@ -24,74 +24,63 @@ _Placed = tuple[Outcome, list[Judgment]]
 """A label, and the cases that it is about."""
 
 
-@dataclass
-class LabelFile:
-    source: Source
-    judgments: Sequence[Judgment]
-    """The source's own. A score that is off its scale has failed."""
-
-    def labels(self, prefer_scores: bool) -> list[Outcome]:
-        recorded = self.source.recorded
-        if recorded.labels is not None:
-            return recorded.labels
-        return list(as_labels(self.judgments, recorded.are_votes, prefer_scores))
-
-
 def add_labels(
     tasks: Sequence[JudgedTask],
-    files: Sequence[LabelFile],
+    sources: Sequence[Source],
     raters: str | None,
     is_positive_chosen: bool,
     reporter: Reporter,
 ) -> None:
-    """They replace any labels that came with the tasks' data."""
+    """Put the labels of `sources` on the tasks' cases, in place of any that came with the data."""
     prefer_scores = not any(case.choice for task in tasks for case in task.judgments)
-    everything = [(file, file.labels(prefer_scores)) for file in files]
-    wanted = [x for x in everything if any(fnmatchcase(y.rater, raters or "*") for y in x[1])]
-    by_task: defaultdict[int, list[list[_Placed]]] = defaultdict(list)
-    for file, labels in wanted or everything:
-        origin = str(file.source.path)
-        labels = _by_raters(labels, raters, origin, len(files) > 1, reporter)
+    given = [(source, _labels_in(source, prefer_scores, len(sources) > 1)) for source in sources]
+    wanted = [x for x in given if any(fnmatchcase(y.rater, raters or "*") for y in x[1])]
+    by_task: defaultdict[int, list[_Placed]] = defaultdict(list)
+    for source, everything in wanted or given:
+        labels = _usable(everything, raters, source, reporter)
         total = sum(label.ok for label in labels)
         for _, of_one_run in groupby(tasks, lambda task: id(task.source)):
             used: set[int] = set()
-            for task, own in _shared_out(labels, list(of_one_run), file.source):
-                places = _Places(task, own, file, reporter)
-                used |= {id(own[index]) for index in places.found if own[index].ok}
-                placed = list(places.found.values())
-                if file.source.recorded.are_votes:
-                    placed = _ValueReader(task, placed, is_positive_chosen).read(origin, reporter)
-                placed = _with_criterion_numbers(placed, origin, reporter)
-                if file.source.recorded.are_votes:
-                    placed = _without_repeats(placed, origin, reporter)
-                by_task[id(task)].append(placed)
+            for task, own in _by_task(labels, list(of_one_run), source):
+                found = _Places(task, source, reporter).of(own)
+                used |= {id(own[index]) for index in found if own[index].ok}
+                placed = _with_criterion_numbers(list(found.values()), source, reporter)
+                if source.recorded.are_votes:
+                    placed = _Values(task, placed, is_positive_chosen).read(source, reporter)
+                by_task[id(task)] += placed
             if others := total - len(used):
                 reporter.warn(
-                    f"{origin}: {others:,} of {counted(total, 'label')} are on other cases."
+                    f"{source.path}: {others:,} of {counted(total, 'label')} are on other cases."
                 )
     for task in (task for task in tasks if id(task) in by_task):
-        _attach(task, _merged(by_task[id(task)], reporter))
+        _attach(task, _without_repeats(by_task[id(task)], reporter))
 
 
-def _by_raters(
-    labels: list[Outcome], raters: str | None, origin: str, is_one_of_many: bool, reporter: Reporter
+def _labels_in(source: Source, prefer_scores: bool, is_one_of_many: bool) -> list[Outcome]:
+    labels, run = source.recorded.labels, str(source.path)
+    if labels is None:
+        labels = as_labels(source.recorded.judgments, source.recorded.are_votes, prefer_scores)
+    unnamed = run if is_one_of_many else ""  # so that two files are not taken for one rater
+    return [replace(label, run=run, rater=label.rater or unnamed) for label in labels]
+
+
+def _usable(
+    labels: list[Outcome], raters: str | None, source: Source, reporter: Reporter
 ) -> list[Outcome]:
-    if is_one_of_many:
-        labels = [x if x.rater else replace(x, rater=origin) for x in labels]
     kept = [x for x in labels if x.status != "failed" and fnmatchcase(x.rater, raters or "*")]
     if not any(label.ok for label in kept):
         names = listed(sorted({label.rater or "(unnamed)" for label in labels if label.ok}))
         problem = f"no rater matches {raters!r}. It has: {names}" if names else "it has no label"
-        raise InputError(f"{origin}: {problem}.")
+        raise InputError(f"{source.path}: {problem}.")
     if failed := [label for label in labels if label.status == "failed"]:
         reporter.warn(
-            f"{origin}: no label can be read in {counted(len(failed), 'row')}, such as id "
+            f"{source.path}: no label can be read in {counted(len(failed), 'row')}, such as id "
             f"{failed[0].question}: {failed[0].note}."
         )
     return kept
 
 
-def _shared_out(
+def _by_task(
     labels: list[Outcome], tasks: Sequence[JudgedTask], source: Source
 ) -> Iterator[tuple[JudgedTask, list[Outcome]]]:
     """Labels go to the task that they name. If the run has no such task, they go to all."""
@@ -105,37 +94,40 @@ def _shared_out(
 
 
 class _Places:
-    """Finds the cases of each label. This is the one place where `mine#2` means a sample."""
+    """Finds the cases of each label. A stored name such as `mine#2` becomes a model and sample."""
 
-    def __init__(
-        self, task: JudgedTask, labels: Sequence[Outcome], file: LabelFile, reporter: Reporter
-    ) -> None:
-        self._samples, self._origin = task.source.recorded.samples, file.source.path
+    def __init__(self, task: JudgedTask, source: Source, reporter: Reporter) -> None:
+        self._judgments, self._source, self._reporter = task.judgments, source, reporter
+        self._samples = task.source.recorded.samples
         self._sampled = {model for model, _ in self._samples.values()}
-        names = self._model_names(labels, task.judgments, file, reporter)
-        ids = _ids_by_text(file, task.judgments) if any(map(_is_on_criterion, labels)) else {}
-        wanted = {ids.get(label.question, label.question) for label in labels}
         self._turns: defaultdict[str, set[int]] = defaultdict(set)
         self._cases: defaultdict[tuple[str, int, _Answer], list[Judgment]] = defaultdict(list)
-        for case in (case for case in task.judgments if case.id in wanted):
+
+    def of(self, labels: Sequence[Outcome]) -> dict[int, _Placed]:
+        """By the label's index. Each label then has the id and the names of its cases."""
+        names = self._model_names(labels)
+        ids = self._ids_by_text() if any(x.kind == "criterion" for x in labels) else {}
+        labels = [
+            replace(x.renamed(names), question=ids.get(x.question, x.question)) for x in labels
+        ]
+        wanted = {label.question for label in labels}
+        for case in (case for case in self._judgments if case.id in wanted):
             self._turns[case.id].add(case.turn)
             for answer in self._answers(case):
                 self._cases[case.id, case.turn, answer].append(case)
-        self.found: dict[int, _Placed] = {}
-        """By the label's index. The label now has the ids and names of its cases."""
-        for index, label in enumerate(labels):
-            if placed := self._place(label.renamed(names), ids.get(label.question, label.question)):
-                self.found[index] = placed
-        if not any(label.ok for label, _ in self.found.values()):
-            case, label = task.judgments[0], labels[0].renamed(names)
-            raise InputError(
-                f"{self._origin}: no label is on a case that was judged. Ids, turns and model "
-                f"names must agree: the judgments have id {case.id} of "
-                f"{' and '.join(case.models)}, and the labels id {label.question} of "
-                f"{' and '.join(filter(None, (label.model, label.opponent)))}."
-                + " Add a `sample` column to say which answer each label is on."
-                * (label.model in self._sampled and not label.sample)
-            )
+        found = {index: placed for index, x in enumerate(labels) if (placed := self._place(x))}
+        if any(label.ok for label, _ in found.values()):
+            return found
+        case, label = self._judgments[0], labels[0]
+        theirs = " and ".join(filter(None, (label.model, label.opponent)))
+        needs_sample = label.model in self._sampled and not label.sample
+        raise InputError(
+            f"{label.run}: no label is on a case that was judged. Ids, turns and model names must "
+            f"agree: the judgments have id {case.id} of {' and '.join(case.models)}, and the "
+            f"labels id {label.question} of {theirs}."
+            + " Add a `sample` column to say which answer each label is on."
+            * needs_sample
+        )
 
     def _answer(self, name: str, sample: int) -> _Answer:
         has_samples = name in self._sampled if self._samples else sample > 1
@@ -144,115 +136,98 @@ class _Places:
     def _answers(self, case: Judgment) -> dict[_Answer, str]:
         return {self._answer(name, case.sample): name for name in case.models}
 
-    def _place(self, label: Outcome, id_: str) -> _Placed | None:
-        turns = self._turns.get(id_, {1})
+    def _place(self, label: Outcome) -> _Placed | None:
+        id_, turns = label.question, self._turns.get(label.question, {1})
         if not label.turn and len(turns) > 1:
-            raise InputError(f"{self._origin}: id {id_} has several turns. Add a `turn` column.")
+            raise InputError(f"{label.run}: id {id_} has several turns. Add a `turn` column.")
         turn = label.turn or min(turns)  # a chat file is judged only at its last turn
         own = self._answer(label.model, label.sample)
         other = self._answer(label.opponent, label.opponent_sample)
         cases = self._cases.get((id_, turn, own), [])
         if label.opponent:
             alone = [case for case in cases if len(case.models) == 1]
-            cases = [case for case in cases if other in self._answers(case)]
             rivals = [j for j in self._cases.get((id_, turn, other), ()) if len(j.models) == 1]
+            cases = [case for case in cases if other in self._answers(case)]
             if label.kind != "winner":
                 cases += alone
-            elif alone and rivals:
+            elif alone and rivals:  # a vote on two answers that were scored alone is on both
                 cases += alone + rivals
         if not cases:
             return None
         names = self._answers(cases[0])
-        model, opponent = names[own], names.get(other, other[0])
-        first, second = cases[0].sample, cases[-1].sample if opponent else 0
-        about = replace(label, question=id_, turn=turn, model=model, opponent=opponent)
-        return replace(about, sample=first, opponent_sample=second), cases
+        label = replace(label, turn=turn, model=names[own], opponent=names.get(other, other[0]))
+        return replace(label, sample=cases[0].sample, opponent_sample=cases[-1].sample), cases
 
-    def _model_names(
-        self,
-        labels: Sequence[Outcome],
-        judgments: Sequence[Judgment],
-        file: LabelFile,
-        reporter: Reporter,
-    ) -> dict[str, str]:
+    def _model_names(self, labels: Sequence[Outcome]) -> dict[str, str]:
         """Names must agree, unless the labels name no model or come from a file of scored pairs."""
+        path, sides = self._source.path, (self._source.recorded.judgments, self._judgments)
         if not any(label.model for label in labels):
-            tested = {self._answer(case.models[-1], 0)[0] for case in judgments}
+            tested = sorted({self._answer(case.models[-1], 0)[0] for case in self._judgments})
             if len(tested) > 1:
                 raise InputError(
-                    f"{self._origin}: add a `model` column, since there are several: "
-                    f"{listed(sorted(tested))}."
+                    f"{path}: add a `model` column, since there are several: {listed(tested)}."
                 )
-            return {"": tested.pop()}
-        sides = (file.judgments, judgments)
+            return {"": tested[0]}
         theirs, ours = ({case.models for case in side} for side in sides)
         is_one_pair_each = all([len(x) for x in side] == [2] for side in (theirs, ours))
         if not is_one_pair_each or any(case.winner for side in sides for case in side):
             return {}
         [other], [mine] = theirs, ours
         if mine[1] != other[1]:  # such a file has no model's name but its own
-            reporter.warn(
-                f"{self._origin}: its scores are taken to be of the answers of {mine[1]}."
-            )
+            self._reporter.warn(f"{path}: its scores are taken to be of the answers of {mine[1]}.")
         return dict(zip(other, mine, strict=True))
 
+    def _ids_by_text(self) -> dict[str, str]:
+        """The run's id for each label's, where one side has no ids and goes by the question."""
+        by_text: dict[str, list[str]] = {}
+        items = {case.id: case.item for case in self._judgments if case.item}
+        for item in sorted(items.values(), key=lambda item: item.position):
+            by_text.setdefault(text_id(item.questions), []).append(item.id)
+        ids = {
+            f"{text}-{nth}".removesuffix("-1"): id_
+            for text, own in by_text.items()
+            for nth, id_ in enumerate(own, 1)
+        }
+        for row in self._source.recorded.judgments:
+            if row.item and by_text.get(text := text_id(row.item.questions)) == [text]:
+                ids.setdefault(row.id, text)
+        return {theirs: ours for theirs, ours in ids.items() if theirs not in items}
 
-def _ids_by_text(file: LabelFile, judgments: Sequence[Judgment]) -> dict[str, str]:
-    """The run's id for each label's, where one side has no ids and goes by the question's text."""
-    by_text: dict[str, list[str]] = {}
-    items = {case.id: case.item for case in judgments if case.item}
-    for item in sorted(items.values(), key=lambda item: item.position):
-        by_text.setdefault(text_id(item.questions), []).append(item.id)
-    ids = {
-        f"{text}-{nth}".removesuffix("-1"): id_
-        for text, own in by_text.items()
-        for nth, id_ in enumerate(own, 1)
-    }
-    for row in file.judgments:
-        if row.item and by_text.get(text := text_id(row.item.questions)) == [text]:
-            ids.setdefault(row.id, text)
-    return {theirs: ours for theirs, ours in ids.items() if theirs not in items}
 
-
-class _ValueReader:
+class _Values:
     """Reads the scores and classes that people wrote, against the task."""
 
-    def __init__(
-        self, task: JudgedTask, placed: Sequence[_Placed], is_positive_chosen: bool
-    ) -> None:
-        self._task, self._placed = task.compiled, placed
+    def __init__(self, task: JudgedTask, placed: list[_Placed], is_positive_chosen: bool) -> None:
+        self._task, self._placed, spec = task.compiled, placed, task.compiled.spec
         self._scales = {column_name(one.name): one.scale for one in self._task.criteria}
         self._given = {case.choice for case in task.judgments if case.choice}
-        spec = self._task.spec
         passing = spec.protocol.get("passing") if isinstance(spec.protocol, Mapping) else None
         self._polarity = Polarity(passing, spec.positive, is_positive_chosen)
-        scores = [x.value for x, _ in placed if x.ok and x.kind == "score" and not x.criterion]
-        self._numbers = {value for value in scores if _is_number(value)}
+        scores = (x.value for x, _ in placed if x.kind == "score" and not x.criterion)
+        self._numbers = set(filter(_is_number, scores))
 
-    def read(self, origin: str, reporter: Reporter) -> list[_Placed]:
+    def read(self, source: Source, reporter: Reporter) -> list[_Placed]:
         read = [(self._read(x, cases[0]) if x.ok else x, cases) for x, cases in self._placed]
-        columns = {column_name(x.criterion) for x, _ in read if x.kind == "score"} - {""}
+        columns = sorted({column_name(x.criterion) for x, _ in read if x.kind == "score"} - {""})
         if columns and (absent := sorted(self._scales.keys() - columns)):
             reporter.warn(
-                f"{origin} has no column for {listed(absent)}. It has: {listed(sorted(columns))}."
+                f"{source.path} has no column for {listed(absent)}. It has: {listed(columns)}."
             )
         return read
 
     def _read(self, label: Outcome, case: Judgment) -> Outcome:
-        if label.kind not in ("score", "class"):
-            return label
-        if label.kind == "class" or (not label.criterion and self._means_class(label, case)):
+        if label.kind == "class" or (label.kind == "score" and self._means_class(label, case)):
             return replace(label, kind="class", value=self._class(label))
-        return replace(label, value=self._score(label))
+        return replace(label, value=self._score(label)) if label.kind == "score" else label
 
     def _means_class(self, label: Outcome, case: Judgment) -> bool:
-        if not self._given or (case.ok and not case.choice):
+        if label.criterion or (case.ok and not case.choice):
             return False
         if not _is_number(label.value):
-            return True
-        # Where a class scores 0 or 100, a file that has a 100 is one of scores.
-        is_score = 100 in self._numbers and self._numbers <= {0, 100}
-        return not is_score and bool(self._task.classes or case.choice)
+            return bool(self._given or self._task.classes)
+        # A class scores 0 or 100, so a file with only those is one of scores.
+        is_score = self._numbers in ({100}, {0, 100})
+        return not is_score and bool(case.choice or (self._given and self._task.classes))
 
     def _class(self, label: Outcome) -> object:
         text, classes = normal_id(label.value), self._task.classes
@@ -266,9 +241,8 @@ class _ValueReader:
 
     def _score(self, label: Outcome) -> float:
         value, name = label.value, column_name(label.criterion)
-        if name or len(self._scales) > 1:
-            scale = self._scales.get(name)
-        else:
+        scale = self._scales.get(name)
+        if not name and len(self._scales) < 2:
             scale = next(iter(self._scales.values()), self._task.scale)
         if not _is_number(value):
             if scale not in (None, (0, 1)) or (is_yes := yes_or_no(value)) is None:
@@ -277,14 +251,13 @@ class _ValueReader:
         low, high = scale or (value, value)
         if not low <= value <= high:
             raise InputError(
-                f"{label.where}: id {label.question} has {value:g} for "
-                f"{label.criterion or 'score'}, which is not from {low:g} to {high:g}. Leave the "
-                "cell empty to skip it."
+                f"{label.run}: id {label.question} has {value:g} for {label.criterion or 'score'}, "
+                f"which is not from {low:g} to {high:g}. Leave the cell empty to skip it."
             )
-        if not name and (low, high) == (0, 100) and self._numbers in ({1}, {0, 1}):
+        if not name and scale == (0, 100) and self._numbers in ({1}, {0, 1}):
             raise InputError(
-                f"{label.where}: every label is 1 or 0, but the task's scale is from 0 to 100. If "
-                "1 means full marks, write 100."
+                f"{label.run}: every label is 1 or 0, but the task's scale is from 0 to 100. If 1 "
+                "means full marks, write 100."
             )
         return float(value)
 
@@ -293,56 +266,44 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _is_on_criterion(label: Outcome) -> bool:
-    return label.kind == "criterion"
-
-
 def _with_criterion_numbers(
-    placed: list[_Placed], origin: str, reporter: Reporter
+    placed: list[_Placed], source: Source, reporter: Reporter
 ) -> list[_Placed]:
     """A label names a checklist's criterion by its text or its number. Give each the number."""
-    kept, by_place, unknown = [], [], []
-    rows = groupby(placed, lambda x: _is_on_criterion(x[0]) and (x[0].where, _subject(x[0])[1:]))
-    for is_checklist, group in rows:
-        row = list(group)
-        if not is_checklist:
-            kept += row
-            continue
-        item = row[0][1][0].item
-        criteria = Criterion.listed_in(item) if item else ()
-        places = _criterion_indices([label.criterion for label, _ in row], criteria)
+    kept = [one for one in placed if one[0].kind != "criterion"]
+    numbered, by_place, unknown = [], [], []
+    on_criteria = (one for one in placed if one[0].kind == "criterion")
+    for _, group in groupby(on_criteria, lambda one: (one[0].where, _subject(one[0]))):
+        labels, (cases, *_) = zip(*group, strict=True)
+        criteria = Criterion.listed_in(cases[0].item) if cases[0].item else ()
+        places = _criterion_indices([label.criterion for label in labels], criteria)
         # Most of the list must agree, or it may be another list of the same length.
-        is_same_list = len(row) == len(criteria) and 2 * places.count(None) <= len(row)
-        for index, ((label, cases), place) in enumerate(zip(row, places, strict=True)):
+        is_same_list = len(labels) == len(criteria) and 2 * places.count(None) <= len(labels)
+        for index, (label, place) in enumerate(zip(labels, places, strict=True)):
             which = f"criterion {index + 1} of id {label.question}"
             if place is None and is_same_list and index not in places:
                 place = index
                 by_place.append(which)
             if place is not None:
-                kept.append((replace(label, criterion=str(place + 1)), cases))
+                numbered.append((replace(label, criterion=str(place + 1)), cases))
             elif label.ok:
                 unknown.append(which)
-    if unknown and not any(_is_on_criterion(label) for label, _ in kept):
+    if unknown and not numbered:
         raise InputError(
-            f"{origin}: no label is on a criterion that was judged. Give each criterion its text "
-            f"or its number, from 1. Not found: {listed(unknown, 3, '; ')}."
+            f"{source.path}: no label is on a criterion that was judged. Give each criterion its "
+            f"text or its number, from 1. Not found: {listed(unknown, 3, '; ')}."
         )
-    if by_place:
-        reporter.warn(
-            f"{origin}: some criteria are worded differently from those judged, and are matched "
-            f"by their place ({len(by_place):,}): {listed(by_place, 3, '; ')}."
-        )
-    if unknown:
-        reporter.warn(
-            f"{origin}: labels on criteria that were not judged are left out "
-            f"({len(unknown):,}): {listed(unknown, 3, '; ')}."
-        )
-    return kept
+    for which_ones, problem in (
+        (by_place, "are worded differently from those judged, and are matched by their place"),
+        (unknown, "were not judged, so their labels are left out"),
+    ):
+        if which_ones:
+            examples = f"({len(which_ones):,}): {listed(which_ones, 3, '; ')}"
+            reporter.warn(f"{source.path}: some criteria {problem} {examples}.")
+    return kept + numbered
 
 
 def _criterion_indices(written: Sequence[str], criteria: Sequence[Criterion]) -> list[int | None]:
-    """For each text or number, the index of its criterion."""
-
     def plain(text: str) -> str:
         return _squeezed(text).casefold().rstrip(".")
 
@@ -356,44 +317,30 @@ def _criterion_indices(written: Sequence[str], criteria: Sequence[Criterion]) ->
 
 
 def _subject(label: Outcome) -> tuple[object, ...]:
-    """What a label is about, and who gave it. The criterion comes first."""
-    answers = frozenset([(label.model, label.sample), (label.opponent, label.opponent_sample)])
-    model = "" if label.kind == "winner" else label.model
-    about = (label.kind, label.question, label.turn, model, answers)
-    return column_name(label.criterion), label.rater, *about
+    """Who gave a label, and to which answers."""
+    answers = (label.model, label.sample), (label.opponent, label.opponent_sample)
+    sides = frozenset(answers) if label.kind == "winner" else answers
+    return label.rater, label.kind, label.question, label.turn, sides
 
 
-def _without_repeats(placed: list[_Placed], origin: str, reporter: Reporter) -> list[_Placed]:
-    """Votes are all kept, as in the published agreement figures."""
-    kept: dict[object, _Placed] = {}
+def _without_repeats(placed: list[_Placed], reporter: Reporter) -> list[_Placed]:
+    """A rater's last label counts. But one file's votes all count, as in published figures."""
+    kept: dict[object, list[_Placed]] = {}
     repeated = set()
-    for index, (label, cases) in enumerate(placed):
-        key = _subject(label)
-        if not (label.ok and label.rater) or label.kind == "winner":
-            key = (index,)
-        elif key in kept:
-            repeated.add(key[1:])
-        kept[key] = label, cases
+    for label, cases in placed:
+        same = kept.setdefault((_subject(label), column_name(label.criterion), label.ok), [])
+        if same and label.ok:
+            may_repeat = label.kind == "winner" or label.rater in ("", label.run)
+            if not may_repeat or same[0][0].run != label.run:
+                repeated.add(_subject(label))
+                same.clear()
+        same.append((label, cases))
     if repeated:
         reporter.warn(
-            f"{origin}: {counted(len(repeated), 'row')} repeat a rater's label. The last counts."
+            f"{counted(len(repeated), 'row')} repeat a label by the same rater on the same case. "
+            "The last one counts."
         )
-    return list(kept.values())
-
-
-def _merged(files: Sequence[list[_Placed]], reporter: Reporter) -> list[_Placed]:
-    kept, repeated = files[0], 0
-    for later in files[1:]:
-        again = {_subject(label) for label, _ in later if label.ok}
-        others = [one for one in kept if not one[0].ok or _subject(one[0]) not in again]
-        repeated += len(kept) - len(others)
-        kept = others + later
-    if repeated:
-        reporter.warn(
-            f"A later file repeats {counted(repeated, 'label')} by the same rater on the same "
-            "case. The later one counts."
-        )
-    return kept
+    return [one for same in kept.values() for one in same]
 
 
 def _attach(task: JudgedTask, placed: Sequence[_Placed]) -> None:
@@ -404,10 +351,8 @@ def _attach(task: JudgedTask, placed: Sequence[_Placed]) -> None:
 
     def labelled(case: Judgment) -> Judgment:
         own = on_case.get(id(case), ())
-        if not (own or case.labels):
-            return case
-        notes = tuple(label for label in own if label.note)
-        return replace(case, labels=tuple(label for label in own if label.ok), notes=notes)
+        labels, notes = tuple(x for x in own if x.ok), tuple(x for x in own if x.note)
+        return replace(case, labels=labels, notes=notes) if own or case.labels else case
 
     task.judgments = list(map(labelled, task.judgments))
 

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from judgebench.analysis.label_join import unused
 from judgebench.data.assets import AssetStore
+from judgebench.data.store import Judgments, Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError, counted, suggest
 from judgebench.hooks.registry import Registry
@@ -23,6 +24,7 @@ from judgebench.scoring.off_scale import on_scale
 from judgebench.scoring.reparsing import reparsed
 from judgebench.scoring.results import Rules, complete
 from judgebench.scoring.same_questions import mark_same_questions
+from judgebench.storage import json_line
 from judgebench.store.judgment_files import Openable, Source, open_sources
 from judgebench.store.versions import versions
 from judgebench.task.catalog import Catalog, asset_folders
@@ -55,7 +57,7 @@ class OpenedSources(ScoreOptions):
         self._check_baseline()
         self._shown_as_examples = 0
         if self.label_sources:
-            files = list(map(self._label_file, self.label_sources))
+            files = list(map(self._checked, self.label_sources))
             is_positive_chosen = "positive" in self.settings
             labels.add_labels(self.tasks, files, self.raters, is_positive_chosen, self.reporter)
             self.leave_out_examples()
@@ -71,7 +73,7 @@ class OpenedSources(ScoreOptions):
                 )
 
     def leave_out_examples(self) -> None:
-        """Labels that a judge was taught with are no test of it."""
+        """A label that the judge was shown as an example does not test it."""
         for task in self.tasks:
             task.judgments, number = labels.without_examples(task.judgments, task.compiled)
             self._shown_as_examples += number
@@ -134,7 +136,7 @@ class OpenedSources(ScoreOptions):
         """The task is as a run folder recorded it, or else as it is installed."""
         judgments = [j for j in source.recorded.judgments if j.task == name]
         for judgment in judgments:
-            judgment.turn = judgment.turn or 1  # only as labels may rows leave their turn open
+            judgment.turn = judgment.turn or 1  # a label may name no turn, but a judgment has one
         if facts := source.provenance.get("tasks", {}).get(name, {}):
             fields = {**facts["spec"], "upstream": facts["upstream"]}
             document = Document(fields, {(): str(source.path)})
@@ -154,7 +156,9 @@ class OpenedSources(ScoreOptions):
                 for judge, own in facts.get("by_judge", {}).items()
             }
             settings = (source.provenance.get("repeats", 1), not self.upstream_rules)
-            judgments = [reparsed(j, compiled, by_judge, *settings) for j in judgments]
+            again = (reparsed(j, compiled, by_judge, *settings) for j in judgments)
+            kept = Judgments(Store())
+            judgments = [kept.add(j, json_line(j.to_json())) for j in again]  # replies leave memory
         elif not (source.provenance or source.recorded.are_votes or self.upstream_rules):
             is_chosen = "scale" in changes
             judgments = on_scale(
@@ -172,11 +176,12 @@ class OpenedSources(ScoreOptions):
             hint = suggest(self.baseline, models)
             raise InputError(f"the baseline {self.baseline!r} is not among the models. {hint}")
 
-    def _label_file(self, source: Source) -> labels.LabelFile:
+    def _checked(self, source: Source) -> Source:
+        """Another tool's file, in which a score that is off the scale has failed."""
         if source.provenance or source.recorded.are_votes or self.upstream_rules:
-            return labels.LabelFile(source, source.recorded.judgments)
-        checked = [j for name in source.tasks for j in self._task(name, source).judgments]
-        return labels.LabelFile(source, checked)
+            return source
+        judgments = [j for name in source.tasks for j in self._task(name, source).judgments]
+        return replace(source, recorded=replace(source.recorded, judgments=judgments))
 
 
 def _distinct(sources: object) -> list[Openable]:

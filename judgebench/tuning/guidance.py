@@ -119,17 +119,14 @@ def _results(one: Compared, judgment: Judgment, names: dict[str, str]) -> str:
         text = one.judged.worded(result)
         return names[text] if one.kind == "winner" else text
 
-    subject = f"{score_name(one)} of {names[one.judged.model]}" if one.kind == "score" else one.kind
-    if one.kind == "winner" and len(judgment.models) > 2:
-        subject += f" of {' and '.join(map(names.__getitem__, one.models))}"
+    subject = score_name(one) if one.kind == "score" else one.kind
+    if one.kind == "score" or len(judgment.models) > 2:
+        subject += f" of {' and '.join(names[model] for model in one.models)}"
     if one.kind == "criterion" and judgment.item:
-        subject += (
-            f' "{Criterion.listed_in(judgment.item)[int(one.judged.criterion) - 1].description}"'
-        )
-    people = ", ".join(map(said, one.votes))
-    return (
-        f"For the {subject}, the judge gave: {said(one.judged.value)}. The people gave: {people}."
-    )
+        criterion = Criterion.listed_in(judgment.item)[int(one.judged.criterion) - 1]
+        subject += f' "{criterion.description}"'
+    judge, people = said(one.judged.value), ", ".join(map(said, one.votes))
+    return f"For the {subject}, the judge gave: {judge}. The people gave: {people}."
 
 
 def _sections(tags: Sequence[str]) -> escaping.Sections:

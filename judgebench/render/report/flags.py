@@ -8,7 +8,6 @@ from typing import Any
 from judgebench.analysis.label_join import by_verdict, is_checklist, join
 from judgebench.records.cases import TIE, Call, Judgment
 from judgebench.records.outcomes import Outcome
-from judgebench.records.samples import sample_name
 
 
 def favoured_by(call: Call) -> str | None:
@@ -59,9 +58,9 @@ def _worded(label: Outcome, needs_model: bool) -> Iterator[str]:
             filter(None, (label.model * needs_model, label.criterion, f"{label.value:.4g}"))
         )
     elif label.kind == "winner" and label.opponent:
-        pair = [(label.model, label.sample), (label.opponent, label.opponent_sample)]
-        is_one_model = label.model == label.opponent
-        first, second = (sample_name(*answer) if is_one_model else answer[0] for answer in pair)
+        first, second = label.model, label.opponent
+        if first == second:
+            first, second = f"sample {label.sample}", f"sample {label.opponent_sample}"
         yield {1: f"{first} over {second}", 0: f"{second} over {first}"}.get(
             label.value, f"tie between {first} and {second}"
         )
