@@ -25,7 +25,7 @@ def disagreements(
         by_id.setdefault(label_row.id, []).append(label_row)
     for one in (one for one in join(judgments) if one.disagrees):
         judged, case = one.judged, one.cases[0]
-        models = {"", *(model for own in one.cases for model in own.models)}
+        models = {"", *(one.models if one.kind == "winner" else case.models)}
         theirs = [
             x for x in by_id.get(case.id, ()) if x.turn in (0, case.turn) and {*x.models} <= models
         ]
@@ -45,7 +45,8 @@ def disagreements(
         if judged.opponent:
             row["opponent_answer"] = _answer((one.cases[-1], *theirs), judged.opponent)
         row["reasons"] = reasons_in(calls)
-        label_reasons = reasons_in(call for x in theirs for call in x.calls)
+        notes = "\n\n---\n\n".join(dict.fromkeys(x.note for x in one.labels if x.note))
+        label_reasons = notes or reasons_in(call for x in theirs for call in x.calls)
         row |= {"label_reasons": label_reasons} if label_reasons else {}
         row |= {"reference": reference} if (reference := reference_of(case)) else {}
         yield row | background_of(case, judged.model)

@@ -143,8 +143,8 @@ def within(case: Judgment) -> Iterator[Compared]:
     """The case's scores, class and criteria, with their labels. A reference's score is included."""
     for judged in outcomes_of(case):
         if judged.ok and judged.kind != "winner":
-            labels = [label for label in case.labels if _is_on(label, judged, case)]
-            yield Compared(judged, (case,), [label.value for label in labels], labels)
+            labels = tuple(label for label in case.labels if _is_on(label, judged, case))
+            yield Compared(judged, (case,), tuple(label.value for label in labels), labels)
 
 
 def by_verdict(case: Judgment) -> list[list[Outcome]]:
@@ -320,4 +320,4 @@ def _voted(judged: Outcome, cases: tuple[Judgment, ...]) -> Compared:
             ours, theirs = (fmean(label.value for label in by_side[side]) for side in sides)
             votes.append(_points(ours, theirs, TIE_MARGIN))
             labels += (label for side in sides for label in by_side[side])
-    return Compared(judged, cases, votes, labels)
+    return Compared(judged, cases, tuple(votes), tuple(labels))

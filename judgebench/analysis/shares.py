@@ -15,12 +15,10 @@ def judge_of(judgments: Iterable[Judgment]) -> str:
     return "+".join(dict.fromkeys(name for j in judgments for name in j.judges)) or "the judge"
 
 
-def share(
-    judge: str, metric: str, seen: Observations, scale: tuple[float, float] = (0, 1)
-) -> Figure:
+def share(judge: str, metric: str, seen: Observations) -> Figure:
     """A percentage. `n` counts the observations, and `count` is their sum."""
     values = [value for _, value in seen]
-    estimate = stats.mean(values, [id_ for id_, _ in seen], scale=scale).times(100)
+    estimate = stats.mean(values, [id_ for id_, _ in seen], scale=(0, 1)).times(100)
     return Figure(judge, metric, estimate, len(seen), extra={"count": sum(values)})
 
 
