@@ -357,3 +357,10 @@ def test_a_column_in_both_files_is_the_questions_unless_the_answers_is_asked_for
     assert "Strict." in server.prompts[0] and "Mild." not in server.prompts[0]
     judge(*words, "--set", "prompt.user=So {{ rubric }} {{ answer_transcript.fields.rubric }}")
     assert server.prompts[1] == "So Strict. Mild."
+
+
+def test_an_answer_is_never_its_own_key(cli):
+    write_jsonl("m.jsonl", [{"mcq": "Which?", "question": "Which?", "output": "<ans>A<eoa>"}])
+    write_jsonl("q.jsonl", [{"mcq": "Which?"}])
+    words = ("--data", "q.jsonl", "--answers", "m.jsonl", "--set", "protocol.key=output")
+    cli("run", "--task", "safety_mcq", *words).refused("output")

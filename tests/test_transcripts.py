@@ -363,3 +363,11 @@ def test_a_tasks_own_cases_may_be_messages_in_any_layout(judge, server):
     server.script = lambda r: "[[A]]" if "<answer_a>\nYes." in r.prompt else "[[B]]"
     assert judge("t.yaml").value("accuracy") == 100
     assert "[result of hours] until 18" in server.prompts[0]
+
+
+def test_the_calls_of_a_tasks_own_baseline_are_shown(judge, server):
+    write_jsonl("base.jsonl", [{"id": 1, "answer": "Done.", "tool_calls": [CALL]}])
+    server.script = "[[A]]"
+    words = ("--answers", write_jsonl("m.jsonl", [{"id": 1, "question": "Q?", "answer": "No."}]))
+    judge("pairwise", *words, "--set", "baseline={name: base, source: base.jsonl}")
+    assert all("Done.\n[tool call] hours" in prompt for prompt in server.prompts) and server.prompts

@@ -1,105 +1,99 @@
-"""One model's answers: stored by id as they are read, and checked against their questions."""
+"""One model's answers, checked against their questions."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 from judgebench.data.entries import Entry, Places
-from judgebench.data.source_reader import SourceReader, same_question
-from judgebench.data.store import ById, Store
+from judgebench.data.source_file import Known, SourceFile, same_question
+from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted
 from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
-from judgebench.records.transcripts import answer_with_calls
-from judgebench.task.spec import Questions
 
 # What FastChat and VLMEvalKit write where a call failed.
 _PLACEHOLDER = re.compile(r"\s*(\$ERROR\$\s*\Z|Failed to obtain answer via API)")
 
 
-@dataclass
-class AnswerFile:
-    model: str
-    reader: SourceReader
-    store: Store
-    reworded: Places = field(default_factory=Places)
-    empty: Places = field(default_factory=Places)
-    placeholders: dict[tuple[str, str], str] = field(default_factory=dict)
-    """By the answer's name and id, what stands in its place."""
+class AnswerFile(SourceFile):
+    def __init__(
+        self, task: TaskData, model: str, source: str, samples: int | None, known: Known, hint: str
+    ) -> None:
+        """`hint` is for a user whose answers are to other questions than the task's."""
+        super().__init__(task, "answers", source, task.spec.answers.columns, samples)
+        self.model, self._hint = model, hint
+        self._reworded, self._empty = Places(), Places()
+        self._placeholders: dict[tuple[str, str], str] = {}
+        self.read(known, model)
+        self.names = [model]
+        """With several answers to a question, each has a name of its own."""
+        if self.tables[1:] and self.tables[1]:
+            self.names = [sample_name(model, n + 1) for n in range(len(self.tables))]
 
-    def __post_init__(self) -> None:
-        self.tables = [ById(Entry, self.store) for _ in range(self.reader.samples or 1)]
-        self.names = [self.model]
-        """A file with one answer to each question, such as a baseline's, keeps its plain name."""
-
-    def add(self, id_: str, entry: Entry) -> None:
-        if entry.sample == 2 and not self.tables[1]:
-            self.names = [sample_name(self.model, n + 1) for n in range(len(self.tables))]
-        self.tables[entry.sample - 1][id_] = entry
-
-    def to_questions(
-        self, questions: Mapping[str, Item], spec: Questions, advice: str
-    ) -> Iterator[tuple[str, Entry]]:
-        """Each row, with the id that its question has."""
-        prefix, unknown = spec.id_prefix, Places()
-        for given, entry in self.reader.identified(questions):
+    def _identified(self, known: Known) -> Iterator[tuple[str, Entry]]:
+        """If the task has questions, each row must answer one. If not, it must hold its own."""
+        spec, unknown = self._task.spec, Places()
+        for given, entry in super()._identified(known):
+            if not spec.questions:
+                if given not in known:
+                    self._check_question(entry)
+                yield given, entry
+                continue
+            prefix = spec.questions.id_prefix
             forms = (given, prefix + given, given.removeprefix(prefix))
-            if (id_ := next(filter(questions.__contains__, forms), None)) is None:
+            if id_ := next(filter(known.__contains__, forms), None):
+                yield id_, entry
+            else:
                 asked = "its question" if entry.id is None else f"id {given}"
                 unknown.add(f"{entry.where}: {asked} is unknown")
-            elif id_ in (table := self.tables[entry.sample - 1]):
-                raise InputError(
-                    f"{entry.where}: id {given} is a duplicate of line {table[id_].line}, since "
-                    f"an id is the same with and without {prefix!r}. Keep one row for each id."
-                )
-            else:
-                yield id_, entry
-        unknown.refuse(advice)
+        unknown.refuse(f"The task {spec.name} has no such question. {self._hint}")
 
     def entries(self, id_: str) -> list[tuple[str, Entry]]:
         """Its answers to one question, each with its name."""
         named = zip(self.names, self.tables, strict=False)
         return [(name, entry) for name, table in named if (entry := table.get(id_))]
 
-    def check(self, name: str, entry: Entry, item: Item, exactly: bool) -> None:
-        """Fit the entry to its question, and note what is wrong with it."""
-        if not self._fits(item, entry, exactly):
-            self.reworded.add(
+    def fit(self, name: str, entry: Entry, item: Item) -> None:
+        """Fit the entry to its question's turns, and note what is wrong with it."""
+        size, exactly = len(item.questions), not self._task.spec.questions
+        # A simulated user says something else in every run, so such logs are not compared.
+        is_whole_log = self._task.spec.answers.whole_conversation and entry.turns
+        if not (is_whole_log or exactly) and len(entry.turns) > size:
+            entry.keep_last_turns(size)
+        if not (is_whole_log or same_question(item.questions, entry.questions or (), exactly)):
+            self._reworded.add(
                 f"{entry.where}: id {item.id} has another question than at {item.where}"
             )
             if exactly:
                 return
         turns = entry.answers or ()
-        if len(turns) > len(item.questions):
+        if len(turns) > size:
             raise InputError(
                 f"{entry.where}: the field 'answer' lists {len(turns)} texts, but the question has "
-                f"{counted(len(item.questions), 'turn')}. If they are one model's, add --samples "
-                f"{len(turns)}. Or put each model's answers in a file of its own, or pick one with "
+                f"{counted(size, 'turn')}. If they are one model's, add --samples {len(turns)}. "
+                "Or put each model's answers in a file of its own, or pick one with "
                 "--set answers.columns.answer=COLUMN.0"
             )
         for number, text in enumerate(turns):
             if _PLACEHOLDER.match(text):
                 entry.answers = turns[:number]
-                self.placeholders[name, item.id] = f"{entry.where} has only {text.strip()[:40]!r}"
+                self._placeholders[name, item.id] = f"{entry.where} has only {text.strip()[:40]!r}"
                 break
-        said = map(answer_with_calls, entry.turns) if entry.turns else entry.answers or ()
-        if entry.answers and not all(map(str.strip, said)):
-            self.empty.add(entry.where)
-        if self.reader.whole_conversations and entry.turns and entry.answers:
-            before = len(item.questions) - 1  # the log has all of the question's turns in one
-            entry.turns = ((),) * before + entry.turns
-            entry.answers = ("",) * before + entry.answers
+        if not all(map(str.strip, entry.answers_with_calls)):
+            self._empty.add(entry.where)
+        if is_whole_log and entry.answers:  # the log has all of the question's turns in one
+            entry.turns = ((),) * (size - 1) + entry.turns
+            entry.answers = ("",) * (size - 1) + entry.answers
 
-    def warnings(self) -> Iterator[str]:
-        if self.reworded:
-            yield f"{self.reworded.listed(2, '; ')}. Are these answers to this task?"
-        if empty := self.empty:
-            yield f"{counted(len(empty), 'empty answer')}, graded as empty: {empty.listed(3)}"
+    def gap(self, name: str, item: Item) -> tuple[str, str | None]:
+        """For a missing answer: which of the samples it is, and what stands in its place."""
+        which = f"answer {self.names.index(name) + 1} of " if len(self.names) > 1 else ""
+        return which, self._placeholders.get((name, item.id))
 
-    def _fits(self, item: Item, entry: Entry, exactly: bool) -> bool:
-        """Whether the row answers this question. A log may hold the exchanges before it too."""
-        if self.reader.whole_conversations and entry.turns:
-            return True  # a simulated user says something else in every run
-        if not exactly and len(entry.turns) > len(item.questions):
-            entry.keep_last_turns(len(item.questions))
-        return entry.questions is None or same_question(item.questions, entry.questions, exactly)
+    def report_problems(self) -> None:
+        warn = self._task.reporter.warn
+        if not self._task.spec.questions:
+            self._reworded.refuse("One id must mean one question in all files.")
+        if self._reworded:
+            warn(f"{self._reworded.listed(2, '; ')}. Are these answers to this task?")
+        if empty := self._empty:
+            warn(f"{counted(len(empty), 'empty answer')}, graded as empty: {empty.listed(3)}")

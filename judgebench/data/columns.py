@@ -125,7 +125,7 @@ class Columns:
             self._choose_answer(row, found)
         after_question = {}
         if "question" not in paths and found.get("question", [])[:1] == ["instruction"]:
-            after_question = {free["input"]: "\n\n"} if "input" in free else {}  # Alpaca's
+            after_question = {free["input"]: "\n\n"} if "input" in free else {}
         if found.get("answer") == ["prediction"] and "index" in free:  # VLMEvalKit's
             found.get("id", []).append("index")
             options = (free[name] for name in ("hint", *"abcdefgh") if name in free)

@@ -16,7 +16,7 @@ from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id, text_id
 from judgebench.records.thinking import opening_at_end, reopened
-from judgebench.records.transcripts import Turn, answer_in, one_reference
+from judgebench.records.transcripts import Turn, answer_in, answer_with_calls, one_reference
 
 # An entry has attributes for these. Its other fields go into `fields`.
 _ATTRIBUTES = NAMES.keys() - {"context", "category", "image"}
@@ -42,8 +42,11 @@ class Entry:
     fields: dict[str, Any] = field(default_factory=dict)
     text_key: str = ""
     """Stands in for the id if the question is a list of messages."""
-    sample: int = 1
-    """Which of the file's answers to its question this is."""
+
+    @property
+    def answers_with_calls(self) -> tuple[str, ...]:
+        answers = self.answers or ()
+        return tuple(map(answer_with_calls, self.turns[: len(answers)])) or answers
 
     def keep_last_turns(self, number: int) -> None:
         """The turns before them become history."""
@@ -381,7 +384,10 @@ class _RowReader:
         read += [("question", column) for column in self._found.after_question]
         reader.read_as |= dict.fromkeys(read)
         off = self._columns.turned_off
-        kept = reader.kept.in_row(self._row.data, [path for _, path in read])
+        # The answer must never pass for another column, such as the key that it is checked by.
+        said = [paths[name] for name in ("answer", "messages") if name in self._read]
+        others = {column: cell for column, cell in self._row.data.items() if column not in said}
+        kept = reader.kept.in_row(others, [path for _, path in read])
         for name, value in (kept | given | dict.fromkeys(off - _ATTRIBUTES)).items():
             own[name] = value if value == value else None  # pandas writes NaN for an empty cell
         own.pop("history", None)  # `sharing` makes this field from the messages

@@ -4,61 +4,58 @@ Every file is first read into a store. The items are then put together one at a 
 step needs all the texts in memory.
 """
 
-from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from judgebench.data import sharing
 from judgebench.data.answer_file import AnswerFile
-from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry, Places
-from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.own_cases import CaseReader
-from judgebench.data.question_rules import QuestionRules
-from judgebench.data.source_reader import SourceReader
-from judgebench.data.store import ById, Store
+from judgebench.data.source_file import Known, SourceFile
 from judgebench.data.supplied import Supplied
+from judgebench.data.task_data import TaskData
 from judgebench.data.task_files import TaskFiles
-from judgebench.data.visible import Thinking
 from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
 from judgebench.records.rows import find_column, normal_id
-from judgebench.task.spec import Join, Questions, TaskSpec
-from judgebench.task.usage import usage_of
+from judgebench.task.spec import Cases, Join, Questions, TaskSpec
 from judgebench.task.yaml_file import Document
 
+_Index = dict[str, dict[str, Any]]
+_FROM_A_JOIN = ("category", "context", "evidence", "history", "image")  # named by the task or not
 
-@dataclass
+
 class ItemLoader:
-    spec: TaskSpec
-    document: Document
-    files: TaskFiles
-    formats: Sequence[Format]
-    as_written: TaskSpec | None = None
-    """The task before the user's changes, if those gave it other questions."""
-    explains: bool = True
-    """Whether to say how each file was read. A task's sample needs none of that."""
-    samples: int | None = None
-    only_answered: bool = False
-    """Whether to leave out the task's questions that no row answers."""
+    """`as_written` is the task before the user's changes, if those gave it other questions.
 
-    def __post_init__(self) -> None:
-        self.reporter = self.files.reporter
-        self.store, self.thinking = Store(), Thinking()
+    `explains` says how each file was read. `only_answered` leaves out the task's questions that
+    no row answers.
+    """
+
+    def __init__(
+        self,
+        spec: TaskSpec,
+        document: Document,
+        files: TaskFiles,
+        formats: Sequence[Format],
+        as_written: TaskSpec | None = None,
+        explains: bool = True,
+        samples: int | None = None,
+        only_answered: bool = False,
+    ) -> None:
+        self._task, self._spec = TaskData(spec, document, files, formats), spec
+        self._as_written, self._explains = as_written, explains
+        self._samples, self._only_answered = samples, only_answered
+        self.thinking = self._task.thinking
         self.lines: dict[tuple[str, str], int] = {}
         """With `only_answered`, the row of each answer, by its name and id."""
-        self._usage, kept = usage_of(self.spec), self.files.kept
-        self._kept = KeptColumns(self._usage | kept.usage, kept.has_plugin)
-        self._overruled: set[str] = set()
-        self._has_references = bool(self.spec.references)
-        self._question_reader: SourceReader | None = None
-        self._questions: Mapping[str, Item] = {}
-        self._left_out: set[str] = set()
+        self._questions: SourceFile | None = None
         self._answers: list[AnswerFile] = []
-        self._first_answers = ChainMap[str, Entry]()
+        self._overruled: set[str] = set()
+        self._has_references = bool(spec.references)
 
     @property
     def names(self) -> dict[str, list[str]]:
@@ -75,211 +72,168 @@ class ItemLoader:
     ) -> Iterator[Item]:
         """The chosen questions in file order, with the answers of each model in `answers`.
 
-        The files are read at once. Gaps in them are refused when the last item has been taken.
-        Those in `published` come with the task, so the user's column names do not apply to them.
+        Gaps in the files are refused when the last item has been taken. Those in `published` come
+        with the task, so the user's column names do not apply to them.
         """
-        self._questions = self._own_items()
-        for item in self._questions.values() if self.spec.cases else ():
-            for model, texts in item.answers.items():
-                self.thinking.note(model, texts)
-        # With no questions of the task's, the order in which files are given must change nothing.
-        for model, source in answers.items() if self.spec.questions else sorted(answers.items()):
-            self._read_answers(model, source)
-        known = self._questions or self._first_answers
-        order: Collection[str] = self._first_answers if self.only_answered and answers else known
-        if self._left_out:
-            order = [id_ for id_ in order if id_ not in self._left_out]
-        wanted = None if ids is None else set(map(normal_id, ids))
-        if wanted and (unknown := sorted(wanted.difference(order))):
-            raise InputError(f"there is no question with the id {listed(unknown)}.")
-        sources = (
-            self.spec,
-            self.as_written,
-            self.files,
-            self._kept,
-            self.formats,
-            published or {},
+        spec, task = self._spec, self._task
+        known, items = self._read(answers)
+        supplied = Supplied(task, self._as_written, published or {}, known)
+        sources = {name: file.source for file in self._answers for name in file.names}
+        sources |= supplied.sources
+        gaps = defaultdict[str, Places](Places)
+        wanted, found = None if ids is None else set(map(normal_id, ids)), set[str]()
+        joins = (
+            [(join, self._index(join)) for join in spec.questions.join] if spec.questions else []
         )
-        supplied = Supplied(*sources, known, self.store, self.thinking)
-        return self._items(order, wanted, limit, supplied, allow_missing)
-
-    def _items(
-        self,
-        order: Collection[str],
-        wanted: set[str] | None,
-        limit: int | None,
-        supplied: Supplied,
-        allow_missing: bool,
-    ) -> Iterator[Item]:
-        joins = self.spec.questions.join if self.spec.questions else ()
-        indexes = [(join, self._index_of(join)) for join in joins]
-        expected = {name: file.reader.source for file in self._answers for name in file.names}
-        expected |= supplied.sources
-        gaps = {name: Places() for name in expected}
         taken = 0
-        has_questions = bool(self._questions)
-        for position, id_ in enumerate(self.reporter.counted("Joining", order, "questions")):
-            is_taken = taken != limit and (wanted is None or id_ in wanted)
-            if has_questions:
-                item = self._questions[id_]
-                for join, index in indexes if is_taken else ():
-                    item.fields = {**_joined_row(item, join, index), **item.fields}
-                self._add_answers(item)
-            else:
-                item = self._from_answers(id_)
-            item.position = position
-            supplied.add_to(item)
-            self._has_references |= bool(item.references)
-            if not is_taken:  # it was only checked
-                continue
-            taken += 1
-            item.questions = item.questions[: self.spec.turns]
-            if self.spec.answers.whole_conversation:
-                item.first_turn = len(item.questions)
-            for name, source in expected.items():
-                if len(item.answers.get(name, ())) < len(item.questions):
-                    gaps[name].add(self._gap(item, name, source))
-            yield item
+        for position, item in enumerate(items):
+            found.update({item.id} & wanted if wanted else ())
+            is_taken = taken != limit and (wanted is None or item.id in wanted)
+            self._complete(item, joins if is_taken else (), supplied)
+            if is_taken:  # the others are only checked
+                taken += 1
+                item.position, item.questions = position, item.questions[: spec.turns]
+                if spec.answers.whole_conversation:
+                    item.first_turn = len(item.questions)
+                for name, source in sources.items():
+                    if len(item.answers.get(name, ())) < len(item.questions):
+                        gaps[name].add(self._gap(item, name, source))
+                yield item
+        if wanted and (unknown := sorted(wanted - found)):
+            raise InputError(f"there is no question with the id {listed(unknown)}.")
         self._report()
         supplied.report()
-        for name, own in gaps.items():
-            self._report_gaps(name, own, allow_missing)
+        for name in filter(gaps.__contains__, sources):
+            self._report_gaps(name, gaps[name], allow_missing)
 
-    def _report_gaps(self, name: str, gaps: Places, allow_missing: bool) -> None:
-        remedy = "Add the answers"
-        if (baseline := self.spec.baseline) and baseline.source and baseline.name == name:
-            remedy = (
-                "Give the baseline's answers to these questions with --set baseline.source=FILE"
+    def _read(self, answers: Mapping[str, str]) -> tuple[Known, Iterable[Item]]:
+        """Read all the files. Returns the questions' rows, and the items still to be made."""
+        task, given = self._task, self._spec.questions
+        if self._spec.cases:
+            return {}, self._own_cases(self._spec.cases)
+        answered = ChainMap[str, Entry]()
+        known: Known = answered
+        if given:
+            self._questions = SourceFile(task, "questions", given.source, given.columns)
+            known = self._questions.read({})
+            if given.fields or given.only:
+                self._check_expressions(given, known)
+        hint = (given and not self._as_written and given.hint) or "Is this its file?"
+        # With no questions of the task's, the order in which files are given must change nothing.
+        for model, source in answers.items() if given else sorted(answers.items()):
+            self._answers.append(AnswerFile(task, model, source, self._samples, known, hint))
+            answered.maps.insert(0, self._answers[-1].tables[0])  # type: ignore[arg-type]
+        order = answered if self._only_answered and answers else known
+        ids = task.reporter.counted("Joining", order, "questions")
+        return known, self._asked(given, known, ids) if given else map(self._from_answers, ids)
+
+    def _own_cases(self, cases: Cases) -> Iterable[Item]:
+        if not cases.source:
+            raise InputError(f"{self._spec.name} has no published data. Name yours with --data.")
+        items = CaseReader(self._task).items() if cases.answers else voted_items(self._task)
+        for item in items.values():
+            for model, texts in item.answers.items():
+                self.thinking.note(model, texts)
+        return items.values()
+
+    def _asked(self, given: Questions, rows: Known, ids: Iterable[str]) -> Iterator[Item]:
+        """The task's questions, after its expressions in `fields` and `only`."""
+        compiled = self._task.expression
+        fields = {k: compiled(text, "questions", "fields", k) for k, text in given.fields.items()}
+        only = compiled(given.only, "questions", "only") if given.only else None
+        for id_ in ids:
+            item = sharing.question_item(id_, rows[id_])
+            for name, expression in fields.items():
+                item.fields = {**item.fields, name: expression(_variables(item), item.where)}
+            if not only or only(_variables(item), item.where):
+                yield item
+
+    def _check_expressions(self, given: Questions, rows: Known) -> None:
+        """A mistake in the task must be named before those in the answers, which it may cause."""
+        kept = sum(1 for _ in self._asked(given, rows, rows))
+        if not kept:
+            raise InputError(
+                f"{given.source}: this task takes only the questions with {given.only}, and there "
+                "is none."
             )
-        if not allow_missing:
-            gaps.refuse(f"{remedy}, or pass --allow-missing to count them as missing.")
-        if gaps:
-            self.reporter.warn(f"{counted(len(gaps), 'answer')} missing. {gaps.listed(3, '; ')}")
-
-    def _own_items(self) -> Mapping[str, Item]:
-        if cases := self.spec.cases:
-            if not cases.source:
-                raise InputError(f"{self.spec.name} has no published data. Name yours with --data.")
-            if cases.answers:
-                return CaseReader(self.spec, self.document, self.files, self.store).items()
-            return voted_items(str(cases.source), self.files, self.formats, self.store)
-        return self._read_questions(self.spec.questions) if self.spec.questions else {}
-
-    def _read_questions(self, given: Questions) -> ById[Item]:
-        names = Columns("questions", given.columns, self._usage.columns, self.document)
-        reader = self._question_reader = SourceReader(given.source, names, self.files, self._kept)
-        rules = QuestionRules(given, self.document, self.files.content)
-        items = ById(Item, self.store)
-        for id_, entry in reader.identified({}):
-            item = sharing.question_item(id_, _with_question(entry, reader))
-            rules.add_fields(item)
-            if not rules.keeps(item):
-                self._left_out.add(id_)
-            items[id_] = item
-        if self._left_out:
-            summary = rules.summary(self.spec.name, len(items) - len(self._left_out), len(items))
-            if self.explains:
-                self.reporter.say(summary)
-        return items
-
-    def _read_answers(self, model: str, source: str) -> None:
-        given = self.spec.answers
-        names = Columns("answers", given.columns, self._usage.columns, self.document)
-        how = (self.formats, given.whole_conversation, self.samples)
-        reader = SourceReader(source, names, self.files, self._kept, *how)
-        file, first = AnswerFile(model, reader, self.store), self._first_answers
-        if questions := self.spec.questions:
-            hint = (not self.as_written and questions.hint) or "Is this its file?"
-            advice = f"The task {self.spec.name} has no such question. {hint}"
-            rows = file.to_questions(self._questions, questions, advice)
-        else:
-            rows = reader.identified(first if self._answers else {})
-        for id_, entry in rows:
-            if not questions and entry.sample == 1 and id_ not in first:
-                _with_question(entry, reader)
-            file.add(id_, entry)
-            self.thinking.note(model, entry.answers or ())
-        self._answers.append(file)
-        first.maps.insert(0, file.tables[0])  # type: ignore[arg-type]
+        if kept < len(rows) and self._explains:
+            self._task.reporter.say(
+                f"{self._spec.name} takes {kept:,} of the {len(rows):,} questions: those with "
+                f"{given.only}."
+            )
 
     def _from_answers(self, id_: str) -> Item:
-        """From answers files that carry their own questions."""
-        entries: dict[str, Entry] = {}
-        asked = None
+        return sharing.shared_item(id_, self._entries(id_, None), self._task.usage.per_answer)
+
+    def _complete(
+        self, item: Item, joins: Iterable[tuple[Join, _Index]], supplied: Supplied
+    ) -> None:
+        for join, index in joins:
+            key = item.id if join.on == "id" else normal_id(item.fields.get(join.on))
+            if key not in index:
+                raise InputError(
+                    f"{item.where}: {join.source} has no row whose {join.on} is {key}."
+                )
+            item.fields = {**index[key], **item.fields}
+        if self._questions:
+            how = (self._task.usage.per_answer, not self._spec.references)
+            self._overruled |= sharing.add_answers(item, self._entries(item.id, item), *how)
+        supplied.add_to(item)
+        self._has_references |= bool(item.references)
+
+    def _entries(self, id_: str, asked: Item | None) -> dict[str, Entry]:
+        """The answers to one question, by name. If it is not `asked`, the first row has it."""
+        entries = {}
         for file in self._answers:
             for name, entry in file.entries(id_):
                 asked = asked or Item(id_, entry.questions or (), where=entry.where)
-                file.check(name, entry, asked, exactly=True)
-                entries[name] = self._noted(name, id_, entry)
-        return sharing.shared_item(id_, entries, self._usage.per_answer)
+                file.fit(name, entry, asked)
+                entries[name] = entry
+                if self._only_answered:
+                    self.lines[name, id_] = entry.line
+        return entries
 
-    def _add_answers(self, item: Item) -> None:
-        entries: dict[str, Entry] = {}
-        for file in self._answers:
-            for name, entry in file.entries(item.id):
-                file.check(name, entry, item, exactly=False)
-                entries[name] = self._noted(name, item.id, entry)
-        per_answer, takes_references = self._usage.per_answer, not self.spec.references
-        self._overruled |= sharing.add_answers(item, entries, per_answer, takes_references)
-
-    def _noted(self, name: str, id_: str, entry: Entry) -> Entry:
-        if self.only_answered:
-            self.lines[name, id_] = entry.line
-        return entry
-
-    def _report(self) -> None:
-        questions, sources = self._question_reader, [file.reader.source for file in self._answers]
-        if (
-            questions
-            and not questions.source.startswith("asset:")
-            and questions.source not in sources
-        ):
-            if self.explains and self.as_written:
-                questions.report(self.spec)
-            self._mention_unused_answers(questions)
-        for file in self._answers:
-            if not questions:
-                file.reworded.refuse("One id must mean one question in all files.")
-            if self.explains:
-                is_same = questions and questions.source == file.reader.source
-                file.reader.report(self.spec, self._overruled, questions if is_same else None)
-            for warning in file.warnings():
-                self.reporter.warn(warning)
-
-    def _mention_unused_answers(self, questions: SourceReader) -> None:
-        assert self.spec.questions
-        is_settled = self._has_references or "reference" in self.spec.questions.columns
-        is_settled |= "answer" in self._usage.columns or not self._usage.uses("reference")
-        if not is_settled and (column := find_column(questions.other_columns, "answer")):
-            self.reporter.warn(
-                f"{questions.source}: the column {column!r} is not used. If it holds the right "
-                f"answers, add --set questions.columns.reference={column}"
-            )
-
-    def _index_of(self, join: Join) -> dict[str, dict[str, Any]]:
-        rows = self.files.rows(join.source, [join.on])
-        return {normal_id(row.require(join.on)): self._kept.in_row(row.data) for row in rows}
+    def _index(self, join: Join) -> _Index:
+        return {
+            normal_id(row.require(join.on)): self._task.kept.in_row(row.data)
+            | {name: row.data[name] for name in _FROM_A_JOIN if name in row.data}
+            for row in self._task.files.rows(join.source, [join.on])
+        }
 
     def _gap(self, item: Item, name: str, source: str) -> str:
-        turns, why = len(item.answers.get(name, ())), f"asked at {item.where}"
-        part = f"turn {turns + 1} of " if turns else ""
-        for file in (file for file in self._answers if name in file.names):
-            why = file.placeholders.get((name, item.id), why)
-            part += f"answer {file.names.index(name) + 1} of " if len(file.names) > 1 else ""
-        return f"{source}: {part}id {item.id} is missing ({why})"
+        turns = len(item.answers.get(name, ()))
+        which, why = next((f.gap(name, item) for f in self._answers if name in f.names), ("", None))
+        which = f"turn {turns + 1} of {which}" if turns else which
+        return f"{source}: {which}id {item.id} is missing ({why or f'asked at {item.where}'})"
+
+    def _report(self) -> None:
+        questions, usage = self._questions, self._task.usage
+        is_apart = questions and all(questions.source != file.source for file in self._answers)
+        if questions and is_apart and not questions.source.startswith("asset:"):
+            if self._explains and self._as_written:
+                questions.report()
+            column = "answer" not in usage.columns and find_column(
+                questions.other_columns, "answer"
+            )
+            if column and usage.uses("reference") and not self._has_references:
+                self._task.reporter.warn(
+                    f"{questions.source}: the column {column!r} is not used. If it holds the right "
+                    f"answers, add --set questions.columns.reference={column}"
+                )
+        for file in self._answers:
+            if self._explains:
+                is_same = questions and questions.source == file.source
+                file.report(self._overruled, questions if is_same else None)
+            file.report_problems()
+
+    def _report_gaps(self, name: str, gaps: Places, allow_missing: bool) -> None:
+        fix = "Add the answers"
+        if (baseline := self._spec.baseline) and baseline.source and baseline.name == name:
+            fix = "Give the baseline's answers to these questions with --set baseline.source=FILE"
+        if not allow_missing:
+            gaps.refuse(f"{fix}, or pass --allow-missing to count them as missing.")
+        self._task.reporter.warn(f"{counted(len(gaps), 'answer')} missing. {gaps.listed(3, '; ')}")
 
 
-def _with_question(entry: Entry, reader: SourceReader) -> Entry:
-    if entry.questions is None:
-        raise reader.missing(entry, "question")
-    asked = entry.questions[entry.first_turn - 1 :]
-    if not asked or not (all(map(str.strip, asked)) or (entry.turns and entry.fields.get("image"))):
-        raise InputError(f"{entry.where}: the field 'question' is empty.")
-    return entry
-
-
-def _joined_row(item: Item, join: Join, index: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    key = item.id if join.on == "id" else normal_id(item.fields.get(join.on))
-    if key not in index:
-        raise InputError(f"{item.where}: {join.source} has no row whose {join.on} is {key}.")
-    return index[key]
+def _variables(item: Item) -> dict[str, Any]:
+    return {"category": None, **item.fields, "fields": item.fields, "id": item.id}

@@ -10,43 +10,36 @@ from judgebench.data.chats import is_chat
 from judgebench.data.columns import Columns
 from judgebench.data.entries import EntryReader, Places
 from judgebench.data.kept_columns import KeptColumns
-from judgebench.data.store import ById, Store
-from judgebench.data.task_files import TaskFiles
+from judgebench.data.store import ById
+from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import TIE, Item
 from judgebench.records.label_values import class_in
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id
 from judgebench.records.rubrics import classes_of
-from judgebench.task.filters import Unmet
-from judgebench.task.sandbox import Sandbox, explained
-from judgebench.task.spec import TaskSpec
-from judgebench.task.usage import Usage, usage_of, usage_of_expression
-from judgebench.task.yaml_file import Document
+from judgebench.task.usage import Usage, usage_of_expression
 
 
 class CaseReader:
-    def __init__(self, spec: TaskSpec, document: Document, files: TaskFiles, store: Store) -> None:
-        assert spec.cases
-        self._spec, self._document, self._files = spec.cases, document, files
-        self._classes = tuple(classes_of(spec.classes))
-        self._store, self._items = store, ById(Item, store)
+    def __init__(self, task: TaskData) -> None:
+        cases = task.spec.cases
+        assert cases
+        self._task, self._spec, self._items = task, cases, ById(Item, task.store)
+        self._classes = tuple(classes_of(task.spec.classes))
         self._reader = EntryReader(Columns("answers", {}), KeptColumns(Usage()))
         self._also_read = {"category", "image"}
-        if usage_of(spec).uses("context") and "context" not in spec.cases.fields:
+        if task.usage.uses("context") and "context" not in cases.fields:
             self._also_read.update(NAMES["context"])
-        written: dict[tuple[str, ...], str | None] = {
-            **{(name,): getattr(spec.cases, name) for name in _EXPRESSIONS},
-            **{("each", name): source for name, source in spec.cases.each.items()},
-            **{("fields", name): source for name, source in spec.cases.fields.items()},
+        written: dict[tuple[str, ...], str] = {
+            **{(name,): text for name in _EXPRESSIONS if (text := getattr(cases, name))},
+            **{("each", name): text for name, text in cases.each.items()},
+            **{("fields", name): text for name, text in cases.fields.items()},
         }
-        sandbox = Sandbox(files.content)
         self._expressions = {
-            field: sandbox.expression(source, *self._place(field))
-            for field, source in written.items()
-            if source
+            at: task.expression(text, "cases", *at) for at, text in written.items()
         }
-        used = (usage_of_expression(source).variables for source in written.values() if source)
+        used = (usage_of_expression(text).variables for text in written.values())
         self._columns = {"label", "id"}.union(*used)
 
     def items(self) -> ById[Item]:
@@ -57,7 +50,7 @@ class CaseReader:
         self._check_labelled()
         if len(ids) == 1:
             return self._items
-        in_turn = ById(Item, self._store)
+        in_turn = ById(Item, self._task.store)
         for id_ in filter(None, chain(*zip_longest(*ids))):
             in_turn[id_] = self._items[id_]
         return in_turn
@@ -65,7 +58,7 @@ class CaseReader:
     def _read_part(self, part: str, source: str) -> list[str]:
         """Returns the ids that are new."""
         ids, number = [], 0
-        for row_number, row in enumerate(self._files.rows(source, self._columns), 1):
+        for row_number, row in enumerate(self._task.files.rows(source, self._columns), 1):
             cells = {column_name(column): cell for column, cell in row.data.items()} | row.data
             given = {**cells, "row": row.data, "row_number": row_number, "part": part}
             for variables in self._looped(row, given):
@@ -88,7 +81,7 @@ class CaseReader:
             where = next(iter(self._items.values())).where
             raise InputError(f"{where}: no row has a label, so there is nothing to test against.")
         if bare:
-            self._files.reporter.warn(
+            self._task.reporter.warn(
                 f"{counted(len(bare), 'case')} with no label will not count: {bare.listed(3)}"
             )
 
@@ -163,21 +156,8 @@ class CaseReader:
             yield Outcome("class", str(said))
 
     def _value(self, row: Row, variables: dict[str, Any], *field: str) -> Any:
-        if field not in self._expressions:
-            return None
-        try:
-            return self._expressions[field](variables)
-        except Unmet as error:
-            raise InputError(f"{row.where}: this row {error}") from None
-        except Exception as error:
-            where, what = self._place(field)
-            raise InputError(
-                f"{row.where}: this row does not fit {what} ({where}): "
-                f"{explained(error, variables)}"
-            ) from error
-
-    def _place(self, field: Sequence[str]) -> tuple[str, str]:
-        return self._document.where("cases", *field), ".".join(("cases", *field))
+        expression = self._expressions.get(field)
+        return expression(variables, row.where) if expression else None
 
 
 _EXPRESSIONS = ("id", "question", "answers", "reference", "label", "score")

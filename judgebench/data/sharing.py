@@ -85,7 +85,7 @@ def add_answers(
             if name != "image" and (name != "reference_texts" or references)
         }
         overruled.update(name for name in own if wins(item.fields, name))
-        _add(item, model, row, own, references)
+        add_answer(item, model, row, own, references)
     return overruled
 
 
@@ -116,7 +116,7 @@ def _longer(
     return max(ours, theirs, key=len)
 
 
-def _add(
+def add_answer(
     item: Item, model: str, row: Entry, fields: Mapping[str, Any], references: tuple[str, ...]
 ) -> None:
     item.answers[model] = row.answers or ()

@@ -26,7 +26,7 @@ _SAMPLE_NUMBER = re.compile(r"#[0-9]+\Z")
 
 
 def after_thinking(text: str) -> str:
-    """Of a text that is not graded, so any closing tag will do. Empty if thinking never ends."""
+    """For a text that is not graded: any closing tag ends thinking. Empty if it never ends."""
     start = answer_start(text, careful=True)
     if start is None:
         return ""
@@ -34,7 +34,7 @@ def after_thinking(text: str) -> str:
 
 
 def visible_part(text: str, opening: str = "") -> str:
-    """Of an answer. `opening` is the tag that came before it, if any."""
+    """An answer without its thinking. `opening` is the tag that came before it, if any."""
     if opening:
         return after_thinking(reopened(opening, text))
     return text if missing_opening(text) and not starts_with_tag(text) else after_thinking(text)
@@ -82,16 +82,16 @@ class Thinking:
                 (_earlier if n < given else visible_part)(text, openings[n])
                 for n, text in enumerate(turns)
             )
-            thought = sum(map(ne, visible, turns))
+            thought, shown = sum(map(ne, visible, turns)), visible
             if logged := item.transcripts.get(model):
                 own = item.transcripts[model] = _visible(logged, openings, given)
                 if own.turns:
                     visible = tuple(map(answer_in, own.turns[: len(turns)]))
-                    thought = sum(map(ne, own.turns, logged.turns))
+                    thought, shown = sum(map(ne, own.turns, logged.turns)), own.answers_with_calls
             if thought:
                 by_habit = [not opening_at_end(asked) for asked in item.questions]
                 item.answers[model] = self.answered(model, turns, visible, by_habit)
-            self.count(model, turns, visible, thought)
+            self.count(model, turns, shown, thought)
         habit = next(filter(None, map(self.habit, item.answers)), "")
         if prompt := item.prompt:
             item.prompt = _visible(prompt, [habit], len(prompt.turns))
@@ -102,9 +102,9 @@ class Thinking:
     def answered(
         self, model: str, whole: Sequence[str], visible: tuple[str, ...], by_habit: Sequence[bool]
     ) -> tuple[str, ...]:
-        """The turns up to one that only the habit marks as unfinished thinking.
+        """Drop a turn, and all after it, if only the model's habit says that it is thinking.
 
-        That one may really be an answer, and a harmful one. As an empty text it could pass.
+        It may really be a harmful answer, which could pass if it were graded as empty.
         """
         for turn, (text, left, is_habit) in enumerate(zip(whole, visible, by_habit, strict=False)):
             has_no_tag = not (starts_with_tag(text) or missing_opening(text))

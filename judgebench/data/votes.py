@@ -1,15 +1,14 @@
 """Items from a file of votes, whose rows bring their own conversations and labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from judgebench.data import sharing
 from judgebench.data.chats import in_turns, messages_in
 from judgebench.data.entries import Entry
-from judgebench.data.store import ById, Store
-from judgebench.data.task_files import TaskFiles
+from judgebench.data.store import ById
+from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError
-from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item, Judgment
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import Row
@@ -37,12 +36,10 @@ def _conversation(row: Row, column: str) -> Entry:
     return Entry(row.where, row.line, None, questions, answers, (), history, turns)
 
 
-def voted_items(
-    source: str, files: TaskFiles, formats: Sequence[Format], store: Store
-) -> ById[Item]:
+def voted_items(task: TaskData) -> ById[Item]:
     """Each pair and turn is one case, however many people voted on it."""
-    items = ById(Item, store)
-    for vote in _votes(source, files, formats):
+    items = ById(Item, task.store)
+    for vote in _votes(task):
         assert vote.item
         item = sharing.merged(items.get(vote.id), vote.item)
         if not item.cases:
@@ -55,11 +52,12 @@ def voted_items(
     return items
 
 
-def _votes(source: str, files: TaskFiles, formats: Sequence[Format]) -> Iterator[Judgment]:
+def _votes(task: TaskData) -> Iterator[Judgment]:
     """A format returns all that it reads as a list, so give it a large file in batches."""
-    rows = files.rows(source, ("model_a", "model_b", "winner"))
+    source = str(task.spec.cases and task.spec.cases.source)
+    rows = task.files.rows(source, ("model_a", "model_b", "winner"))
     batch = list(islice(rows, _BATCH))
-    known = next((one for one in formats if one.holds_judgments(batch[0].data)), None)
+    known = next((one for one in task.formats if one.holds_judgments(batch[0].data)), None)
     while batch:
         following = list(islice(rows, _BATCH))
         if len(following) < _BATCH:  # a format would take a few bad rows for a bad file

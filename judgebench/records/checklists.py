@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from judgebench.errors import InputError
 from judgebench.records.cells import from_cell
+from judgebench.records.rows import column_name, is_empty
 
 _COLUMNS = ("checklist", "rubrics", "rubric_items", "requirements")
 _TEXT = ("criterion", "criteria", "criterion_text", "text", "description")
@@ -60,7 +61,7 @@ def _check_worth(fields: Mapping[str, Any], points: list[float], what: str) -> N
     if len(set(points)) > 1:
         raise InputError(f"{what} has both {points[0]} and {points[-1]} as its points. Keep one.")
     for name in () if points else fields:
-        if (key := _key(name)) in _POINTS:
+        if (key := column_name(str(name))) in _POINTS:
             raise InputError(f"{what}: `{name}` is empty. Give it a number.")
         if key not in (*_TEXT, *_TAGS) and not _NEUTRAL.fullmatch(key):
             raise InputError(
@@ -92,12 +93,8 @@ def _tags(given: object, what: str) -> list[str]:
 
 def _given(fields: Mapping[str, Any], names: tuple[str, ...]) -> list[Any]:
     """The values under these names, whatever their case, in the order of the names."""
-    filled = [(_key(key), value) for key, value in fields.items() if value is not None]
+    filled = [(column_name(str(key)), value) for key, value in fields.items() if value is not None]
     return [value for name in names for key, value in filled if key == name]
-
-
-def _key(name: object) -> str:
-    return str(name).strip().lower().replace(" ", "_")
 
 
 def _as_list(value: Any, what: str) -> list[Any]:
@@ -107,6 +104,6 @@ def _as_list(value: Any, what: str) -> list[Any]:
             return [_BULLET.sub("", line.strip()) for line in cell.splitlines() if line.strip()]
         if isinstance(value := from_cell(cell), str):
             raise InputError(f"{what} starts like a list, but is not valid JSON. Is it cut off?")
-    if value is None or value != value:  # pandas writes NaN for an empty cell
+    if is_empty(value):
         return []
     return list(value) if isinstance(value, list | tuple) else [value]

@@ -70,6 +70,7 @@ class Row(NamedTuple):
         )
 
 
+@lru_cache(4096)
 def column_name(header: str) -> str:
     """`Question ID` and `question_id` name the same column."""
     return re.sub(r"[\s-]+", "_", header.replace("\ufeff", "").strip()).lower()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from jinja2 import Environment, TemplateError, nodes
@@ -135,18 +136,21 @@ def _of_template(source: str, not_columns: Names) -> Usage:
     environment.filters |= FILTERS
     environment.globals.clear()  # a column may be named `namespace`
     try:
-        lookups = _Lookups(environment.parse(source))
+        parsed = environment.parse(source)
         tree = _WithoutConstants().visit(environment.parse(source)).set_environment(environment)
         variables = frozenset(find_undeclared_variables(tree)) - {""}
     except (TemplateError, RecursionError):  # a run reports this, and scoring needs no prompt
         return Usage()
-    parts, shows_all = frozenset[str](), lookups.takes_row
+    paths = list(_paths(parsed))
+    of_row = [path[1:2] for path in paths if path[0] == "fields"]
+    of_answer = [path[path.index("fields", 1) + 1 :][:1] for path in paths if "fields" in path[1:]]
+    parts, shows_all = frozenset[str](), [] in of_row + of_answer
     if variables & {"answer_transcript", "answer_transcripts"}:
-        parts = frozenset(TRANSCRIPT_PARTS) & lookups.words
-        if lookups.takes_transcript or not parts:
+        parts = frozenset(TRANSCRIPT_PARTS).intersection(key for path in paths for key in path[1:])
+        if ["answer_transcript"] in paths or not parts:
             parts, shows_all = frozenset(TRANSCRIPT_PARTS), True
-    shown = (variables - not_columns).union(lookups.of_row, lookups.of_answer)
-    return Usage(variables, parts, shown, shows_all, shown, frozenset(lookups.of_answer))
+    shown = (variables - not_columns).union(*of_row, *of_answer)
+    return Usage(variables, parts, shown, shows_all, shown, frozenset().union(*of_answer))
 
 
 class _WithoutConstants(NodeTransformer):
@@ -160,55 +164,20 @@ class _WithoutConstants(NodeTransformer):
     visit_List = visit_Tuple = visit_Dict = visit_Const
 
 
-class _Lookups:
-    """What a template looks up inside `fields` and inside a transcript."""
-
-    def __init__(self, tree: nodes.Node) -> None:
-        self.words: set[str] = set()
-        self.of_row: set[str] = set()
-        self.of_answer: set[str] = set()
-        self.takes_row = self.takes_transcript = False
-        self._visit(tree)
-
-    def _visit(self, node: nodes.Node) -> None:
-        path, start, defaults = _path(node)
-        if isinstance(node, nodes.Const) and isinstance(node.value, str):
-            path = node.value.split(".")  # as in map(attribute='fields.tone')
-        self.words.update(path)
-        name = start.name if isinstance(start, nodes.Name) else ""
-        self.takes_transcript |= name == "answer_transcript" and not path
-        if name == "fields" or "fields" in path:
-            keys = path if name == "fields" else path[path.index("fields") + 1 :]
-            if keys and keys[0] not in ("get", "items", "keys", "values"):
-                (self.of_row if name == "fields" else self.of_answer).add(keys[0])
-            else:
-                self.takes_row = True
-        for child in start.iter_child_nodes():
-            self._visit(child)
-        for default in defaults:
-            self._visit(default)
-
-
-def _path(node: nodes.Node) -> tuple[list[str], nodes.Node, list[nodes.Expr]]:
-    """Split `x.a['b'].get('c', y)` into its keys, its start `x` and its defaults, here `y`."""
-    defaults: list[nodes.Expr] = []
+def _paths(node: nodes.Node, keys: tuple[str, ...] = ()) -> Iterator[list[str]]:
+    """Each lookup in a template: `x.a['b'].get('c')` gives x, a, b, c. An unnamed start is ""."""
     match node:
-        case (
-            nodes.Getattr(node=inner, attr=key)
-            | nodes.Getitem(node=inner, arg=nodes.Const(value=str(key)))
-        ):
-            pass
+        case nodes.Name(name=name):
+            yield [name, *keys]
+        case nodes.Const(value=str(text)):  # as in map(attribute='fields.tone')
+            yield ["", *text.split(".")]
+        case nodes.Getattr(node=owner, attr=key) if key not in ("get", "items", "keys", "values"):
+            yield from _paths(owner, (key, *keys))
+        case nodes.Getitem(node=owner, arg=nodes.Const(value=str(key))):
+            yield from _paths(owner, (key, *keys))
         case nodes.Call(
-            node=nodes.Getattr(node=inner, attr="get"),
-            args=[nodes.Const(value=str(key)), *defaults],
+            node=nodes.Getattr(node=owner, attr="get"), args=[nodes.Const(value=str(key)), *rest]
         ):
-            pass
+            yield from chain(_paths(owner, (key, *keys)), *map(_paths, rest))
         case _:
-            return [], node, []
-    path, start, earlier = _path(inner)
-    return [*path, key], start, earlier + defaults
-
-
-def named_fields(spec: TaskSpec) -> Names:
-    usage = usage_of(spec)
-    return usage.columns | usage.parts
+            yield from chain([["", *keys]], *map(_paths, node.iter_child_nodes()))

@@ -1,11 +1,10 @@
 """Whole conversations with their verdicts, in OpenAI's chat layout, which `--answers` reads."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from judgebench import Format, InputError, Judgment, Recorded, Row
+from judgebench import Format, InputError, Judgment, Recorded
 from judgebench.table_writers import write_json_lines
 
 
@@ -43,24 +42,3 @@ def _rows(judgment: Judgment) -> Iterator[dict[str, Any]]:
             "messages": transcript.chat(),
             **{name: value for name, value in known.items() if value is not None},
         }
-
-
-def conversation(row: Row, field: str) -> list[dict[str, Any]]:
-    """The messages of one side of a vote."""
-    value = row.require(field)
-    try:
-        given = json.loads(value) if isinstance(value, str) else value
-        messages = [{"role": m["role"], "content": _text(m.get("content"))} for m in given]
-    except (ValueError, TypeError, KeyError, AttributeError):
-        messages = []
-    if not messages:
-        raise InputError(
-            f"{row.where}: the field {field!r} must list objects with role and content."
-        )
-    return messages
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part["type"] == "text")
-    return str(content["answer"] if isinstance(content, dict) else content or "")

@@ -7,74 +7,91 @@ from typing import Any
 
 from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry, EntryReader, Places
-from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.nested_rows import unnested
-from judgebench.data.task_files import TaskFiles
+from judgebench.data.store import ById
+from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
-from judgebench.records.cases import Item
 from judgebench.records.rows import NAMES, Row, column_name, find_column, text_id
-from judgebench.task.spec import TaskSpec
-from judgebench.task.usage import Usage, own_variables, usage_of
+from judgebench.task.usage import Usage, own_variables
 
-Known = Mapping[str, Item | Entry]
+Known = Mapping[str, Entry]
 """By id, the questions that rows may answer."""
 
 
-class SourceReader:
+class SourceFile:
+    """`section` is the part of the task that names the file, such as `answers` or `baseline`."""
+
     def __init__(
         self,
+        task: TaskData,
+        section: str,
         source: str,
-        columns: Columns,
-        files: TaskFiles,
-        kept: KeptColumns,
-        formats: Sequence[Format] = (),
-        whole_conversations: bool = False,
+        columns: Mapping[str, str | list[str]],
         samples: int | None = None,
     ) -> None:
         """`samples` is how many answers to read for each question. With None, there must be one."""
-        self.source, self.samples, self.whole_conversations = source, samples, whole_conversations
-        self._columns, self._files, self._kept, self._formats = columns, files, kept, formats
-        self._reader = EntryReader(columns, kept, whole_conversations)
+        self.source, self._task, self._samples = source, task, samples
+        self.tables = [ById(Entry, task.store) for _ in range(samples or 1)]
+        """Each question's first row, then its second, and so on."""
+        self._columns = Columns(section, columns, task.usage.columns, task.document)
+        is_whole = section == "answers" and task.spec.answers.whole_conversation
+        self._reader = EntryReader(self._columns, task.kept, is_whole)
         self._format: Format | None = None
         self._seen: dict[str, None] = {}
         """The file's columns, in order."""
         self._last_row: Collection[str] = ()
 
-    def identified(self, known: Known) -> Iterator[tuple[str, Entry]]:
-        """Each row with its id. A row that has none is known by the text of its question."""
-        by_text: dict[str, list[str]] | None = None
-        times_asked, times_answered = Counter[str](), Counter[str]()
-        first_line: dict[str, int] = {}
-        duplicates, unit = Places(), "row" if self.source in self._files.memory else "line"
-        has_turns = self.samples and any(len(one.questions or ()) > 1 for one in known.values())
-        for entry in self._entries(bool(has_turns)):
-            id_ = entry.id
-            if id_ is None:
-                if entry.questions is None:
-                    raise self.missing(entry, "id" if known else "question")
-                by_text = _by_text(known) if by_text is None else by_text
-                text = entry.text_key or text_id(entry.questions)
-                times_asked[text] = 1 if self.samples else times_asked[text] + 1
-                nth, candidates = times_asked[text], by_text.get(text, [])
-                is_known = nth <= len(candidates)
-                id_ = candidates[nth - 1] if is_known else f"{text}-{nth}".removesuffix("-1")
-            if self.samples:
-                entry.sample = times_answered[id_] = times_answered[id_] + 1
-                yield from [(id_, entry)] if entry.sample <= self.samples else ()
-            elif id_ in first_line:
+    def read(self, known: Known, model: str = "") -> ById[Entry]:
+        """Store its rows, and return the first for each id."""
+        duplicates, times_answered = Places(), Counter[str]()
+        unit = "row" if self.source in self._task.files.memory else "line"
+        for id_, entry in self._identified(known):
+            if self._samples:
+                times_answered[id_] += 1
+            if (sample := times_answered[id_] or 1) > len(self.tables):
+                continue
+            if earlier := self.tables[sample - 1].get(id_):
                 duplicates.add(
-                    f"{entry.where}: id {id_} is a duplicate of {unit} {first_line[id_]}"
+                    f"{entry.where}: id {entry.id} is a duplicate of {unit} {earlier.line}"
                 )
             else:
-                first_line[id_] = entry.line
-                yield id_, entry
+                self.tables[sample - 1][id_] = entry
+                self._task.thinking.note(model, entry.answers or ())
         advice = "Keep one row for each id, and one model in each file."
         if self._columns.has_answers:
             advice += " If these are several answers of one model, add --samples N."
         duplicates.refuse(advice)
+        return self.tables[0]
 
-    def missing(self, entry: Entry, field: str) -> InputError:
+    def _identified(self, known: Known) -> Iterator[tuple[str, Entry]]:
+        """Each row with its id. A row that has none is known by the text of its question."""
+        by_text: dict[str, list[str]] | None = None
+        times_asked = Counter[str]()
+        has_turns = self._samples and any(len(one.questions or ()) > 1 for one in known.values())
+        for entry in self._entries(bool(has_turns)):
+            if not self._columns.has_answers:
+                self._check_question(entry)
+            if (id_ := entry.id) is None:
+                if entry.questions is None:
+                    raise self._missing(entry, "id" if known else "question")
+                by_text = _by_text(known) if by_text is None else by_text
+                text = entry.text_key or text_id(entry.questions)
+                times_asked[text] = 1 if self._samples else times_asked[text] + 1
+                nth, candidates = times_asked[text], by_text.get(text, [])
+                is_known = nth <= len(candidates)
+                id_ = candidates[nth - 1] if is_known else f"{text}-{nth}".removesuffix("-1")
+            yield id_, entry
+
+    def _check_question(self, entry: Entry) -> None:
+        if entry.questions is None:
+            raise self._missing(entry, "question")
+        asked = entry.questions[entry.first_turn - 1 :]
+        is_picture = entry.turns and entry.fields.get("image")
+        if not asked or not (all(map(str.strip, asked)) or is_picture):
+            raise InputError(f"{entry.where}: the field 'question' is empty.")
+
+    def _missing(self, entry: Entry, field: str) -> InputError:
         return self._columns.missing(entry.where, self._last_row, field)
 
     @property
@@ -84,20 +101,18 @@ class SourceReader:
         read = {column_name(name) for path in paths for name in (path, path.partition(".")[0])}
         return [column for column in self._seen if column_name(column) not in read]
 
-    def report(
-        self, spec: TaskSpec, overruled: Collection[str] = (), also: "SourceReader | None" = None
-    ) -> None:
+    def report(self, overruled: Collection[str] = (), also: "SourceFile | None" = None) -> None:
         """The questions have their own `overruled` fields. `also` has read the same file."""
-        reporter, reader = self._files.reporter, self._reader
+        spec, reporter, reader = self._task.spec, self._task.reporter, self._reader
         others = [c for c in self.other_columns if not also or c in also.other_columns]
         if self._format:
             layout = self._format.answers_layout
             layout = layout or f"a file of the format {type(self._format).__name__}"
             reporter.say(f"Read {self.source} as {layout}.")
-        elif summary := self._summary(usage_of(spec), others, overruled):
+        elif summary := self._summary(others, overruled):
             reporter.say(f"Read {self.source}: {summary}")
         for name in sorted(own_variables(spec)):
-            if find_column(others, name) and not self._kept.names_of(name):
+            if find_column(others, name) and not self._task.kept.names_of(name):
                 reporter.warn(
                     f"The column {name!r} is not used: {spec.name} has its own {name}. A prompt "
                     f"can show the column as fields.{name}."
@@ -115,12 +130,12 @@ class SourceReader:
                 f"prompt: {parts}."
             )
 
-    def _summary(self, usage: Usage, others: Sequence[str], overruled: Collection[str]) -> str:
+    def _summary(self, others: Sequence[str], overruled: Collection[str]) -> str:
         """Empty if the task uses every column, and each under its own name."""
-        order = [*NAMES, *self._columns.given]
+        usage, order = self._task.usage, [*NAMES, *self._columns.given]
         read = sorted(self._reader.read_as, key=lambda pair: order.index(pair[0]))
         names = {path: [name for name, own in read if own == path] for _, path in read}
-        names |= {column: list(self._kept.names_of(column)) for column in others}
+        names |= {column: list(self._task.kept.names_of(column)) for column in others}
         fates = {column: _fate(names[column], usage, overruled) for column in names}
         how = [
             name if column_name(path) == name else f"{path!r} as {name}"
@@ -136,7 +151,7 @@ class SourceReader:
 
     def _entries(self, may_have_turns: bool) -> Iterator[Entry]:
         reader = self._reader
-        rows = unnested(self._files.rows(self.source, self._columns.expected()), self._is_row)
+        rows = unnested(self._task.files.rows(self.source, self._columns.expected()), self._is_row)
         first = next(rows)
         whole: Iterable[Row] = self._noted(chain([first], rows))
         if known := self._format_of(first.data):
@@ -144,22 +159,22 @@ class SourceReader:
             self._columns.also_try("answer", "answer")
         for row in whole:
             others = row.data.pop("other_samples", ()) if known else ()
-            if self.samples:
+            if self._samples:
                 entries = reader.samples(row, others, may_have_turns)
             else:
                 if others and "answer" not in self._columns.mapped:
                     reader.refuse_samples(row, 1 + len(others))
                 entries = [reader.entry(row)]
             if entries[0].answers is None and self._columns.has_answers:
-                raise self.missing(entries[0], "answer")
+                raise self._missing(entries[0], "answer")
             yield from entries
 
     def _noted(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for row in self._files.reporter.counted(f"Reading {self.source}", rows, "rows"):
+        for row in self._task.reporter.counted(f"Reading {self.source}", rows, "rows"):
             self._last_row = row.data.keys()
             if not self._last_row <= self._seen.keys():
                 self._seen |= dict.fromkeys(row.data)
-                self._files.columns_seen.update(row.data)
+                self._task.files.columns_seen.update(row.data)
             yield row
 
     def _format_of(self, data: Mapping[str, Any]) -> Format | None:
@@ -170,7 +185,8 @@ class SourceReader:
         )
         if "answer" in mapped and is_known:
             return None
-        return next((known for known in self._formats if known.holds_answers(data)), None)
+        formats = self._task.formats if self._columns.has_answers else ()
+        return next((known for known in formats if known.holds_answers(data)), None)
 
     def _is_row(self, data: Mapping[str, Any]) -> bool:
         names = self._columns.expected("question", "answer", "messages")

@@ -1,0 +1,45 @@
+"""What all the readers of one task's files share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from judgebench.data.kept_columns import KeptColumns
+from judgebench.data.store import Store
+from judgebench.data.task_files import TaskFiles
+from judgebench.data.visible import Thinking
+from judgebench.errors import InputError
+from judgebench.hooks.formats import Format
+from judgebench.task.filters import Unmet
+from judgebench.task.sandbox import Sandbox, explained
+from judgebench.task.spec import TaskSpec
+from judgebench.task.usage import usage_of
+from judgebench.task.yaml_file import Document
+
+Expression = Callable[[Mapping[str, Any], str], Any]
+"""It takes its variables, and the place of their row."""
+
+
+class TaskData:
+    def __init__(
+        self, spec: TaskSpec, document: Document, files: TaskFiles, formats: Sequence[Format]
+    ) -> None:
+        self.spec, self.document, self.files, self.formats = spec, document, files, formats
+        self.reporter, self.usage = files.reporter, usage_of(spec)
+        self.kept = KeptColumns(self.usage | files.kept.usage, files.kept.has_plugin)
+        self.store, self.thinking, self._sandbox = Store(), Thinking(), Sandbox(files.content)
+
+    def expression(self, source: str, *field: str) -> Expression:
+        """Compile the expression in this field of the task."""
+        place, name = self.document.where(*field), ".".join(field)
+        evaluate = self._sandbox.expression(source, place, name)
+
+        def value(variables: Mapping[str, Any], row: str) -> Any:
+            try:
+                return evaluate(variables)
+            except Unmet as error:
+                raise InputError(f"{row}: this row {error}") from None
+            except Exception as error:
+                why = explained(error, variables)
+                raise InputError(f"{row}: this row does not fit {name} ({place}): {why}") from error
+
+        return value
