@@ -16,6 +16,11 @@ REVIEW = (
 OUT = Path("reviews/out.jsonl")
 
 
+def review_with(flag, value):
+    place = REVIEW.index(flag) + 1
+    return (*REVIEW[:place], value, *REVIEW[place + 1 :])
+
+
 @pytest.fixture
 def reviewer(server, monkeypatch):
     monkeypatch.setenv("JUDGEBENCH_JUDGE", "openai/judge")
@@ -53,8 +58,8 @@ def test_review_refuses_to_resume_into_another_models_file(cli, reviewer):
 @needs_shared
 def test_a_second_judge_run_is_not_silently_a_copy_of_the_first(cli, reviewer):
     cli(*REVIEW)
-    assert "--no-cache" in cli(*REVIEW, "-o", "second.jsonl").err
-    cli(*REVIEW, "-o", "third.jsonl", "--no-cache")
+    assert "--no-cache" in cli(*review_with("--output", "second.jsonl")).err
+    cli(*review_with("--output", "third.jsonl"), "--no-cache")
     assert len(reviewer.requests) == 120
 
 
@@ -64,7 +69,7 @@ def test_review_uses_the_users_rules_and_token_limit(cli, reviewer, published_as
     kinds = ("conv", "detail", "complex")
     rules = {f"llava_bench_{kind}": {"role": "Robot", "prompt": "Be brief."} for kind in kinds}
     Path("rule.json").write_text(json.dumps(rules))
-    assert cli(*REVIEW, "-r", "rule.json", "--max-tokens", 77).code == 3
+    assert cli(*review_with("--rule", "rule.json"), "--max-tokens", 77).code == 3
     assert reviewer.prompts[0].endswith("[End of Robot 2]\n\n[System]\nBe brief.\n\n")
     assert reviewer.requests[0].body["max_tokens"] == 77
     assert [row["tuple"] for row in read_jsonl(OUT)] == [[-1, -1]] * 60
