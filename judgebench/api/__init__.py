@@ -3,17 +3,6 @@
 from judgebench.api.from_judgments import agree, audit, compare, rank, report, score
 from judgebench.api.grader import Grader
 from judgebench.api.results import Results
-from judgebench.api.running import run, run_with
+from judgebench.api.running import run
 
-__all__ = [
-    "Grader",
-    "Results",
-    "agree",
-    "audit",
-    "compare",
-    "rank",
-    "report",
-    "run",
-    "run_with",
-    "score",
-]
+__all__ = ["Grader", "Results", "agree", "audit", "compare", "rank", "report", "run", "score"]

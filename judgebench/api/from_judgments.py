@@ -36,24 +36,23 @@ def score(options: ScoreOptions) -> Results:
 def agree(options: AgreeOptions) -> Results:
     """How well each source's judge agrees with `labels`, or with the votes in its own data."""
     origin = _origin(options)
-    opened = origin.open()
-    return results_from(commands.agree(opened, options.cases), origin)
+    return results_from(commands.agree(origin.open(), options.cases), origin)
 
 
 @takes(AuditOptions)
 def audit(options: AuditOptions) -> Results:
     """Each source's position, length and self-preference bias."""
     origin = _origin(options)
-    opened = origin.open()
-    return results_from(commands.audit(opened, options.own), origin)
+    return results_from(commands.audit(origin.open(), options.own), origin)
 
 
 @takes(CompareOptions)
 def compare(options: CompareOptions) -> Results:
     """Paired differences: each later model or run minus each earlier one."""
     origin = _origin(options)
-    opened = origin.open()
-    summary = comparison.compare(opened, options.force, options.fail_on_regression, options.cases)
+    summary = comparison.compare(
+        origin.open(), options.force, options.fail_on_regression, options.cases
+    )
     return results_from(summary, origin)
 
 
@@ -61,8 +60,7 @@ def compare(options: CompareOptions) -> Results:
 def rank(options: RankOptions) -> Results:
     """Bradley-Terry ratings from the battles of all the sources together."""
     origin = _origin(options)
-    opened = origin.open()
-    summary = commands.rank(opened, anchor=options.anchor, control=options.control)
+    summary = commands.rank(origin.open(), anchor=options.anchor, control=options.control)
     return results_from(summary, origin)
 
 

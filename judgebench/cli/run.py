@@ -26,7 +26,7 @@ class Run(Command):
         output.add_flags(RunOptions.add_flags(parser))
 
     def run(self, args: Namespace) -> int:
-        from judgebench.api import run_with
+        from judgebench.api.running import run_with
 
         options = RunOptions(**RunOptions.flag_values(args))
         with redirect_stdout(sys.stderr):  # whatever a library prints must stay out of the results
