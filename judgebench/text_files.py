@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +16,9 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_EXPANSION = 200  # real text packs about tenfold; only enforced past 64 MB
 _CHUNK = 2**16
 _LEGACY = {"cp1252": "Windows-1252", "cp932": "Shift-JIS", "gb18030": "GBK"}
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_LEGACY]
+_READ = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_LEGACY]
+# Korean and Big5 are named so that they are refused, and not taken for one of the above.
+_KNOWN = [*_READ, "ascii", "cp949", "cp950"]
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -70,16 +72,15 @@ def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterato
 
     # chardet judges by the start of its input, where lines of ASCII would hide the rest.
     start, lines = file.read(512), iter(partial(file.readline, _CHUNK), b"")
-    data = start + next(lines, b"") + b"".join(islice(filterfalse(bytes.isascii, lines), 200))
-    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    data = start + next(lines, b"") + b"".join(islice((x for x in lines if not x.isascii()), 200))
+    found = chardet.detect(data, include_encodings=_KNOWN, compat_names=False)["encoding"]
     if found in _LEGACY and not data.isascii():
         warn(
             f"{path} is not UTF-8 and was read as {_LEGACY[found]}. "
             "If that is wrong, save it as UTF-8."
         )
     file.seek(0)
-    # Text with control codes looks binary to chardet, which then finds None.
-    with io.TextIOWrapper(file, "utf-8" if found in (None, "ascii") else found) as text:
+    with io.TextIOWrapper(file, found if found in _READ else "utf-8") as text:
         try:
             yield text
         except UnicodeDecodeError as error:

@@ -391,3 +391,15 @@ def test_the_csv_files_of_chinese_and_japanese_excel_are_read(text, encoding, na
 
 def test_utf_8_is_read_when_its_only_accent_comes_late():
     assert answers_in(("id,answer\n" + "1,plain text\n" * 30_000 + "2,é").encode())[-1] == "é"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("臺北是一個很大的城市", "cp950"),
+        ("서울은 한국의 수도입니다", "cp949"),
+    ],
+)
+def test_another_old_encoding_is_refused_and_not_graded_as_noise(judge, text, encoding):
+    Path("m.csv").write_bytes(f"question,answer\n{text}?,{text}\n".encode(encoding))
+    assert judge("single", "--answers", "m.csv").refused("m.csv:2", "Save the file as UTF-8")

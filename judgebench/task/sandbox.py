@@ -87,7 +87,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         _check_growth(operator, [left, right])
         return self._counted(super().call_binop(context, operator, left, right))
 
-    def concat(self, pieces: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(self, pieces: Iterable[str]) -> str:
         """Jinja joins the output of each block and macro with this."""
         kept, size = [], 0
         for piece in pieces:
