@@ -9,7 +9,6 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
 from jinja2.exceptions import SecurityError
-from jinja2.meta import find_undeclared_variables
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
@@ -52,9 +51,6 @@ class Sandbox(ImmutableSandboxedEnvironment):
             ) from None
         except (RecursionError, SyntaxError):
             raise InputError(f"{where}: {what} is nested too deeply.") from None
-
-    def variables_of(self, source: str) -> set[str]:
-        return find_undeclared_variables(self.parse(source))
 
     def own_text(self, source: str, value: str) -> str:
         """All that the template can write, with `value` in place of each expression."""
