@@ -224,6 +224,7 @@ def test_the_built_in_tasks_are_valid_and_fit_the_shipped_schema(cli):
         ("", "prompt={{ anser }}", "--set prompt: prompt.user"),
         ("upstream:\n  prompt: '{{ anser }}'", "version=2", "mine.yaml:3: prompt.user"),
         ("steps:\n  claims:\n    prompt: '{{ x }'", "version=2", "mine.yaml:4: line 1 of steps"),
+        ("prompt:\n  let:\n    x: anser | upper", "version=2", "mine.yaml:4: prompt.let.x"),
         ("parser: ratng", "parser.scale=[1,5]", "mine.yaml:2: there is no parser"),
         ("", "steps.claims.parser.mots=1", "--set steps.claims.parser.mots: the parser"),
         ("", "metrics.0=meen", "--set metrics.0: there is no aggregator"),

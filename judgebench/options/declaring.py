@@ -59,7 +59,7 @@ def option(
     return field(default=default, metadata={Option: (kind, section, help, flags, record)})
 
 
-@dataclass(eq=False)
+@dataclass
 class Options:
     """Every value is checked when it is given. `None` stands for the default."""
 
@@ -113,8 +113,7 @@ class Options:
         return shlex.join(w for one, value in recorded for w in one.kind.words(one.flag, value))
 
 
-@cache
-def declared(cls: type[Options]) -> dict[str, Option]:
+def _declared(cls: type[Options]) -> dict[str, Option]:
     """By name, in the order of `--help`: by section, and then a class's own before its bases'."""
     found = {}
     for one in fields(cls):
@@ -132,6 +131,10 @@ def declared(cls: type[Options]) -> dict[str, Option]:
         return _SECTIONS.index(one.section), one.default is not REQUIRED, order.index(one.name)
 
     return {one.name: one for one in sorted(found.values(), key=place)}
+
+
+# mypy does not know that a class is hashable.
+declared = cast(Callable[[type[Options]], dict[str, Option]], cache(_declared))
 
 
 def _add_flag(parser: _ActionsContainer, one: Option) -> None:
