@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from judgebench.records.transcripts import Turn, answer_in, answer_with_calls, o
 
 # An entry has attributes for these. Its other fields go into `fields`.
 _ATTRIBUTES = NAMES.keys() - {"context", "category", "image"}
+_Pair = tuple[str, str]
 _TABLE = re.compile(r"\.(csv|tsv|txt|xlsx)(\.gz)?$|^<DataFrame ", re.I)
 _LISTS_OF_REFERENCES = ("references", "reference_answers", "ground_truths")
 _FEWEST_WORDS_IN_A_SYSTEM_PROMPT = 3  # a column `system` often holds the name of a system
@@ -90,12 +91,13 @@ class EntryReader:
     columns: Columns
     kept: KeptColumns
     whole_conversations: bool = False
-    read_as: dict[tuple[str, str], None] = field(default_factory=dict)
+    read_as: dict[_Pair, None] = field(default_factory=dict)
     """Each field, with each column or path that was read as it."""
     unread: Counter[str] = field(default_factory=Counter)
     """How many parts of messages had no text, by their type."""
     open_ended: Places = field(default_factory=Places)
     """The conversations that go on after their last answer."""
+    _to_keep: dict[tuple[Any, ...], list[_Pair]] = field(default_factory=dict)
 
     def entry(self, row: Row) -> Entry:
         return _RowReader(self, row, self.columns.read(row)).entry()
@@ -110,6 +112,20 @@ class EntryReader:
             answers = _RowReader(self, row, found).listed_answers(may_have_turns)
         each = (replace(found, values={**found.values, "answer": one}) for one in answers)
         return [_RowReader(self, row, one).entry() for one in each]
+
+    def note(self, columns: Collection[str], read: Sequence[_Pair]) -> list[_Pair]:
+        """Note how a row was read. Returns the columns to keep beside that, each after its name."""
+        if (key := (*columns, *read)) not in self._to_keep:
+            self.read_as |= dict.fromkeys(read)
+            # The answer must never pass for another column, such as the key that it is checked by.
+            said = [path for name, path in read if name in ("answer", "messages")]
+            self._to_keep[key] = [
+                (name, column)
+                for column in columns
+                for name in self.kept.names_of(column, any(column == path for _, path in read))
+                if column not in said and name != "history"  # `sharing` makes that field
+            ]
+        return self._to_keep[key]
 
     def refuse_samples(self, row: Row, number: int) -> None:
         """Only the user's own answers can be graded as samples. Of any others, take the first."""
@@ -378,19 +394,15 @@ class _RowReader:
 
     def _read_other_fields(self) -> None:
         """Its context, category and image, the user's own fields, and the columns to keep."""
-        reader, own, paths = self._reader, self._entry.fields, self._paths
+        reader, data, own = self._reader, self._row.data, self._entry.fields
         given = {name: value for name, value in self._values.items() if name not in _ATTRIBUTES}
-        read = [(name, paths[name]) for name in (*self._read, *given)]
+        read = [(name, self._paths[name]) for name in (*self._read, *given)]
         read += [("question", column) for column in self._found.after_question]
-        reader.read_as |= dict.fromkeys(read)
-        off = self._columns.turned_off
-        # The answer must never pass for another column, such as the key that it is checked by.
-        said = [paths[name] for name in ("answer", "messages") if name in self._read]
-        others = {column: cell for column, cell in self._row.data.items() if column not in said}
-        kept = reader.kept.in_row(others, [path for _, path in read])
-        for name, value in (kept | given | dict.fromkeys(off - _ATTRIBUTES)).items():
+        kept = {name: data[column] for name, column in reader.note(data, read)}
+        for name, value in (kept | given).items():
             own[name] = value if value == value else None  # pandas writes NaN for an empty cell
-        own.pop("history", None)  # `sharing` makes this field from the messages
+        for name in self._columns.turned_off - _ATTRIBUTES:
+            own[name] = None
         if self._chat:
             reader.unread += self._chat.unread
             if self._chat.image and not own.get("image"):

@@ -194,11 +194,16 @@ class ItemLoader:
         return entries
 
     def _index(self, join: Join) -> _Index:
-        return {
-            normal_id(row.require(join.on)): self._task.kept.in_row(row.data)
-            | {name: row.data[name] for name in _FROM_A_JOIN if name in row.data}
-            for row in self._task.files.rows(join.source, [join.on])
-        }
+        index: _Index = {}
+        for row in self._task.files.rows(join.source, [join.on]):
+            index[normal_id(row.require(join.on))] = {
+                name: cell
+                for column, cell in row.data.items()
+                for name in (
+                    [column] if column in _FROM_A_JOIN else self._task.kept.names_of(column)
+                )
+            }
+        return index
 
     def _gap(self, item: Item, name: str, source: str) -> str:
         turns = len(item.answers.get(name, ()))

@@ -1,8 +1,8 @@
 """Which of a row's other columns a run keeps. A log may hold anything in the rest."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -18,14 +18,13 @@ from judgebench.task.usage import Usage, usage_of
 _FOR_READERS = ("caption", "goal", "rubric")
 
 
-@dataclass
+@dataclass(frozen=True)
 class KeptColumns:
     """The others are dropped as each row is read, so a run and its folder have the same ones."""
 
     usage: Usage
     has_plugin: bool = False
     """A plugin can read any column, without naming it in the task."""
-    _names: dict[tuple[str, bool], Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, variants: Sequence[CompiledTask]) -> "KeptColumns":
@@ -34,25 +33,19 @@ class KeptColumns:
         foreign = (n for kind in kinds for n, by in kind.items() if by != ["judgebench_plugins"])
         return cls(usage, not usage.components.isdisjoint(foreign))
 
-    def in_row(self, row: Mapping[str, Any], read: Collection[str] = ()) -> dict[str, Any]:
-        """The columns to keep. Those in `read` have already become fields, such as the answer."""
-        return {
-            name: value
-            for column, value in row.items()
-            for name in self.names_of(column, column in read)
-        }
-
     def names_of(self, column: str, is_read: bool = False) -> Sequence[str]:
-        """The names under which it is kept. A task may write `User Tier` as `user_tier`."""
-        if (names := self._names.get((column, is_read))) is None:
-            plain = column_name(column)
-            names = [name for name in dict.fromkeys((column, plain)) if name in self.usage.columns]
-            if not is_read and plain in _FOR_READERS:
-                names.append(plain)
-            elif not (is_read or names or is_secret_name(column)):
-                names += [column] if self.has_plugin or self.usage.shows_all else []
-            self._names[column, is_read] = names
-        return names
+        """The names under which it is kept. A task may write `User Tier` as `user_tier`.
+
+        One that `is_read` as a field, such as the reference, is kept only if the task names it.
+        """
+        plain = column_name(column)
+        names = [name for name in dict.fromkeys((column, plain)) if name in self.usage.columns]
+        if is_read:
+            return names
+        if plain in _FOR_READERS:
+            return [*names, plain]
+        takes_any = self.has_plugin or self.usage.shows_all
+        return names or ([column] if takes_any and not is_secret_name(column) else [])
 
     def to_save(self, item: Item) -> Item:
         """A task that names `meta.topic` has no use for `meta.headers.Authorization`."""

@@ -47,17 +47,13 @@ class SourceFile:
         duplicates, times_answered = Places(), Counter[str]()
         unit = "row" if self.source in self._task.files.memory else "line"
         for id_, entry in self._identified(known):
-            if self._samples:
-                times_answered[id_] += 1
-            if (sample := times_answered[id_] or 1) > len(self.tables):
-                continue
-            if earlier := self.tables[sample - 1].get(id_):
-                duplicates.add(
-                    f"{entry.where}: id {entry.id} is a duplicate of {unit} {earlier.line}"
-                )
-            else:
+            sample = times_answered[id_] = times_answered.get(id_, 0) + 1
+            if sample <= len(self.tables):
                 self.tables[sample - 1][id_] = entry
                 self._task.thinking.note(model, entry.answers or ())
+            elif not self._samples:
+                first = f"{unit} {self.tables[0][id_].line}"
+                duplicates.add(f"{entry.where}: id {entry.id} is a duplicate of {first}")
         advice = "Keep one row for each id, and one model in each file."
         if self._columns.has_answers:
             advice += " If these are several answers of one model, add --samples N."
