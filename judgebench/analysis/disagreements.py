@@ -33,6 +33,8 @@ def disagreements(
         row: dict[str, Any] = {"id": case.id, "turn": case.turn, "model": judged.model}
         row |= {"sample": judged.sample} if judged.sample else {}
         row |= {"opponent": judged.opponent} if judged.opponent else {}
+        if judged.opponent_sample not in (0, judged.sample):
+            row["opponent_sample"] = judged.opponent_sample
         if one.kind == "criterion":
             number = int(judged.criterion)
             row["criterion"] = checklist_of(case)[number - 1].description

@@ -1,7 +1,7 @@
 """Line up a judge's outcomes with the labels. Everything that compares the two starts here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import combinations
@@ -82,11 +82,11 @@ def outcomes_of(case: Judgment) -> Iterator[Outcome]:
 
 
 def as_labels(
-    judgments: Iterable[Judgment], are_by_people: bool, prefer_scores: bool = False
+    judgments: Iterable[Judgment], are_by_people: bool, unwanted: Collection[Kind] = ()
 ) -> list[Outcome]:
     """The verdict of each judgment, as labels for another judge.
 
-    `prefer_scores` takes the score of a case that has a class too.
+    A case may have a score beside its class or checklist. That is used if those are `unwanted`.
     """
     labels = []
     for case in judgments:
@@ -94,7 +94,7 @@ def as_labels(
             failed = _outcome(case, "score", None, case.models[-1])
             labels.append(replace(failed, status="failed", note=case.error or ""))
         said = list(outcomes_of(case))
-        kind = said and said[-1 if prefer_scores and case.choice else 0].kind
+        said = [x for x in said if x.kind not in unwanted] or said
         note = "".join(call.reply or "" for call in case.calls) if are_by_people else ""
         # Another checklist may have the same criteria in another order, so give their texts.
         criteria = Criterion.listed_in(case.item) if case.item and is_checklist(case) else ()
@@ -103,7 +103,7 @@ def as_labels(
         labels += (
             replace(x, criterion=texts.get(x.criterion, x.criterion), note=note, where=where)
             for x in said
-            if x.kind == kind
+            if x.kind == said[0].kind
         )
     return labels
 

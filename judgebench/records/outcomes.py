@@ -70,7 +70,10 @@ class Outcome:
     def worded(self, value: Any) -> str:
         """A value of this kind, for people to read."""
         if self.kind == "winner":
-            return {1: self.model, 0: self.opponent}.get(value, "tie")
+            sides = {1: self.model, 0: self.opponent}
+            if self.model == self.opponent:
+                sides = {1: f"sample {self.sample}", 0: f"sample {self.opponent_sample}"}
+            return sides.get(value, "tie")
         if self.kind == "criterion":
             return "met" if value else "not met"
         return f"{value:g}" if self.kind == "score" else str(value)

@@ -27,9 +27,7 @@ def shortfall(task: JudgedTask, max_failures: float) -> str | None:
         )
     lacking = [judgment for judgment in judgments if not judgment.ok]
     shares = [(task.name, len(lacking), total)]
-    if (
-        not task.compiled.spec.cases
-    ):  # with its own cases, a task tests the judge
+    if not task.compiled.spec.cases:  # with its own cases, a task tests the judge
         totals = _by_model(judgments)
         shares += [
             (f"{m} in {task.name}", n, totals[m]) for m, n in _by_model(lacking).most_common()

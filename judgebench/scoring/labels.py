@@ -6,11 +6,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import groupby
 
-from judgebench.analysis.label_join import as_labels
+from judgebench.analysis.label_join import as_labels, is_checklist
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.label_values import Polarity, class_in, yes_or_no
-from judgebench.records.outcomes import Outcome
+from judgebench.records.outcomes import Kind, Outcome
 from judgebench.records.rows import column_name, normal_id, text_id
 from judgebench.records.rubrics import Class, Criterion
 from judgebench.scoring.judged_task import JudgedTask
@@ -32,8 +32,12 @@ def add_labels(
     reporter: Reporter,
 ) -> None:
     """Put the labels of `sources` on the tasks' cases, in place of any that came with the data."""
-    prefer_scores = not any(case.choice for task in tasks for case in task.judgments)
-    given = [(source, _labels_in(source, prefer_scores, len(sources) > 1)) for source in sources]
+    unwanted: list[Kind] = []
+    if not any(case.choice for task in tasks for case in task.judgments):
+        unwanted.append("class")
+    if not any(is_checklist(case) for task in tasks for case in task.judgments):
+        unwanted.append("criterion")
+    given = [(source, _labels_in(source, unwanted, len(sources) > 1)) for source in sources]
     wanted = [x for x in given if any(fnmatchcase(y.rater, raters or "*") for y in x[1])]
     by_task: defaultdict[int, list[_Placed]] = defaultdict(list)
     for source, everything in wanted or given:
@@ -56,10 +60,10 @@ def add_labels(
         _attach(task, _without_repeats(by_task[id(task)], reporter))
 
 
-def _labels_in(source: Source, prefer_scores: bool, is_one_of_many: bool) -> list[Outcome]:
+def _labels_in(source: Source, unwanted: list[Kind], is_one_of_many: bool) -> list[Outcome]:
     labels, run = source.recorded.labels, str(source.path)
     if labels is None:
-        labels = as_labels(source.recorded.judgments, source.recorded.are_votes, prefer_scores)
+        labels = as_labels(source.recorded.judgments, source.recorded.are_votes, unwanted)
     unnamed = run if is_one_of_many else ""  # so that two files are not taken for one rater
     return [replace(label, run=run, rater=label.rater or unnamed) for label in labels]
 

@@ -168,8 +168,8 @@ def _judgment(row: Row, said: list[Outcome]) -> Judgment:
     if not said:
         return replace(case, status="missing", error="the row has no score")
     first = said[0]
-    numbers = {x.criterion: _number(x.value) for x in said}
-    numbers |= {x.criterion: yes_or_no(x.value) for x in said if numbers[x.criterion] is None}
+    words = {x.criterion: yes_or_no(x.value) for x in said if x.criterion}
+    numbers = words | {x.criterion: n for x in said if (n := _number(x.value)) is not None}
     scores = {name: float(number) for name, number in numbers.items() if number is not None}
     reading: Any = scores.get("", scores)
     if first.kind == "class" or (not scores and not is_empty(row.get("label"))):

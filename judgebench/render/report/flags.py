@@ -58,9 +58,7 @@ def _worded(label: Outcome, needs_model: bool) -> Iterator[str]:
             filter(None, (label.model * needs_model, label.criterion, f"{label.value:.4g}"))
         )
     elif label.kind == "winner" and label.opponent:
-        first, second = label.model, label.opponent
-        if first == second:
-            first, second = f"sample {label.sample}", f"sample {label.opponent_sample}"
+        first, second = label.worded(1), label.worded(0)
         yield {1: f"{first} over {second}", 0: f"{second} over {first}"}.get(
             label.value, f"tie between {first} and {second}"
         )
