@@ -14,7 +14,7 @@ import pytest
 import judgebench
 from judgebench.render.report import analyses, choice
 from judgebench.testing import ScriptedJudge
-from support.files import answers_file, write_jsonl
+from support.files import answers_file, read_jsonl, write_jsonl
 from support.replay import run
 
 
@@ -227,3 +227,13 @@ def test_votes_on_pairs_can_disagree_with_answers_that_were_scored_alone():
         if case.get("disagrees")
     }
     assert flagged == {("1", "a"), ("1", "b"), ("2", "a"), ("2", "b")}
+
+
+def test_the_report_flags_the_cases_that_agree_lists():
+    scored("run", 4, a=lambda n: 7)
+    rows = ({"id": n, "score": score} for n, score in enumerate((7, 8, 6.5, 1)))
+    labels = write_jsonl("labels.jsonl", rows)
+    judgebench.agree("run", labels=labels, cases="cases.jsonl", quiet=True)
+    questions = questions_in(page_of("run", labels=labels))
+    flagged = {one["id"] for one in questions if one["cases"][0].get("disagrees")}
+    assert flagged == {row["id"] for row in read_jsonl("cases.jsonl")} == {"1", "2", "3"}

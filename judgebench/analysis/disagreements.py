@@ -55,17 +55,16 @@ def disagreements(
 
 
 def _values(one: Compared) -> dict[str, Any]:
+    ours = one.judged.value
     if one.kind == "class":  # classes have no distance, so use the share of labels that differ
         pairs = zip(one.votes, one.matches, strict=True)
         wrong = [str(vote) for vote, is_right in pairs if not is_right]
-        ours, theirs = one.judged.value, max(wrong, key=wrong.count)
-        difference = len(wrong) / len(one.votes)
-    else:
-        unit = 100 if one.kind == "winner" else 1
-        ours, theirs = unit * one.judged.value, unit * fmean(one.votes)
-        difference = round(ours - theirs, 9)
-    winner = {"winner": one.judged.winner} if one.kind == "winner" else {}
-    return winner | {"judge_value": ours, "label_value": theirs, "difference": difference}
+        commonest, share = max(wrong, key=wrong.count), len(wrong) / len(one.votes)
+        return {"judge_value": ours, "label_value": commonest, "difference": share}
+    winner, unit = ({"winner": one.judged.winner}, 100) if one.kind == "winner" else ({}, 1)
+    ours, theirs = unit * ours, unit * fmean(one.votes)
+    values = {"judge_value": ours, "label_value": theirs, "difference": round(ours - theirs, 9)}
+    return winner | values
 
 
 def _answer(sources: Sequence[Judgment], model: str) -> str | None:

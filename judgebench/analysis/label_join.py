@@ -264,10 +264,9 @@ def _battles(judgments: Sequence[Judgment], with_unlabelled: bool) -> Iterator[C
                 yield _voted(judged, (case,))
     for answers in alone.values():
         for first, second in combinations(answers.values(), 2):
-            judged = (with_unlabelled or first.labels) and _duel(
-                first, second, *first.models, *second.models
-            )
-            if judged:
+            if not (with_unlabelled or first.labels):
+                continue
+            if judged := _duel(first, second, *first.models, *second.models):
                 found = _voted(judged, (first, second))
                 # Each model's n-th answer meets the others' n-th, unless a vote pairs them.
                 is_usual = (first.sample or 1) == (second.sample or 1)

@@ -93,7 +93,7 @@ def _by_task(
     for task in tasks:
         name = task.compiled.spec.name
         own = [x for x in labels if source.plain_name(x.task) == name] if is_named else labels
-        if any(label.ok for label in own):
+        if own:
             yield task, own
 
 
@@ -120,7 +120,8 @@ class _Places:
             for answer in self._answers(case):
                 self._cases[case.id, case.turn, answer].append(case)
         found = {index: placed for index, x in enumerate(labels) if (placed := self._place(x))}
-        if any(label.ok for label, _ in found.values()):
+        has_only_notes = not any(label.ok for label in labels)
+        if has_only_notes or any(label.ok for label, _ in found.values()):
             return found
         case, label = self._judgments[0], labels[0]
         theirs = " and ".join(filter(None, (label.model, label.opponent)))
@@ -245,7 +246,7 @@ class _Values:
 
     def _score(self, label: Outcome) -> float:
         value, name = label.value, column_name(label.criterion)
-        scale = self._scales.get(name)
+        scale: tuple[float, float] | None = self._scales.get(name)
         if not name and len(self._scales) < 2:
             scale = next(iter(self._scales.values()), self._task.scale)
         if not _is_number(value):
