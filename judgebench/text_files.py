@@ -17,8 +17,9 @@ MAX_EXPANSION = 200  # real text packs about tenfold; only enforced past 64 MB
 _CHUNK = 2**16
 _LEGACY = {"cp1252": "Windows-1252", "cp932": "Shift-JIS", "gb18030": "GBK"}
 _READ = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_LEGACY]
-# Korean and Big5 are named so that they are refused, and not taken for one of the above.
-_KNOWN = [*_READ, "ascii", "cp949", "cp950"]
+# Other scripts are named so that they are refused, and not taken for one of the above.
+# mac-cyrillic also catches cp1251, which itself would take some short Windows-1252 files.
+_KNOWN = [*_READ, "ascii", "cp949", "cp950", "mac-cyrillic", "cp1253", "cp1255", "cp1256"]
 
 
 def open_bytes(path: Path) -> IO[bytes]:
