@@ -77,7 +77,9 @@ class Grader:
         given = RewardBatch(self._run, self._weights, prompts, completions, columns)
         if not given.rows:
             return []
-        job = self._finished(self._job(given.rows, samples=None, allow_missing=True))
+        job = self._finished(
+            self._job(given.rows, one_model=True, samples=None, allow_missing=True)
+        )
         judgments = self._checked_judgments(job)
         _, [task] = job.unscored()
         task.judgments = [judgment for judgment in judgments if judgment.status != "missing"]
@@ -101,7 +103,7 @@ class Grader:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.close)
 
-    def _job(self, rows: Any, **changes: Any) -> Job:
+    def _job(self, rows: Any, one_model: bool = False, **changes: Any) -> Job:
         """Read the rows and try the prompts. This makes no call."""
         self._runner.check_open()
         if isinstance(rows, list | tuple | dict) and not rows:
@@ -116,7 +118,7 @@ class Grader:
         memory |= options.memory
         tasks = [replace(t, files=t.files.with_rows(memory, reporter)) for t in run.tasks]
         run = replace(run, options=options, reporter=reporter, tasks=tasks)
-        return self._runner.job(make_plan(run, only_answered=True))
+        return self._runner.job(make_plan(run, only_answered=True, one_model=one_model))
 
     def _finished(self, job: Job) -> Job:
         ended = self._runner.start(job)

@@ -4,7 +4,6 @@ A closing tag with no opening tag ends thinking only if the prompt opened it, or
 that habit. Otherwise any answer could hide its own start from the judge.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,8 +20,6 @@ from judgebench.records.thinking import (
     starts_with_tag,
 )
 from judgebench.records.transcripts import Transcript, Turn, answer_in
-
-_SAMPLE_NUMBER = re.compile(r"#[0-9]+\Z")
 
 
 def after_thinking(text: str) -> str:
@@ -52,6 +49,8 @@ class Thinking:
     """Learns each model's habit from all of its answers, and then leaves its thinking out."""
 
     def __init__(self) -> None:
+        self.model_of: dict[str, str] = {}
+        """Where a model's answers go under several names, the model of each name."""
         self._habits = defaultdict[str, _Habit](_Habit)
         self._dropped, self._unfinished, self._kept = Counter[str](), Counter[str](), Counter[str]()
 
@@ -59,7 +58,7 @@ class Thinking:
         """A conversation counts once, however many turns it has."""
         if not answers or not answers[-1].strip():
             return
-        habit = self._habits[_SAMPLE_NUMBER.sub("", model)]
+        habit = self._habits[self.model_of.get(model, model)]
         habit.answers += 1
         if opening := missing_opening(answers[-1]):
             habit.unopened[opening] += 1
@@ -68,7 +67,7 @@ class Thinking:
 
     def habit(self, model: str) -> str:
         """The tag that most of its answers only close, as when its chat template opens it."""
-        habit = self._habits[_SAMPLE_NUMBER.sub("", model)]
+        habit = self._habits[self.model_of.get(model, model)]
         usual = (tag for tag, number in habit.unopened.items() if 2 * number > habit.answers)
         return next(usual, "") if len(habit.distinct) > 1 else ""
 

@@ -29,10 +29,17 @@ class Plan:
     early_stops: Sequence[EarlyStopping] = ()
 
 
-def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = False) -> Plan:
-    """With `placeholders`, two made-up models answer, which is enough to see the prompts."""
+def make_plan(
+    run: RunSetup, placeholders: bool = False, only_answered: bool = False, one_model: bool = False
+) -> Plan:
+    """With `placeholders`, two made-up models answer, which is enough to see the prompts.
+
+    With `one_model`, all the answers files are the work of one model.
+    """
     options, store = run.options, Store()
-    tasks = [_load(run, setup, store, placeholders, only_answered) for setup in run.tasks]
+    tasks = [
+        _load(run, setup, store, placeholders, only_answered, one_model) for setup in run.tasks
+    ]
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
     stops = [
         EarlyStopping(one.task, one.judgments, options.seed, options.max_failures)
@@ -53,7 +60,12 @@ def make_plan(run: RunSetup, placeholders: bool = False, only_answered: bool = F
 
 
 def _load(
-    run: RunSetup, setup: TaskSetup, store: Store, placeholders: bool, only_answered: bool
+    run: RunSetup,
+    setup: TaskSetup,
+    store: Store,
+    placeholders: bool,
+    only_answered: bool,
+    one_model: bool,
 ) -> LoadedTask:
     options, spec = run.options, setup.compiled.spec
     files = options.answer_files or ({} if run.model else named_files(spec.answers.files))
@@ -76,6 +88,10 @@ def _load(
         samples=options.samples,
         only_answered=only_answered,
     )
+    for model, number in product(files, range(1, (options.samples or 0) + 1)):
+        loader.thinking.model_of[sample_name(model, number)] = model
+    if one_model:
+        loader.thinking.model_of = dict.fromkeys(files, "")
     loaded = loader.load(files, options.limit, options.ids, options.allow_missing, theirs)
     stored = Items(store)
     items = list(map(stored.add, _made_ready(loaded, run, setup, store, loader.thinking)))
