@@ -152,7 +152,7 @@ class Battles(Cases):
 
     def first_points(self) -> np.ndarray:
         preference = self._answers.preference[self._first]
-        return np.where(np.isnan(preference), self._outcome / 2, 1 - preference)
+        return np.asarray(np.where(np.isnan(preference), self._outcome / 2, 1 - preference))
 
     def points(self, model: str) -> np.ndarray:
         points = self.first_points()
@@ -161,8 +161,8 @@ class Battles(Cases):
     @property
     def winner(self) -> np.ndarray:
         first, second = self.sides()
-        names = np.array([*self.models, TIE], object)
-        return np.asarray(names[np.choose(self._outcome, (second, -1, first))])
+        winners = np.array(self.models, object)[np.where(self._outcome == _WON, first, second)]
+        return np.where(self._outcome == _TIED, TIE, winners)
 
     @property
     def strength(self) -> np.ndarray:
@@ -200,7 +200,7 @@ class Battles(Cases):
 
     def statuses(self) -> np.ndarray:
         first, second = self._answers.status[self._first], self._answers.status[self._second]
-        return np.where(first == 0, second, first)
+        return np.asarray(np.where(first == 0, second, first))
 
     def unscored(self) -> np.ndarray:
         is_unscored = self._answers.fact(Cases.unscored)
