@@ -30,7 +30,7 @@ class Store:
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        self._lock, self._table_numbers = threading.Lock(), count()
+        self._lock, self._numbers = threading.Lock(), count()
         weakref.finalize(self, self._database.close)
         self._database.executescript(
             f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -{_CACHE_KILOBYTES};"
@@ -39,7 +39,8 @@ class Store:
 
     def add(self, data: bytes) -> int:
         """Returns its key."""
-        key: int = self.sql("INSERT INTO blobs VALUES (?) RETURNING rowid", data)[0][0]
+        key = next(self._numbers)
+        self.sql("INSERT INTO blobs (rowid, value) VALUES (?, ?)", key, data)
         return key
 
     def get(self, key: int) -> bytes:
@@ -47,7 +48,7 @@ class Store:
         return data
 
     def new_table(self) -> str:
-        name = f"table_{next(self._table_numbers)}"
+        name = f"table_{next(self._numbers)}"
         self.sql(f"CREATE TABLE {name} (id BLOB UNIQUE, value BLOB)")
         return name
 
