@@ -13,8 +13,8 @@ from textwrap import wrap
 from typing import Any, NamedTuple, TextIO
 
 from judgebench.errors import one_line
+from judgebench.files import replacing
 from judgebench.records.figures import Cell, Heading, Table, decimal_places
-from judgebench.storage import replacing
 from judgebench.terminal import printable
 
 _LATEX = {

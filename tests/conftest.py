@@ -5,7 +5,7 @@ import pytest
 from judgebench.cli import main
 from judgebench.data import downloads
 from judgebench.engine import flow
-from judgebench.storage import cache_folder
+from judgebench.files import cache_folder
 from support.commands import Outcome
 from support.files import DATA
 from support.servers import ChatServer

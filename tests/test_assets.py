@@ -16,8 +16,8 @@ import pytest
 from judgebench import InputError
 from judgebench.data import downloads
 from judgebench.data.assets import AssetStore
+from judgebench.files import cache_folder
 from judgebench.hooks.registry import Registry
-from judgebench.storage import cache_folder
 from judgebench.task.catalog import Catalog
 from judgebench.task.spec import Asset
 from judgebench.terminal import Reporter

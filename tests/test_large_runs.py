@@ -86,7 +86,7 @@ def test_one_huge_answer_among_many_is_refused_before_any_call(judge, server):
 def test_answers_and_replies_are_not_in_memory_even_behind_a_slow_call(
     traced, holds_first, monkeypatch
 ):
-    monkeypatch.setattr("judgebench.data.store._RECENT_ITEMS", 8)
+    monkeypatch.setattr("judgebench.store._RECENT_ITEMS", 8)
     text = "w" * 50_000  # 400 of these are 20 MB
     rows = ({"id": n, "question": f"Question {n}?", "answer": f"{n} {text}"} for n in range(400))
     file, judge = write_jsonl("mine.jsonl", rows), Forgetful(400, text, holds_first)

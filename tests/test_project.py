@@ -15,15 +15,15 @@ from support.files import ROOT
 # From the bottom up. A part may import those before it, but not its neighbours in one set.
 LAYERS = [
     {"errors"},
-    {"terminal", "storage", "text_files"},
+    {"terminal", "files", "text_files"},
     {"stats"},
     {"records"},
-    {"hooks", "table_writers"},
+    {"hooks", "store", "table_writers"},
     {"task", "engine"},
     {"data"},
     {"options"},
     {"analysis"},
-    {"store"},
+    {"saved"},
     {"scoring"},
     {"render"},
     {"runner"},
@@ -102,7 +102,16 @@ def test_no_benchmark_is_named_in_the_core():
 def test_built_in_plugins_know_nothing_of_how_a_run_is_kept_or_carried_out():
     for path in ROOT.glob("plugins/**/*.py"):
         used = {name.split(".")[1] for name in imports(path) if name.startswith("judgebench.")}
-        assert not used & {"engine", "store", "scoring", "render", "runner", "tuning", "cli"}, path
+        assert not used & {
+            "engine",
+            "store",
+            "saved",
+            "scoring",
+            "render",
+            "runner",
+            "tuning",
+            "cli",
+        }, path
 
 
 def test_examples_use_only_the_public_api():

@@ -20,9 +20,9 @@ from judgebench.options import (
 )
 from judgebench.options.declaring import takes
 from judgebench.records.arguments import many
+from judgebench.saved.judgment_files import Openable, Source
+from judgebench.saved.run_files import REPORT
 from judgebench.scoring import commands, comparison
-from judgebench.store.judgment_files import Openable, Source
-from judgebench.store.run_files import REPORT
 
 
 @takes(ScoreOptions)

@@ -13,14 +13,14 @@ from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
 from judgebench.records.results import MetricRow, Summary, is_row_of
 from judgebench.render.text import as_html, as_text
+from judgebench.saved.judgment_files import Openable
+from judgebench.saved.run_files import read_manifest
 from judgebench.scoring import deciding
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.gates import Gate, gate_sentence
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.worst_cases import failed_cases, worst_cases
-from judgebench.store.judgment_files import Openable
-from judgebench.store.run_files import read_manifest
 from judgebench.terminal import printable
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from judgebench.options.declaring import takes
 from judgebench.records.results import Summary
 from judgebench.runner.compiling import compile_run
 from judgebench.runner.execution import execute
-from judgebench.store.judgment_files import Source
-from judgebench.store.run_files import JUDGMENTS
+from judgebench.saved.judgment_files import Source
+from judgebench.saved.run_files import JUDGMENTS
 from judgebench.terminal import Reporter
 
 

@@ -36,7 +36,7 @@ class Export(Command):
     def run(self, args: Namespace) -> int:
         from judgebench.data.rows import stem
         from judgebench.records.cases import in_order
-        from judgebench.store.judgment_files import open_source
+        from judgebench.saved.judgment_files import open_source
 
         reporter = Reporter()
         registry = Registry(reporter.warn)

@@ -26,8 +26,8 @@ class Fetch(Command):
         from judgebench.data.assets import AssetStore
         from judgebench.data.images import ImageLoader
         from judgebench.data.items import ItemLoader
-        from judgebench.data.store import Store
         from judgebench.data.task_files import TaskFiles
+        from judgebench.store import Store
         from judgebench.task.catalog import Catalog, asset_folders
         from judgebench.task.checking import checked, resolved
 

@@ -28,7 +28,7 @@ class Init(Command):
         )
 
     def run(self, args: Namespace) -> int:
-        from judgebench.storage import replacing, write_json
+        from judgebench.files import replacing, write_json
         from judgebench.task.schema import task_schema
 
         if not re.fullmatch(r"[a-z][a-z0-9_]*", args.name):

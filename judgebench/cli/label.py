@@ -25,7 +25,7 @@ class Label(Command):
     def run(self, args: Namespace) -> int:
         from filelock import FileLock, Timeout
 
-        from judgebench.store.run_files import LABELS, safe_name
+        from judgebench.saved.run_files import LABELS, safe_name
 
         options = LabelOptions(**LabelOptions.flag_values(args))
         folder = Path(options.folder).expanduser()
@@ -55,8 +55,8 @@ class Label(Command):
 
 def _sheet(folder: Path, path: Path, options: LabelOptions) -> "LabelSheet":
     from judgebench.render.labelling.sheet import LabelSheet
+    from judgebench.saved.run_files import MANIFEST, read_manifest
     from judgebench.scoring.opened_sources import OpenedSources
-    from judgebench.store.run_files import MANIFEST, read_manifest
 
     def fingerprint() -> object:
         return read_manifest(folder).get("fingerprint") if (folder / MANIFEST).exists() else None

@@ -24,9 +24,9 @@ def add_flags(parser: _ActionsContainer) -> None:
 
 
 def print_results(results: "Results", args: Namespace) -> None:
+    from judgebench.files import encoded, replacing
     from judgebench.render import text as table
     from judgebench.scoring.gates import gate_sentence
-    from judgebench.storage import encoded, replacing
 
     if args.json:
         print(json.dumps(results.to_json(), indent=1))

@@ -35,10 +35,10 @@ class Table(Command):
         add("--force", action="store_true", help="replace the file if it exists")
 
     def run(self, args: Namespace) -> int:
+        from judgebench.files import replacing
         from judgebench.render.leaderboard import written
         from judgebench.scoring.leaderboard import leaderboard
         from judgebench.scoring.opened_sources import OpenedSources
-        from judgebench.storage import replacing
 
         path = Path(args.output).expanduser() if args.output else None
         if path and path.exists() and not args.force:

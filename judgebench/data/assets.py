@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from judgebench.errors import InputError
-from judgebench.storage import cache_folder, replacing, sha256_of
+from judgebench.files import cache_folder, replacing, sha256_of
 from judgebench.task.spec import Asset
 from judgebench.terminal import Reporter
 from judgebench.text_files import open_bytes

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from judgebench.data.store import Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError
 from judgebench.records.cases import Item
 from judgebench.records.messages import Image
+from judgebench.store import Store
 
 _SIGNATURES = {
     b"\xff\xd8\xff": "image/jpeg",

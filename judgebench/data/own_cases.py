@@ -10,7 +10,6 @@ from judgebench.data.chats import is_chat
 from judgebench.data.columns import Columns
 from judgebench.data.entries import EntryReader, Places
 from judgebench.data.kept_columns import KeptColumns
-from judgebench.data.store import ById
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import TIE, Item
@@ -18,6 +17,7 @@ from judgebench.records.label_values import class_in
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id
 from judgebench.records.rubrics import classes_of
+from judgebench.store import ById
 from judgebench.task.usage import Usage, usage_of_expression
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry, EntryReader, Places
 from judgebench.data.nested_rows import unnested
-from judgebench.data.store import ById
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
 from judgebench.records.rows import NAMES, Row, column_name, find_column, text_id
+from judgebench.store import ById
 from judgebench.task.usage import Usage, own_variables
 
 Known = Mapping[str, Entry]

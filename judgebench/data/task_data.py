@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from judgebench.data.kept_columns import KeptColumns
-from judgebench.data.store import Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError
 from judgebench.hooks.formats import Format
+from judgebench.store import Store
 from judgebench.task.filters import Unmet
 from judgebench.task.sandbox import Sandbox, explained
 from judgebench.task.spec import TaskSpec

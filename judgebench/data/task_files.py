@@ -13,8 +13,8 @@ from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.memory import MemoryRows
 from judgebench.data.rows import read_rows
 from judgebench.errors import InputError, suggest
+from judgebench.files import sha256_of
 from judgebench.records.rows import Row
-from judgebench.storage import sha256_of
 from judgebench.task.spec import Asset
 from judgebench.task.usage import Usage
 from judgebench.task.yaml_file import parse_yaml

@@ -6,13 +6,13 @@ from itertools import islice
 from judgebench.data import sharing
 from judgebench.data.chats import in_turns, messages_in
 from judgebench.data.entries import Entry
-from judgebench.data.store import ById
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError
 from judgebench.records.cases import Item, Judgment
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import Row
 from judgebench.records.transcripts import answer_in
+from judgebench.store import ById
 
 _BATCH = 2_000
 

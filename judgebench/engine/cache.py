@@ -17,8 +17,8 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from judgebench.errors import InputError, JudgebenchError
+from judgebench.files import cache_folder
 from judgebench.records.messages import Reply, Request
-from judgebench.storage import cache_folder
 
 FORMAT = 1
 FILE_NAME = "replies.sqlite"

@@ -13,10 +13,10 @@ from judgebench.runner import generation, resuming
 from judgebench.runner.compiling import RunSetup
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.runner.runner import Runner
-from judgebench.store import run_files
-from judgebench.store.judgment_files import Source
-from judgebench.store.judgment_log import JudgmentLog
-from judgebench.store.run_folder import RunFolder
+from judgebench.saved import run_files
+from judgebench.saved.judgment_files import Source
+from judgebench.saved.judgment_log import JudgmentLog
+from judgebench.saved.run_folder import RunFolder
 from judgebench.terminal import indented
 
 _MANY_JUDGMENTS = 50_000

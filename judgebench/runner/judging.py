@@ -9,7 +9,6 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from judgebench.data.store import ById, Store
 from judgebench.data.visible import Thinking
 from judgebench.engine.batch import Batches, pending_keys, refuse_if_pending
 from judgebench.engine.driver import Engine
@@ -22,7 +21,8 @@ from judgebench.runner import generation
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of
-from judgebench.store.judgment_log import JudgmentLog
+from judgebench.saved.judgment_log import JudgmentLog
+from judgebench.store import ById, Store
 
 Tag = tuple[int, LoadedTask, Case]
 

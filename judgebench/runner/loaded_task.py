@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, combinations, product
 from typing import Any
 
-from judgebench.data.store import Items, Layout, in_memory
 from judgebench.errors import InputError, counted
 from judgebench.hooks.protocol import Steps, judged
 from judgebench.records.cases import Case, Item, Judgment, natural_order
 from judgebench.records.rows import normal_id
 from judgebench.runner.compiling import TaskSetup
+from judgebench.store import Items, Layout, in_memory
 from judgebench.task.compiled import Metrics
 from judgebench.task.spec import TaskSpec
 

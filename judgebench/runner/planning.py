@@ -7,7 +7,6 @@ from itertools import product
 
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
-from judgebench.data.store import Items, Store
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
 from judgebench.options.kinds import named_files
@@ -17,6 +16,7 @@ from judgebench.runner import generation, pitfalls, rehearsal
 from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.store import Items, Store
 from judgebench.task.checking import blamed_on
 from judgebench.task.spec import TaskSpec
 

@@ -17,7 +17,7 @@ from judgebench.runner.compiling import TaskSetup
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.planning import Plan
 from judgebench.runner.rehearsal import sends_the_same
-from judgebench.store.versions import versions
+from judgebench.saved.versions import versions
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.layers import VARIANTS
 from judgebench.task.spec import Prompt, TaskSpec

@@ -13,8 +13,8 @@ from judgebench.engine.cache import FILE_NAME
 from judgebench.engine.tally import Tally
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
-from judgebench.store.run_files import safe_name
-from judgebench.store.run_folder import (
+from judgebench.saved.run_files import safe_name
+from judgebench.saved.run_folder import (
     Fingerprint,
     RunFolder,
     has_ended_on_other_input,

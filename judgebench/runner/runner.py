@@ -26,13 +26,13 @@ from judgebench.runner.estimate import Estimator
 from judgebench.runner.judging import Judging
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import provenance_of, tests_of_judges
+from judgebench.saved.judgment_files import of_a_run
+from judgebench.saved.judgment_log import JudgmentLog
+from judgebench.saved.run_files import read_replies
 from judgebench.scoring.completeness import counts_of
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.results import Rules, add_own_figures, complete
 from judgebench.scoring.same_questions import mark_same_questions
-from judgebench.store.judgment_files import of_a_run
-from judgebench.store.judgment_log import JudgmentLog
-from judgebench.store.run_files import read_replies
 
 Work = Coroutine[Any, Any, None]
 

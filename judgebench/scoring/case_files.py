@@ -9,9 +9,9 @@ from judgebench.records.arguments import PathLike
 from judgebench.records.cases import natural_order
 from judgebench.records.figures import Table
 from judgebench.records.results import Summary
+from judgebench.saved import run_files
+from judgebench.saved.judgment_files import Source
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.store import run_files
-from judgebench.store.judgment_files import Source
 from judgebench.table_writers import write_csv, write_json_lines
 
 Row = dict[str, Any]

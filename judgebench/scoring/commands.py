@@ -9,13 +9,13 @@ from judgebench.analysis.label_join import by_kind_of_label, by_raters, join
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.arguments import PathLike
 from judgebench.records.results import Summary
+from judgebench.saved.run_files import LABELS
 from judgebench.scoring import case_files
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.results import add_own_figures
 from judgebench.scoring.side_by_side import SideBySide, by_name, warn_of_mismatch
-from judgebench.store.run_files import LABELS
 
 
 def score(opened: OpenedSources) -> Summary:

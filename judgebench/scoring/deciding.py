@@ -11,10 +11,10 @@ from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.results import GateOutcome, MetricRow, Summary
+from judgebench.saved import format_1
 from judgebench.scoring.completeness import group_shortfall, shortfall
 from judgebench.scoring.gates import Condition
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.store import format_1
 
 _MOST_NAMED = 20
 

@@ -11,7 +11,7 @@ import numpy as np
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
 from judgebench.records.results import TaskFacts
-from judgebench.store.judgment_files import Source
+from judgebench.saved.judgment_files import Source
 from judgebench.task.compiled import CompiledTask, Metrics
 
 

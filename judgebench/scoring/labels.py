@@ -13,8 +13,8 @@ from judgebench.records.label_values import Polarity, class_in, yes_or_no
 from judgebench.records.outcomes import Kind, Outcome
 from judgebench.records.rows import column_name, normal_id, text_id
 from judgebench.records.rubrics import Class, Criterion
+from judgebench.saved.judgment_files import Source
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.store.judgment_files import Source
 from judgebench.task.compiled import CompiledTask
 from judgebench.terminal import Reporter
 

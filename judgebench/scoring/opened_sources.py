@@ -8,14 +8,16 @@ from pathlib import Path
 
 from judgebench.analysis.label_join import unused
 from judgebench.data.assets import AssetStore
-from judgebench.data.store import Judgments, Store
 from judgebench.data.task_files import TaskFiles
 from judgebench.errors import InputError, counted, suggest
+from judgebench.files import json_line
 from judgebench.hooks.registry import Registry
 from judgebench.options import ScoreOptions
 from judgebench.records.arguments import PathLike, many
 from judgebench.records.results import Provenance, Summary
 from judgebench.records.samples import by_model
+from judgebench.saved.judgment_files import Openable, Source, open_sources
+from judgebench.saved.versions import versions
 from judgebench.scoring import labels
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.gates import Condition, Gate
@@ -24,9 +26,7 @@ from judgebench.scoring.off_scale import on_scale
 from judgebench.scoring.reparsing import reparsed
 from judgebench.scoring.results import Rules, complete
 from judgebench.scoring.same_questions import mark_same_questions
-from judgebench.storage import json_line
-from judgebench.store.judgment_files import Openable, Source, open_sources
-from judgebench.store.versions import versions
+from judgebench.store import Judgments, Store
 from judgebench.task.catalog import Catalog, asset_folders
 from judgebench.task.checking import resolved
 from judgebench.task.compiled import CompiledTask

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from judgebench.data.store import Store
 from judgebench.errors import CaseFailed, JudgebenchError, listed
 from judgebench.hooks.protocol import Steps, attempted, judged
 from judgebench.records.cases import Case, Judgment, Verdict
@@ -13,6 +12,7 @@ from judgebench.runner.compiling import RunSetup, with_task
 from judgebench.runner.planning import Plan
 from judgebench.runner.runner import Runner
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.store import Store
 from judgebench.task.yaml_file import Document
 from judgebench.tuning.guidance import WRITING, write_guidance
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from judgebench.records.results import Provenance
-from judgebench.store.judgment_files import Source
-from judgebench.store.run_files import read_manifest
+from judgebench.saved.judgment_files import Source
+from judgebench.saved.run_files import read_manifest
 
 
 def overrides_of(source: Source) -> Mapping[str, Any]:

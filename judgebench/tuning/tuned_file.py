@@ -11,13 +11,13 @@ from typing import Any
 import yaml
 
 from judgebench.errors import InputError, listed
+from judgebench.files import replacing
 from judgebench.hooks.registry import Registry
 from judgebench.options import TuneOptions
 from judgebench.options.kinds import names
 from judgebench.records.arguments import many
 from judgebench.scoring.fingerprint import METHOD_FIELDS
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.storage import replacing
 from judgebench.task.catalog import Catalog
 from judgebench.task.checking import checked, resolved
 from judgebench.task.layers import variant_of, with_overrides

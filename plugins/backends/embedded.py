@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from judgebench import Backend, CallError, InputError, Reply, Request
-from judgebench.storage import cache_folder
+from judgebench.files import cache_folder
 
 REPOSITORY = "google/flan-t5-base"
 REVISION = "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"

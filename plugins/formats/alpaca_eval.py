@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, Judgment, Recorded, Row, from_cell
+from judgebench.files import replacing
 from judgebench.records.cases import Item
 from judgebench.records.rows import text_id
-from judgebench.storage import replacing
 from judgebench_plugins.formats.shared import (
     BadScores,
     as_number,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from judgebench import Format, Recorded, Table
-from judgebench.storage import replacing
+from judgebench.files import replacing
 from judgebench.table_writers import encodable, write_csv
 
 

@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 
 from judgebench.data.rows import read_rows
 from judgebench.errors import InputError, JudgebenchError
+from judgebench.files import cannot_write, json_line, replacing
 from judgebench.records.results import FORMAT, refuse_if_newer
-from judgebench.storage import cannot_write, json_line, replacing
 
 Rows = list[dict[str, Any]]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from judgebench.errors import counted
+from judgebench.files import json_line
 from judgebench.records.cases import Call, natural_order
 from judgebench.records.messages import Image
 from judgebench.records.samples import sample_name
@@ -15,7 +16,6 @@ from judgebench.render.report.grades import Grade, grades
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.side_by_side import Entry
-from judgebench.storage import json_line
 
 
 class Images:

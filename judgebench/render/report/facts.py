@@ -8,11 +8,11 @@ from judgebench.errors import counted
 from judgebench.records.figures import Cell, Table
 from judgebench.records.results import Summary
 from judgebench.render.report.task_runs import TaskRuns
+from judgebench.saved.judgment_files import Source
 from judgebench.scoring.completeness import counts_of, gap_warnings, shortfall
 from judgebench.scoring.gates import gate_sentence
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.store.judgment_files import Source
 from judgebench.terminal import dollars
 
 _MOST_REASONS = 8

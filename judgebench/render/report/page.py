@@ -13,6 +13,7 @@ from typing import Any
 
 from judgebench import __version__
 from judgebench.errors import InputError
+from judgebench.files import replacing
 from judgebench.records.arguments import PathLike, many
 from judgebench.records.results import JudgeFacts, Summary
 from judgebench.render import static
@@ -20,13 +21,12 @@ from judgebench.render.report.cases import CaseList
 from judgebench.render.report.facts import RunFacts, outcome_of, saved_results
 from judgebench.render.report.sections import section
 from judgebench.render.report.task_runs import TaskRuns
+from judgebench.saved.judgment_files import Source
+from judgebench.saved.run_files import LABELS
 from judgebench.scoring.commands import score
 from judgebench.scoring.figures import Analysis
 from judgebench.scoring.opened_sources import OpenedSources, Sources
 from judgebench.scoring.side_by_side import by_name
-from judgebench.storage import replacing
-from judgebench.store.judgment_files import Source
-from judgebench.store.run_files import LABELS
 from judgebench.table_writers import as_html
 
 _SCRIPTS = (

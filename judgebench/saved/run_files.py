@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from judgebench.data.images import ImageOnDisk
-from judgebench.data.store import ById, Items, Judgments, Store
 from judgebench.errors import InputError
+from judgebench.files import json_line, replacing
 from judgebench.records.cases import Item, Judgment
 from judgebench.records.messages import Image, Reply
 from judgebench.records.results import Summary, refuse_if_newer
 from judgebench.records.transcripts import Transcript
-from judgebench.storage import json_line, replacing
-from judgebench.store import format_1
+from judgebench.saved import format_1
+from judgebench.store import ById, Items, Judgments, Store
 
 T = TypeVar("T")
 

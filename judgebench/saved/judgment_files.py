@@ -15,8 +15,8 @@ from judgebench.hooks.registry import Registry
 from judgebench.records.cases import Judgment
 from judgebench.records.results import Provenance, Summary, refuse_if_newer
 from judgebench.records.rows import Row
-from judgebench.store import run_files
-from judgebench.store.unnamed_baselines import name_baselines
+from judgebench.saved import run_files
+from judgebench.saved.unnamed_baselines import name_baselines
 from judgebench.terminal import Reporter
 
 _USUAL_COLUMNS = (

@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 
 from judgebench.engine.cache import FILE_NAME as REPLIES
 from judgebench.errors import InputError, listed
+from judgebench.files import cannot_write, write_json
 from judgebench.records.results import FORMAT, Provenance, Summary
-from judgebench.storage import cannot_write, write_json
-from judgebench.store import format_1, run_files
-from judgebench.store.run_files import JUDGMENTS, MANIFEST, RESULTS, read_manifest, read_summary
+from judgebench.saved import format_1, run_files
+from judgebench.saved.run_files import JUDGMENTS, MANIFEST, RESULTS, read_manifest, read_summary
 
 Fingerprint = Callable[[Provenance], str]
 """Gives this run's fingerprint, as the release that wrote the given provenance would have."""

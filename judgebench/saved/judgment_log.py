@@ -3,10 +3,10 @@
 from copy import copy
 from pathlib import Path
 
-from judgebench.data.store import Judgments, Store
+from judgebench.files import json_line
 from judgebench.records.cases import Judgment
-from judgebench.storage import json_line
-from judgebench.store.run_files import JUDGMENTS, MISSING, write_lines
+from judgebench.saved.run_files import JUDGMENTS, MISSING, write_lines
+from judgebench.store import Judgments, Store
 
 
 class JudgmentLog:
