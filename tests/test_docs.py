@@ -42,12 +42,9 @@ def test_a_pages_links_and_flags_exist(page):
     known = {
         flag for parser in build_parser()[1].values() for flag in parser._option_string_actions
     }
-    assert set(re.findall(r"(?<![\w-])--[a-z][\w-]+", text)) <= {
-        *known,
-        "--log_samples",
-        "--mode",
-        "--version",
-    }
+    named = set(re.findall(r"(?<![\w-])--[a-z][\w-]+", text))
+    if page.name != "CHANGELOG.md":  # it names the flags that are gone
+        assert named <= {*known, "--log_samples", "--mode", "--version"}
 
 
 def test_every_field_of_a_task_is_documented():

@@ -180,7 +180,8 @@ def test_clear_differences_survive_the_correction_for_fifty_models():
 def test_differences_and_fits_import_neither_scipy_nor_scikit_learn():
     program = """
 import sys, numpy
-from judgebench import stats
+from judgebench.stats.differences import paired_difference
+from judgebench.stats.logistic import lasso_logistic
 paired_difference(range(20), range(1, 21), span=20).questions_needed()
 lasso_logistic(numpy.eye(2), numpy.ones(2), numpy.ones(2), 0.1)
 assert not {"scipy", "sklearn"} & set(sys.modules)

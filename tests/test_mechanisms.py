@@ -581,7 +581,7 @@ def test_labels_are_read_as_people_spell_them_or_refused(judge, server, publishe
     Path("rows.csv").write_text(header + "Q,A,\n")
     assert judge("halueval", "--data", "rows.csv").refused("no row has a label")
     Path("rows.csv").write_text(header + "Q,A,maybe\n")
-    assert judge("halueval", "--data", "rows.csv").refused("rows.csv:2", "'maybe' is not a class")
+    assert judge("halueval", "--data", "rows.csv").refused("rows.csv:2", "no such class as 'maybe'")
 
 
 @needs_shared

@@ -311,7 +311,8 @@ class _RowReader:
     def _reply(self, always: bool = False) -> list[Message]:
         """The answer as messages. Unless `always`, there are none if it is only text."""
         answer = self._unpacked("answer")
-        if isinstance(answer, dict) and are_objects(choices := answer.get("choices")):
+        if isinstance(answer, dict) and are_objects(answer.get("choices")):
+            choices = answer["choices"]
             self._reader.refuse_samples(self._row, len(choices))
             answer = choices[0].get("message")
         if isinstance(answer, dict) and is_chat([answer]):

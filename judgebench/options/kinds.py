@@ -172,7 +172,8 @@ def _answers(answers: Any, _flag: str) -> Mapping[str, str | MemoryRows]:
     for one in many(answers):
         if not isinstance(one, str | os.PathLike):
             raise InputError('name each model\'s rows, as in answers={"old": rows, "new": others}.')
-        if not _is_source(one) and (len(str(one)) > 255 or "\n" in str(one)):
+        is_file = _is_source(one) or _is_source(str(one).partition("=")[2])
+        if not is_file and (len(str(one)) > 255 or "\n" in str(one)):
             raise InputError(
                 f"answers holds the text {one!r:.40}, which is no file. Pass rows, such as "
                 '[{"question": "…", "answer": "…"}].'
