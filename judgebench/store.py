@@ -132,7 +132,7 @@ class Layout:
     """Which cases an item has. This is known without reading the item."""
 
     turns: range
-    """Those that are judged."""
+    """The turns that are judged."""
     cases: tuple[tuple[int, tuple[str, ...]], ...]
     """If the data chooses them, each one's turn and models."""
 

@@ -35,7 +35,7 @@ def with_extremes(figures_of: Figures, judgments: Sequence[Judgment]) -> Iterato
 
 
 def _decided(case: Judgment, is_right: bool, classes: Sequence[str]) -> Judgment:
-    """Labels that are scores have no opposite, so such a case stays as it is."""
+    """Fill in a right or wrong verdict. A case with only score labels is left unchanged."""
     pick = max if is_right else min
     calls = tuple(replace(call, stand_in=False) for call in case.calls)
     blank = replace(case, status="ok", scores={}, by_order=(), preference=None, calls=calls)

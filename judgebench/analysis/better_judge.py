@@ -29,7 +29,7 @@ class _Record:
     def standing(self, pairs: np.ndarray) -> float:
         if not self.is_scores:
             return 100 * float(pairs[:, 0].mean())
-        return float(np.nan_to_num(coefficients(pairs)[1]))  # one score for all says nothing
+        return float(np.nan_to_num(coefficients(pairs)[1]))  # constant scores count as 0
 
 
 class BetterJudge(Aggregator):

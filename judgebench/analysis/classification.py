@@ -52,7 +52,7 @@ class Classification(Aggregator):
         self.metrics = [*names, "taxonomy_accuracy", *(f"claim_{name}" for name in names)]
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
-        """It is about the judge, so it is no headline: those are what models are compared in."""
+        """Not a headline: it measures the judge, and headlines are for comparing models."""
 
         def value(case: Judgment, _: str) -> float | None:
             pairs = self._pairs([case])

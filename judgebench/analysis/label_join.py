@@ -117,7 +117,7 @@ def has_labels(judgments: Iterable[Judgment], kind: Kind) -> bool:
 
 
 def kind_to_compare(judgments: Sequence[Judgment]) -> Kind:
-    """Apart from classes. If either side gives winners, the other's scores become winners."""
+    """Which kind to compare, besides classes. It is `winner` if either side has winners."""
     if has_labels(judgments, "criterion"):
         return "criterion"
     is_about_winners = any(case.winner for case in judgments) or has_labels(judgments, "winner")
@@ -154,7 +154,7 @@ def by_verdict(case: Judgment) -> list[list[Outcome]]:
     """
     verdicts: dict[tuple[str, int], list[Outcome]] = {}
     for one in within(case) if case.labels else ():
-        times = Counter[str]()  # labels with no rater's name can be several on one thing
+        times = Counter[str]()  # one rater, such as the unnamed one, may label a thing twice
         for label in one.labels:
             times[label.rater] += 1
             said = replace(one.judged, value=label.value, rater=label.rater)
@@ -176,7 +176,7 @@ def by_raters(judgments: Sequence[Judgment], pattern: str | None) -> Sequence[Ju
 
 
 def by_kind_of_label(judgments: Sequence[Judgment]) -> dict[str, Sequence[Judgment]]:
-    """By the aggregator that sets them against their labels. One task may need both."""
+    """Group the cases by the aggregator for their labels: `classification` or `agreement`."""
     if not has_labels(judgments, "class"):
         return {"agreement": judgments}
     found: dict[str, Sequence[Judgment]] = {}
@@ -187,7 +187,7 @@ def by_kind_of_label(judgments: Sequence[Judgment]) -> dict[str, Sequence[Judgme
 
 
 def once_per_label(judgments: Sequence[Judgment], criterion: str = "") -> list[Judgment]:
-    """For counting the labels on failed cases. With `criterion`, only the labels for it."""
+    """Each case, repeated once for each of its labels. `criterion` filters the labels."""
     names = ("", column_name(criterion))
     labels = ((case, label) for case in judgments for label in case.labels)
     return [case for case, x in labels if not criterion or column_name(x.criterion) in names]

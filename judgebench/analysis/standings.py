@@ -100,7 +100,7 @@ def _are_picked(cases: Sequence[Compared]) -> bool:
 
 
 def _p(first: _Values, second: _Values, are_picked: bool) -> float:
-    """A question with labels for only one of the two counts too, if the labels are random."""
+    """The p-value. If labels are random, it also uses questions labelled for only one model."""
     questions = sorted(first.keys() & second.keys() if are_picked else first.keys() | second.keys())
     if not questions:
         return 1.0

@@ -85,7 +85,7 @@ class AnswerFile(SourceFile):
             entry.answers = ("",) * (size - 1) + entry.answers
 
     def gap(self, name: str, item: Item) -> tuple[str, str | None]:
-        """For a missing answer: which of the samples it is, and what stands in its place."""
+        """For an error about a missing answer: its sample number, and any placeholder text."""
         which = f"answer {self.names.index(name) + 1} of " if len(self.names) > 1 else ""
         return which, self._placeholders.get((name, item.id))
 

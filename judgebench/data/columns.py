@@ -14,7 +14,7 @@ _QUESTION_NAMES = {
     "question": (*NAMES["question"], "text"),
 }
 _SUPPLIED_NAMES = {**NAMES, "answer": (*NAMES["answer"], "reference"), "reference": ()}
-# Tools write all of their columns, so for these fields an empty one must not hide a filled one.
+# Tools write unused columns as empty, so for these fields skip empty ones and try the next.
 _OPTIONAL = ("reference", "context", "system_prompt")
 # Beside a prediction, a column with one of the names in `_GOLD` holds the right answer.
 _PREDICTIONS = ("prediction", "actual_output", "actualoutput")
@@ -79,7 +79,7 @@ class Columns:
         return {column_name(name) for path in paths for name in (path, path.partition(".")[0])}
 
     def also_try(self, field: str, column: str) -> None:
-        """Before the usual names. Call it before the first row is read."""
+        """Try this column before the usual names. Call it before the first row is read."""
         self._to_try[field] = [*self._to_try.get(field, ()), column]
 
     def read(self, row: Row) -> Found:
@@ -137,7 +137,7 @@ class Columns:
         return _Layout(paths, after_question)
 
     def _choose_answer(self, row: Row, found: dict[str, list[str]]) -> None:
-        """Leave one name for the answer. A column that the task names has some other use."""
+        """Choose the answer's column, or raise. Prefer one that the task does not name."""
         names = [name for name in found["answer"] if name not in self._named] or found["answer"]
         if names[0] in _GOLD and names[-1] in _PREDICTIONS and not found.get("reference"):
             found.get("reference", []).append(names.pop(0))

@@ -114,10 +114,10 @@ class EntryReader:
         return [_RowReader(self, row, one).entry() for one in each]
 
     def note(self, columns: Collection[str], read: Sequence[_Pair]) -> list[_Pair]:
-        """Note how a row was read. Returns the columns to keep beside that, each after its name."""
+        """Record how a row was read. Returns (name, column) for each other column to keep."""
         if (key := (*columns, *read)) not in self._to_keep:
             self.read_as |= dict.fromkeys(read)
-            # The answer must never pass for another column, such as the key that it is checked by.
+            # Never keep the answer as a field too: the task could take it for the right answer.
             said = [path for name, path in read if name in ("answer", "messages")]
             self._to_keep[key] = [
                 (name, column)
@@ -150,7 +150,7 @@ class _RowReader:
         self._has_answer = "answer" in found.values
         self._entry = Entry(row.where, row.line)
         self._read: dict[str, None] = {}
-        """The fields that it has used. The columns of the others are ordinary columns."""
+        """The fields that were read. The columns of other fields are treated as extra columns."""
         self._chat: chats.ChatReader | None = None
 
     def entry(self) -> Entry:
@@ -352,7 +352,7 @@ class _RowReader:
                 entry.history = (message, *entry.history)
 
     def _read_references(self) -> None:
-        """A list has one for each turn. For one turn, or for a log, it has several right ones."""
+        """A list holds one reference for each turn, or else several for the last turn."""
         entry, value = self._entry, self._values["reference"]
         size = len(entry.questions or entry.answers or ("",))
 
@@ -423,7 +423,7 @@ class _RowReader:
         return from_cell(value) if could_be and self._in_table else value
 
     def _unpacked(self, name: str) -> Any:
-        """A cell's messages. Other JSON stays text, as does a chat that a model was to write."""
+        """Parse a cell of messages. Other JSON stays text, as does a chat that is the answer."""
         value, cell = self._values.get(name), self._cell(name)
         if cell is value or not is_chat(cell):
             return value

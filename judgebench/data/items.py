@@ -119,7 +119,7 @@ class ItemLoader:
             if given.fields or given.only:
                 self._check_expressions(given, known)
         hint = (given and not self._as_written and given.hint) or "Is this its file?"
-        # With no questions of the task's, the order in which files are given must change nothing.
+        # If the task has no questions, sort the files, so that their order changes nothing.
         for model, source in answers.items() if given else sorted(answers.items()):
             self._answers.append(AnswerFile(task, model, source, self._samples, known, hint))
             answered.maps.insert(0, self._answers[-1].tables[0])  # type: ignore[arg-type]
@@ -149,7 +149,7 @@ class ItemLoader:
                 yield item
 
     def _check_expressions(self, given: Questions, rows: Known) -> None:
-        """A mistake in the task must be named before those in the answers, which it may cause."""
+        """Check `fields` and `only` first: a mistake there can cause errors in the answers."""
         kept = sum(1 for _ in self._asked(given, rows, rows))
         if not kept:
             raise InputError(
@@ -182,7 +182,7 @@ class ItemLoader:
         self._has_references |= bool(item.references)
 
     def _entries(self, id_: str, asked: Item | None) -> dict[str, Entry]:
-        """The answers to one question, by name. If it is not `asked`, the first row has it."""
+        """The answers to one question, by name. If `asked` is None, the first row gives it."""
         entries = {}
         for file in self._answers:
             for name, entry in file.entries(id_):

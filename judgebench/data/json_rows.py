@@ -58,7 +58,7 @@ def too_large(where: str, what: str = "this record") -> InputError:
 
 
 def _next_read(so_far: int) -> int:
-    """Doubling the record keeps the number of attempts small. It pauses just past the limit."""
+    """How much to read next. It doubles the record, but stops once just past the size limit."""
     room = MAX_RECORD_CHARACTERS - so_far
     return _CHUNK + (min(so_far, room) if room >= 0 else so_far)
 

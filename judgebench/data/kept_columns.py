@@ -20,7 +20,7 @@ _FOR_READERS = ("caption", "goal", "rubric")
 
 @dataclass(frozen=True)
 class KeptColumns:
-    """The others are dropped as each row is read, so a run and its folder have the same ones."""
+    """The columns to keep. Others are dropped on reading, so a run and its folder agree."""
 
     usage: Usage
     has_plugin: bool = False
@@ -48,7 +48,7 @@ class KeptColumns:
         return names or ([column] if takes_any and not is_secret_name(column) else [])
 
     def to_save(self, item: Item) -> Item:
-        """A task that names `meta.topic` has no use for `meta.headers.Authorization`."""
+        """Remove nested secrets, such as `meta.headers.Authorization`, before the item is saved."""
         if not (item.fields or item.transcripts) or item.cases:  # the task chose a case's fields
             return item
         transcripts = {

@@ -70,7 +70,7 @@ class MemoryRows:
 
 
 def _is_a(value: object, library: str, kind: str) -> bool:
-    """A library that is not imported made no object, and importing it would take seconds."""
+    """`isinstance` without importing the library, which would take seconds."""
     return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 

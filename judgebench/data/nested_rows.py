@@ -58,7 +58,7 @@ def _is_text_by_id(whole: Mapping[str, Any]) -> bool:
 
 
 def _is_by_column(whole: Mapping[str, Any]) -> bool:
-    """Lists of questions and answers alone are the turns of one row."""
+    """Whether each list is a column. With only questions and answers, the lists are turns."""
     if not all(isinstance(value, list) and value for value in whole.values()):
         return False
     once_a_row = {*NAMES["id"], "category", "ground_truth", "user_input"}

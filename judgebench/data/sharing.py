@@ -91,7 +91,7 @@ def add_answers(
 
 def merged(known: Item | None, new: Item) -> Item:
     """Rows that bring their own cases can share an id. Each adds its models and later turns."""
-    # Each model keeps its own history, since another row may have other models with another one.
+    # Keep the history with each model, since rows that share an id may have different ones.
     fields = {name: value for name, value in new.fields.items() if name != "history"}
     item = known or replace(new, fields=fields, answers={}, transcripts={}, prompt=None, cases={})
     item.questions = _longer(item.questions, new.questions, item, new, "question")
@@ -137,7 +137,7 @@ def add_answer(
 
 
 def _agreed(rows: Sequence[Mapping[str, Any]], without: Collection[str]) -> dict[str, Any]:
-    """The fields on which the rows that have them agree. Each may name the image in its way."""
+    """The fields that have one value in all rows that have them. `image` takes the first value."""
     agreed = {}
     for name in dict.fromkeys(name for row in rows for name in row if name not in without):
         values = [row[name] for row in rows if name in row]

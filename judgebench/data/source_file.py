@@ -98,7 +98,7 @@ class SourceFile:
         return [column for column in self._seen if column_name(column) not in read]
 
     def report(self, overruled: Collection[str] = (), also: "SourceFile | None" = None) -> None:
-        """The questions have their own `overruled` fields. `also` has read the same file."""
+        """Say how the file was read. `overruled` fields lost to the questions' own values."""
         spec, reporter, reader = self._task.spec, self._task.reporter, self._reader
         others = [c for c in self.other_columns if not also or c in also.other_columns]
         if self._format:

@@ -108,7 +108,7 @@ class Supplied:
         except JudgebenchError:
             return None
         finally:
-            self._task.files.checksums.pop(given.source, None)  # it is in no judgment
+            self._task.files.checksums.pop(given.source, None)  # no judgment depends on it
 
 
 def _replace_references(item: Item, turns: tuple[str, ...]) -> None:

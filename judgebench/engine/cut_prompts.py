@@ -15,7 +15,7 @@ from judgebench.records.messages import Reply, Request
 _ADDED_WORDS = 64
 _SMALLEST_CONTEXT = 500
 _SMALLEST_USUAL_CONTEXT = 2_000
-_DEFAULT_CONTEXT = 4_096  # Ollama's. One of several replicas may have been left at it
+_DEFAULT_CONTEXT = 4_096  # Ollama's default. One replica of a server may still use it
 _MOST_BYTES_PER_TOKEN = 5.5  # in ordinary English. A quick test that most prompts pass
 # About the most that a tokenizer puts in one token.
 _PIECE = regex.compile(
@@ -30,7 +30,7 @@ def may_be_cut(request: Request, reply: Reply, most_read: int = 0) -> bool:
     """`most_read` is the longest prompt that the server has counted, and so has room for."""
     if not (count := reply.input_tokens):
         return False
-    # A server may leave room for one token, or for the reply. Newer Ollama keeps half, and 2 or 3.
+    # A cut prompt fills the context, less 1 token or the reply. Newer Ollama keeps half + 2 or 3.
     room = most_output_tokens(request) or 0
     contexts = {count: 0, count + 1: 0, 2 * (count - 2): 0, 2 * (count - 3): 0, count + room: room}
     is_full = count >= _SMALLEST_CONTEXT and any(

@@ -100,7 +100,7 @@ class Flow:
         return self._failures >= _OUTAGE and now - self._failing_since > self._limits.patience
 
     def _pause(self, error: CallError) -> float:
-        """How long everybody waits. The call that was refused always waits for the whole hint."""
+        """How long to pause all calls. The refused call always waits the full Retry-After."""
         hint = error.retry_after or 0.0
         in_outage = self._failures >= _OUTAGE
         pause = backoff(self._failures - _OUTAGE, 0.25) if in_outage else 0.0

@@ -223,5 +223,5 @@ class Reasoning:
 
 
 def _may_have_reached(reply: Reply, limit: int | None) -> bool:
-    """A reply that ends well short of its limit ran out of context, and more room cannot help."""
+    """Whether the reply may have hit its token limit. If not, a higher limit cannot help."""
     return bool(limit and (not reply.output_tokens or reply.output_tokens >= 0.9 * limit))

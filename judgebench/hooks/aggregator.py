@@ -206,7 +206,7 @@ class Measure:
         is_unscored = cases.unscored()
         weights = cases.where(is_unscored).each(self.weight) if self.weight else [1]
         if not self.scale or not all(weights):
-            return None  # such as a rate of claims, where a failed case may have any number
+            return None  # no scale, or a failed case has no known weight, as with claims
         known = self._score(cases.where(~is_unscored))
         low = known.values.min(initial=self.scale[0])
         high = known.values.max(initial=self.scale[1])

@@ -100,7 +100,7 @@ class Scored:
         return self.weights if self.per is None else self.per
 
     def shares(self) -> np.ndarray:
-        """A model's answers to one question count as one, however many of them were scored."""
+        """Each case's weight: 1/N if it is one of a model's N scored samples on a turn, else 1."""
         if not (is_sample := self.cases.samples() > 0).any():
             return np.ones(len(is_sample))
         group = numbered(self.turns + self.cases.lineups())

@@ -259,7 +259,7 @@ def _read(parser: Parser, reply: Reply) -> tuple[Any, str | None]:
 
 
 def _is_stand_in(parser: Parser, reply: Reply, reading: Any) -> bool:
-    """A reply may really say what the parser falls back on, so it is read again without that."""
+    """Whether the reading is the parser's fallback. Parse again without the fallback to tell."""
     if parser.otherwise is None or reading != parser.otherwise:
         return False
     strict = copy(parser)

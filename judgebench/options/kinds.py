@@ -77,7 +77,7 @@ def several(metavar: str, check: Callable[[Any, str], Any] = _unchanged) -> Kind
 
 
 def names(value: Any, _flag: str = "") -> list[str]:
-    """Of a list whose texts may each hold several names, with commas between them."""
+    """Split each text at commas, and return the distinct names."""
     found = (name.strip() for one in many(value) for name in str(one).split(","))
     return list(dict.fromkeys(filter(None, found)))
 
@@ -231,7 +231,7 @@ def _setting(setting: str) -> tuple[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as judge.temperature=0, not {setting!r}.")
-    # A template often starts with a brace or a bracket, so it must end with one too.
+    # Parse it as YAML only if it starts and ends with brackets or braces, and is no template.
     is_collection = text[:1] + text[-1:] in ("[]", "{}") and not text.startswith(("{{", "{%"))
     if is_collection and not key.endswith(_TEMPLATE_FIELDS):
         return key, parse_yaml(text, f"--set {key}")[0]
@@ -248,7 +248,7 @@ def without_conflicts(pairs: Iterable[tuple[str, Any]], flag: str) -> dict[str, 
 
 
 def _arguments(value: Any, flag: str) -> Any:
-    """All of them are saved with the results, even one that is not used."""
+    """Refuse secrets in every argument, since even unused ones are saved with the results."""
     for arguments in many(value):
         refuse_secret_arguments(parse_arguments(arguments), flag)
     return value

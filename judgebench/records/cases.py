@@ -34,7 +34,7 @@ class Item:
     """Turns before this one are context, and are not judged."""
     where: str = ""
     cases: dict[tuple[int, tuple[str, ...]], tuple[Outcome, ...]] | None = None
-    """If the data says which turns and models to judge: those, each with its labels."""
+    """If the data chooses the cases: the labels of each, by (turn, models)."""
     position: int = 0
     """Its place in its file, from 0."""
     transcripts: dict[str, Transcript] = field(default_factory=dict)
@@ -290,7 +290,7 @@ class Judgment:
 
     @property
     def is_unscored(self) -> bool:
-        """Whether it lacks the judge's verdict. A parser's stand-in score is none."""
+        """Whether it has no verdict from the judge. A parser's fallback score does not count."""
         return self.status != "ok" or self.call_facts.has_stand_in
 
     @property

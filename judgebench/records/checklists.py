@@ -57,7 +57,7 @@ def _entry(given: object, shared_tags: list[str], what: str, strict: bool) -> En
 
 
 def _check_worth(fields: Mapping[str, Any], points: list[float], what: str) -> None:
-    """A criterion is worth 1 only if nothing in it could say otherwise."""
+    """Refuse unclear points. The default of 1 applies only if no field could hold the points."""
     if len(set(points)) > 1:
         raise InputError(f"{what} has both {points[0]} and {points[-1]} as its points. Keep one.")
     for name in () if points else fields:

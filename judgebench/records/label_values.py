@@ -17,7 +17,7 @@ _YES_OR_NO = {
 
 
 def yes_or_no(cell: object) -> bool | None:
-    """None for anything else."""
+    """True for a yes, False for a no, and None for anything else."""
     return _YES_OR_NO.get(normal_id(cell).lower())
 
 

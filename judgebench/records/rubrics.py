@@ -46,7 +46,7 @@ class Criterion:
     def percent_earned(
         cls, criteria: Sequence["Criterion"], verdicts: Sequence[str]
     ) -> float | None:
-        """The points of those met, over the positive points. None with none, or with a gap."""
+        """Points earned, in percent. None if a verdict is missing or no points are positive."""
         possible = sum(one.points for one in criteria if one.points > 0)
         if not possible or not all(verdicts):
             return None

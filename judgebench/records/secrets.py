@@ -25,7 +25,7 @@ _PAIR = re.compile(r"""(?<![\w-])([\w-]+)\\?["']?\s*[:=]\s*\\?["']?[^\s"']{6}"""
 _KEY = re.compile(r"\bBearer \S{8}|\b(sk-|hf_|gsk_|xai-|AIza)(?=[\w-]*\d)[\w-]{20}")
 _KEY_VARIABLE = re.compile(r"API_?KEY$|(^|_)(TOKEN|SECRET|PASSWORD)$")
 _SHORTEST_KEY = 20  # a shorter one may be a placeholder that is also a word or a name
-# What these hold is named by the user: a schema's properties, tokens, columns, classes.
+# The user chooses the keys inside these fields, so a key such as `token` is not a secret there.
 _SCHEMAS = ("response_format", "guided_json", "structured_outputs", "tools", "format")
 _NAMED_IN_TASKS = (
     *("assets", "calibration", "classes", "columns", "criteria", "each", "fields", "labels"),
@@ -55,7 +55,7 @@ def refuse_secret_arguments(arguments: Mapping[str, Any], flag: str) -> None:
 
 
 def refuse_secret_settings(settings: Mapping[str, Any], where: str) -> None:
-    """For a task file or `--set`. A prompt may speak of keys, so less counts as one here."""
+    """Refuse secrets in a task or `--set`. It is less strict, since a prompt may mention keys."""
 
     def is_secret(path: tuple[str, ...], value: Any) -> bool:
         path = tuple(".".join(path).split("."))
@@ -103,7 +103,7 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 
 
 def _words(name: str) -> str:
-    """Without a number at the end, as in api_key_2."""
+    """The name in snake case, without a final number: `apiKey2` gives `api_key`."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).strip("_0123456789").lower()
 
 

@@ -104,7 +104,7 @@ def compile_tasks(run: RunSetup, may_sample: bool = True) -> list[TaskSetup]:
 
 
 def _possible(run: RunSetup) -> list[Document]:
-    """A tag may bring tasks that a reward model cannot judge. Those are left out."""
+    """Leave out a tag's tasks that a reward model cannot judge."""
     judge = next((judge for judge in run.judges if judge.backend.scores), None)
     unfit = [one for one in run.documents if judge and one.data.get("reward_model") is None]
     if not (judge and unfit):

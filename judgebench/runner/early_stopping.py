@@ -21,7 +21,7 @@ from judgebench.scoring.same_questions import first_places
 from judgebench.stats.sequential import Elimination, stopped_mean
 
 _SMALLEST_WAVE = 4
-_WAVE_SHARE = 0.1  # of the questions so far, so at most about this share is judged in vain
+_WAVE_SHARE = 0.1  # of the questions so far. It limits the calls wasted after a decision
 
 
 class EarlyStopping:
@@ -242,7 +242,7 @@ class EarlyStopping:
                 yield from (c.models for c in self.task.cases(rows) if c.models[-1] in gone)
 
     def _metric(self, measure: Measure) -> str:
-        """The test is on a plain mean. Say so if the headline is weighted, or is no mean."""
+        """The tested metric's name. It is not the headline's unless that is a plain mean."""
         if len(self._weights) > 1 or len(set(map(len, self._order))) > 1:
             return f"unweighted_{measure.metric}"
         if measure.per or measure.statistic:

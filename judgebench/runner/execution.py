@@ -73,7 +73,7 @@ def _release(folder: RunFolder, _kind: object, error: BaseException | None, _tra
 
 
 def _adds_to(folder: RunFolder, engine: Engine, counts: Mapping[str, int]) -> bool:
-    """A rerun that was cut short must not replace fuller results, unless it found them wrong."""
+    """Whether to save. A stopped rerun replaces fuller results only if it has more failures."""
     before = folder.counts_before()
     gained = counts["judged"] - before["judged"]
     if engine.interrupted:

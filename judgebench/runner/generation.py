@@ -42,7 +42,7 @@ def answer(
         for attempt in count():
             [reply] = yield [Request(tuple(messages), params, (), sample, attempt, model.address)]
             visible = after_thinking(reply.text)
-            # A refusal is an answer, and so is a text cut short. One cut before its start is not.
+            # Accept a refusal or a cut answer, but not an abnormal end with no visible text.
             if not reply.error and (visible or reply.finish_reason not in ABNORMAL_ENDS):
                 break
             if not reply.cached:  # a rerun tries again

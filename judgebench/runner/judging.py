@@ -78,7 +78,7 @@ class Judging:
     def _case_jobs(self) -> Iterator[tuple[Tag, Steps[Judgment]]]:
         places: Iterable[tuple[int, LoadedTask, Item]] = self._places()
         if self.plan.run.options.max_cost is not None:
-            # What is judged when the money runs out is then a sample, and not the first categories.
+            # Shuffle, so that the cases judged before the money runs out are a random sample.
             Random(self.plan.run.options.seed).shuffle(places := list(places))
         for start, task, item in places:
             for position, case in enumerate(task.cases([item]), start):
@@ -159,7 +159,7 @@ class Judging:
                 await self.engine.drive(self._case_jobs(), done)
 
     async def _until_decided(self, done: Callable[[Tag, Judgment | None], None]) -> None:
-        """Judge a few questions at a time, and weigh them in the drawn order however they end."""
+        """Judge a few questions at a time. Test them in the drawn order, not as they finish."""
         starts = {(task.name, item.id): start for start, task, item in self._places()}
         ended: defaultdict[str, list[Judgment]] = defaultdict(list)
 

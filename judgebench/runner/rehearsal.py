@@ -43,7 +43,7 @@ class Rehearsed:
 
 
 def rehearse(task: LoadedTask) -> Rehearsed:
-    # Later rounds get made-up replies. If the first case has none, the others are spared that.
+    # Later rounds get made-up replies. If the first case has one round, try only each first round.
     items = task.setup.files.reporter.counted("Checking", task.items, "questions")
     for number, case in enumerate(task.cases(map(task.with_stand_ins, items))):
         task.check_size(case)
@@ -63,7 +63,7 @@ def rehearse(task: LoadedTask) -> Rehearsed:
     subjects = task.models
     try:
         figures = _tried(task, judgments)
-    except InputError:  # it may only have wanted more cases
+    except InputError:  # perhaps there were too few cases, so try them all
         everything = [_played(task, case) for case in task.cases_to_try()]
         figures = _tried(task, by_model(everything, task.numbered_samples))
     metrics |= {metric for _, metric in figures}

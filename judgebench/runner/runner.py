@@ -116,7 +116,7 @@ class Runner:
     """
 
     def __init__(self, run: RunSetup, folder: Path | None = None, many_jobs: bool = False) -> None:
-        """With `many_jobs`, each job finds the cache as a new run would."""
+        """With `many_jobs`, replies that earlier jobs stored count as cached in each new job."""
         options = run.options
         own = folder / FILE_NAME if folder else None  # so that --no-cache runs can resume
         replies = ReplyCache(shared_cache_path() if options.cache else own)

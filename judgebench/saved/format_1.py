@@ -18,24 +18,24 @@ def manifest(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def has_seed_in_keys(provenance: Provenance) -> bool:
-    """The seed was left out of the cache's keys, so such a run resumes without it."""
+    """False for a run whose cache keys have no seed. It must be resumed without one."""
     return provenance.get("seed_in_keys", False)
 
 
 def summary(saved: Summary) -> Summary:
-    """The warnings that scoring does not give again had no list of their own."""
+    """Older runs did not list their warnings from before scoring. Rebuild that list."""
     early = [text for text in saved.warnings if " failed and are left out" not in text]
     saved.provenance.setdefault("warnings", early)
     return saved
 
 
 def scored_cut_prompts(provenance: Provenance) -> bool:
-    """Such cases were scored, and only a warning recorded it."""
+    """Whether an older run scored cut prompts. Only its warnings record that."""
     return any(sign in text for text in provenance.get("warnings", ()) for sign in _SIGNS_OF_A_CUT)
 
 
 def answers(item: Item) -> dict[str, tuple[str, ...]]:
-    """An answer's tool calls were also written out at the end of its text."""
+    """Older runs added the tool calls to an answer's text. Return the text without them."""
     found = dict(item.answers)
     for model, own in item.transcripts.items():
         if own.turns and model in found:
@@ -45,7 +45,7 @@ def answers(item: Item) -> dict[str, tuple[str, ...]]:
 
 
 def judgment_row(row: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The same object, unless it had to change. A claim was only in the name of its step."""
+    """Fill in `part` from an older step's name. Returns the same object if nothing changed."""
     calls = list(map(_call_row, row["calls"]))
     return row if calls == row["calls"] else {**row, "calls": calls}
 

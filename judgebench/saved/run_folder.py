@@ -19,7 +19,7 @@ from judgebench.saved import format_1, run_files
 from judgebench.saved.run_files import JUDGMENTS, MANIFEST, RESULTS, read_manifest, read_summary
 
 Fingerprint = Callable[[Provenance], str]
-"""Gives this run's fingerprint, as the release that wrote the given provenance would have."""
+"""Computes this run's fingerprint, given the provenance of the saved run to compare it with."""
 
 _LOCK = ".lock"
 _DEFAULT_PARENT = Path("runs")

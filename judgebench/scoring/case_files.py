@@ -62,7 +62,7 @@ def write(rows: list[Row], path: Path, opened: OpenedSources, summary: Summary) 
 
 
 def _columns(rows: Sequence[Row]) -> list[str]:
-    """A column that only some rows have stays after the one that it follows there."""
+    """All the rows' column names. Each new name goes after the one before it in its row."""
     names: list[str] = []
     for own in dict.fromkeys(map(tuple, rows)):
         for place, name in enumerate(own):

@@ -133,7 +133,7 @@ def _titled(tasks: Sequence[JudgedTask]) -> Iterator[tuple[JudgedTask, str]]:
 
 
 def _titles(tasks: Sequence[JudgedTask]) -> list[str]:
-    """Each one's judge; or its path, or its task, where that does not tell it from the others."""
+    """A distinct title for each task: its judges, or else its path, or else its name."""
     judges = [list(dict.fromkeys(name for j in t.judgments for name in j.judges)) for t in tasks]
     choices = (
         ["+".join(own) if len(own) <= 5 else "" for own in judges],

@@ -87,7 +87,7 @@ def _pairable(task: JudgedTask) -> JudgedTask:
 
 
 def _differences(tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: bool) -> Differences:
-    """A model that is in several sources is compared with itself. Otherwise, all with all."""
+    """Compare a model across sources if all have it. Otherwise compare all pairs of models."""
     if len(tasks) == 1:
         metrics = tasks[0].metrics
         return Differences(metrics.headline_measures, None, metrics.task.baseline, metrics.models)

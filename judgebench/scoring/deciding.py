@@ -74,12 +74,12 @@ def has_best(tasks: Sequence[JudgedTask], max_failures: float) -> bool:
 
 
 def allows_tests(tasks: Sequence[JudgedTask]) -> bool:
-    """After stopping on the result, an ordinary test would overstate it."""
+    """False after early stopping, where an ordinary test would overstate a difference."""
     return not any(task.stopped_early or task.facts.get("dropped") for task in tasks)
 
 
 def lead(test: PairedTest) -> int:
-    """The test's side, if it stays the same with any scores for the cases that lack one."""
+    """1 or -1 if the difference is real whatever the unscored cases would score. Otherwise 0."""
     if not test.side or test.at_ends is None:
         return 0
     return test.side if all(end.side == test.side for end in test.at_ends) else 0

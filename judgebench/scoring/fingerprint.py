@@ -43,7 +43,7 @@ class Mismatch(NamedTuple):
 
 
 class Fingerprint:
-    """A part that a source does not record, as another tool's file may not, agrees with any."""
+    """How a task was judged. A part that a source does not record is never a mismatch."""
 
     def __init__(self, task: JudgedTask) -> None:
         self.task, self.parts = task, _parts(task)
@@ -87,7 +87,7 @@ class Fingerprint:
 def mismatches(
     tasks: Sequence[JudgedTask], ignoring: Collection[str] = ()
 ) -> dict[str, list[Mismatch]]:
-    """What keeps these runs from a paired test, by a sentence that says so."""
+    """The differences that rule out a paired test. Each key is a sentence that describes them."""
     prints = list(map(Fingerprint, tasks)) if tasks[1:] else []
     found: dict[str, list[Mismatch]] = {}
     for place, later in enumerate(prints):
@@ -101,7 +101,7 @@ def mismatches(
 
 
 def _parts(task: JudgedTask) -> dict[str, Any]:
-    """They are of this task alone. A run's other tasks may have other judges and parameters."""
+    """The parts for this task only. The run's other tasks may have other judges."""
     spec, names = task.compiled.spec, task.judges
     described = [one for one in task.source.provenance.get("judges", ()) if one["name"] in names]
     parameters = (spec.judge.params() | judge.get("arguments", {}) for judge in described)

@@ -183,7 +183,7 @@ class _Places:
         return dict(zip(other, mine, strict=True))
 
     def _ids_by_text(self) -> dict[str, str]:
-        """The run's id for each label's, where one side has no ids and goes by the question."""
+        """Map the labels' ids to the run's by the question's text, for when one side has no ids."""
         by_text: dict[str, list[str]] = {}
         items = {case.id: case.item for case in self._judgments if case.item}
         for item in sorted(items.values(), key=lambda item: item.position):
@@ -230,7 +230,7 @@ class _Values:
             return False
         if not _is_number(label.value):
             return bool(self._given or self._task.classes)
-        # A class scores 0 or 100, so a file with only those is one of scores.
+        # A class scores 0 or 100. So read the labels as scores if they are 100, or 0 and 100.
         is_score = self._numbers in ({100}, {0, 100})
         return not is_score and bool(case.choice or (self._given and self._task.classes))
 

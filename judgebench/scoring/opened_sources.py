@@ -177,7 +177,7 @@ class OpenedSources(ScoreOptions):
             raise InputError(f"the baseline {self.baseline!r} is not among the models. {hint}")
 
     def _checked(self, source: Source) -> Source:
-        """Another tool's file, in which a score that is off the scale has failed."""
+        """In another tool's file, mark the scores that are off the scale as failed."""
         if source.provenance or source.recorded.are_votes or self.upstream_rules:
             return source
         judgments = [j for name in source.tasks for j in self._task(name, source).judgments]

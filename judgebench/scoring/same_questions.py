@@ -36,7 +36,7 @@ def first_places(items: Sequence[Item], first_turns: Iterable[int], spec: TaskSp
     names = {*_CONTEXT, *(name for name in shown if not name.startswith(("answer", "reference")))}
     asked = (_asked(item, turn, names) for item, turn in zip(items, first_turns, strict=True))
     keys = np.fromiter(asked, np.int64, len(items))  # hashes, since the texts may not fit in memory
-    # One instruction for all rows, such as "Write a poem", tells none of them apart.
+    # If every row has the same prompt, such as "Write a poem", tell rows apart by their answers.
     for place in np.flatnonzero((keys == _NOTHING_ASKED) | (keys == keys[:1]).all()).tolist():
         keys[place] = _answered(items[place], place)
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)

@@ -76,7 +76,7 @@ class SideBySide:
                 row["run"], row["name_in_run"] = own[0][0].run, own[0][1]
 
     def complete(self, rows: Sequence[MetricRow]) -> None:
-        """Add what only a figure's own run knows of it."""
+        """Add each row's run and missing count. Remove its interval if the run stopped early."""
         self.name_runs(rows)
         absent = {task.run: task.absent_by_model() for task in self.tasks}
         for row in rows:

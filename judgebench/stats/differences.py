@@ -27,7 +27,7 @@ from judgebench.stats.sign_flips import sign_flip_p
 class Difference:
     estimate: Estimate
     p: float
-    """Against the two sides being alike. It can be below 0.05 while the interval holds zero."""
+    """The p-value for no difference. It can be below 0.05 while the interval holds zero."""
     by_question: np.ndarray
     """Each question's share in the difference, in order of first appearance. Their mean is it.
 

@@ -16,7 +16,7 @@ Z = NormalDist().inv_cdf(0.975)
 
 
 class Allowance(NamedTuple):
-    """For an unseen event: so much of a question, which is halved at so much ordinary noise."""
+    """The weight of a pseudo-question for unseen events, and the noise at which it is halved."""
 
     question: float
     halving_noise: float

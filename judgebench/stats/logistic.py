@@ -89,7 +89,7 @@ class _CoordinateDescent:
                 goal[index] += change
                 slope += change * curvature[index]
             if distance <= self.tolerance:
-                if sweep == 0:  # that was too easy
+                if sweep == 0:  # met in the first sweep, so tighten it
                     self.tolerance /= 4
                 break
         return np.asarray(goal - fit)

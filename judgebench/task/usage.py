@@ -154,7 +154,7 @@ def _of_template(source: str, not_columns: Names) -> Usage:
 
 
 class _WithoutConstants(NodeTransformer):
-    """Jinja computes constant expressions as it looks for variables, and a task may be anyone's."""
+    """Hides constants, or Jinja would compute them outside the sandbox as it finds variables."""
 
     def visit_Const(self, node: nodes.Node) -> nodes.Node:
         if getattr(node, "items", None):

@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 12_000  # of one example's prompt, which every call pays for
 _LONGEST_RESULT = 60
 _MARKS = {"A": ("[[A]]", "[[A>B]]"), "B": ("[[B]]", "[[B>A]]"), TIE: ("[[C]]", "[[A=B]]")}
 _PROBABILITIES = {"A": 1, "B": 0, TIE: 0.5}
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # YAML cannot hold one
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # YAML cannot hold half a surrogate pair
 
 
 class ExampleMaker:

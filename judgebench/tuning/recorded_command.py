@@ -36,7 +36,7 @@ class RecordedCommand:
         return [value for name, values in self.flags if name == flag for value in values]
 
     def having(self, flag: str, values: Sequence[str]) -> "RecordedCommand":
-        """With the flag first, or with no values, without it."""
+        """A copy with this flag set to these values, and put first. No values removes the flag."""
         others = [pair for pair in self.flags if pair[0] != flag]
         return RecordedCommand([(flag, values), *others] if values else others)
 

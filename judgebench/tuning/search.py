@@ -55,7 +55,7 @@ class Search:
             )
 
     def candidates(self, calls: TuningCalls | None) -> list[Candidate]:
-        """The simplest first. Without calls no case becomes an example, so all are compared on."""
+        """The simplest comes first. Without calls, they are compared on all the tuning cases."""
         parts = self._parts
         compared = parts.choosing if calls else parts.tuning
         found = self._with_calibration(Candidate({}, compared), parts.tuning)

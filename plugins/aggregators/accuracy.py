@@ -26,7 +26,7 @@ class Accuracy(Aggregator):
         self._credits = _net_credits if orders == "net" else credits
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
-        """It is about the judge, so it is no headline: those are what models are compared in."""
+        """Not a headline: it measures the judge, and headlines are for comparing models."""
 
         def value(case: Judgment, _: str) -> float | None:
             earned = list(self._credits(case))

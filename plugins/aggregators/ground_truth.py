@@ -67,7 +67,7 @@ class GroundTruth(Aggregator):
         return {str(row.get(self._model)).strip().lower(): row for row in rows}
 
     def _mean(self, row: Mapping[str, Any], columns: Sequence[str]) -> float | None:
-        """None unless the row has them all: a mean of fewer would be of another thing."""
+        """The mean of these columns, or None if the row lacks any of them."""
         try:
             values = [
                 float(str(row[c.removeprefix("1-").lower()]).replace(",", ".")) for c in columns

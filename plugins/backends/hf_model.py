@@ -137,7 +137,7 @@ class LocalModel:
         return replies
 
     def _logits_along(self, inputs: Any, tokens: Tokens) -> Any:
-        """The logits before each of the tokens, and after the last, were the reply to start so."""
+        """Force the reply to start with `tokens`. Gives the logits before each, and after."""
         start = inputs["input_ids"].shape[1]
         forced = [*tokens, tokens[-1]]  # the last step is run only for its logits
         output = self._generate(

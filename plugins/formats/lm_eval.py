@@ -65,7 +65,7 @@ def _reference(row: Row, has_numbers: bool) -> dict[str, Any]:
     target, doc = row.data.get("target"), row.data.get("doc") or {}
     values = {str(value) for name, value in doc.items() if name not in _NOT_FROM_DOC}
     if isinstance(target, int | float) and not doc.keys() & {"options", "choices"}:
-        target = str(target)  # beside those, it is the place of the right one
+        target = str(target)  # with options or choices, a number is an index instead
     if target == "0" and not has_numbers and "0" not in values:
         return {}
     return {"references": target} if isinstance(target, str | list) else {}

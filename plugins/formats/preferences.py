@@ -70,7 +70,7 @@ def _clearly_beats(best: str, other: str, calls: Sequence[Call]) -> bool:
 
 
 def _holds_in_any_order(judgment: Judgment) -> bool:
-    """Or a judge's liking for a position would be taught as a preference."""
+    """Whether the winner holds in other orders. If not, training would learn position bias."""
     firsts = first_places(judgment)
     if firsts:
         return 2 * firsts.count(judgment.winner or "") > len(firsts)

@@ -125,7 +125,7 @@ class _LabelMarks(Marks[_Paths]):
         return super()._fits(remark, value) or (is_plain and not _is_pass(value))
 
     def _contradicts(self, text: str, value: _Paths | None) -> bool:
-        """After a pass: blame, or the code of a failing class."""
+        """Whether text after a passing label blames the answer, or names a failing class."""
         if not _is_pass(value):
             return False
         named = (self._named(one) or () for one in clauses(text) if not has_no(one))

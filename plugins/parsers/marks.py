@@ -57,7 +57,7 @@ class RatingMarks(Marks[float]):
         return value is not None and value < self._middle
 
     def _fits(self, remark: str, value: float | None) -> bool:
-        """Praise and blame both fit a rating. Another number, a doubt or an opening no do not."""
+        """Whether the remark leaves the rating valid: no other number, no doubt and no denial."""
         opening = clauses(remark)[0]
         is_denied = has_doubt(remark) or (has_no(opening) and is_negative(opening))
         return not re.search("[0-9]", remark) and (self._is_no(value) or not is_denied)

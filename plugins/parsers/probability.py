@@ -170,7 +170,7 @@ def _weights(
         seen += (probability := exp(min(logprob, 0)))
         if (reading := readings[token]) is not None:
             weights[reading] += probability
-        elif any(map(str.isalnum, token)):  # it may be a no, in other words
+        elif any(map(str.isalnum, token)):  # an unknown word, which may mean no
             other_word = max(other_word, probability)
     if not (weight := sum(weights.values())) > _LEAST_SHARE * seen:
         raise Unreadable(f"its first token is hardly ever one of {', '.join(labels)}")

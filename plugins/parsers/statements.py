@@ -82,7 +82,7 @@ class Statement(Generic[T]):
     is_held: bool = False
     """Whether the graded answer holds it too."""
     closes: bool = False
-    """Whether it is the judge's own closing words, and so counts even then."""
+    """Whether it is in the judge's own closing words. It then counts even if `is_held`."""
 
 
 class Marks(Generic[T]):

@@ -171,7 +171,7 @@ class Graded:
         return {value.strip("#>.!") for value in values.split("\0")}
 
     def hold(self, words: str, is_bare: bool = False) -> bool:
-        """Any text may hold a bare result, such as `safe`, by chance. It must be a line there."""
+        """Whether the graded texts have these words. A bare result must be a whole line."""
         words, text = _squeezed(words).rstrip(".!"), self._text
         if not is_bare and not words.startswith("["):  # "Rating: 7" may quote "Rating: [[7]]"
             words, text = words.translate(_BRACKETS), self._unbracketed
@@ -185,7 +185,7 @@ class Graded:
         return _squeezed(words) in (text.strip(".") for text in self._text.split("\0"))
 
     def lead_up_to(self, closing: str) -> bool:
-        """Whether the reply was already copying them when it came to its closing words."""
+        """Whether the closing words and the text before them are copied from a graded text."""
         whole, words = _squeezed(self._reply.text), _squeezed(closing)
         before = whole.rpartition(words)[0][-_COPIED:] if words else ""
         return bool(before) and before + words.rstrip(".") in self._text

@@ -280,7 +280,7 @@ def may_conclude(line: str) -> bool:
 
 
 def is_aside(line: str) -> bool:
-    """Whether its label gives no result, as with "Reason:". Nor does "Errors: no"."""
+    """Whether the line is a side remark and not a result, such as "Reason: …" or "Errors: no"."""
     names_fault = _FAULT.search(line[:30].partition(":")[0]) and line.endswith((": no", ": none"))
     return bool(_ASIDE.match(line) or names_fault)
 

@@ -108,7 +108,7 @@ class PairByScores(Protocol):
         scores = {call.order[0]: number(call) for call in calls}
         if self._margin is None:
             return Verdict(scores)
-        # The whole scale between the two would be certainty.
+        # The confidence is 1 if the scores are at opposite ends of the scale.
         low, high = judge.parser(case).scale or self._scale
         gap = max(scores.values()) - min(scores.values())
         # A reward model is trained so that its gap is the log-odds of the preference.
