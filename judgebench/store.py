@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, lru_cache, partial
 from itertools import count
 from operator import attrgetter
@@ -104,27 +104,30 @@ class Items:
     """One task's questions with their answers."""
 
     def __init__(self, store: Store) -> None:
-        self._table = ById(Item, store)
-        self.read = lru_cache(_RECENT_ITEMS)(self._read)
-        self.view = cache(_View)
+        table = self._table = ById(Item, store)
+
+        # Nothing here refers back to `self`, so the store is freed as soon as it is unused.
+        @lru_cache(_RECENT_ITEMS)
+        def read(id_: str, changes: tuple[_Change, ...]) -> Item:
+            item = table[id_]
+            for change, argument in changes:
+                item = change(item, argument)
+            return item
+
+        self._read = read
+        self._view = cache(partial(_View, read))
 
     def add(self, item: Item) -> Item:
         """Returns an item that reads its texts from the store when they are used."""
         self._table[item.id] = replace(item, image=None) if item.image else item
         layout = Layout.of(item)
-        return _StoredItem.of(item, self.view(self, layout, bool(item.transcripts)))
+        return _StoredItem.of(item, self._view(layout, bool(item.transcripts)))
 
     def set_answer(self, id_: str, name: str, turns: tuple[str, ...]) -> None:
         item = self._table[id_]
         item.answers[name] = turns
         self._table[id_] = item
-        self.read.cache_clear()
-
-    def _read(self, id_: str, view: "_View") -> Item:
-        item = self._table[id_]
-        for change, argument in view.changes:
-            item = change(item, argument)
-        return item
+        self._read.cache_clear()
 
 
 @dataclass(frozen=True)
@@ -151,11 +154,17 @@ _Change = tuple[Callable[[Item, Any], Item], Hashable]
 class _View:
     """What many stored items share."""
 
-    items: Items
+    read: Callable[[str, tuple[_Change, ...]], Item]
     layout: Layout
     has_transcripts: bool
     changes: tuple[_Change, ...] = ()
     """Applied to each item as it is read."""
+    _next: dict[_Change, "_View"] = field(default_factory=dict)
+
+    def after(self, change: _Change) -> "_View":
+        if change not in self._next:
+            self._next[change] = replace(self, changes=(*self.changes, change), _next={})
+        return self._next[change]
 
 
 class _StoredItem(Item):
@@ -183,18 +192,14 @@ class _StoredItem(Item):
         return Item, tuple(getattr(self, one.name) for one in fields(Item))
 
     def _after(self, change: Callable[[Item, Any], Item], argument: Hashable) -> Item:
-        view = self._view
-        changes = (*view.changes, (change, argument))
-        return self.of(
-            self, view.items.view(view.items, view.layout, view.has_transcripts, changes)
-        )
+        return self.of(self, self._view.after((change, argument)))
 
 
 def in_memory(item: Item) -> Item:
     """An ordinary item, which is quicker where its texts are used many times."""
     if not isinstance(item, _StoredItem):
         return item
-    whole = item._view.items.read(item.id, item._view)
+    whole = item._view.read(item.id, item._view.changes)
     return replace(whole, image=item.image) if item.image else whole
 
 
@@ -203,7 +208,7 @@ def _renamed(item: Item, names: tuple[tuple[str, str], ...]) -> Item:
 
 
 def _read_when_used(name: str) -> property:
-    return property(lambda item: getattr(item._view.items.read(item.id, item._view), name))
+    return property(lambda item: getattr(item._view.read(item.id, item._view.changes), name))
 
 
 for _field in fields(Item):

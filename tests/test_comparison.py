@@ -15,6 +15,7 @@ from statsmodels.stats.multitest import multipletests
 import judgebench
 from judgebench.stats.correction import corrected_mean
 from judgebench.stats.differences import holm, paired_difference
+from judgebench.testing import ScriptedJudge
 from support.files import (
     ALPACA,
     DATA,
@@ -423,3 +424,18 @@ def test_many_models_are_printed_in_line_and_the_correction_is_explained(cli):
 def test_steady_repeats_allow_for_an_unsteady_one_that_was_not_seen(judge):
     row = judge("single", "--answers", answers_file(10), "--repeats", 2).row("repeat_sd")
     assert row["value"] == 0 < row["high"]
+
+
+def test_large_juries_and_small_changes_of_points_are_told_apart():
+    def ran(output, task, judge, points=-1):
+        checklist = [{"criterion": "Right", "points": 5}, {"criterion": "Rude", "points": points}]
+        rows = [{"question": "Q?", "answer": "A", "checklist": checklist}]
+        judgebench.run(task, answers=rows, judge=judge, output=output, report=False)
+        return output
+
+    juries = [ran(x, "single", [ScriptedJudge("[[7]]", f"{x}{n}") for n in range(6)]) for x in "ab"]
+    with pytest.raises(judgebench.InputError, match="differ in the judge"):
+        judgebench.compare(juries)
+    judge = ScriptedJudge('{"criteria_met": true}')
+    with pytest.raises(judgebench.InputError, match="differ in the criteria"):
+        judgebench.compare([ran(f"points{n}", "checklist", judge, n) for n in (-1, -2)])

@@ -108,3 +108,51 @@ def test_votes_may_hold_sharegpt_messages():
     vote |= {"conversation_a": chat("«C»"), "conversation_b": chat("No.")}
     judged("arena_human", answers=None, data=write_jsonl("votes.jsonl", [vote]))
     assert judgebench.agree("run", quiet=True).value("agreement") == 0
+
+
+def test_a_label_beside_the_judges_own_score_is_refused():
+    judged("single", 7, 8)
+    rows = [{"id": n, "score": 7 + n, "label": 1} for n in range(2)]
+    with pytest.raises(InputError, match="'score' or in 'label'"):
+        judgebench.agree("run", labels=rows)
+
+
+def test_one_odd_word_does_not_drop_a_criterion():
+    levels = {0: "No.", 1: "Yes."}
+    rows = [{"id": n, "question": f"Q{n}?", "answer": "A"} for n in range(3)]
+    judge = ScriptedJudge('{"polite": {"score": 1}, "right": {"score": 1}}')
+    criteria = {"criteria": {"polite": levels, "right": levels}}
+    ran = judgebench.run("rubric", answers=rows, judge=judge, overrides=criteria, output=False)
+    words = enumerate(("fail", "fail", "unsure"))
+    with pytest.raises(InputError, match="not 'unsure'"):
+        judgebench.agree(ran, labels=[{"id": n, "polite": "pass", "right": x} for n, x in words])
+
+
+def test_a_run_on_another_scale_is_no_label():
+    judged("correctness", "correct", "incorrect")
+    Path("run").rename("classes")
+    judged("single", 7, 8)
+    for run, labels in (("run", "classes"), ("classes", "run")):
+        with pytest.raises(InputError, match="cannot serve as labels"):
+            judgebench.score(run, labels=labels)
+
+
+def test_files_of_scores_and_of_classes_are_not_kept_apart_in_silence():
+    judged("correctness", "correct", "incorrect")
+    files = [
+        write_jsonl(f"{name}.jsonl", ({"id": n, "score": x} for n, x in enumerate(values)))
+        for name, values in (("scores", (100, 0)), ("classes", (0, 1)))
+    ]
+    with pytest.raises(InputError, match="gives classes and"):
+        judgebench.agree("run", labels=files)
+
+
+def test_a_vote_can_name_its_sample():
+    answers = {
+        model: [{"id": 0, "question": "Q?", "answer": f"«{score}»"} for score in scores]
+        for model, scores in (("a", (9, 2)), ("b", (5, 6)))
+    }
+    judged("single", answers=answers, samples=2)
+    votes = [{"id": 0, "model_a": "a", "model_b": "b", "sample": n, "winner": "a"} for n in (1, 2)]
+    judgebench.agree("run", labels=votes, cases="cases.jsonl")
+    assert [row["sample"] for row in read_jsonl("cases.jsonl")] == [2]

@@ -14,6 +14,7 @@ import judgebench
 from judgebench import Aggregator, Backend, Measure, Reply, terminal
 from judgebench.records.cases import Item
 from judgebench.records.messages import Image
+from judgebench.store import Store
 from judgebench.testing import ScriptedJudge
 from support.files import read_jsonl, write_jsonl
 
@@ -136,3 +137,19 @@ def test_a_long_wait_shows_progress(monkeypatch, capsys):
     assert sum(terminal.Reporter().counted("Checking", range(5000), "rows")) == sum(range(5000))
     monkeypatch.undo()
     assert re.fullmatch(r"Checking: 2,000/5,000 rows\n", capsys.readouterr().err)
+
+
+def test_a_graders_batches_leave_no_store_behind():
+    def stores():
+        return sum(isinstance(thing, Store) for thing in gc.get_objects())
+
+    with judgebench.Grader("single", judge=ScriptedJudge("[[7]]")) as grader:
+        gc.collect()
+        gc.disable()  # as good as off in a large process
+        try:
+            before = stores()
+            for n in range(10):
+                grader.reward([f"{n}?"], ["So."])
+            assert stores() <= before + 2
+        finally:
+            gc.enable()

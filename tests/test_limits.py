@@ -37,6 +37,10 @@ RECURSION = (
         *("{{ 'x' | center(99999999999) }}", "{{ 'x'.ljust(99999999999) }}", "{{ 9 ** 9 ** 9 }}"),
         *("{{ '%99999999999s' % 1 }}", "{{ '{:99999999999}'.format(1) }}"),
         "{{ ('x' * 9999999) | replace('x', 'y' * 9999999) }}",
+        "{{ ('x' * 99999) | replace(new='y' * 99999, old='x') }}",
+        *("{{ ['x' * 9999999] * 200 }}", "{{ (['x' * 9999999] * 200) | join }}"),
+        "{% set a = 'x' * 9999999 %}{{ a" + " ~ a" * 150 + " }}",
+        *("{{ ('a\\n' * 99999) | indent('y' * 99999) }}", "{{ '%*s' % (2000000000, 'a') }}"),
         "{{ range(99999) | join('y' * 9999999) }}",
         "{{ ('x' * 9999999).replace('x', 'y' * 9999999) }}",
         "{{ ('x' * 9999999).join('y' * 9999999) }}",
@@ -46,6 +50,12 @@ RECURSION = (
 def test_a_template_is_bounded(judge, template):
     outcome = judge("single", "--answers", answers_file(1), "--set", f"prompt.user={template}")
     assert outcome.refused("prompt.user", "limit")
+
+
+def test_a_filter_on_the_loop_does_not_end_it(judge, server):
+    template = "prompt.user=So {% for x in 'abc' %}{{ x }}/{{ loop | length }} {% endfor %}"
+    judge("single", "--answers", answers_file(1), "--set", template)
+    assert "a/3 b/3 c/3" in server.prompts[0]
 
 
 @pytest.mark.parametrize("depth", [101, 900, 100_000])

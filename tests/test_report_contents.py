@@ -237,3 +237,13 @@ def test_the_report_flags_the_cases_that_agree_lists():
     questions = questions_in(page_of("run", labels=labels))
     flagged = {one["id"] for one in questions if one["cases"][0].get("disagrees")}
     assert flagged == {row["id"] for row in read_jsonl("cases.jsonl")} == {"1", "2", "3"}
+
+
+def test_a_page_of_a_run_with_no_folder_holds_no_nested_secret():
+    rows = [{"question": "Q?", "answer": "A", "meta": {"topic": "Ferries", "api_key": "hunter2"}}]
+    prompt = {"prompt": "{{ meta.topic }} {{ answer }}"}
+    judge = ScriptedJudge("[[7]]")
+    ran = judgebench.run("single", answers=rows, judge=judge, overrides=prompt, output=False)
+    judgebench.report(ran, "page.html")
+    shown = str(questions_in(Path("page.html").read_text(encoding="utf-8")))
+    assert "Ferries" in shown and "hunter2" not in shown

@@ -105,8 +105,8 @@ def _check_scored(judgments: Sequence[Judgment]) -> None:
     for judgment in judgments:
         if judgment.ok and judgment.choice and not judgment.scores:
             raise InputError(
-                "these judgments have classes, and no scores. Use the metric class_rates, or set "
-                "the protocol's `passing`."
+                "these judgments have classes, and no scores. Name the class that counts: give "
+                "the metric class_rates a `report`, or the protocol a `passing`."
             )
         if judgment.ok and not judgment.scores:
             raise InputError("these judgments have winners, not scores. Use the metric win_rate.")

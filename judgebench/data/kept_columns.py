@@ -52,22 +52,22 @@ class KeptColumns:
         if not (item.fields or item.transcripts) or item.cases:  # the task chose a case's fields
             return item
         transcripts = {
-            model: replace(own, fields=_cleaned(own.fields))
+            model: replace(own, fields=without_secrets(own.fields))
             for model, own in item.transcripts.items()
         }
-        return replace(item, fields=_cleaned(item.fields), transcripts=transcripts)
+        return replace(item, fields=without_secrets(item.fields), transcripts=transcripts)
 
 
-def _cleaned(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v if k == "history" else _without_secrets(v) for k, v in fields.items()}
+def without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v if k == "history" else _cleaned(v) for k, v in fields.items()}
 
 
-def _without_secrets(value: Any) -> Any:
+def _cleaned(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {k: _without_secrets(v) for k, v in value.items() if not is_secret_name(str(k))}
+        return {k: _cleaned(v) for k, v in value.items() if not is_secret_name(str(k))}
     if isinstance(value, list):
-        return list(map(_without_secrets, value))
+        return list(map(_cleaned, value))
     if (cell := from_cell(value)) is not value:
-        cleaned = _without_secrets(cell)
+        cleaned = _cleaned(cell)
         return value if cleaned == cell else json.dumps(cleaned, ensure_ascii=False)
     return value

@@ -199,7 +199,8 @@ class CallSource:
     _renamings: dict[Any, "CallSource"] = field(default_factory=dict, compare=False)
 
     def renamed(self, names: Mapping[str, str]) -> "CallSource":
-        source = CallSource(lambda key: _renamed_calls(self.read(key), names), self.facts)
+        read = self.read
+        source = CallSource(lambda key: _renamed_calls(read(key), names), self.facts)
         return self._renamings.setdefault(tuple(names.items()), source)
 
 
@@ -311,6 +312,7 @@ class Judgment:
     def conclude(self, verdict: Verdict) -> None:
         for name in ("scores", "winner", *_VERDICT_IF_SET):
             setattr(self, name, getattr(verdict, name))
+        self.by_order, self.claims = tuple(self.by_order), tuple(self.claims)
 
     def points(self, model: str) -> float:
         """What the model earned in a battle: 1 for a win and half for a tie, or its share."""

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError
 from judgebench.records.cases import Item
 from judgebench.records.messages import Image, Message
@@ -59,7 +60,8 @@ def other_columns(item: Item, model: str) -> dict[str, Any]:
     """Those that `answer_view` leaves out."""
     own = item.transcripts.get(model)
     fields = {**item.fields, **own.fields} if own else item.fields
-    return {k: v for k, v in fields.items() if k not in _SHOWN_ELSEWHERE and v not in (None, "")}
+    shown = {k: v for k, v in fields.items() if k not in _SHOWN_ELSEWHERE and v not in (None, "")}
+    return without_secrets(shown)  # a run with no folder still has them
 
 
 def checklist_of(item: Item | None) -> tuple[Criterion, ...]:

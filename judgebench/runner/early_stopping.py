@@ -17,7 +17,7 @@ from judgebench.records.results import Summary, TaskFacts, is_row_of
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.figures import metric_row
-from judgebench.scoring.same_questions import first_places
+from judgebench.scoring.same_questions import first_rows_asking
 from judgebench.stats.sequential import Elimination, stopped_mean
 
 _SMALLEST_WAVE = 4
@@ -44,7 +44,7 @@ class EarlyStopping:
         self._max_failures, self._planned = max_failures, task.size
 
         questions: dict[int, list[Item]] = {}
-        places = first_places(task.items, (item.first_turn for item in task.items), task.spec)
+        places = first_rows_asking(task.items, (item.first_turn for item in task.items), task.spec)
         for place, item in zip(places.tolist(), task.items, strict=True):
             questions.setdefault(place, []).append(item)
         # Each question is a list of the rows that ask it.

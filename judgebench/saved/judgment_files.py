@@ -36,8 +36,14 @@ class Source:
 
     @cached_property
     def judges(self) -> list[str]:
-        names = dict.fromkeys(name for j in self.recorded.judgments for name in j.judges)
-        return [f"{len(names):,} raters"] if len(names) > 5 else list(filter(None, names))
+        return self.judges_in(self.recorded.judgments)
+
+    def judges_in(self, judgments: Sequence[Judgment]) -> list[str]:
+        """A file of votes may name thousands of people, so those are only counted."""
+        names = dict.fromkeys(name for judgment in judgments for name in judgment.judges)
+        if len(names) > 5 and not self.provenance:
+            return [f"{len(names):,} raters"]
+        return list(filter(None, names))
 
     @cached_property
     def tasks(self) -> list[str]:

@@ -136,7 +136,7 @@ def _facts(task: JudgedTask, id_: str, item: Item | None) -> tuple[Hashable, ...
     return (
         # In whole conversations, the user's words depend on the model's.
         () if compiled.spec.answers.whole_conversation else item.questions,
-        criteria,
+        repr(criteria) if criteria else "",  # as numbers, -1 and -2 have the same hash
         item.references,
         task.source.recorded.references.get(id_),
         answers.get(compiled.baseline or "") if is_in_battles else (),

@@ -42,8 +42,7 @@ class JudgedTask:
 
     @cached_property
     def judges(self) -> list[str]:
-        names = dict.fromkeys(name for judgment in self.judgments for name in judgment.judges)
-        return [f"{len(names):,} raters"] if len(names) > 5 else list(filter(None, names))
+        return self.source.judges_in(self.judgments)
 
     @property
     def has_free_battles(self) -> bool:

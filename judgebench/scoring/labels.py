@@ -15,6 +15,7 @@ from judgebench.records.rows import column_name, normal_id, text_id
 from judgebench.records.rubrics import Class, Criterion
 from judgebench.saved.judgment_files import Source
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.table_writers import squeezed
 from judgebench.task.compiled import CompiledTask
 from judgebench.terminal import Reporter
 
@@ -51,13 +52,45 @@ def add_labels(
                 placed = _with_criterion_numbers(list(found.values()), source, reporter)
                 if source.recorded.are_votes:
                     placed = _Values(task, placed, is_positive_chosen).read(source, reporter)
+                else:
+                    _check_same_terms(placed, source, task)
                 by_task[id(task)] += placed
             if others := total - len(used):
                 reporter.warn(
                     f"{source.path}: {others:,} of {counted(total, 'label')} are on other cases."
                 )
     for task in (task for task in tasks if id(task) in by_task):
+        _check_one_kind(by_task[id(task)])
         _attach(task, _without_repeats(by_task[id(task)], reporter))
+
+
+def _check_same_terms(placed: list[_Placed], source: Source, task: JudgedTask) -> None:
+    """Another run's scores must be on the task's scale, and its classes must be the task's."""
+    ours, tasks = task.compiled, source.provenance.get("tasks", {})
+    for name, kind in {(x.task, x.kind) for x, _ in placed if x.ok and x.task in tasks}:
+        spec, problem = tasks[name]["spec"], ""
+        if kind == "score" and spec["scale"] and ours.spec.scale and not ours.criteria:
+            if tuple(spec["scale"]) != tuple(ours.spec.scale):
+                problem = "scores are from {:g} to {:g}".format(*spec["scale"])
+        elif kind == "class" and ours.classes:
+            given = {x.value for x, _ in placed if x.ok and x.kind == "class"}
+            if unknown := sorted(given - {one.path for one in ours.classes}):
+                problem = f"classes include {listed(unknown)}"
+        if problem:
+            raise InputError(
+                f"{source.path} cannot serve as labels for {task.name}: its {problem}. Use a run "
+                "with the same scale and classes."
+            )
+
+
+def _check_one_kind(placed: list[_Placed]) -> None:
+    """Otherwise each kind would get its own figure, and a gate would see only some labels."""
+    runs = {x.kind: x.run for x, cases in placed if x.ok and cases[0].choice and not x.criterion}
+    if {"class", "score"} <= runs.keys() and runs["class"] != runs["score"]:
+        raise InputError(
+            f"{runs['class']} gives classes and {runs['score']} gives scores, for the same task. "
+            "Write the classes' names in both."
+        )
 
 
 def _labels_in(source: Source, unwanted: list[Kind], is_one_of_many: bool) -> list[Outcome]:
@@ -216,7 +249,8 @@ class _Values:
         columns = sorted({column_name(x.criterion) for x, _ in read if x.kind == "score"} - {""})
         if columns and (absent := sorted(self._scales.keys() - columns)):
             reporter.warn(
-                f"{source.path} has no column for {listed(absent)}. It has: {listed(columns)}."
+                f"{source.path} has no column for {listed(absent)} with scores in it. "
+                f"It has: {listed(columns)}."
             )
         return read
 
@@ -310,7 +344,7 @@ def _with_criterion_numbers(
 
 def _criterion_indices(written: Sequence[str], criteria: Sequence[Criterion]) -> list[int | None]:
     def plain(text: str) -> str:
-        return _squeezed(text).casefold().rstrip(".")
+        return squeezed(text).casefold().rstrip(".")
 
     texts, numbers = [plain(one.description) for one in criteria], [one.name for one in criteria]
     places: list[int | None] = []
@@ -371,7 +405,7 @@ def without_examples(
     """
     shown: defaultdict[str, list[set[str]]] = defaultdict(list)
     for example in task.spec.examples:
-        shown[_squeezed(example.question)].append(set(map(_squeezed, example.answers)))
+        shown[squeezed(example.question)].append(set(map(squeezed, example.answers)))
 
     def was_shown(judgment: Judgment) -> bool:
         item, turn = judgment.item, judgment.turn
@@ -380,8 +414,8 @@ def without_examples(
         turns = (
             item.transcript(model, turn).answers_with_calls[turn - 1 :] for model in judgment.models
         )
-        answers = {_squeezed(text) for own in turns for text in own}
-        return any(own <= answers for own in shown.get(_squeezed(item.questions[turn - 1]), ()))
+        answers = {squeezed(text) for own in turns for text in own}
+        return any(own <= answers for own in shown.get(squeezed(item.questions[turn - 1]), ()))
 
     examples = {id(case): case for case in judgments if was_shown(case)}
     # A vote on two answers that were scored alone is on both cases, and must leave both.
@@ -392,7 +426,3 @@ def without_examples(
         return case if len(kept) == len(case.labels) else replace(case, labels=kept)
 
     return list(map(cleared, judgments) if examples else judgments), len(examples)
-
-
-def _squeezed(text: str) -> str:
-    return " ".join(text.split())

@@ -23,14 +23,16 @@ def mark_same_questions(judgments: Sequence[Judgment], spec: TaskSpec) -> None:
             firsts[judgment.id] = judgment
     cases = list(firsts.values())
     del firsts  # a large run needs the room
-    places = first_places([j.item for j in cases if j.item], (j.turn for j in cases), spec)
+    places = first_rows_asking([j.item for j in cases if j.item], (j.turn for j in cases), spec)
     repeats = np.flatnonzero(places != np.arange(len(cases)))
     same_as = {cases[place].id: cases[places[place]].id for place in repeats}
     for judgment in judgments:
         judgment.same_as = same_as.get(judgment.id, "")
 
 
-def first_places(items: Sequence[Item], first_turns: Iterable[int], spec: TaskSpec) -> np.ndarray:
+def first_rows_asking(
+    items: Sequence[Item], first_turns: Iterable[int], spec: TaskSpec
+) -> np.ndarray:
     """For each item, the place of the first one that asks the same."""
     shown = usage_of(spec).shown.difference(_FOR_THE_JUDGE)
     names = {*_CONTEXT, *(name for name in shown if not name.startswith(("answer", "reference")))}

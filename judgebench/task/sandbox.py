@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial, wraps
-from inspect import unwrap
+from inspect import signature, unwrap
 from math import prod
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
 from jinja2.exceptions import SecurityError
+from jinja2.runtime import LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
@@ -18,7 +19,7 @@ from judgebench.task.filters import FILTERS, defined, require
 MAX_CHARACTERS = 16 * 2**20
 MAX_OPERATIONS = 1_000_000
 _WIDTH_IN_FORMAT = re.compile(r"[%:][^a-zA-Z%{}]{0,4}?([0-9]{7,20})")
-_TAKE_A_WIDTH = ("center", "ljust", "rjust", "zfill", "indent", "expandtabs", "batch", "slice")
+_TAKE_A_WIDTH = ("center", "ljust", "rjust", "zfill", "expandtabs", "batch", "slice")
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -29,12 +30,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, asset: Callable[[str], Any]) -> None:
         super().__init__(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
         self._operations = 0
-        self.finalize = lambda value: self._counted(str(value))
+        self.finalize = lambda value: self._counted(_as_text(value))
         self.globals = {"range": self.globals["range"], "dict": dict, "require": require}
         self.globals["asset"] = lambda name: asset(name)  # a bound method would expose its owner
         filters = self.filters | FILTERS
         self.filters = {name: self._bounded(name, one) for name, one in filters.items()}
-        self.filters |= {"_counted": self._counted, "_each": partial(map, self._counted)}
+        self.filters |= {"_each": partial(map, self._counted)}
 
     def template(
         self, source: str, where: str, what: str, marked: Callable[[str], str] = str
@@ -102,8 +103,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
         @wraps(original)
         def bounded(*given: Any, **options: Any) -> Any:
-            arguments = [list(one) if isinstance(one, Iterator) else one for one in given]
-            _check_growth(name, [*arguments[first:], *options.values()])
+            arguments = [list(one) if _is_read_once(one) else one for one in given]
+            in_order = signature(original).bind(*arguments, **options) if options else None
+            _check_growth(name, (in_order.args if in_order else arguments)[first:])
             return self._counted(original(*arguments, **options))
 
         return bounded
@@ -129,27 +131,65 @@ class _CountLoopsAndJoins(NodeTransformer):
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         self.generic_visit(node)
-        return nodes.Filter(node, "_counted", [], [], None, None, lineno=node.lineno)
+        parts = nodes.List(node.nodes, lineno=node.lineno)
+        return nodes.Filter(parts, "join", [], [], None, None, lineno=node.lineno)
+
+
+def _is_read_once(value: object) -> bool:
+    """`loop` is an iterator too, and reading it would end its loop."""
+    return isinstance(value, Iterator) and not isinstance(value, LoopContext)
+
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, str):
+        _check_growth("string", [value])
+    return str(value)
+
+
+def _text_size(value: object) -> int:
+    """About how long its text would be. It stops counting at the limit."""
+    size, waiting = 0, [value]
+    while waiting and size <= MAX_CHARACTERS:
+        if isinstance(one := waiting.pop(), Mapping):
+            waiting += one.items()
+        elif isinstance(one, list | tuple):
+            waiting += one
+        size += len(one) if isinstance(one, str | list | tuple) else 1
+    return size
 
 
 def _check_growth(operation: str, operands: Sequence[Any]) -> None:
     """Refuse beforehand the few operations that can fill the memory in one step."""
+    if operation == "**" and (abs(operands[1]) > 64 or abs(operands[0]) > MAX_CHARACTERS):
+        raise SecurityError("the exponent is over the limit of 64")
+    if _size_after(operation, operands) > MAX_CHARACTERS:
+        raise SecurityError(f"the result of `{operation}` is over the limit of 16 million")
+
+
+def _size_after(operation: str, operands: Sequence[Any]) -> float:
     size: float = 0
-    if operation == "**":
-        if abs(operands[1]) > 64 or abs(operands[0]) > MAX_CHARACTERS:
-            raise SecurityError("the exponent is over the limit of 64")
-    elif operation == "join":
-        size = prod(len(x) for x in operands[:2] if isinstance(x, Sized))
+    if operation == "join":
+        size = prod(len(x) for x in operands[:2] if isinstance(x, Sized)) + _text_size(operands)
     elif operation == "*":
         size = prod(len(x) if isinstance(x, Sized) else abs(x) for x in operands[:2])
     elif operation == "replace" and len(operands) > 2:
         size = str(operands[0]).count(str(operands[1])) * len(str(operands[2]))
     elif operation in ("%", "format") and isinstance(operands[0], str):
         size = max(map(int, _WIDTH_IN_FORMAT.findall(operands[0][:100])), default=0)
+        size += _text_size(operands) + _widest(operands[1:]) * ("*" in operands[0])
+    elif operation in ("string", "tojson", "pprint"):
+        size = _text_size(operands)
+    elif operation == "indent" and operands[1:]:
+        width = len(operands[1]) if isinstance(operands[1], str) else _widest(operands[1:])
+        size = (str(operands[0]).count("\n") + 1) * width
     elif operation in _TAKE_A_WIDTH:
-        size = max((x for x in operands if isinstance(x, int)), default=0)
-    if size > MAX_CHARACTERS:
-        raise SecurityError(f"the result of `{operation}` is over the limit of 16 million")
+        size = _widest(operands)
+    return size
+
+
+def _widest(operands: Sequence[Any]) -> int:
+    values = (x for one in operands for x in (one if isinstance(one, tuple) else [one]))
+    return max((abs(x) for x in values if isinstance(x, int)), default=0)
 
 
 def explained(error: Exception, variables: Iterable[str]) -> str:

@@ -105,7 +105,7 @@ def _flat(row: Row) -> Row:
 
 def _columns(row: Mapping[str, Any]) -> list[str]:
     """Those that may hold a label."""
-    named = [find_column(row, "class"), find_column(row, *_SCORE)]
+    named = [find_column(row, name) for name in ("class", *_SCORE)]
     return list(filter(None, named)) or [name for name in row if name not in _NO_CRITERIA]
 
 
@@ -114,16 +114,9 @@ def _number(cell: object) -> float | None:
 
 
 def _criteria(rows: list[Row]) -> set[str]:
-    """The columns that have a number, or only words such as yes and no. The rest are remarks."""
-    cells: dict[str, list[object]] = {}
-    for row in rows:
-        for name in (name for name in _columns(row.data) if not is_empty(row.data[name])):
-            cells.setdefault(name, []).append(row.data[name])
-    return {
-        name
-        for name, own in cells.items()
-        if any(_number(x) is not None for x in own) or None not in map(yes_or_no, own)
-    }
+    """The columns that have a number, or a word such as yes or no. The rest are remarks."""
+    cells = ((name, row.data[name]) for row in rows for name in _columns(row.data))
+    return {name for name, x in cells if _number(x) is not None or yes_or_no(x) is not None}
 
 
 def _about(row: Row) -> Outcome:
@@ -145,7 +138,14 @@ def _about(row: Row) -> Outcome:
 
 def _labels(row: Row, criteria: set[str]) -> Iterator[Outcome]:
     """Each has its cell as its value. Only a task can say what a word, a 1 or a 0 means."""
-    for column in (name for name in _columns(row.data) if not is_empty(row.data[name])):
+    filled = [name for name in _columns(row.data) if not is_empty(row.data[name])]
+    named = [name for name in map(column_name, filled) if name in ("class", *_SCORE)]
+    if named[1:] and named != ["class", "score"]:  # a class has a score, as in an export
+        raise InputError(
+            f"{row.where}: the label could be in {' or in '.join(map(repr, filled))}. Keep the "
+            "column with the labels, and delete or rename the others."
+        )
+    for column in filled:
         cell, where = row.data[column], f"{row.where}: the field {column!r}"
         label = replace(_about(row), status="ok", value=cell, where=where)
         if column_name(column) == "class":

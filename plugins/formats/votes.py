@@ -67,6 +67,7 @@ def _vote(row: Row, bad: BadScores) -> Judgment:
         turn = turn or len(item.questions)
     groups = {"turn": str(turn)} if data.get("turn") else {}
     vote = Judgment(task_of_label(row, _TASK), id_, turn, models, "ok", groups=groups, item=item)
+    vote.sample = int(as_number(data.get("sample")) or 0)
     columns = {} if "winner" in data else _winner_columns(data)
     said = _marked(data, columns) if columns else data.get("winner")
     vote.winner, reading = _winner(said, models), None
