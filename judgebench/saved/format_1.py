@@ -1,6 +1,7 @@
 """What it takes to open the files of earlier releases. The rest of the code knows only today's."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,6 +33,13 @@ def summary(saved: Summary) -> Summary:
 def scored_cut_prompts(provenance: Provenance) -> bool:
     """Whether an older run scored cut prompts. Only its warnings record that."""
     return any(sign in text for text in provenance.get("warnings", ()) for sign in _SIGNS_OF_A_CUT)
+
+
+def judge_arguments(recorded: list[dict[str, Any]], judges: int) -> list[dict[str, Any]]:
+    """Older commands could give a key twice, or name the model among its arguments."""
+    if judges == 1:
+        recorded = [dict(ChainMap(*reversed(recorded)))]
+    return [{k: v for k, v in one.items() if k not in ("model", "pretrained")} for one in recorded]
 
 
 def answers(item: Item) -> dict[str, tuple[str, ...]]:

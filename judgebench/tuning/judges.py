@@ -1,7 +1,6 @@
 """Set up a finished run's judges again, as they were."""
 
 import re
-from collections import ChainMap
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +12,11 @@ from judgebench.options.kinds import parse_arguments
 from judgebench.records.arguments import many
 from judgebench.runner import endpoints
 from judgebench.runner.compiling import RunSetup
+from judgebench.saved import format_1
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.terminal import Reporter
 from judgebench.tuning.recorded_command import RecordedCommand, overrides_of
 
-_MODEL_KEYS = ("model", "pretrained")
 _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?(/[\w./-]*)?")
 
 
@@ -75,11 +74,7 @@ def _arguments(task: JudgedTask, options: TuneOptions, judges: int) -> list[dict
     A run folder may be somebody else's, so it cannot send the user's key to another machine.
     """
     texts = RecordedCommand.of(task.source.provenance).values("--judge-args")
-    recorded = [parse_arguments(text) for text in texts]
-    # Older runs may give a key twice, or give the model's name, which the judge's name also has.
-    if judges == 1:
-        recorded = [dict(ChainMap(*reversed(recorded)))]
-    recorded = [{k: v for k, v in one.items() if k not in _MODEL_KEYS} for one in recorded]
+    recorded = format_1.judge_arguments([parse_arguments(text) for text in texts], judges)
     both = (endpoints.for_each_judge(given, judges) for given in (recorded, options.judge_args))
     merged = []
     for then, now in zip(*both, strict=True):
