@@ -191,6 +191,9 @@ class _StoredItem(Item):
     def __reduce__(self) -> tuple[Any, ...]:
         return Item, tuple(getattr(self, one.name) for one in fields(Item))
 
+    def _read(self) -> Item:
+        return self._view.read(self.id, self._view.changes)
+
     def _after(self, change: Callable[[Item, Any], Item], argument: Hashable) -> Item:
         return self.of(self, self._view.after((change, argument)))
 
@@ -199,7 +202,7 @@ def in_memory(item: Item) -> Item:
     """An ordinary item, which is quicker where its texts are used many times."""
     if not isinstance(item, _StoredItem):
         return item
-    whole = item._view.read(item.id, item._view.changes)
+    whole = item._read()
     return replace(whole, image=item.image) if item.image else whole
 
 
@@ -208,7 +211,7 @@ def _renamed(item: Item, names: tuple[tuple[str, str], ...]) -> Item:
 
 
 def _read_when_used(name: str) -> property:
-    return property(lambda item: getattr(item._view.read(item.id, item._view.changes), name))
+    return property(lambda item: getattr(item._read(), name))
 
 
 for _field in fields(Item):

@@ -19,7 +19,8 @@ _LEGACY = {"cp1252": "Windows-1252", "cp932": "Shift-JIS", "gb18030": "GBK"}
 _READ = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_LEGACY]
 # Other scripts are named so that they are refused, and not taken for one of the above.
 # mac-cyrillic also catches cp1251, which itself would take some short Windows-1252 files.
-_KNOWN = [*_READ, "ascii", "cp949", "cp950", "mac-cyrillic", "cp1253", "cp1255", "cp1256"]
+_OTHERS = ["cp949", "cp950", "mac-cyrillic", "cp1250", "cp1253", "cp1254", "cp1255", "cp1256"]
+_KNOWN = [*_READ, "ascii", *_OTHERS]
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -75,6 +76,8 @@ def as_text(file: IO[bytes], path: Path, warn: Callable[[str], None]) -> Iterato
     start, lines = file.read(512), iter(partial(file.readline, _CHUNK), b"")
     data = start + next(lines, b"") + b"".join(islice((x for x in lines if not x.isascii()), 200))
     found = chardet.detect(data, include_encodings=_KNOWN, compat_names=False)["encoding"]
+    if found in _OTHERS and data.decode(found, "replace") == data.decode("cp1252", "replace"):
+        found = "cp1252"  # some of them share letters such as é with it
     if found in _LEGACY and not data.isascii():
         warn(
             f"{path} is not UTF-8 and was read as {_LEGACY[found]}. "

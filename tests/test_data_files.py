@@ -398,6 +398,8 @@ def test_utf_8_is_read_when_its_only_accent_comes_late():
     [
         ("Москва является столицей", "cp1251"),
         ("Η Αθήνα είναι πόλη", "cp1253"),  # noqa: RUF001
+        ("Zażółć gęślą jaźń", "cp1250"),
+        ("İstanbul çok güzel değil mi", "cp1254"),
         ("臺北是一個很大的城市", "cp950"),
         ("서울은 한국의 수도입니다", "cp949"),
     ],

@@ -117,13 +117,14 @@ def test_a_label_beside_the_judges_own_score_is_refused():
         judgebench.agree("run", labels=rows)
 
 
-def test_one_odd_word_does_not_drop_a_criterion():
+@pytest.mark.parametrize("cells", [("fail", "fail", "unsure"), ("unsure",) * 3])
+def test_odd_words_do_not_drop_a_criterion(cells):
     levels = {0: "No.", 1: "Yes."}
     rows = [{"id": n, "question": f"Q{n}?", "answer": "A"} for n in range(3)]
     judge = ScriptedJudge('{"polite": {"score": 1}, "right": {"score": 1}}')
     criteria = {"criteria": {"polite": levels, "right": levels}}
     ran = judgebench.run("rubric", answers=rows, judge=judge, overrides=criteria, output=False)
-    words = enumerate(("fail", "fail", "unsure"))
+    words = enumerate(cells)
     with pytest.raises(InputError, match="not 'unsure'"):
         judgebench.agree(ran, labels=[{"id": n, "polite": "pass", "right": x} for n, x in words])
 
@@ -156,3 +157,13 @@ def test_a_vote_can_name_its_sample():
     votes = [{"id": 0, "model_a": "a", "model_b": "b", "sample": n, "winner": "a"} for n in (1, 2)]
     judgebench.agree("run", labels=votes, cases="cases.jsonl")
     assert [row["sample"] for row in read_jsonl("cases.jsonl")] == [2]
+
+
+def test_scores_edited_beside_the_judges_own_classes_are_refused():
+    judged("correctness", "correct", "incorrect")
+    rows = [
+        {"id": 0, "class": "correct", "score": 0},
+        {"id": 1, "class": "incorrect", "score": 100},
+    ]
+    with pytest.raises(InputError, match="gives classes and"):
+        judgebench.agree("run", labels=rows)

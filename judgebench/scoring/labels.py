@@ -86,10 +86,10 @@ def _check_same_terms(placed: list[_Placed], source: Source, task: JudgedTask) -
 def _check_one_kind(placed: list[_Placed]) -> None:
     """Otherwise each kind would get its own figure, and a gate would see only some labels."""
     runs = {x.kind: x.run for x, cases in placed if x.ok and cases[0].choice and not x.criterion}
-    if {"class", "score"} <= runs.keys() and runs["class"] != runs["score"]:
+    if {"class", "score"} <= runs.keys():
         raise InputError(
             f"{runs['class']} gives classes and {runs['score']} gives scores, for the same task. "
-            "Write the classes' names in both."
+            "Give only the classes: write their names, and delete the scores."
         )
 
 
@@ -245,16 +245,18 @@ class _Values:
         self._numbers = set(filter(_is_number, scores))
 
     def read(self, source: Source, reporter: Reporter) -> list[_Placed]:
-        read = [(self._read(x, cases[0]) if x.ok else x, cases) for x, cases in self._placed]
-        columns = sorted({column_name(x.criterion) for x, _ in read if x.kind == "score"} - {""})
+        read = [(self._read(x, cases[0]), cases) for x, cases in self._placed]
+        scored = (x for x, _ in read if x.ok and x.kind == "score")
+        columns = sorted({column_name(x.criterion) for x in scored} - {""})
         if columns and (absent := sorted(self._scales.keys() - columns)):
             reporter.warn(
-                f"{source.path} has no column for {listed(absent)} with scores in it. "
-                f"It has: {listed(columns)}."
+                f"{source.path} has no column for {listed(absent)}. It has: {listed(columns)}."
             )
         return read
 
     def _read(self, label: Outcome, case: Judgment) -> Outcome:
+        if not label.ok and column_name(label.criterion) not in self._scales:
+            return label
         if label.kind == "class" or (label.kind == "score" and self._means_class(label, case)):
             return replace(label, kind="class", value=self._class(label))
         return replace(label, value=self._score(label)) if label.kind == "score" else label

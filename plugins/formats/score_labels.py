@@ -58,9 +58,10 @@ class ScoreLabels(Format):
         plain = [_flat(x) for row in by_kind.get("", ()) for x in label_studio.plain_rows(row)]
         criteria = _criteria(plain)
         for row in plain:
-            if (said := list(_labels(row, criteria))) or row.id:
+            cells = list(_labels(row, criteria))
+            if (said := [label for label in cells if label.ok]) or row.id:
                 judgments.append(_judgment(row, said))
-                labels += said or ([_about(row)] if note_of(row) else [])
+                labels += [*cells, _about(row)] if note_of(row) and not said else cells
         if not any(label.ok for label in labels):
             columns = ", ".join((plain or given)[0].data)
             raise InputError(
@@ -140,7 +141,7 @@ def _labels(row: Row, criteria: set[str]) -> Iterator[Outcome]:
     """Each has its cell as its value. Only a task can say what a word, a 1 or a 0 means."""
     filled = [name for name in _columns(row.data) if not is_empty(row.data[name])]
     named = [name for name in map(column_name, filled) if name in ("class", *_SCORE)]
-    if named[1:] and named != ["class", "score"]:  # a class has a score, as in an export
+    if named[1:] and named != ["class", "score"]:  # an export has both, and can be scored
         raise InputError(
             f"{row.where}: the label could be in {' or in '.join(map(repr, filled))}. Keep the "
             "column with the labels, and delete or rename the others."
@@ -150,14 +151,14 @@ def _labels(row: Row, criteria: set[str]) -> Iterator[Outcome]:
         label = replace(_about(row), status="ok", value=cell, where=where)
         if column_name(column) == "class":
             yield replace(label, kind="class")
-            return
+            continue
         if (number := _number(cell)) is not None:
             label = replace(label, value=number)
         if column_name(column) in _SCORE:
             yield label
-            return
-        if column in criteria:
-            yield replace(label, criterion=column.removeprefix("score_"))
+        else:  # a column of other words is a remark, unless the task has such a criterion
+            label = replace(label, criterion=column.removeprefix("score_"))
+            yield label if column in criteria else replace(label, status="missing", note="")
 
 
 def _judgment(row: Row, said: list[Outcome]) -> Judgment:
