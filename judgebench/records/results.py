@@ -109,8 +109,18 @@ class TuningFacts(TypedDict):
     """The ids of those questions."""
 
 
+class Commit(TypedDict):
+    commit: str
+    subject: str
+    dirty: bool
+    """Whether a tracked file had changes that were not committed."""
+
+
 class Provenance(TypedDict, total=False):
     command: str
+    started: str
+    """When the command was last started, in ISO 8601 and UTC."""
+    git: Commit
     sources: list[str]
     labels: str | None
     tasks: dict[str, TaskFacts]

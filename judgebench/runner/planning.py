@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import product
+from pathlib import Path
 
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
@@ -11,8 +14,9 @@ from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
 from judgebench.options.kinds import named_files
 from judgebench.records.cases import Item
+from judgebench.records.results import Commit
 from judgebench.records.samples import sample_name
-from judgebench.runner import generation, pitfalls, rehearsal
+from judgebench.runner import generation, git, pitfalls, rehearsal
 from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
@@ -27,6 +31,12 @@ class Plan:
     tasks: Sequence[LoadedTask]
     store: Store
     early_stops: Sequence[EarlyStopping] = ()
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @cached_property
+    def commit(self) -> Commit | None:
+        """Not looked up if there is no run folder, as for each batch of a `Grader`."""
+        return None if self.run.options.output is False else git.commit_in(Path())
 
 
 def make_plan(

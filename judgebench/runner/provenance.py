@@ -113,6 +113,8 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
         tasks[stopping.task.name] |= stopping.facts()
     return {
         "command": f"judgebench run {named.as_flags()}",
+        "started": plan.started.isoformat(),
+        **({"git": plan.commit} if plan.commit else {}),
         "tasks": tasks,
         "judges": [_endpoint(judge, tally) for judge in run.judges],
         "judge_was_named": bool(options.named_judges),
