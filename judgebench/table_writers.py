@@ -247,7 +247,7 @@ def _text_columns(table: Table) -> list[bool]:
     """These are set to the left: the first column, and any that holds no figure."""
 
     def is_figure(cell: Any) -> bool:
-        return not isinstance(cell, str) or bool(re.fullmatch(r"([-+*<$#%.,/ \d]| to )+", cell))
+        return not isinstance(cell, str) or bool(re.fullmatch(r"([-+*▼▲◆<$#%.,/ \d]| to )+", cell))
 
     places = range(len(table.columns))
     return [not n or not all(is_figure(row[n]) for row in table.rows) for n in places]

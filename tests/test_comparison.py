@@ -168,7 +168,6 @@ def test_two_runs_of_pairs_are_compared_model_by_model(cli, judge, rater):
         (("--judge-args", "temperature=1"), "the judge's parameters"),
         (("--set", "reasoning_first=true"), "the reasoning_first"),
         (("--set", "prompt.user={{ answer }}"), "the prompt"),
-        (("--limit", 5), "the questions (only one has id 5"),
         (("--data", "other.jsonl"), "the text of the questions (id 0"),
         (("--set", "metrics=[{name: mean_by_tag, field: tags, times: 2}]"), "the metric"),
         ((), "the judge (judge, and other)"),

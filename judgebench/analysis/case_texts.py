@@ -1,6 +1,7 @@
 """The texts behind a case, for people who read a list of cases."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from judgebench.records.cases import Call, Item, Judgment
 from judgebench.records.rubrics import Criterion
@@ -12,6 +13,12 @@ def question_of(case: Judgment) -> str | None:
     # Another tool's file may show only the question of the turn that was judged.
     shown = case.item.fields.get("question")
     return _of_turn(case.item.questions, case) or (shown if isinstance(shown, str) else None)
+
+
+def question_in_short(case: Judgment, most: int = 50) -> str:
+    """Its first turn, on one line."""
+    text = " ".join((question_of(replace(case, turn=1)) or "").split())
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def answer_of(case: Judgment, model: str) -> str | None:

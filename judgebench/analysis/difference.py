@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
-from judgebench.analysis.case_texts import question_of
+from judgebench.analysis.case_texts import question_in_short
 from judgebench.analysis.changed_cases import changed_cases
 from judgebench.analysis.grouping import Measures
 from judgebench.analysis.shares import side, worded
@@ -70,6 +70,26 @@ def paired_tests(pairs: Iterable[tuple[Measure, Measure]]) -> list[PairedTest | 
     family = [difference for _, _, difference in found if difference.cases]
     corrected = iter(holm([difference.p for difference in family]))
     return [PairedTest(*own, next(corrected), family) if own[2].cases else None for own in found]
+
+
+def tests_of_one_change(pairs: Iterable[tuple[Measure, Measure]]) -> list[PairedTest | None]:
+    """As `paired_tests`, but a figure that moved on too few questions to be real is not counted.
+
+    So checks that hold steady cost the others no power. The test flips only signs, so it stays
+    valid when tests are chosen by how many questions moved (Tarone's method).
+    """
+    found = [(one, other, one.minus(other)) for one, other in pairs]
+
+    def could_be_real(difference: Difference) -> bool:
+        moved = int((abs(difference.by_question) > _NEGLIGIBLE).sum())
+        return not len(difference.by_question) or 0.5 ** (moved - 1) < LEVEL
+
+    family = [own for _, _, own in found if own.cases and could_be_real(own)]
+    corrected = dict(zip(map(id, family), holm([own.p for own in family]), strict=True))
+    return [
+        PairedTest(one, other, own, corrected.get(id(own), 1.0), family) if own.cases else None
+        for one, other, own in found
+    ]
 
 
 @dataclass(frozen=True)
@@ -222,8 +242,7 @@ def _moved_most(name: str, test: PairedTest) -> Iterator[Table]:
     ]
     rows = []
     for case, change in sorted(moved, key=lambda pair: -round(abs(pair[1]), 9))[:_MOST_SHOWN]:
-        text = " ".join((question_of(replace(case, turn=1)) or "").split())
-        rows.append([case.question_id, change, text if len(text) <= 50 else text[:49] + "…"])
+        rows.append([case.question_id, change, question_in_short(case)])
     if rows:
         worse = sum(change < 0 for _, change in moved)
         columns = ["id", "change", "question"][: 3 if any(row[2] for row in rows) else 2]

@@ -22,6 +22,7 @@ from judgebench.options.declaring import takes
 from judgebench.records.arguments import many
 from judgebench.saved.judgment_files import Openable, Source
 from judgebench.saved.run_files import REPORT
+from judgebench.saved.run_listing import is_run
 from judgebench.scoring import commands, comparison
 
 
@@ -71,7 +72,7 @@ def report(options: ReportOptions) -> Path:
 
     origin = _origin(options)
     lone = origin.sources[0] if len(origin.sources) == 1 else None
-    folder = lone if isinstance(lone, Path) and lone.is_dir() else Path()
+    folder = lone if isinstance(lone, Path) and is_run(lone) else Path()
     path = Path(options.output or folder / REPORT)
     if path.suffix.lower() not in (".html", ".htm"):  # so that no data file is written over
         raise InputError(f"--output must end in .html, and {path} does not.")

@@ -171,6 +171,8 @@ class Summary:
     tables: list[dict[str, Any]] = field(default_factory=list)
     gates: list[GateOutcome] = field(default_factory=list)
     stopped_early: bool = False
+    questions: list[dict[str, Any]] = field(default_factory=list)
+    """From `compare`: for each task, the ids that were added, changed or removed."""
 
     @property
     def exit_code(self) -> int:
@@ -188,6 +190,7 @@ class Summary:
             "format": FORMAT,
             **stored,
             **({"estimate": self.estimate} if self.estimate else {}),
+            **({"questions": self.questions} if self.questions else {}),
         }
 
     @staticmethod

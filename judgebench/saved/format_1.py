@@ -3,6 +3,9 @@
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from judgebench.records.cases import Item
@@ -16,6 +19,14 @@ _SIGNS_OF_A_CUT = ("so it probably cut the prompt", "so its middle was cut")
 def manifest(data: Mapping[str, Any]) -> dict[str, Any]:
     """Runs had no id."""
     return {**data, "id": data.get("id", ""), "provenance": data.get("provenance", {})}
+
+
+def time_in_name(folder: Path) -> datetime | None:
+    """Runs did not record when they started, but a default folder's name has the local time."""
+    with suppress(IndexError, ValueError):
+        stamp = re.findall(r"-([0-9]{8}-[0-9]{6})", folder.name)[-1]
+        return datetime.strptime(stamp, "%Y%m%d-%H%M%S").astimezone(UTC)
+    return None
 
 
 def has_seed_in_keys(provenance: Provenance) -> bool:

@@ -89,7 +89,7 @@ def _open(
     elif isinstance(given, MemoryRows):
         source = _file(Path(given.name), iter(given), registry, reporter, upstream_rules)
     elif folder := _folder_of(given):
-        source = _run_folder(folder)
+        source = run_in(folder)
     else:
         rows = read_rows(given, columns=_USUAL_COLUMNS, warn=reporter.warn)
         source = _file(given, rows, registry, reporter, upstream_rules)
@@ -135,7 +135,7 @@ def of_a_run(
     return Source(path, recorded, provenance, saved)
 
 
-def _run_folder(path: Path) -> Source:
+def run_in(path: Path) -> Source:
     if not (path / run_files.MANIFEST).is_file():
         raise InputError(
             f"{path} is not a run folder: it has no {run_files.MANIFEST}. Name a run or a file."

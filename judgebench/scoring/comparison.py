@@ -1,8 +1,8 @@
 """`compare`: check that the sources can be compared, and choose what is set against what."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import combinations, pairwise
 
 from judgebench.analysis.case_texts import answers_with_calls
@@ -14,12 +14,13 @@ from judgebench.records.results import Summary
 from judgebench.scoring import case_files
 from judgebench.scoring.deciding import doubt
 from judgebench.scoring.figures import Analysis
-from judgebench.scoring.fingerprint import mismatches
+from judgebench.scoring.fingerprint import Fingerprint, mismatches
 from judgebench.scoring.gates import NoRegression
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.repeated_votes import one_for_each_case
 from judgebench.scoring.side_by_side import Entrant, by_name, names_apart
+from judgebench.scoring.unchanged import Shared
 
 
 def compare(
@@ -31,28 +32,62 @@ def compare(
             f"{listed(opened.stopped_early)} stopped early on its result, so an ordinary test "
             "would overstate it. Its results.json has the valid one; --force compares it anyway."
         )
-    shared = _shared_tasks(opened, force, fail_on_regression)
-    opened.tasks = [task for tasks in shared.values() for task in tasks]
+    found = _shared_tasks(opened, force, fail_on_regression)
+    shared = {name: _checked(tasks, opened, force) for name, tasks in found.items() if tasks[1:]}
+    compared = {
+        name: shared[name].tasks if name in shared else [_pairable(tasks[0])]
+        for name, tasks in found.items()
+    }
+    opened.tasks = [task for tasks in compared.values() for task in tasks]
     analyses, tests = [], {}
-    for name, tasks in shared.items():
-        tasks[:] = map(_pairable, tasks)
-        for problem in mismatches(tasks):
-            if not force:
-                raise InputError(
-                    f"{problem} Their figures are not comparable; --force compares them anyway."
-                )
-            opened.reporter.warn(f"{problem} The difference may come from that.")
+    for name, tasks in compared.items():
         tests[name] = _differences(tasks, opened, fail_on_regression)
         judgments = [judgment for task in tasks for judgment in task.comparable]
         analyses.append(Analysis(name, judgments, [tests[name]], by_group=False))
     summary = opened.summary_of(analyses, *[NoRegression()] * fail_on_regression)
-    for name, tasks in shared.items():
+    for name, tasks in compared.items():
         if text := doubt(summary.rows(name), tasks):
             summary.conclusions.insert(0, {"task": name, "text": text})
+    _tell_of_questions(summary, shared)
     if path:
         rows = [{"task": name, **row} for name in tests for row in tests[name].changed_cases()]
         case_files.write(rows, path, opened, summary)
     return summary
+
+
+def _checked(tasks: Sequence[JudgedTask], opened: OpenedSources, force: bool) -> Shared:
+    prints = [Fingerprint(_pairable(task)) for task in tasks]
+    shared = Shared(prints, keeps_changed=force)
+    for problem in shared.mismatches:
+        if not force:
+            raise InputError(
+                f"{problem} Their figures are not comparable; --force compares them anyway."
+            )
+        opened.reporter.warn(f"{problem} The difference may come from that.")
+    if not shared.size:
+        can_force = not force and any(step.changed for step in shared.changes)
+        advice = "; --force compares the changed ones anyway" * can_force
+        raise InputError(f"{' '.join(mismatches(prints))} No question is left to compare{advice}.")
+    return shared
+
+
+def _tell_of_questions(summary: Summary, shared: Mapping[str, Shared]) -> None:
+    """A run's tasks mostly have the same questions, so each thing is said once."""
+    said: set[str] = set()
+    for name, own in shared.items():
+        summary.questions += [{"task": name, **changes.to_json()} for changes in own.changes]
+        for changes, text in zip(filter(None, own.changes), own.sentences(), strict=True):
+            if text not in said:
+                said.add(text)
+                summary.conclusions.append({"task": name, "text": text})
+                summary.tables.append({"task": name, **asdict(changes.table())})
+    shortfall = next(filter(None, (own.shortfall for own in shared.values())), None)
+    untested = dict.fromkeys(filter(None, (own.untested for own in shared.values())))
+    for gate in (gate for gate in summary.gates if gate["passed"]):
+        if shortfall:
+            gate["passed"], gate["detail"] = None, shortfall
+        elif untested:
+            gate["detail"] += f". Not tested: {'; '.join(untested)}"
 
 
 def _shared_tasks(

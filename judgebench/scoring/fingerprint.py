@@ -1,6 +1,7 @@
 """How a task was judged, part by part. Figures can be compared only if their parts agree."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+import json
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,20 +11,29 @@ from judgebench.errors import InputError, listed
 from judgebench.records.cases import Item, same_model
 from judgebench.records.rubrics import Criterion
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.store import in_memory
+from judgebench.task.usage import usage_of
 
 METHOD_FIELDS = (
     *("prompt", "steps", "examples", "reasoning_first", "criteria", "classes", "scale"),
     *("protocol", "panel", "parser", "guidance", "calibration"),
 )
 OF_THE_JUDGE = ("judge", "model served", "judge's parameters")
+OF_THE_ANSWERS = ("baseline's answers", "answers")
 OF_THE_MODELS = ("answers", "opponents", "other metrics")
 """What may differ in a paired test, which is about the answers and has one metric."""
 
 _SHOWN = ("task", "baseline", *OF_THE_JUDGE)  # lists of values that are short enough to print
 _PER_QUESTION = (
-    *("text of the questions", "criteria", "references", "reference answers"),
-    *("baseline's answers", "answers"),
+    *("text of the questions", "history", "criteria", "references", "reference answers", "images"),
+    *OF_THE_ANSWERS,
 )
+_OPENING = "opening"  # of a question. It helps to find one whose id has changed
+_OF_A_QUESTION = ("goal", "rubric", "caption")
+_UNKNOWN = 0
+
+Pairs = Mapping[str, str]
+"""From a question's id in a later source to its id in an earlier one."""
 
 
 class Mismatch(NamedTuple):
@@ -39,7 +49,8 @@ class Mismatch(NamedTuple):
             return "judges"
         if "reference" in self.part:
             return "reference answers"
-        return "data" if self.part in ("questions", *_PER_QUESTION) else "settings"
+        is_data = self.part in ("questions", *_PER_QUESTION) or self.part.startswith("column ")
+        return "data" if is_data else "settings"
 
 
 class Fingerprint:
@@ -49,13 +60,45 @@ class Fingerprint:
         self.task, self.parts = task, _parts(task)
         items = {judgment.id: judgment.item for judgment in task.judgments}
         self.questions = {id_: row for row, id_ in enumerate(items)}
-        facts = (fact for id_, item in items.items() for fact in _facts(task, id_, item))
-        hashes = np.fromiter((hash(fact) if fact else 0 for fact in facts), np.int64)
-        self._hashes = hashes.reshape(-1, len(_PER_QUESTION))
+        inputs = list(dict.fromkeys([*_OF_A_QUESTION, *task.facts.get("inputs", ())]))
+        names = [_OPENING, *_PER_QUESTION, *(f"column {name}" for name in inputs)]
+        shows_reference = usage_of(task.compiled.spec).uses("reference")
+        facts = (
+            fact
+            for id_, item in items.items()
+            for fact in _facts(task, item or Item(id_, ()), inputs, shows_reference)
+        )
+        hashes = np.fromiter((_UNKNOWN if x is None else hash((x,)) for x in facts), np.int64)
+        self.hashes = dict(zip(names, hashes.reshape(-1, len(names)).T, strict=True))
+        """By part, one for each question."""
+        self.openings = self.hashes.pop(_OPENING)
+        if task.compiled.spec.answers.whole_conversation:  # many may start with "Hello"
+            _, which, times = np.unique(self.openings, return_inverse=True, return_counts=True)
+            self.openings[times[which] > 1] = _UNKNOWN
 
-    def mismatches(self, other: "Fingerprint", ignoring: Collection[str]) -> list[Mismatch]:
+    def mismatches(
+        self, other: "Fingerprint", ignoring: Collection[str], pairs: Pairs | None = None
+    ) -> list[Mismatch]:
+        """Without `pairs`, the two must have the same questions under the same ids."""
         found = [*self._in_parts(other), *self._in_judge(other), *other._in_judge(self)]
-        return [one for one in (*found, *self._in_questions(other)) if one.part not in ignoring]
+        if pairs is None:
+            pairs = {id_: id_ for id_ in self.questions if id_ in other.questions}
+            if alone := self.questions.keys() ^ other.questions.keys():
+                found.append(Mismatch("questions", f"only one has id {listed(sorted(alone), 3)}"))
+        differing = self.differing(other, pairs).items()
+        found += [Mismatch(part, f"id {listed(ids, 3)}") for part, ids in differing if ids]
+        return [one for one in found if one.part not in ignoring]
+
+    def differing(self, other: "Fingerprint", pairs: Pairs) -> dict[str, list[str]]:
+        """By part, the other's ids of the questions that differ in it."""
+        ids, found = list(pairs), {}
+        our_rows = np.fromiter((self.questions[id_] for id_ in pairs.values()), np.int64)
+        their_rows = np.fromiter((other.questions[id_] for id_ in ids), np.int64)
+        for part in filter(other.hashes.__contains__, self.hashes):
+            ours, theirs = self.hashes[part][our_rows], other.hashes[part][their_rows]
+            is_changed = (ours != theirs) & (ours != _UNKNOWN) & (theirs != _UNKNOWN)
+            found[part] = [ids[row] for row in np.flatnonzero(is_changed)]
+        return found
 
     def _in_parts(self, other: "Fingerprint") -> Iterator[Mismatch]:
         for part, ours in self.parts.items():
@@ -73,27 +116,22 @@ class Fingerprint:
             likely = f", and the published one is {published}" if published else ""
             yield Mismatch("judge", f"{listed(named)}, where {source.path} names none{likely}")
 
-    def _in_questions(self, other: "Fingerprint") -> Iterator[Mismatch]:
-        if alone := self.questions.keys() ^ other.questions.keys():
-            yield Mismatch("questions", f"only one has id {listed(sorted(alone), 3)}")
-        ids = [id_ for id_ in self.questions if id_ in other.questions]
-        ours, theirs = (one._hashes[[one.questions[id_] for id_ in ids]] for one in (self, other))
-        is_changed = (ours != theirs) & (ours != 0) & (theirs != 0)
-        for part, column in zip(_PER_QUESTION, is_changed.T, strict=True):
-            if changed := [ids[row] for row in np.flatnonzero(column)]:
-                yield Mismatch(part, f"id {listed(changed, 3)}")
-
 
 def mismatches(
-    tasks: Sequence[JudgedTask], ignoring: Collection[str] = ()
+    prints: Sequence[Fingerprint],
+    ignoring: Collection[str] = (),
+    ids: Sequence[Sequence[str]] | None = None,
 ) -> dict[str, list[Mismatch]]:
-    """The differences that rule out a paired test. Each key is a sentence that describes them."""
-    prints = list(map(Fingerprint, tasks)) if tasks[1:] else []
+    """The differences that rule out a paired test. Each key is a sentence that describes them.
+
+    `ids` has, for each source, its ids of the questions to check, all in one order.
+    """
     found: dict[str, list[Mismatch]] = {}
     for place, later in enumerate(prints):
         # Each earlier one is tried, since the first may not record a part that the others do.
-        for earlier in prints[:place]:
-            if parts := earlier.mismatches(later, {*OF_THE_MODELS, *ignoring}):
+        for before, earlier in enumerate(prints[:place]):
+            pairs = dict(zip(ids[place], ids[before], strict=True)) if ids else None
+            if parts := earlier.mismatches(later, {*OF_THE_MODELS, *ignoring}, pairs):
                 paths = f"{earlier.task.source.path} and {later.task.source.path}"
                 found[f"{paths} differ in {'; '.join(map(str, parts))}."] = parts
                 break
@@ -124,21 +162,32 @@ def _parts(task: JudgedTask) -> dict[str, Any]:
     return parts
 
 
-def _facts(task: JudgedTask, id_: str, item: Item | None) -> tuple[Hashable, ...]:
-    """In the order of `_PER_QUESTION`."""
-    item, compiled = item or Item(id_, ()), task.compiled
+def _facts(
+    task: JudgedTask, item: Item, inputs: Sequence[str], shows_reference: bool
+) -> tuple[Hashable, ...]:
+    """The opening, `_PER_QUESTION` and then `inputs`. None is for what is not known."""
+    item, compiled = in_memory(item), task.compiled
+    asked = item.whole or item
     try:
-        criteria = tuple((one.description, one.points) for one in Criterion.listed_in(item))
+        criteria = [(one.description, one.points) for one in Criterion.listed_in(item)]
     except InputError:  # most rows list none
-        criteria = ()
+        criteria = []
+    # A system prompt belongs to what is under test.
+    history = [(m.role, m.text) for m in asked.history if m.role not in ("system", "developer")]
+    columns = [json.dumps(asked.fields.get(name), sort_keys=True, default=str) for name in inputs]
     answers = answers_with_calls(item)
     is_in_battles = len(task.judgments[0].models) > 1
+    is_run = bool(task.facts)  # another tool's file may leave out what a question has
     return (
+        item.questions[:1] or None,
         # In whole conversations, the user's words depend on the model's.
-        () if compiled.spec.answers.whole_conversation else item.questions,
-        repr(criteria) if criteria else "",  # as numbers, -1 and -2 have the same hash
-        item.references,
-        task.source.recorded.references.get(id_),
-        answers.get(compiled.baseline or "") if is_in_battles else (),
-        frozenset(answers.items()),
+        None if compiled.spec.answers.whole_conversation else item.questions or None,
+        repr(history) if history or is_run else None,
+        repr(criteria) if criteria or is_run else None,  # as numbers, -1 and -2 have one hash
+        item.references if item.references or (is_run and shows_reference) else None,
+        task.source.recorded.references.get(item.id) or None,
+        item.image.sha256 if item.image else None if "image" in asked.fields or not is_run else "",
+        answers.get(compiled.baseline or "") or None if is_in_battles else None,
+        frozenset(answers.items()) or None,
+        *(text if is_run else None for text in columns),
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from judgebench.errors import listed
 from judgebench.records.cases import Judgment
 from judgebench.records.results import MetricRow
-from judgebench.scoring.fingerprint import mismatches
+from judgebench.scoring.fingerprint import Fingerprint, mismatches
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.terminal import Reporter
 
@@ -119,7 +119,8 @@ def warn_of_mismatch(
 ) -> None:
     """Sources may hold different questions, as the parts of one large run do."""
     if len({task.run for task in tasks}) > 1:
-        for sentence, found in mismatches(tasks, {"questions", *ignoring}).items():
+        prints = list(map(Fingerprint, tasks))
+        for sentence, found in mismatches(prints, {"questions", *ignoring}).items():
             kinds = listed(dict.fromkeys(one.kind for one in found), separator=" and ")
             reporter.warn(
                 f"These sources have different {kinds}, so their figures are not comparable: "

@@ -89,14 +89,14 @@ class CaseList:
     def _question(self, entries: Sequence[Entry]) -> dict[str, Any]:
         def place(entry: Entry) -> tuple[Any, ...]:
             models = [natural_order(model) for model in entry.plain.models]
-            return entry.plain.turn, models, entry.plain.sample
+            return entry.plain.turn, models, entry.plain.sample, self._runs[id(entry.task.source)]
 
         texts, first = Texts(), entries[0]
         ordered = sorted(entries, key=place) if entries[1:] else entries
         cases = [self._case(entry, texts) for entry in ordered]
         return {
             "task": first.task.name,
-            "id": first.plain.id,
+            "id": max(entries, key=lambda entry: self._runs[id(entry.task.source)]).plain.id,
             "texts": texts.entries,
             "cases": cases,
         }

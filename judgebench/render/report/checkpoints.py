@@ -17,6 +17,11 @@ _FEWEST_POINTS = 3
 _MOST_LINES = 8
 
 
+def has_step(name: str) -> bool:
+    """A number alone does not count."""
+    return any(found[1] for found in _STEP.finditer(name))
+
+
 def over_steps(rows: Sequence[Row], runs: TaskRuns) -> Iterator[Panel]:
     """Models whose names differ only in the step are on one line."""
     lines: dict[tuple[str, str], list[tuple[float, Row]]] = {}

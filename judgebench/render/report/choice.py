@@ -1,7 +1,7 @@
 """Which cases the report lists. The figures always cover all of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from heapq import nsmallest
 from itertools import chain, islice, zip_longest
 from math import inf
@@ -41,7 +41,14 @@ def questions(by_task: Sequence[TaskRuns]) -> list[list[Entry]]:
             place = places.get((runs, entry.shown.id), len(found))
             if place < len(found) and len(found[place]) < MOST_CASES:
                 found[place].append(entry)
-    return found
+    if not any(runs.tasks[1:] for runs in by_task):
+        return found
+    # From run to run, a question may get another id, and an id another question.
+    same: dict[tuple[TaskRuns, Hashable], list[Entry]] = {}
+    for (runs, _), entries in zip(places, found, strict=False):
+        for entry in entries:
+            same.setdefault((runs, runs.question_of(entry.task, entry.plain)), []).append(entry)
+    return list(same.values())
 
 
 def left_out(by_task: Sequence[TaskRuns], kept: Iterable[Sequence[Entry]]) -> str | None:

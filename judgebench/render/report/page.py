@@ -19,6 +19,7 @@ from judgebench.records.results import JudgeFacts, Summary
 from judgebench.render import static
 from judgebench.render.report.cases import CaseList
 from judgebench.render.report.facts import RunFacts, outcome_of, saved_results
+from judgebench.render.report.over_time import OverTime, open_many
 from judgebench.render.report.sections import section
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.saved.judgment_files import Source
@@ -41,7 +42,9 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
 
     A run folder's own labels are used, unless others are named.
     """
-    opened = _open(sources, options)
+    whole = _open(sources, options)
+    over_time = OverTime.of(whole)
+    opened = over_time.latest if over_time else whole
     saved = saved_results(opened.opened[0], opened) if len(opened.opened) == 1 else None
     # Use a single run's saved figures: after an early stop, only they have intervals.
     results = saved or _scored(opened)
@@ -61,7 +64,9 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     if len(sections) == len(sections[0].facts) == 1:
         sections[0].facts[0].notices += notices
         notices = []
-    cases = CaseList([runs for runs in by_task if runs.is_listed], opened)
+    if over_time:
+        sections, by_task = [over_time.section(), *sections], over_time.by_task
+    cases = CaseList([runs for runs in by_task if runs.is_listed], whole)
     script = static.source(*_SCRIPTS)
     library = _chart_library() if any(one.has_charts for one in sections) else b""
     path = Path(output).expanduser()
@@ -77,7 +82,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
             whole_runs=whole_runs,
             sections=sections,
             cases=cases,
-            runs=[_run(source) for source in opened.opened],
+            runs=[_run(source) for source in whole.opened],
             made=f"judgebench {__version__}, {date.today()}",
             style=static.source("shared.css", "report.css"),
             script=script,
@@ -91,6 +96,8 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
 
 
 def _open(sources: Sources, options: Mapping[str, Any]) -> OpenedSources:
+    if several := open_many(many(sources), options):
+        return several
     [first, *others] = many(sources) or [""]
     own_labels = Path(first).expanduser() / LABELS if isinstance(first, str | Path) else None
     if others or options.get("labels") or not (own_labels and own_labels.is_file()):

@@ -19,9 +19,9 @@ from judgebench.render.report.standings import Standings
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, scored_of, with_texts
 from judgebench.scoring import deciding
-from judgebench.scoring.fingerprint import mismatches
 from judgebench.scoring.leads import measures_of
 from judgebench.scoring.opened_sources import OpenedSources
+from judgebench.scoring.side_by_side import SideBySide
 
 _MERITS_OF_A_JUDGE = ("accuracy", "balanced_accuracy", "agreement", "position_consistency")
 
@@ -50,10 +50,11 @@ def section(
         task and task.compiled.spec.panel and runs.models & by("model", rows).keys()
     )
     measures = [] if is_about_judge else _measures(runs)
-    differences = mismatches(runs.tasks)
+    differences = runs.shared.mismatches if runs.shared else {}
     can_test = deciding.allows_tests(runs.tasks) and not differences
     made = Section(_title(runs, summary), "", facts)
     made.remarks += [Cell(f"{text} So no lead is tested.") for text in differences]
+    made.remarks += map(Cell, runs.shared.sentences() if runs.shared and not differences else ())
     made.remarks += [Cell(text)] if (text := deciding.doubt([], runs.tasks)) else []
     orders = []
     for metric, leaders in headlines.items():
@@ -112,8 +113,10 @@ def _conclusions(
 
 
 def _measures(runs: TaskRuns) -> list[Measure]:
+    """Of several runs, on the questions that are unchanged."""
+    tested = SideBySide(runs.shared.tasks, runs.names) if runs.shared else runs
     with suppress(InputError):
-        return runs.tasks[0].metrics.measures(runs.judgments)
+        return runs.tasks[0].metrics.measures(tested.judgments)
     return []
 
 

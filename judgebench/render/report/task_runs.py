@@ -1,21 +1,42 @@
 """One task's judgments from all the report's sources, and the addresses of its cases."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from urllib.parse import urlencode
 
 from judgebench.records.cases import Judgment
+from judgebench.scoring.fingerprint import Fingerprint
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.side_by_side import Entrant, Entry, SideBySide, named, names_apart
+from judgebench.scoring.unchanged import Shared, versions
 
 
 class TaskRuns(SideBySide):
     """`tasks` is empty for a card that sums up other tasks."""
 
-    def __init__(self, name: str, tasks: list[JudgedTask]) -> None:
-        super().__init__(tasks)
+    def __init__(
+        self, name: str, tasks: list[JudgedTask], names: Mapping[Entrant, str] | None = None
+    ) -> None:
+        super().__init__(tasks, names)
         self.name = name
+
+    @cached_property
+    def shared(self) -> Shared | None:
+        """With several runs, the questions on which they can be tested."""
+        return Shared(self._prints) if self.tasks[1:] else None
+
+    def question_of(self, task: JudgedTask, case: Judgment) -> Hashable:
+        """Equal for a question in several runs while it is unchanged, whatever its id."""
+        return self._versions[task.run][case.id] if self.tasks[1:] else case.id
+
+    @cached_property
+    def _prints(self) -> list[Fingerprint]:
+        return list(map(Fingerprint, self.tasks))
+
+    @cached_property
+    def _versions(self) -> dict[str, dict[str, int]]:
+        return dict(zip((task.run for task in self.tasks), versions(self._prints), strict=True))
 
     @cached_property
     def with_dropped(self) -> list[Judgment]:

@@ -1,7 +1,13 @@
 // Okabe and Ito's colours, which stay apart for colour-blind readers, led by the page's blue.
 const PALETTE = ["#3b74e8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bd6", "#8a8f98"];
 const VERDICT_COLOURS = ["#3b74e8", "#a9b1bf", "#e69f00"];
+const MARKS = {
+  worse: { colour: "#d55e00", symbol: "triangle-down", size: 16 },
+  better: { colour: "#009e73", symbol: "triangle-up", size: 16 },
+  changed: { colour: "#8c6bd6", symbol: "diamond", size: 13 },
+};
 const LONGEST_LABEL = 28;
+const MOST_TICKS = 14;
 const modelColours = new Map();
 
 // Plotly reads a few tags and entities in its labels.
@@ -101,7 +107,40 @@ const KINDS = {
     layout: { xaxis: { title: { text: unit }, zeroline: false, ...stepTicks(series) }, yaxis: { zeroline: false } },
     height: 300,
   }),
+
+  // A line joins two runs only if one was tested against the other.
+  history: ({ labels, subjects, series }) => ({
+    data: series.flatMap((one, index) => {
+      const before = (n) => one.joined[n] && n > 0;
+      const stretches = (values) => values.flatMap((value, n) => (before(n) ? [values[n - 1], value, null] : []));
+      const style = (usual, key) => one.marks.map((mark) => MARKS[mark]?.[key] ?? usual);
+      return [
+        { type: "scatter", mode: "lines", x: stretches(one.place), y: stretches(one.value), line: { color: one.colour, width: 2 }, hoverinfo: "skip", meta: "unnamed" },
+        {
+          type: "scatter", mode: "markers", name: legend(series)[index], x: one.place, y: one.value, customdata: one.addresses, line: { color: one.colour },
+          marker: { color: style(one.colour, "colour"), symbol: style("circle", "symbol"), size: style(labels.length > 60 ? 4 : 8, "size"), opacity: 1, line: { width: 0 } },
+          error_y: { ...intervals(one), thickness: labels.length > 60 ? 1 : 2 },
+          text: one.place.map((place, n) => [`${plain(labels[place])} ${escaped(subjects[place].slice(0, 50))}`, one.marks[n] && `really ${one.marks[n]}`].filter(Boolean).join("<br>")),
+          hovertemplate: `%{text}<br>%{y:${hoverFormat(one.value)}}<extra></extra>`,
+        },
+      ];
+    }),
+    layout: { xaxis: timeTicks(labels, series), yaxis: { zeroline: false } },
+    height: 260,
+  }),
 };
+
+// Of many runs, the marked ones are named first, and then as many others as there is room for.
+function timeTicks(labels, series) {
+  const marked = series.flatMap((one) => one.place.filter((_, n) => one.marks[n]));
+  const tickvals = [];
+  for (const place of [...marked, labels.length - 1, ...labels.keys()]) {
+    if (tickvals.every((other) => Math.abs(other - place) >= labels.length / MOST_TICKS)) tickvals.push(place);
+  }
+  tickvals.sort((a, b) => a - b);
+  const margin = Math.max(0.5, labels.length / 50);
+  return labelled([], { tickvals, ticktext: tickvals.map((place) => plain(labels[place])), range: [-margin, labels.length - 1 + margin] });
+}
 
 function intervals({ colour, value, low, high }) {
   return {
@@ -125,8 +164,9 @@ function legendKey(name, trace) {
 function sizeChart(holder) {
   const { kind, series, data, height } = chartOf(holder);
   holder.style.height = `${height}px`;
-  const isNamed = data.length > 1 || kind === "line";
-  holder.nextElementSibling.replaceChildren(...(isNamed ? data.map((trace, n) => legendKey(series[n].name, trace)) : []));
+  const named = data.filter((trace) => trace.meta !== "unnamed");
+  const isNamed = named.length > 1 || kind === "line";
+  holder.nextElementSibling.replaceChildren(...(isNamed ? named.map((trace, n) => legendKey(series[n].name, trace)) : []));
 }
 
 // The colours of its text and grid come from report.css, so they follow the theme and the printer.

@@ -1,0 +1,192 @@
+"""A run against an earlier one: `compare` when the questions changed, `history`, and its report."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import judgebench
+from judgebench.testing import ScriptedJudge
+from support.browser import opened_report, shows
+from support.files import ROOT
+
+
+def as_told(request):
+    return "[[{}]]".format(re.search(r"Worth (\d+)", str(request.messages))[1])
+
+
+JUDGE = ScriptedJudge(as_told)
+
+
+def rows(numbers=range(20), bad=(), **columns):
+    """Each question has a score of its own, so that a wrong pairing shows."""
+    return [
+        {"question": f"Question {n}?", "answer": f"Worth {1 if n in bad else 3 + n % 7}."}
+        | {name: value(n) for name, value in columns.items()}
+        for n in numbers
+    ]
+
+
+def numbered(rows):
+    return [{"id": place, **row} for place, row in enumerate(rows, 1)]
+
+
+def ran(output, answers, task="single", model="bot", judge=JUDGE, **options):
+    judgebench.run(
+        task,
+        answers={model: answers},
+        judge=judge,
+        output=output,
+        report=False,
+        quiet=True,
+        **options,
+    )
+    return output
+
+
+def gated(cli, old, new, *words, **options):
+    ran("old", old), ran("new", new, **options)
+    return cli("compare", "old", "new", "--fail-on-regression", *words)
+
+
+def test_a_row_that_is_put_in_shifts_the_ids_and_nothing_else(cli):
+    new = rows([0, 1, 50, *range(2, 18), 19])
+    new[5]["question"] = "Question 4, in other words?"
+    words = ("--json", "--markdown", "pr.md", "--cases", "cases.jsonl")
+    outcome = gated(cli, numbered(rows()), numbered(new), *words)
+    row = outcome.row("difference")
+    assert (outcome.code, row["value"], row["n"], row["failed"]) == (0, 0, 18, 0)
+    [found] = outcome.json["questions"]
+    assert (found["added"], found["removed"], found["unchanged"]) == (["3", "6"], ["5", "19"], 18)
+    assert "Not tested: 2 questions removed (id 5, 19)" in outcome.json["gates"][0]["detail"]
+    assert "| 19 | removed | Question 18? |" in Path("pr.md").read_text()
+    assert not Path("cases.jsonl").read_text()
+
+
+def test_a_drop_fails_though_questions_without_ids_were_added(cli):
+    outcome = gated(cli, rows(), rows(range(22), bad=range(10)), "--cases", "cases.jsonl")
+    assert outcome.code == 1 and "2 questions added" in outcome.out
+    assert len(Path("cases.jsonl").read_text().splitlines()) == 10
+
+
+def said(role):
+    return lambda text: [{"role": role, "content": text}]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "part"),
+    [
+        ("question", "{}?".format, "text"),
+        ("reference", str, "references"),
+        ("history", lambda text: [*said("user")("Hi"), *said("assistant")(text)], "history"),
+        ("history", said("system"), None),
+        ("context", str, None),
+        ("latency", len, None),
+        ("tool_calls", lambda text: [{"name": text, "arguments": {}}], None),
+    ],
+)
+def test_a_question_is_changed_by_what_is_asked_and_not_by_how_it_is_answered(
+    cli, column, value, part
+):
+    old, new = numbered(rows()), numbered(rows())
+    old[2][column], new[2][column] = value("one"), value("another")
+    outcome = gated(cli, old, new, "--json")
+    assert outcome.code == 0 and outcome.row("difference")["n"] == 20 - bool(part)
+    assert outcome.json["questions"][0]["changed"] == ["3"] * bool(part)
+    assert not part or ["3", f"changed: {part}"] == outcome.json["tables"][-1]["rows"][0][:2]
+
+
+def test_no_gate_passes_on_a_part_of_the_questions(cli):
+    outcome = gated(cli, rows(), rows(range(15)), "--force")
+    assert outcome.code == 3 and "5 of the 20 questions" in outcome.out
+    assert cli("compare", "old", "new", "--gate", "difference>=0").code == 3
+    assert cli("compare", "old", "new").code == 0
+    assert cli("compare", "new", "old", "--fail-on-regression").code == 0
+    ran("cut", rows(), limit=19), ran("other", rows(range(30, 50)))
+    assert cli("compare", "old", "cut", "--fail-on-regression").code == 3
+    assert cli("compare", "old", "other", "--force").refused("No question is left")
+    lines = Path("old/judgments.jsonl").read_text().splitlines(keepends=True)
+    Path(shutil.copytree("old", "lost"), "judgments.jsonl").write_text("".join(lines[1:]))
+    assert cli("compare", "old", "lost", "--fail-on-regression").code == 3
+    assert "single (2) is not comparable" in cli("table", "old", "new").out
+
+
+def test_an_added_question_waives_no_check_and_its_failure_decides_nothing(cli):
+    other = {"overrides": {"prompt.system": "Be kind."}}
+    assert gated(cli, rows(), rows(range(21)), **other).refused("differ in the prompt")
+    failing = ScriptedJudge(lambda r: "?" if "Question 20" in str(r.messages) else as_told(r))
+    ran("failed", rows(range(21)), judge=failing)
+    assert cli("compare", "old", "failed", "--fail-on-regression").code == 0
+
+
+def test_the_baselines_answers_are_part_of_the_method(cli):
+    def battles(output, numbers, changed=()):
+        answers = {"bot": numbered(rows(numbers)), "base": numbered(rows(numbers, changed))}
+        options = {"baseline": "base", "output": output, "report": False}
+        judgebench.run("pairwise", answers=answers, judge=ScriptedJudge("[[A]]"), **options)
+
+    battles("old", range(1, 21)), battles("more", range(21)), battles("other", range(21), [5])
+    assert cli("compare", "old", "more", "--fail-on-regression").code == 0
+    assert cli("compare", "old", "other").refused("the baseline's answers (id 6)")
+
+
+def commit(subject):
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    Path("bot.txt").write_text(subject)
+    subprocess.run([*git, "add", "bot.txt"], check=True)
+    subprocess.run([*git, "commit", "-q", "--no-gpg-sign", "-m", subject], check=True)
+
+
+def verdicts(cli, *words):
+    """By run, the verdict on its first figure, or "-" if that was not tested."""
+    runs = cli("history", "--json", *words).json["runs"]
+    changes = {run["run"]: (run["metrics"] or [{}])[0].get("change") for run in runs}
+    return {run: change["verdict"] if change else "-" for run, change in changes.items()}
+
+
+def test_history_lists_whatever_a_folder_holds(cli):
+    shutil.copytree(ROOT / "tests/promises/format_1/run", "runs/released")
+    ran("runs/z", rows())
+    commit("Break <b>it</b> \x1b[31m")
+    ran("runs/z", rows(bad=range(12)))
+    ran("runs/cut", rows(bad=range(12)), limit=3)
+    ran("runs/failed", rows(), judge=ScriptedJudge("?"))
+    ran("runs/other/model", rows(bad=range(20)), model="rival")
+    Path(ran("runs/damaged", rows()), "judgments.jsonl").write_text("{")
+    Path(ran("runs/unfinished", rows()), "judgments.jsonl").unlink()
+    Path("bot.txt").write_text("Not committed")
+    ran("runs/mended", rows(range(21)))
+    ran("runs/judge", rows(bad=range(20)), judge=ScriptedJudge(as_told, "another"))
+    Path("runs/notes").mkdir()
+    Path("runs/notes/run.json").write_text('{"of": "another tool"}')
+    Path("runs/latest").symlink_to("judge")
+    assert list(verdicts(cli).items()) == [
+        *(("runs/released", "-"), ("runs/z/earlier/1", "-"), ("runs/z", "worse")),
+        *(("runs/cut", None), ("runs/failed", "-"), ("runs/other/model", "-")),
+        *(("runs/damaged", "-"), ("runs/unfinished", "-"), ("runs/mended", "better")),
+        ("runs/judge", "-"),
+    ]
+    shown = cli("history", "--markdown", "history.md").out
+    assert re.search(r"mended +[0-9a-f]{7}\* +bot +▲ 6\.00", shown) and "\x1b" not in shown
+    assert "Not tested across a change of the judge (scripted, and another)" in shown
+    assert "is damaged" in shown and "has not ended" in shown and "1 question added" in shown
+    assert r"Break \<b\>it" in Path("history.md").read_text()
+    assert cli("history", "runs/notes").refused("there is no run")
+    assert "Left out" not in cli("report", "runs/z", "runs/cut").err
+    outcome = cli("report", *Path("runs").iterdir())
+    assert outcome.code == cli("report", "runs").code == 0 and "is damaged" in outcome.err
+
+
+@pytest.mark.browser
+def test_the_report_of_two_runs_pairs_the_cases_as_compare_does(cli, visit):
+    new = numbered(rows([50, *range(20)], bad=range(10)))
+    new[1]["reference"] = "Changed."
+    assert gated(cli, numbered(rows()), new, "--json").row("difference")["n"] == 19
+    cli("report", "old", "new")
+    page = opened_report(visit, "report.html", "#change=changed&against=the+run+before")
+    shows(page, 9)
+    text = page.inner_text("main")
+    assert "its lead over bot (new) is real" in text and "1 question changed (id 2)" in text
