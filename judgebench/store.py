@@ -117,15 +117,15 @@ class Items:
         self._read = read
         self._view = cache(partial(_View, read))
 
-    def add(self, item: Item) -> Item:
+    def add(self, item: Item, gains_transcripts: bool = False) -> Item:
         """Returns an item that reads its texts from the store when they are used."""
         self._table[item.id] = replace(item, image=None) if item.image else item
         layout = Layout.of(item)
-        return _StoredItem.of(item, self._view(layout, bool(item.transcripts)))
+        return _StoredItem.of(item, self._view(layout, gains_transcripts or bool(item.transcripts)))
 
-    def set_answer(self, id_: str, name: str, turns: tuple[str, ...]) -> None:
-        item = self._table[id_]
-        item.answers[name] = turns
+    def change(self, id_: str, change: Callable[[Item], None]) -> None:
+        """For answers that are written after the item was stored."""
+        change(item := self._table[id_])
         self._table[id_] = item
         self._read.cache_clear()
 

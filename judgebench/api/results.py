@@ -1,26 +1,28 @@
 """What a run or an analysis returns."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from judgebench.errors import InputError, listed
+from judgebench.analysis.pass_rate import PASS_RATE
+from judgebench.errors import InputError, listed, suggest
 from judgebench.options import RunOptions
 from judgebench.records.arguments import many
 from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
-from judgebench.records.results import MetricRow, Summary, is_row_of
+from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of, preferred
 from judgebench.render.text import as_html, as_text
 from judgebench.saved.judgment_files import Openable
 from judgebench.saved.run_files import read_manifest
 from judgebench.scoring import deciding
+from judgebench.scoring.answer_table import AnswerTable
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.gates import Gate, gate_sentence
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.scoring.worst_cases import failed_cases, worst_cases
+from judgebench.scoring.worst_cases import failed_cases, worst_lines
 from judgebench.terminal import printable
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class Results(Summary):
         group: str = "all",
         task: str | None = None,
     ) -> float | None:
-        """The one figure that matches; by default, the headline figure.
+        """The one figure that matches; by default, the headline figure, or `pass_rate`.
 
         It warns if the figure leaves out many cases. In a test, use `require`.
         """
@@ -73,6 +75,9 @@ class Results(Summary):
             and model in (None, row["model"])
             and task in (None, row["task"])
         ]
+        rows = preferred(rows)
+        overall = [row for row in rows if row["task"] == OVERALL]
+        rows = [row for row in overall if row.get("of", row["metric"]) == PASS_RATE] or rows
         if len(rows) != 1:
             names = (f"{r['metric']} of {r['model']} on {r['task']}" for r in rows or self.metrics)
             raise LookupError(
@@ -103,15 +108,22 @@ class Results(Summary):
         """Every judgment, with its replies."""
         if not sources_of(self):
             raise LookupError("these results have no judgments")
-        return (judgment for judgment in self._in_given_order() if judgment.status != "missing")
+        return (case for case in _in_given_order(self._tasks()) if case.status != "missing")
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """One row for each case and model, in the order of the rows that were given."""
+    def to_pandas(self, task: str | None = None) -> "pandas.DataFrame":
+        """One row for each answer, in the order of the rows that were given.
+
+        With one task, or with `task`, it is one row for each case and model.
+        """
         import pandas
 
-        return pandas.DataFrame(columns_of(self._in_given_order())).rename(
-            columns={"reply": "reasons"}
-        )
+        tasks = self._tasks()
+        if task is None and (table := AnswerTable.of(tasks)):
+            return pandas.DataFrame(table.columns())
+        if task is not None and task not in (names := [one.name for one in tasks]):
+            raise LookupError(f"there is no task {task!r}. {suggest(task, names)}")
+        cases = _in_given_order(one for one in tasks if task in (None, one.name))
+        return pandas.DataFrame(columns_of(cases)).rename(columns={"reply": "reasons"})
 
     def __repr__(self) -> str:
         return as_text(self) + (f"Incomplete: {printable(self.reason)}\n" if self.reason else "")
@@ -126,10 +138,8 @@ class Results(Summary):
     def _opened(self) -> OpenedSources | None:
         return self._origin.open(quiet=True) if sources_of(self) else None
 
-    def _in_given_order(self) -> Iterator[Judgment]:
-        opened = self._opened()
-        for task in opened.tasks if opened else ():
-            yield from sorted(task.judgments, key=lambda j: j.item.position if j.item else 0)
+    def _tasks(self) -> list[JudgedTask]:
+        return opened.tasks if (opened := self._opened()) else []
 
     def _doubt_about(self, row: MetricRow) -> str | None:
         lacking = row["failed"] + row["missing"]
@@ -149,14 +159,14 @@ class Results(Summary):
             yield from failed_cases(tasks)
             return
         outcomes = [deciding.outcome(gate, self, tasks, self._max_failures) for gate in gates]
-        yield from (gate_sentence(own) for own in self.gates if not own["passed"])
+        for own in (own for own in self.gates if not own["passed"]):
+            yield from (gate_sentence(own), *worst_lines(own))
         for gate, outcome in zip(gates, outcomes, strict=True):
             rows = gate.matched(self.metrics, tasks) if outcome["passed"] is False else []
-            for row in (row for row in rows if deciding.verdict(gate, row, tasks) is False):
-                yield f"{gate.text} failed: {_stated(row)}"
-                if cases := list(worst_cases(gate, row, tasks)):
-                    yield from ("The worst cases:", *cases)
-            if not (outcome["passed"] or rows):
+            if rows := [row for row in rows if deciding.verdict(gate, row, tasks) is False]:
+                yield f"{gate.text} failed: {' '.join(map(_stated, rows))}"
+                yield from worst_lines(outcome)
+            elif not outcome["passed"]:
                 yield gate_sentence(outcome)
         if any(outcome["passed"] is None for outcome in (*self.gates, *outcomes)):
             yield from failed_cases(tasks)
@@ -179,6 +189,11 @@ def sources_of(results: Results) -> Sequence[Openable]:
     return origin.sources
 
 
+def _in_given_order(tasks: Iterable[JudgedTask]) -> Iterator[Judgment]:
+    for task in tasks:
+        yield from sorted(task.judgments, key=lambda j: j.item.position if j.item else 0)
+
+
 def _run_id(folder: Path) -> str:
     manifest = read_manifest(folder)
     return f"{manifest.get('id')} {manifest.get('fingerprint')}"
@@ -190,4 +205,5 @@ def _stated(row: MetricRow) -> str:
     low, high = row["low"], row["high"]
     interval = "" if low is None or high is None else f" (95% interval {low:.4g} to {high:.4g})"
     scored = f"{row['n']:,} of {row['n'] + row['failed'] + row['missing']:,} cases"
-    return f"{row['metric']} of {row['model']} is {row['value']:.4g}{interval}, on {scored}."
+    figure = f"{row['metric']} of {row['model']} is {row['value']:.4g}{interval}"
+    return f"{figure}, on {scored} of {row['task']}."

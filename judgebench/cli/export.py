@@ -37,6 +37,8 @@ class Export(Command):
         from judgebench.data.rows import stem
         from judgebench.records.cases import in_order
         from judgebench.saved.judgment_files import open_source
+        from judgebench.scoring.answer_table import AnswerTable
+        from judgebench.scoring.opened_sources import OpenedSources
 
         reporter = Reporter()
         registry = Registry(reporter.warn)
@@ -50,21 +52,32 @@ class Export(Command):
         path = Path(args.output or f"{stem(source.resolve())}-{args.format}{writer.suffix}")
         if path.exists() and not args.force:
             raise InputError(f"{path} exists. Choose another --output, or add --force.")
-        recorded = open_source(source, registry, reporter, upstream_rules=False).recorded
-        kept = _kept(recorded, args.task, args.model)
-        rows = writer.export(replace(recorded, judgments=in_order(kept)), path)
+        opened = open_source(source, registry, reporter, upstream_rules=False)
+        recorded, table = opened.recorded, None
+        if writer.is_flat and not args.task and opened.provenance:
+            table = AnswerTable.of(OpenedSources([opened], quiet=True).tasks)
+        if table:
+            kept = table.judgments = _of_model(table, table.judgments, args.model)
+            writer.export(table, path)
+            rows: int | None = len({(j.id, j.turn, j.models, j.sample) for j in kept})
+        else:
+            kept = _of_model(recorded, _of_task(recorded, args.task), args.model)
+            rows = writer.export(replace(recorded, judgments=in_order(kept)), path)
         judged = counted(sum(j.status != "missing" for j in kept), "judgment")
         written = judged if rows is None else f"{counted(rows, 'row')} from {judged}"
         say(f"Wrote {written} to {path}")
         return 0
 
 
-def _kept(recorded: Recorded, task: str | None, model: str | None) -> list[Judgment]:
+def _of_task(recorded: Recorded, task: str | None) -> list[Judgment]:
     judgments = recorded.judgments
     tasks = {judgment.task for judgment in judgments}
     if task not in tasks and (task or len(tasks) > 1):
         raise InputError(f"choose one of the source's tasks with --task. {suggest('', tasks)}")
-    judgments = [replace(j, turn=j.turn or 1) for j in judgments if task in (None, j.task)]
+    return [replace(j, turn=j.turn or 1) for j in judgments if task in (None, j.task)]
+
+
+def _of_model(recorded: Recorded, judgments: list[Judgment], model: str | None) -> list[Judgment]:
     models = {name for judgment in judgments for name in judgment.models}
     names = {model, *(name for name, (of, _) in recorded.samples.items() if of == model)}
     if model and not names & models:

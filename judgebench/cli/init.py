@@ -10,13 +10,18 @@ from judgebench.hooks.command import Command
 
 _SCAFFOLDS = Path(__file__).with_name("scaffolds")
 _NEXT_STEPS = {
+    "app": (
+        "cd {folder}\n"
+        "  judgebench run --config judgebench.yaml --task ''             # only the checks\n"
+        "  judgebench run --config judgebench.yaml --judge openai/MODEL  # the tasks too"
+    ),
     "task": "judgebench run --task {folder}/{name}.yaml",
     "plugin": "pip install -e {folder}\n  judgebench run --task single --judge {name}",
 }
 
 
 class Init(Command):
-    summary = "Create a working task or plugin, for you to edit"
+    summary = "Create a working test of an app, a task or a plugin, for you to edit"
 
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("kind", choices=list(_NEXT_STEPS), help="what to create")
@@ -37,7 +42,8 @@ class Init(Command):
         if folder.is_file() or any(folder.glob("*")):
             raise InputError(f"{folder} exists and is not empty. Choose another name or --output.")
         for template in sorted((_SCAFFOLDS / args.kind).glob("*.txt")):
-            with replacing(folder / template.stem.replace("NAME", args.name)) as scratch:
+            name = template.stem.replace("DOT", ".").replace("NAME", args.name)
+            with replacing(folder / name) as scratch:
                 content = template.read_text(encoding="utf-8").replace("NAME", args.name)
                 scratch.write_text(content, encoding="utf-8")
         if args.kind == "task":

@@ -27,12 +27,13 @@ def print_results(results: "Results", args: Namespace) -> None:
     from judgebench.files import encoded, replacing
     from judgebench.render import text as table
     from judgebench.scoring.gates import gate_sentence
+    from judgebench.scoring.worst_cases import worst_lines
 
     if args.json:
         print(json.dumps(results.to_json(), indent=1))
         for gate in results.gates:
             if not gate["passed"]:
-                say(one_line(gate_sentence(gate)))
+                say("\n".join([one_line(gate_sentence(gate)), *worst_lines(gate)]))
     else:
         table.show(results)
     if args.markdown:
@@ -48,6 +49,12 @@ def print_reason(results: "Results", advice: str = "") -> None:
 def spending(results: "Results") -> str:
     counts, usage = results.counts, results.usage
     parts = [f"{counted(counts['calls'], 'call')}, {counts['cached']:,} from the cache"]
+    if app_calls := counts.get("app_calls"):
+        parts = [
+            f"{counted(app_calls, 'call')} of your function",
+            *parts * any((counts["calls"], counts["cached"])),
+        ]
+        parts += [dollars(usage["cost_usd"])] if usage["cost_usd"] and not counts["calls"] else []
     if counts["calls"]:
         cost = usage["cost_usd"]
         parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from judgebench.cli import output
 from judgebench.hooks.command import Command
 from judgebench.options import RunOptions
+from judgebench.records.arguments import many
 from judgebench.terminal import say
 
 if TYPE_CHECKING:
@@ -21,54 +22,57 @@ class Run(Command):
 
     def configure(self, parser: ArgumentParser) -> None:
         parser.usage = (
-            "judgebench run --task TASK [--answers FILE ...] [--judge BACKEND/NAME] [options]"
+            "judgebench run --task TASK [--answers FILE ...] [--judge BACKEND/NAME] [options]\n"
+            "       judgebench run --config FILE.yaml [options]"
         )
         output.add_flags(RunOptions.add_flags(parser))
 
     def run(self, args: Namespace) -> int:
         from judgebench.api.running import run_with
 
-        options = RunOptions(**RunOptions.flag_values(args))
+        options = RunOptions.of(**RunOptions.flag_values(args))
         with redirect_stdout(sys.stderr):  # whatever a library prints must stay out of the results
             results = run_with(options)
         if results.status == "interrupted":
             say(f"\nInterrupted. {_resuming(args, results)}")
             return results.exit_code
         output.print_results(results, args)
-        if not args.dry_run and not args.quiet:
-            say(_closing_lines(args, results))
+        if not options.dry_run and not options.quiet and results.folder:
+            say(_closing_lines(options, results))
         output.print_reason(results, _resuming(args, results))
         return results.exit_code
 
 
 def _resuming(args: Namespace, results: "Results") -> str:
     command = shlex.join(["judgebench", *args.words])
+    if not results.folder:
+        return ""
     kept = f"Everything so far is kept in {results.folder}. "
     if results.provenance.get("needs_change"):
         return kept
     return f"{kept}To resume, run the same command again:\n  {command}"
 
 
-def _closing_lines(args: Namespace, results: "Results") -> str:
+def _closing_lines(options: RunOptions, results: "Results") -> str:
     folder = results.folder
     assert folder
     lines = [f"\n{output.spending(results)}. Saved in {folder}"]
     if (page := folder / "report.html").exists():
         lines.append(f"The report is {page}")
-    if args.model:
+    if options.model:
         lines += (f"The answers are in {file}" for file in sorted(folder.glob("answers/*/*")))
-    if real := list(_real_runs(args, results)):
+    if real := list(_real_runs(options, results)):
         lines += ["For a real run:", *real]
     return "\n".join(lines)
 
 
-def _real_runs(args: Namespace, results: "Results") -> Iterator[str]:
+def _real_runs(options: RunOptions, results: "Results") -> Iterator[str]:
     """For each task that ran on its sample data, the command that runs it on real data."""
     samples = [task for task in results.provenance["tasks"].values() if task["sample"]]
-    folders = [word for folder in args.include_path or () for word in ("--include-path", folder)]
+    folders = [word for one in many(options.include_path) for word in ("--include-path", one)]
     judge = " --judge openai/MODEL" * bool(results.provenance["judges"])
     # A task may have been given by its path or tag, and then its name alone would not do.
-    given = shlex.join([",".join(args.task), *folders])
+    given = shlex.join([",".join(many(options.task)), *folders])
     if samples and all(task["has_full"] for task in samples):
         yield f"  judgebench run --task {given} --full{judge}"
         return

@@ -51,6 +51,9 @@ def is_parts(value: Any) -> bool:
 
 
 def are_calls(value: Any) -> bool:
+    """Whether this is a list of tool calls, or of the names of tools."""
+    if isinstance(value, list) and value and all(isinstance(one, str) and one for one in value):
+        return True
     return are_objects(value) and all("name" in one or "function" in one for one in value)
 
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from judgebench.records.cases import Item
 from judgebench.records.cells import from_cell
-from judgebench.records.rows import column_name
+from judgebench.records.rows import NAMES, column_name
 from judgebench.records.secrets import is_secret_name
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.usage import Usage, usage_of
 
 # The report and the labelling page show these, whatever the prompt does.
 _FOR_READERS = ("caption", "goal", "rubric")
+_OF_ANY_ANSWER = {name for names in NAMES.values() for name in names}
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,20 @@ class KeptColumns:
     usage: Usage
     has_plugin: bool = False
     """A plugin can read any column, without naming it in the task."""
+    of_code: Usage = Usage()  # noqa: RUF009
+    """The part of `usage` that is the run's checks' and functions', and not the task's."""
 
     @classmethod
-    def of(cls, variants: Sequence[CompiledTask]) -> "KeptColumns":
-        usage = reduce(or_, (usage_of(variant.spec) for variant in variants))
+    def of(cls, variants: Sequence[CompiledTask], of_code: Usage) -> "KeptColumns":
+        usage = reduce(or_, (usage_of(variant.spec) for variant in variants), of_code)
         kinds = map(variants[0].registry.providers, ("protocol", "parser", "aggregator"))
         foreign = (n for kind in kinds for n, by in kind.items() if by != ["judgebench_plugins"])
-        return cls(usage, not usage.components.isdisjoint(foreign))
+        return cls(usage, not usage.components.isdisjoint(foreign), of_code)
+
+    def is_named(self, column: str) -> bool:
+        """Whether it is part of an answer, or the run asks for it by name."""
+        plain = column_name(column)
+        return not self.usage.columns.isdisjoint((column, plain)) or plain in _OF_ANY_ANSWER
 
     def names_of(self, column: str, is_read: bool = False) -> Sequence[str]:
         """The names under which it is kept. A task may write `User Tier` as `user_tier`.

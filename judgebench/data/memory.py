@@ -60,7 +60,7 @@ class MemoryRows:
             cells = rows.itertuples(index=False, name=None)
             rows = (dict(zip(self._rows.columns, values, strict=True)) for values in cells)
         for number, data in enumerate(rows, 1):
-            row = _ListRow(_plain(data), self.source, number)
+            row = _ListRow(plain(data), self.source, number)
             if not isinstance(row.data, dict):
                 raise InputError(
                     f"{row.where} is {data!r:.40}. Each row must be a dict, such as "
@@ -81,20 +81,20 @@ def _with_named_index(frame: Any, name: str) -> Any:
     return frame.reset_index(levels) if levels else frame
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """The value as a JSON file would hold it."""
     if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, Mapping):
-        return {str(key): _plain(inner) for key, inner in value.items()}
+        return {str(key): plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
+        return [plain(inner) for inner in value]
     if isinstance(value, float):
         return float(value) if value == value else None
     if hasattr(value, "tolist"):  # NumPy's and torch's arrays and numbers
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if hasattr(value, "model_dump"):  # the messages of the providers' SDKs
-        return _plain(value.model_dump())
+        return plain(value.model_dump())
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if _is_a(value, "PIL.Image", "Image"):

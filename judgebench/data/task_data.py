@@ -24,7 +24,7 @@ class TaskData:
         self, spec: TaskSpec, document: Document, files: TaskFiles, formats: Sequence[Format]
     ) -> None:
         self.spec, self.document, self.files, self.formats = spec, document, files, formats
-        self.reporter, self.usage = files.reporter, usage_of(spec)
+        self.reporter, self.usage = files.reporter, usage_of(spec) | files.kept.of_code
         self.kept = KeptColumns(self.usage | files.kept.usage, files.kept.has_plugin)
         self.store, self.thinking, self._sandbox = Store(), Thinking(), Sandbox(files.content)
 

@@ -31,7 +31,7 @@ _STORED = (
     *("text", "finish_reason", "model", "input_tokens", "output_tokens"),
     *("logprobs", "params", "notes", "cost_usd"),
 )
-_STORED_IF_SET = ("reasoning_tokens", "thinking")
+_STORED_IF_SET = ("reasoning_tokens", "thinking", "seconds")
 _TABLES = """
     CREATE TABLE IF NOT EXISTS replies (key BLOB NOT NULL UNIQUE, reply TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS batches (

@@ -5,6 +5,7 @@ import json
 import random
 from dataclasses import asdict, dataclass, field
 from math import inf
+from time import perf_counter
 
 from judgebench.engine import money
 from judgebench.engine.accounts import Account, Shared
@@ -238,13 +239,15 @@ class Caller:
             budget.settle(most, cost)
 
     async def _send(self, pending: _Pending, sent: Request) -> tuple[Reply, Review]:
-        task = asyncio.current_task()
+        task, start = asyncio.current_task(), perf_counter()
         self._shared.sent.add(task)
         try:
             reply = await self.endpoint.backend.complete(sent)
         finally:
             self._shared.sent.discard(task)
         reply.key = pending.key
+        if not self.endpoint.is_judge:
+            reply.seconds = round(perf_counter() - start, 6)
         review = self.accept(
             pending.request, pending.allowance, reply, pending.account, pending.most_room
         )

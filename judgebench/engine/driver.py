@@ -1,7 +1,7 @@
 """Play protocols against the cache, and send out what is not in it."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -42,6 +42,7 @@ class Engine:
         """If not, a request that is not in the cache is left to the fallbacks."""
         self.is_dry = False
         self._own_calls: set[asyncio.Task[Reply | None]] = set()
+        self._other_work: set[asyncio.Task[None]] = set()
         self._stopping = account.stopping
 
     async def drive(
@@ -97,12 +98,27 @@ class Engine:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
+    async def wait_for(self, tasks: Sequence[asyncio.Task[None]]) -> None:
+        """Work that makes no call of the engine's. Ctrl-C ends it, and a fault stops the run."""
+        self._other_work.update(tasks)
+        for ended in asyncio.as_completed(tasks):
+            try:
+                await ended
+            except asyncio.CancelledError:
+                if not self.interrupted:
+                    raise
+            except Exception as error:
+                self.stop(error)
+        self._other_work.difference_update(tasks)
+
     def _halt(self) -> None:
         if not self.halted:
             self._stopping.set()
             self._cancel(False)
 
     def _cancel(self, even_if_sent: bool) -> None:
+        for other in self._other_work if even_if_sent else ():
+            other.cancel()
         for task in self._own_calls:
             worth_waiting_for = task in self._shared.sent and not even_if_sent
             if not worth_waiting_for and task is not asyncio.current_task():

@@ -40,6 +40,8 @@ class Endpoint:
     """For `--model`. Answers are cached for one run, since the model may change between runs."""
     reuses: bool = False
     """Whether it may take the latest answers of any run."""
+    alias: str = ""
+    """The NAME of `--model NAME=BACKEND/MODEL`."""
 
     def key(self, request: Request) -> str:
         run = self.run_id and f" in run {self.run_id}"
@@ -58,9 +60,18 @@ class Endpoint:
         return self.name.partition("/")[2]
 
     @property
+    def label(self) -> str:
+        """What its answers are called."""
+        return self.alias or self.model or self.name
+
+    @property
+    def identity(self) -> str:
+        return self.backend.identity
+
+    @property
     def address(self) -> str:
         """What a request for it has in `to`. A judge may also be the model that answers."""
-        return self.name if self.is_judge else f"model {self.name}"
+        return self.name if self.is_judge else f"model {self.alias or self.name}"
 
     def merged_params(self, task_params: Mapping[str, Any]) -> dict[str, Any]:
         """A parameter that the user set to null is left out."""

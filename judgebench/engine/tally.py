@@ -33,6 +33,8 @@ class Tally:
     calls: int = 0
     cached: int = 0
     retries: int = 0
+    app_calls: int = 0
+    """Of a function that is a model. They are not among `calls`."""
     input_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
@@ -53,6 +55,11 @@ class Tally:
         self.reasoning_tokens += reply.reasoning_tokens or 0
         self.cost_usd = _added(self.cost_usd, reply.cost_usd)
         self.priced_cost_usd += reply.cost_usd or 0
+
+    def spent(self, cost: float) -> None:
+        """What a function says that its answer cost."""
+        self.cost_usd = _added(self.cost_usd, cost)
+        self.priced_cost_usd += cost
 
     def reused(self, reply: Reply) -> None:
         self.cached += 1
@@ -76,7 +83,8 @@ class Tally:
             seen.params.append(params)
 
     def counts(self) -> dict[str, int]:
-        return {"calls": self.calls, "cached": self.cached, "retries": self.retries}
+        counts = {"calls": self.calls, "cached": self.cached, "retries": self.retries}
+        return counts | ({"app_calls": self.app_calls} if self.app_calls else {})
 
     def usage(self) -> dict[str, Any]:
         tokens = ("input_tokens", "output_tokens", "reasoning_tokens")
@@ -84,7 +92,7 @@ class Tally:
         return {name: getattr(self, name) for name in (*tokens, *costs)}
 
     def summary(self) -> str:
-        parts = [counted(self.calls, "call")]
+        parts = [counted(self.calls, "call")] if self.calls or not self.app_calls else []
         parts += [f"{self.cached:,} cached"] if self.cached else []
         parts += [f"{self.retries:,} retried"] if self.retries else []
         parts += [dollars(self.priced_cost_usd)] if self.priced_cost_usd else []

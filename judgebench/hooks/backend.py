@@ -41,6 +41,9 @@ class Backend(ABC):
     async def complete(self, request: Request) -> Reply:
         """Make one call, or raise `CallError`. Never retry: the engine does that."""
 
+    def unload(self) -> None:  # noqa: B027
+        """Free what `prepare` loaded, before the next `--model` is asked. No more calls follow."""
+
     async def close(self) -> None:  # noqa: B027
         """Release connections. May be called without `prepare`."""
 

@@ -39,6 +39,8 @@ class Format:
 
     suffix: str = ".jsonl"
     """Ends the default name of an exported file."""
+    is_flat: bool = False
+    """Whether `export` writes only `Recorded.columns()`, and so can take all of a run's tasks."""
     answers_layout: str = ""
     """How `read_answers` reads a file, to end the line "Read FILE as …"."""
 

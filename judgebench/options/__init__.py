@@ -6,7 +6,8 @@ To add an option, add a field to the class of its command. See `option` for its 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Literal
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
 from judgebench.data.memory import MemoryRows
 from judgebench.errors import InputError
@@ -21,6 +22,7 @@ from judgebench.options.kinds import (
     Arguments,
     amount,
     each,
+    paths,
     several,
     text,
     whole,
@@ -31,6 +33,7 @@ from judgebench.records.results import Summary
 
 Paths = PathLike | Sequence[PathLike]
 Model = str | Backend
+Answerer = Model | Callable[..., Any]
 Answers = Paths | Rows | Mapping[str, PathLike | Rows]
 Sources = PathLike | Summary | Rows | Sequence[Any]
 """A run folder, a file, the results of a run, rows, or a list of these."""
@@ -45,7 +48,7 @@ _UNNAMED_BASELINE = "the name of the baseline, if a file does not name it"
 
 @dataclass(kw_only=True)
 class _Common(Options):
-    assets: Paths = option((), each("DIR"), INPUT,
+    assets: Paths = option((), paths(each("DIR")), INPUT,
         "look for a task's files in this folder, as JUDGEBENCH_ASSETS does", record="command")
     quiet: bool = option(False, SWITCH, OUTPUT,
         "print no progress or warnings; the results keep the warnings", record="nothing")
@@ -88,10 +91,10 @@ class _Labels(Options):
 
 @dataclass(kw_only=True)
 class _Calls(_Gates, _Common):
-    include_path: Paths = option((), each("DIR"), INPUT,
+    include_path: Paths = option((), paths(each("DIR")), INPUT,
         "also look for tasks in this folder",
         flags="--include-path --include_path", record="command")
-    judge: Model | Sequence[Model] = option((), several("BACKEND/NAME"), METHOD,
+    judge: Model | Sequence[Model] = option((), kinds.JUDGES, METHOD,
         "the judge, or several for a jury; default: JUDGEBENCH_JUDGE")
     judge_args: Arguments | Sequence[Arguments] = option((), ARGUMENTS, METHOD,
         "base_url, api_key_env, rpm, tpm, prices, temperature or a provider's own options",
@@ -108,12 +111,15 @@ class _Calls(_Gates, _Common):
 class _Judging(_Calls, _TaskChanges):
     """What `run` and a `Grader` share."""
 
-    task: Paths = option(REQUIRED, kinds.TASKS, INPUT,
+    task: Paths = option((), kinds.TASKS, INPUT,
         "the tasks to run: names, tags or YAML paths, with commas between them",
         flags="--task --tasks")
     _: KW_ONLY
     data: PathLike | Rows | None = option(None, kinds.FILE_OR_ROWS, INPUT,
         "your own questions: a file, or hf://OWNER/NAME[:SPLIT]")
+    checks: Mapping[str, str | Callable[..., Any]] | None = option(None, kinds.CHECKS, METHOD,
+        "a test of each answer, with no call: an expression, or python/FILE.py:FUNCTION",
+        flags="--check", record="command")
     samples: int | None = option(None, whole(1), INPUT,
         "grade N answers to each question: --model writes N, or a file gives its first N")
     allow_missing: bool = option(False, SWITCH, INPUT,
@@ -146,12 +152,16 @@ class GraderOptions(_Judging):
 
 @dataclass(kw_only=True)
 class RunOptions(_Judging):
+    config: PathLike | None = option(None, text("FILE.yaml"), INPUT,
+        "take the options from this file; a flag replaces the file's value", record="nothing")
     answers: Answers = option((), kinds.ANSWERS, INPUT,
         "the answers to grade, one file for each model; default: the task's sample data")
-    model: Model | None = option(None, text("BACKEND/NAME"), INPUT,
-        "have this model write the answers")
-    model_args: Arguments = option("", ARGUMENTS, INPUT,
-        "options for --model, like those of --judge-args", flags="--model-args --model_args")
+    model: Answerer | Sequence[Answerer] | Mapping[str, Answerer] | None = option(
+        None, kinds.MODELS, INPUT,
+        "have these models write the answers; your own app is python/FILE.py:FUNCTION")
+    model_args: Arguments | Sequence[Arguments] = option("", ARGUMENTS, INPUT,
+        "options for --model, like those of --judge-args; a function takes timeout",
+        flags="--model-args --model_args")
     reuse_answers: bool = option(False, SWITCH, INPUT,
         "take the answers that --model gave in earlier runs, if it has not changed since",
         record="command")
@@ -173,7 +183,7 @@ class RunOptions(_Judging):
         "how long to wait for batch jobs", record="nothing")
     abandon_batches: bool = option(False, SWITCH, CALLS,
         "forget this judge's unfinished batch jobs, without cancelling them", record="nothing")
-    output: PathLike | Literal[False] | None = option(None, text("DIR"), OUTPUT,
+    output: PathLike | Literal[False] | None = option(None, paths(text("DIR")), OUTPUT,
         "the run folder (default: a new one under runs/)",
         flags="--output --output_path", record="nothing")
     report: bool = option(True, SWITCH, OUTPUT,
@@ -181,6 +191,8 @@ class RunOptions(_Judging):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not (self.task or self.checks):
+            raise InputError("name a task with --task. `judgebench list` shows them all.")
         if self.full and (self.answers or self.model):
             raise InputError(
                 "--full judges the answers that a task brings; drop it to judge yours."
@@ -195,6 +207,21 @@ class RunOptions(_Judging):
             )
         if self.batch and self.executor:
             raise InputError("--batch leaves the calls to the provider; drop --executor.")
+
+    @classmethod
+    def of(cls, *task: Any, **given: Any) -> Self:
+        """With the values of any `config` file, where no other is given."""
+        given |= {"task": task[0]} if task else {}
+        given = {name: value for name, value in given.items() if value is not None}
+        if config := given.get("config"):
+            from judgebench.options.config_file import read_config
+
+            given |= read_config(Path(config).expanduser(), cls, given)
+        return cls(**given)
+
+    @property
+    def models(self) -> list[kinds.Named]:
+        return many(self.model)
 
     @property
     def named_judges(self) -> list[Model]:

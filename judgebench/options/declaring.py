@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace, _ActionsContainer
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache, wraps
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
 
 from judgebench.errors import suggest
 from judgebench.options.kinds import SWITCH, Kind
@@ -73,6 +73,11 @@ class Options:
             if value is not one.default:
                 value = one.kind.check(value, one.flag)
             setattr(self, one.name, value)
+
+    @classmethod
+    def of(cls, *values: Any, **keywords: Any) -> Self:
+        """From the arguments of a call or a command."""
+        return cls(*values, **keywords)
 
     @classmethod
     def add_flags(cls, parser: ArgumentParser) -> _ActionsContainer:
@@ -178,7 +183,7 @@ def _with_keywords(function: Callable[..., Any], cls: type[Options], leading: in
             signature.bind(*args, **keywords)
         except TypeError as error:
             raise TypeError(f"{title}(): {error}") from None
-        return function(*args[:leading], cls(*args[leading:], **keywords))
+        return function(*args[:leading], cls.of(*args[leading:], **keywords))
 
     lines = (f"    {one.name}: {_python_help(one)}" for one in options.values())
     with_keywords.__doc__ = "\n".join((inspect.getdoc(function) or "", "", "Options:", *lines))

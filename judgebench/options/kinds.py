@@ -1,12 +1,14 @@
 """The kinds of value that options take: how each is typed, checked, and written in a command."""
 
 import json
+import operator
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -14,8 +16,10 @@ from typing import Any
 from judgebench.data.hub import dataset_name
 from judgebench.data.memory import MemoryRows, are_rows
 from judgebench.errors import InputError, suggest
+from judgebench.hooks.backend import Backend
 from judgebench.records.arguments import many
 from judgebench.records.cases import TIE
+from judgebench.records.results import FUNCTION
 from judgebench.records.secrets import refuse_secret_arguments, refuse_secret_settings
 
 Arguments = str | Mapping[str, Any]
@@ -60,10 +64,87 @@ class Kind:
     """Takes the flag and a value. Returns the words of a command line that give that value."""
     format: str = "g"
     """How the help shows a default that is a number."""
+    moved: Callable[[Any, Path], Any] = lambda value, _: value
+    """Takes a checked value from a config file, and the folder that its paths start from."""
+
+    @property
+    def takes_text(self) -> bool:
+        return self.check in (_unchanged, _tasks)
+
+
+class Written(str):
+    """A text from a config file, which knows its line and its folder."""
+
+    where: str
+    folder: Path
+
+    def __new__(cls, text: str, where: str = "", folder: Path = Path()) -> "Written":
+        made = super().__new__(cls, text)
+        made.where, made.folder = where, folder
+        return made
+
+
+@dataclass(frozen=True)
+class Named:
+    """One `--model`. Its `name` is empty unless the user chose one."""
+
+    name: str
+    model: Any
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.model}" if self.name else str(self.model)
 
 
 def text(metavar: str) -> Kind:
     return Kind({"metavar": metavar})
+
+
+def paths(kind: Kind) -> Kind:
+    """As `kind`, for files or folders."""
+    return replace(kind, moved=_in_folder)
+
+
+def _in_folder(value: Any, folder: Path) -> Any:
+    """Anything that is no path, such as rows or an address, stays as it is."""
+    if isinstance(value, Mapping):
+        return {name: _in_folder(one, folder) for name, one in value.items()}
+    if isinstance(value, list):
+        return [_in_folder(one, folder) for one in value]
+    is_path = isinstance(value, str) and not re.match(r"asset:|\w+://|$", value)
+    return str(folder / Path(value).expanduser()) if is_path else value
+
+
+def _function_in_folder(value: Any, folder: Path) -> Any:
+    """`python/FILE.py:FUNCTION`, or a local model such as `hf/./checkpoint`."""
+    if isinstance(value, Named):
+        return replace(value, model=_function_in_folder(value.model, folder))
+    if isinstance(value, Mapping):
+        return {name: _function_in_folder(one, folder) for name, one in value.items()}
+    if isinstance(value, list):
+        return [_function_in_folder(one, folder) for one in value]
+    if found := re.fullmatch(rf"({FUNCTION})(.+\.py)(:.+)", str(value)):
+        text = found[1] + _in_folder(found[2], folder) + found[3]
+        return Written(text, value.where, folder) if isinstance(value, Written) else text
+    backend, _, name = str(value).partition("/")
+    is_local = backend in ("hf", "reward") and name and (folder / name).is_dir()
+    return f"{backend}/{(folder / name).resolve()}" if is_local and folder != Path() else value
+
+
+def _tasks_in_folder(tasks: list[str], folder: Path) -> list[str]:
+    return [_in_folder(x, folder) if x.lower().endswith((".yaml", ".yml")) else x for x in tasks]
+
+
+def _settings_in_folder(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    from judgebench.task.catalog import path_fields
+
+    moved = {}
+    for path, value in settings.items():
+        keys = [*path.split("."), *["source"] * (path in _SOURCE_FIELDS and isinstance(value, str))]
+        whole = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
+        for _, holder, key in path_fields(whole):
+            holder[key] = _in_folder(holder[key], folder)
+        moved[path] = reduce(operator.getitem, keys, whole)
+    return moved
 
 
 def each(metavar: str) -> Kind:
@@ -130,9 +211,56 @@ def _share(value: Any, flag: str) -> float:
 
 
 def _tasks(value: Any, flag: str) -> list[str]:
-    if not names(value):
-        raise InputError(f"name a task with {flag}. `judgebench list` shows them all.")
     return names(value)
+
+
+def _models(value: Any, flag: str) -> list[Named]:
+    if isinstance(value, Mapping):
+        return [Named(str(name), _models(one, flag)[0].model) for name, one in value.items()]
+    found = []
+    for one in value if isinstance(value, list | tuple) else [value]:
+        if not (isinstance(one, str | Backend | Named) or callable(one)):
+            raise InputError(
+                f"{flag} takes BACKEND/NAME, a function or a Backend, not {one!r:.60}."
+            )
+        if isinstance(one, str) and (named := re.fullmatch(r"([^/=]+)=(.+)", one)):
+            one = Named(named[1], named[2])
+        if one != "":
+            found.append(one if isinstance(one, Named) else Named("", one))
+    return found
+
+
+def _checks(value: Any, flag: str) -> dict[str, Any]:
+    """By name, an expression or a function."""
+
+    def pair(one: Any) -> tuple[str, Any]:
+        if callable(one):
+            return getattr(one, "__name__", ""), one
+        if not (found := re.fullmatch(r"\s*([^=]+?)\s*=(?!=)\s*(.*)", str(one), re.S)):
+            raise InputError(
+                f"{flag} takes NAME=TEST, such as 'quick=latency < 2', not {one!r:.60}."
+            )
+        return found[1], found[2]
+
+    checks = without_conflicts(
+        value.items() if isinstance(value, Mapping) else map(pair, many(value)), flag
+    )
+    for name, test in checks.items():
+        if not re.fullmatch(r"[^\W\d][\w-]*", str(name)):
+            raise InputError(
+                f"{flag}: {name!r} cannot be the name of a check. Use letters, digits and _, as in "
+                "'quick=latency < 2'."
+            )
+        if not (callable(test) or (isinstance(test, str) and test.strip())):
+            raise InputError(
+                f"{flag}: {name} needs an expression or a function, not {test!r:.60}. In YAML, put "
+                "an expression in quotes if it starts with [ or {, or holds ': '."
+            )
+    return checks
+
+
+def _flag_for_each_pair(flag: str, values: Mapping[str, Any]) -> list[str]:
+    return _flag_for_each(flag, list(_pairs(values)))
 
 
 def _rating(value: Any, flag: str) -> Mapping[str, float]:
@@ -298,8 +426,18 @@ PYTHON_ONLY = Kind(None)
 SWITCH = Kind({"action": "store_const"}, _switch, lambda flag, _: [flag])
 SHARE = Kind({"metavar": "SHARE"}, _share, format=".0%")
 RATING = Kind({"metavar": "MODEL=RATING"}, _rating, _flag_with_pairs)
-TASKS = Kind({"metavar": "TASK", "nargs": "+"}, _tasks, lambda flag, all_: [flag, ",".join(all_)])
-FILE_OR_ROWS = Kind({"metavar": "FILE"}, _file_or_rows)
-ANSWERS = Kind({"metavar": "[NAME=]FILE", "nargs": "+"}, _answers, _flag_with_pairs)
-SETTINGS = Kind({"metavar": "KEY=VALUE", "nargs": "+"}, _settings, _flag_with_pairs)
+TASKS = Kind(
+    {"metavar": "TASK", "nargs": "+"},
+    _tasks,
+    lambda flag, all_: [flag, ",".join(all_)],
+    moved=_tasks_in_folder,
+)
+JUDGES = replace(several("BACKEND/NAME"), moved=_function_in_folder)
+MODELS = replace(several("[NAME=]BACKEND/NAME", _models), moved=_function_in_folder)
+CHECKS = Kind(each("NAME=TEST").argument, _checks, _flag_for_each_pair, moved=_function_in_folder)
+FILE_OR_ROWS = paths(Kind({"metavar": "FILE"}, _file_or_rows))
+ANSWERS = paths(Kind({"metavar": "[NAME=]FILE", "nargs": "+"}, _answers, _flag_with_pairs))
+SETTINGS = Kind(
+    {"metavar": "KEY=VALUE", "nargs": "+"}, _settings, _flag_with_pairs, moved=_settings_in_folder
+)
 ARGUMENTS = Kind({"metavar": "K=V,…", "action": "append"}, _arguments, _argument_words)

@@ -10,6 +10,8 @@ from judgebench.records.outcomes import Outcome
 from judgebench.records.transcripts import Transcript, as_history, one_reference
 
 TIE = "tie"
+CHECKS = "checks"
+"""The task under which a run keeps the results of its checks."""
 NOT_REACHED = "not reached"
 """The `error` of a case that a run stopped before. It is part of the run folder's format."""
 
@@ -277,6 +279,8 @@ class Judgment:
     """Which of its model's answers to the question it is about, from 1, if there are several."""
     open_scale: bool = False
     """Whether its scores have no fixed scale, as a reward model's have none."""
+    fails_answer: bool = False
+    """Whether it failed through the fault of the app under test. `pass_rate` then counts it."""
     same_as: str = field(default="", compare=False)
     """The id of an earlier row that asks the same. It is found from the items, and not stored."""
 
@@ -355,6 +359,7 @@ class Judgment:
             "groups": self.groups,
             **{k: v for k, usual in _VERDICT_IF_SET.items() if (v := getattr(self, k)) != usual},
             **({"open_scale": True} if self.open_scale else {}),
+            **({"fails_answer": True} if self.fails_answer else {}),
             **({"labels": [label.stored() for label in self.labels]} if self.labels else {}),
         }
 
@@ -377,6 +382,7 @@ class Judgment:
             claims=tuple(row.get("claims", ())),
             by_order=tuple(row.get("by_order", ())),
             open_scale=row.get("open_scale", False),
+            fails_answer=row.get("fails_answer", False),
             labels=tuple(x for label in row.get("labels", ()) for x in Outcome.from_stored(label)),
         )
 

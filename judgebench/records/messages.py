@@ -116,6 +116,8 @@ class Reply:
     """The text of the reasoning, if the server gives it apart from the reply."""
     cache_write_tokens: int = 0
     """How many of the input tokens the provider wrote to its prompt cache, at a higher price."""
+    seconds: float | None = None
+    """How long the call took. The engine fills it in for the answers of `--model`."""
     graded: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """For a parser: the texts that the judge was grading, and so may be quoting."""
 

@@ -8,6 +8,10 @@ from judgebench.errors import InputError
 
 FORMAT = 1
 """Of run folders and label files."""
+OVERALL = "all tasks"
+"""What `pass_rate` and `all_pass_rate` have as their task."""
+FUNCTION = "python/"
+"""Starts the name of a model or a check that is a Python function."""
 
 
 def refuse_if_newer(record: Mapping[str, Any], where: object) -> None:
@@ -42,6 +46,10 @@ class MetricRow(TypedDict):
 
     Empty if none of those cases bears on it. Absent if there are none, or their effect is unknown.
     """
+    is_share: NotRequired[bool]
+    """It is a pass rate from 0 to 1, and is shown as a percentage."""
+    implied: NotRequired[bool]
+    """It is of the overall task, in a run whose tasks' own figures come first."""
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""
 
@@ -59,6 +67,8 @@ class GateOutcome(TypedDict):
     detail: str
     cases: NotRequired[list[str]]
     """The cases with no score that keep it from being decided."""
+    worst: NotRequired[list[str]]
+    """If it failed, lines about the cases that did most to fail it."""
 
 
 class JudgeFacts(TypedDict, total=False):
@@ -86,6 +96,10 @@ class TaskFacts(TypedDict, total=False):
     """The published figures, by metric, of the answer sets that `--with-published` added."""
     samples: dict[str, tuple[str, int]]
     """With `--samples`, the name that each answer is stored under, and its model and number."""
+    inputs: list[str]
+    """The columns of the questions' file that a function or a check reads."""
+    uses_scores: bool
+    """For the checks: whether any of them tests a task's score."""
     is_subset: bool
     checksums: dict[str, str]
     spec: dict[str, Any]
@@ -127,6 +141,8 @@ class Provenance(TypedDict, total=False):
     judges: list[JudgeFacts]
     judge_was_named: bool
     model: JudgeFacts | None
+    models: list[JudgeFacts]
+    """If there are several. `model` is then the first."""
     card: dict[str, Any] | None
     repeats: int
     limit: int | None
@@ -143,6 +159,19 @@ class Provenance(TypedDict, total=False):
     """Whether the run stopped for a reason that the same command would meet again."""
     warnings: list[str]
     """Only those from before scoring, since `score` makes the others again."""
+
+
+def models_in(provenance: Provenance) -> list[JudgeFacts]:
+    return provenance.get("models") or list(filter(None, [provenance.get("model")]))
+
+
+def is_function(model: JudgeFacts) -> bool:
+    return model["name"].startswith(FUNCTION)
+
+
+def preferred(rows: list[MetricRow]) -> list[MetricRow]:
+    """Of the rows that a name matches, the implied ones count only if there are no others."""
+    return [row for row in rows if not row.get("implied")] or rows
 
 
 def sampled_name(metric: str) -> str:

@@ -118,8 +118,17 @@ def _is_secret_address(text: str) -> bool:
     return any(user or _is_secret_argument(name) for user, name in found)
 
 
+def without_own_keys(text: str) -> str:
+    """For a message from the user's own code, which may quote a request."""
+    for key in _own_keys():
+        text = text.replace(key, "[key]")
+    return re.sub(rf"(?:{_KEY.pattern})[\w.-]*", "[key]", text)
+
+
 def _holds_own_key(text: str) -> bool:
-    if len(text) < _SHORTEST_KEY:
-        return False
+    return len(text) >= _SHORTEST_KEY and any(key in text for key in _own_keys())
+
+
+def _own_keys() -> list[str]:
     keys = (os.environ[name].strip() for name in os.environ if _KEY_VARIABLE.search(name))
-    return any(len(key) >= _SHORTEST_KEY and re.search(r"\d", key) and key in text for key in keys)
+    return [key for key in keys if len(key) >= _SHORTEST_KEY and re.search(r"\d", key)]

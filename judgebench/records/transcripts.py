@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from math import isfinite
 from typing import Any
 
 from judgebench.records.cells import from_cell
@@ -15,6 +17,9 @@ Turn = tuple[Message, ...]
 
 OF_AN_ANSWER = frozenset((*NAMES["context"], *NAMES["system_prompt"], *NAMES["tool_calls"]))
 """The fields that say how one answer came about. No other answer gets them."""
+
+MEASURES = {"latency": ("latency",), "cost": ("cost", "cost_usd")}
+"""The columns that say how many seconds and US dollars an answer took."""
 
 _PASSAGE_KEYS = ("text", "content", "page_content")
 
@@ -40,6 +45,15 @@ class Transcript:
         given = from_cell(self.fields.get("context", self.fields.get("evidence")))
         texts = map(_passage, given if isinstance(given, list | tuple) else [given])
         return [text for text in texts if text.strip()]
+
+    @property
+    def measures(self) -> dict[str, float]:
+        found = {}
+        for name, columns in MEASURES.items():
+            for column in reversed(columns):
+                with suppress(KeyError, TypeError, ValueError):
+                    found[name] = float(self.fields[column])
+        return {name: value for name, value in found.items() if isfinite(value)}
 
     @property
     def tool_results(self) -> list[str]:

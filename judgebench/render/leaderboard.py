@@ -63,7 +63,7 @@ def _cells(column: Column, digits: int | None) -> Iterator[tuple[str, Cell]]:
     shown = with_texts(list(column.rows.values()))
     for (model, row), own in zip(column.rows.items(), shown, strict=True):
         places = len(own["text"].partition(".")[2]) if digits is None else digits
-        ends = (row["value"], row["low"], row["high"])
+        ends = (own["value"], own["low"], own["high"])
         value, low, high = ("-" if end is None else f"{end:z.{places}f}" for end in ends)
         interval = () if row["low"] is None else (low, high)
         is_best, has_gaps = model == column.best, _gaps(row) > 0

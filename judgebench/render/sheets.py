@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from judgebench.records.cases import CHECKS
 from judgebench.records.figures import Table, decimal_places
 from judgebench.table_writers import number
 from judgebench.terminal import dollars
@@ -13,6 +14,7 @@ Models = Mapping[str, Sequence[Row]]
 MARK = "*"
 INDENT = "  "
 _MOST_COLUMNS = 5
+_ENDS = ("value", "low", "high", "published")
 _EXTRAS = ("rank", "p", "questions_needed")
 _PERCENTAGES = ("_rate", "_consistency", "_no_ties", "_preference", "precision", "recall", "f1")
 
@@ -20,10 +22,14 @@ _PERCENTAGES = ("_rate", "_consistency", "_no_ties", "_preference", "precision",
 def sheets(rows: Sequence[Row]) -> Iterator[Table]:
     rows = with_texts(rows)
     headlines = list(dict.fromkeys(row["metric"] for row in rows if row["headline"]))
-    headlines = headlines or [rows[0]["metric"]]
+    implied = list(dict.fromkeys(row["metric"] for row in rows if row.get("implied")))
+    headlines = headlines or implied or [rows[0]["metric"]]
     models = dict(sorted(by("model", rows).items(), key=lambda m: -_standing(m[1], headlines[0])))
     metrics = list(dict.fromkeys([*headlines, *(row["metric"] for row in rows)]))
     groups = [group for group in by("group", rows) if group != "all"]
+    if rows[0]["task"] == CHECKS and "of" not in rows[0] and len(models) == 1:
+        yield from (_tall(model, figures) for model, figures in models.items())
+        return
     # An analysis of a judge has many figures, each with a count of its own.
     if len(metrics) - len(headlines) > _MOST_COLUMNS or any("count" in row for row in rows):
         yield from (_tall(model, figures) for model, figures in models.items())
@@ -44,13 +50,19 @@ def by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def with_texts(rows: Sequence[Row]) -> list[Row]:
-    """Adds `text`, `interval`, and the published figure as `then`, with its metric's places."""
+    """Adds `text`, `interval`, and the published figure as `then`, with its metric's places.
+
+    A pass rate from 0 to 1 becomes a percentage, like the other pass rates.
+    """
+    rows = list(map(_as_percentage, rows))
 
     def kind(row: Row) -> str:
         return str(row.get("of", row["metric"])).removesuffix("_sampled")
 
     ends = ((kind(row), row[end]) for row in rows for end in ("value", "low", "high"))
     large = {name for name, value in ends if abs(value or 0) > 20 or name.endswith(_PERCENTAGES)}
+
+    large |= {kind(row) for row in rows if row.get("is_percentage") or row["task"] == CHECKS}
 
     def places(row: Row) -> int:
         return decimal_places(1 if kind(row) in large else 2, row["value"], row["low"], row["high"])
@@ -72,6 +84,13 @@ def with_texts(rows: Sequence[Row]) -> list[Row]:
         }
         for row in rows
     ]
+
+
+def _as_percentage(row: Row) -> Row:
+    if not row.get("is_share"):
+        return row
+    ends = {end: 100 * row[end] for end in _ENDS if row.get(end) is not None}
+    return {**row, **ends, "is_share": False, "is_percentage": True}
 
 
 def _fitting(metrics: list[str], headlines: list[str]) -> list[list[str]]:

@@ -7,19 +7,20 @@ from typing import Any
 from judgebench import table_writers as writers
 from judgebench.errors import counted
 from judgebench.records.figures import Cell, Table
-from judgebench.records.results import Summary
+from judgebench.records.results import OVERALL, Summary
 from judgebench.render.sheets import INDENT, MARK, by, sheets
 from judgebench.scoring.cards import CARD
 from judgebench.scoring.gates import gate_sentence
+from judgebench.scoring.worst_cases import worst_lines
 from judgebench.table_writers import Line
 from judgebench.terminal import dollars, printable
 
 Block = tuple[str, Any]
-"""A kind (`title`, `table`, `note` or `sentence`) and its content."""
+"""A kind (`title`, `table`, `note`, `sentence` or `line`) and its content."""
 
 _MOST_ROWS_AND_COLUMNS = 10
 _STYLES = {"title": "bold", "note": "dim"}
-_TAGS = {"title": "h4", "note": "small", "sentence": "p"}
+_TAGS = {"title": "h4", "note": "small", "sentence": "p", "line": "div"}
 
 
 def show(results: Summary) -> None:
@@ -68,17 +69,22 @@ def title(results: Summary, task: str) -> str:
     facts = provenance.get("tasks", {}).get(task)
     if facts is None and (card := provenance.get("card")) and task == CARD:
         return "Each judge over all of these tests" + " (bundled samples)" * bool(card["sample"])
+    if task == OVERALL:
+        return "Each answer, over all checks and tasks"
     name = facts["spec"]["name"] if facts else task
     judges = [judge["name"] for judge in provenance.get("judges", ())]
-    if facts and (name != task or "sources" not in provenance):
+    if facts and (name != task or "sources" not in provenance or not facts["by_judge"]):
         judges = list(facts["by_judge"])
     name += " (bundled sample)" if facts and facts["sample"] else ""
     return f"{name}, judged by {', '.join(judges)}" if judges else name
 
 
 def _blocks(results: Summary) -> Iterator[Block]:
-    figures = by("task", results.metrics)
-    for task in dict.fromkeys([*figures, *(found["task"] for found in results.conclusions)]):
+    figures, legends = by("task", results.metrics), set()
+    said = [found["task"] for found in results.conclusions]
+    for task in dict.fromkeys([*figures, *said]):
+        if task == OVERALL and task not in said:  # it would only repeat a task's own figure
+            continue
         yield "title", title(results, task)
         rows = figures.get(task, [])
         if any(row["value"] is not None for row in rows):
@@ -90,12 +96,16 @@ def _blocks(results: Summary) -> Iterator[Block]:
                 row["low"] is None and row["value"] is not None and row["n"] < 8 for row in rows
             ):
                 legend += " Figures from fewer than 8 questions have no interval."
-            yield "note", legend
+            if legend not in legends:
+                legends.add(legend)
+                yield "note", legend
         elif not results.conclusions:
             yield "sentence", "No case was scored, so there is no figure."
         yield from (("table", _clipped(found)) for found in results.tables if found["task"] == task)
         yield from (("sentence", c["text"]) for c in results.conclusions if c["task"] == task)
-    yield from (("sentence", gate_sentence(gate)) for gate in results.gates)
+    for gate in results.gates:
+        yield "sentence", gate_sentence(gate)
+        yield from (("line", line) for line in worst_lines(gate))
 
 
 def _clipped(found: Mapping[str, Any]) -> Table:
@@ -113,10 +123,12 @@ def _lines(results: Summary) -> Iterator[Line]:
         yield Line(printable("\n".join(_estimate_lines(results.estimate))))
     previous, close = "", (("title", "table"), ("sentence", "sentence"))
     for kind, content in _blocks(results):
-        if kind != "note" and (previous, kind) not in close:
+        if kind not in ("note", "line") and (previous, kind) not in close:
             yield Line("")
         if kind == "table":
             yield from writers.terminal_lines(_with_bold_models(content))
+        elif kind == "line":
+            yield Line(printable(content))
         else:
             yield Line(writers.terminal_text(content), _STYLES.get(kind, ""), may_wrap=True)
         previous = kind
@@ -136,6 +148,11 @@ def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:
         yield f"One request to {example['to']}, exactly as it would be sent:"
         yield from request_lines(example)
     yield f"\nDry run: {counted(estimate['calls'], 'call')} to make, {estimate['cached']:,} cached."
+    if app_calls := estimate.get("app_calls"):
+        yield (
+            f"  Your function would be called {counted(app_calls, 'time')}. Its cost is not "
+            "counted, and short texts stand in for its answers."
+        )
     if estimate["in_batches"]:
         yield f"  {estimate['in_batches']:,} more are in batch jobs that have been submitted."
     for name, part in estimate["by_endpoint"].items():

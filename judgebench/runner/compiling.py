@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from judgebench.data.assets import AssetStore
@@ -14,11 +15,15 @@ from judgebench.hooks.protocol import JudgeSetup, Protocol
 from judgebench.hooks.registry import Registry
 from judgebench.options import RunOptions
 from judgebench.records.arguments import many
+from judgebench.records.cases import CHECKS
 from judgebench.records.secrets import refuse_secret_settings
-from judgebench.runner import data_choice, endpoints
+from judgebench.runner import check_task, data_choice, endpoints
+from judgebench.runner.app import App
+from judgebench.runner.check import Check, check_of
+from judgebench.runner.functions import Loader
 from judgebench.scoring.gates import Gate
 from judgebench.task.catalog import Catalog, asset_folders
-from judgebench.task.checking import resolved
+from judgebench.task.checking import checked, resolved
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.spec import TaskSpec
 from judgebench.task.yaml_file import Document
@@ -60,14 +65,24 @@ class RunSetup:
     registry: Registry
     reporter: Reporter
     judges: Sequence[Endpoint]
-    model: Endpoint | None
+    models: Sequence[Endpoint | App]
     gates: Sequence[Gate]
     documents: Sequence[Document]
     tasks: Sequence[TaskSetup] = ()
+    """The checks, if there are any, are the last."""
+    checks: Sequence[Check] = ()
+
+    @property
+    def chat_models(self) -> list[Endpoint]:
+        return [model for model in self.models if isinstance(model, Endpoint)]
+
+    @property
+    def apps(self) -> list[App]:
+        return [model for model in self.models if isinstance(model, App)]
 
     @property
     def endpoints(self) -> list[Endpoint]:
-        return [*self.judges, *([self.model] if self.model else [])]
+        return [*self.judges, *self.chat_models]
 
 
 def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True) -> RunSetup:
@@ -80,12 +95,10 @@ def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True
         refuse_secret_settings(document.data, document.where())
     judges = endpoints.judge_endpoints(options, registry)
     gates = [Gate.parse(text) for text in many(options.gate)]
-    model = None
-    if options.model:
-        model = endpoints.writing_endpoint(
-            options.model, options.model_args, "--model", options, registry
-        )
-    run = RunSetup(options, registry, reporter, judges, model, gates, documents)
+    loader = Loader(Path(options.config or "").expanduser().parent)
+    models = endpoints.models_of(options, registry, loader)
+    checks = [check_of(name, test, loader) for name, test in (options.checks or {}).items()]
+    run = RunSetup(options, registry, reporter, judges, models, gates, documents, (), checks)
     tasks = compile_tasks(run, may_sample)
     run = replace(run, tasks=tasks, judges=judges if any(task.asks for task in tasks) else [])
     if options.with_published and not any(task.compiled.spec.published for task in tasks):
@@ -100,7 +113,28 @@ def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True
 
 def compile_tasks(run: RunSetup, may_sample: bool = True) -> list[TaskSetup]:
     store = AssetStore(asset_folders(run.options.assets), run.reporter)
-    return [task for one in _possible(run) for task in _setups(run, one, store, may_sample)]
+    tasks = [task for one in _possible(run) for task in _setups(run, one, store, may_sample)]
+    return [*tasks, _checks_setup(run, tasks, store, may_sample)] if run.checks else tasks
+
+
+def _checks_setup(
+    run: RunSetup, tasks: Sequence[TaskSetup], store: AssetStore, may_sample: bool
+) -> TaskSetup:
+    options, specs = run.options, [task.compiled.spec for task in tasks]
+    if not specs:
+        blank = Document({"name": "data", "generation": {"temperature": 0, "max_tokens": 1024}})
+        specs = [checked(resolved(blank, [], data_choice.overrides(options, blank)))]
+    has_answers = options.answers or run.models or specs[0].answers.files or not may_sample
+    if not has_answers or any(task.is_sample for task in tasks):
+        raise InputError("there are no answers to check. Add --answers FILE, or --model.")
+    document = check_task.document_of(run.checks, specs)
+    refuse_secret_settings(document.data, "--check")
+    compiled = CompiledTask.of(document, run.registry, options.seed)
+    kept = KeptColumns.of([compiled], check_task.usage_of_code(run.checks, run.apps))
+    files = TaskFiles(compiled.spec.assets, store, run.reporter, options.memory, kept)
+    protocol, as_written = compiled.protocol(), tasks[0].as_written if tasks else compiled.spec
+    setups = [JudgeSetup("", protocol, {})]
+    return TaskSetup(CHECKS, [], [compiled], setups, protocol, files, False, compiled, as_written)
 
 
 def _possible(run: RunSetup) -> list[Document]:
@@ -137,7 +171,7 @@ def _setups(
 
     data = data_choice.variant(compiled().spec, options) if may_sample else []
     names = [*data, *(["upstream"] if options.upstream_rules else [])]
-    if (options.samples or 1) > 1 and len(options.answer_files) + bool(run.model) == 1:
+    if (options.samples or 1) > 1 and len(options.answer_files) + len(run.models) == 1:
         names.append("among_samples")
     if not options.named_judges:
         _check_needs_no_named_judge(compiled(*names), data == ["sample"], overrides)
@@ -152,7 +186,7 @@ def _setups(
         _check_scores_can_mix(variants, judges)
         spec = variants[0].spec
         upstream = compiled(*data, "upstream") if judges[0].backend.writes else variants[0]
-        kept = KeptColumns.of([*variants, upstream])
+        kept = KeptColumns.of([*variants, upstream], check_task.usage_of_code(run.checks, run.apps))
         files = TaskFiles(spec.assets, store, run.reporter, options.memory, kept)
         setups = [
             _judge_setup(variant, judge, files, ask_again=not options.upstream_rules)
@@ -236,8 +270,7 @@ def _check_cap_can_hold(run: RunSetup) -> None:
         spec = task.compiled.spec
         asking = zip(task.judges, task.setups, strict=True) if task.asks else ()
         calls = [(judge, stage.params) for judge, own in asking for stage in own.stages.values()]
-        if run.model:
-            calls.append((run.model, run.model.merged_params(spec.generation.params())))
+        calls += [(one, one.merged_params(spec.generation.params())) for one in run.chat_models]
         for endpoint, params in calls:
             limited = params.get("max_tokens") or params.get("max_completion_tokens")
             if not limited and endpoint.price and endpoint.price.output:

@@ -13,10 +13,12 @@ from judgebench.errors import InputError, listed
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import NOT_REACHED, Case, Item, Judgment
 from judgebench.records.figures import Figure, Table
-from judgebench.records.results import Summary, TaskFacts, is_row_of
+from judgebench.records.results import OVERALL, Summary, TaskFacts, is_row_of
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.scoring.answer_rows import grades_each_answer, parts_of, rows_of
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.figures import metric_row
+from judgebench.scoring.overall import PassRateMetrics, verdicts
 from judgebench.scoring.same_questions import first_rows_asking
 from judgebench.stats.sequential import Elimination, stopped_mean
 
@@ -35,16 +37,26 @@ class EarlyStopping:
     """
 
     def __init__(
-        self, task: LoadedTask, rehearsed: Sequence[Judgment], seed: int, max_failures: float
+        self,
+        tasks: Sequence[LoadedTask],
+        rehearsed: Sequence[Judgment],
+        seed: int,
+        max_failures: float,
     ) -> None:
-        self.task, self._metrics = task, task.metrics()
+        """`tasks` is one task, or all those of a run with checks, which goes by `pass_rate`."""
+        self.tasks, self.task = tasks, tasks[-1]
+        task, self._name, self._metrics = self.task, self.task.name, self.task.metrics()
+        if task.spec.is_checks:
+            self._name = OVERALL
+            self._metrics = PassRateMetrics(task.setup.compiled, task.setup.files.content)
         self._baseline = task.setup.compiled.baseline
         self._models = self._contestants()
         self.is_pair = len(self._models) == 2
-        self._max_failures, self._planned = max_failures, task.size
+        self._max_failures, self._planned = max_failures, {one.name: one.size for one in tasks}
 
         questions: dict[int, list[Item]] = {}
-        places = first_rows_asking(task.items, (item.first_turn for item in task.items), task.spec)
+        turns = (item.first_turn for item in task.items)
+        places = first_rows_asking(task.items, turns, task.spec, task.input_columns)
         for place, item in zip(places.tolist(), task.items, strict=True):
             questions.setdefault(place, []).append(item)
         # Each question is a list of the rows that ask it.
@@ -76,7 +88,8 @@ class EarlyStopping:
                 self._dropped |= {m: self._asked for m in self._beaten if self.needs(m)}
         asked = {item.id for rows in self._order[: self._asked] for item in rows}
         # The other questions must not count as missing.
-        self.task.items = [item for item in self.task.items if item.id in asked]
+        for task in self.tasks:
+            task.items = [item for item in task.items if item.id in asked]
 
     def needs(self, model: str) -> bool:
         """Whether the model's answers to the next wave will be judged."""
@@ -90,19 +103,26 @@ class EarlyStopping:
         self._is_cut_short |= any(judgment.error == NOT_REACHED for judgment in judgments)
         if self._is_cut_short:
             return
-        self._of_question += judgments
+        self._of_question += self._overall(judgments) if self._name == OVERALL else judgments
         if next(self._is_last_row):
             self._add_question(self._of_question)
             self._of_question = []
 
-    def facts(self) -> TaskFacts:
+    def _overall(self, judgments: Sequence[Judgment]) -> Iterator[Judgment]:
+        tasks = [task for task in self.tasks if grades_each_answer(task.setup.compiled)]
+        cases = [(task.spec, [j for j in judgments if j.task == task.name]) for task in tasks]
+        return verdicts(
+            rows_of(cases), [parts_of(task.name, task.setup.compiled) for task in tasks]
+        )
+
+    def facts(self, task: LoadedTask) -> TaskFacts:
         """What the run folder records of the stopping."""
-        by_model = Counter(self.task.sizes_by_model())
-        skipped = list(self._skipped())
+        by_model = Counter(task.sizes_by_model())
+        skipped = list(self._skipped(task))
         by_model.subtract(chain(*skipped))
-        cases = self.task.size - len(skipped)
+        cases = task.size - len(skipped)
         return {
-            "stopped_early": cases < self._planned,
+            "stopped_early": cases < self._planned[task.name],
             "dropped": dict(self._dropped),
             "cases": cases,
             "cases_by_model": dict(by_model),
@@ -115,7 +135,7 @@ class EarlyStopping:
         if not (self._measure and ranked):
             return
         ranked.sort(key=lambda m: fmean(scored[m]), reverse=not self._measure.lower_is_better)
-        name, metric, facts = self.task.name, self._metric(self._measure), self.facts()
+        name, metric, facts = self._name, self._metric(self._measure), self.facts(self.task)
         among = 1 if self.is_pair else len(self._models)
         for row in summary.rows(name) if facts["stopped_early"] else ():
             if scored.get(row["model"]) and is_row_of(row, metric):
@@ -233,13 +253,13 @@ class EarlyStopping:
     def _is_decided(self) -> bool:
         return len(self._remaining) == 1 and all(map(self._has_enough, self._models))
 
-    def _skipped(self) -> Iterator[tuple[str, ...]]:
+    def _skipped(self, task: LoadedTask) -> Iterator[tuple[str, ...]]:
         """The models of each case that was not judged because its model had been dropped."""
-        ids = {item.id for item in self.task.items}
+        items = {item.id: item for item in task.items}
         for place, rows in enumerate(self._order):
-            gone = {model for model, asked in self._dropped.items() if asked <= place}
-            if gone and rows[0].id in ids:
-                yield from (c.models for c in self.task.cases(rows) if c.models[-1] in gone)
+            if gone := {model for model, asked in self._dropped.items() if asked <= place}:
+                cases = task.cases(items[row.id] for row in rows if row.id in items)
+                yield from (case.models for case in cases if not gone.isdisjoint(case.models))
 
     def _metric(self, measure: Measure) -> str:
         """The tested metric's name. It is not the headline's unless that is a plain mean."""
@@ -272,9 +292,7 @@ class EarlyStopping:
         if (gap := stopped_mean(gaps, low - high, high - low)).value is None:
             return "no question has a score for both models."
         figure = Figure(f"{second} - {first}", "difference", gap, len(gaps))
-        summary.metrics.append(
-            metric_row(self.task.name, "all", replace(figure, extra={"of": metric}))
-        )
+        summary.metrics.append(metric_row(self._name, "all", replace(figure, extra={"of": metric})))
         who = f"{self._remaining[0]} is" if len(self._remaining) == 1 else "neither is shown to be"
         better = "better" if self._has_direction else "higher"
         return (
@@ -294,10 +312,11 @@ class EarlyStopping:
             verdict = (
                 f"{best} is among {listed(others, 50)} and {last}, which cannot be told apart."
             )
-        if saved := self._planned - cases:
+        planned = self._planned[self.task.name]
+        if saved := planned - cases:
             verdict += (
-                f" This took {cases:,} of the {self._planned:,} cases, and saved "
-                f"{min(99, round(100 * saved / self._planned))}%."
+                f" This took {cases:,} of the {planned:,} cases, and saved "
+                f"{min(99, round(100 * saved / planned))}%."
             )
         return verdict
 

@@ -13,6 +13,10 @@ from judgebench.hooks.registry import Registry, parameters_of
 from judgebench.options import RunOptions
 from judgebench.options.kinds import merged_arguments, parse_arguments
 from judgebench.records.arguments import many
+from judgebench.records.cases import TIE
+from judgebench.records.results import FUNCTION
+from judgebench.runner.app import App
+from judgebench.runner.functions import Loader
 from judgebench.task.spec import Sampling
 
 _LIMITS = [field.name for field in fields(Limits)]
@@ -32,13 +36,35 @@ def judge_endpoints(options: RunOptions, registry: Registry) -> list[Endpoint]:
     return endpoints
 
 
-def for_each_judge(judge_args: object, judges: int) -> list[dict[str, Any]]:
+def for_each_judge(judge_args: object, judges: int, noun: str = "judge") -> list[dict[str, Any]]:
     given = many(judge_args)
     if judges == 1 or len(given) <= 1:
-        return [merged_arguments(given, "--judge-args")] * judges
+        return [merged_arguments(given, f"--{noun}-args")] * judges
     if len(given) != judges:
-        raise InputError("give --judge-args once for all judges, or once for each.")
+        raise InputError(f"give --{noun}-args once for all {noun}s, or once for each.")
     return list(map(parse_arguments, given))
+
+
+def models_of(options: RunOptions, registry: Registry, loader: Loader) -> list[Endpoint | App]:
+    models: dict[str, Endpoint | App] = {}
+    arguments = for_each_judge(options.model_args, max(len(options.models), 1), "model")
+    for named, given in zip(options.models, arguments, strict=False):
+        choice = named.model
+        made: Endpoint | App
+        if isinstance(choice, Backend) or not (callable(choice) or choice.startswith(FUNCTION)):
+            made = writing_endpoint(choice, given, "--model", options, registry)
+            made.alias = named.name
+        else:
+            function = loader.function(choice, "--model")
+            made = App(function, named.name or function.name, given)
+        if made.label in (*models, *options.answer_files, TIE):
+            other = options.answer_files.get(made.label, "another --model")
+            raise InputError(
+                f"--model and {other} are both named {made.label!r}. Give one another name, as in "
+                f"--model NAME={made.function.reference if isinstance(made, App) else made.name}"
+            )
+        models[made.label] = made
+    return list(models.values())
 
 
 def writing_endpoint(

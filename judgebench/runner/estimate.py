@@ -37,7 +37,7 @@ class Estimator:
         if is_new:
             self._count(request, output, limit)
         text = key.ljust(4 * output, ".")  # distinct, as real replies would be
-        if self._endpoints[request.to] is self._plan.run.model:
+        if not self._endpoints[request.to].is_judge:
             return Reply(text)
         self._samples |= request.labels_optional and not self._will_sample(request)
         return Reply(text, IMAGINED) if self._has_rounds else None
@@ -72,11 +72,12 @@ class Estimator:
             times = max(request.samples, 1)
         self._totals[request.to].update({name: times * number for name, number in one.items()})
 
-    def estimate(self, cached: int) -> dict[str, Any]:
+    def estimate(self, cached: int, app_calls: int = 0) -> dict[str, Any]:
         whole = sum(self._totals.values(), Counter[str]())
         return {
             "calls": whole["calls"],
             "cached": cached,
+            **({"app_calls": app_calls} if app_calls else {}),
             "in_batches": len(self._seen & self._in_batches),
             "input_tokens": whole["input"],
             "output_tokens": whole["output"],

@@ -4,12 +4,14 @@ import gc
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from judgebench.engine.driver import Engine
 from judgebench.errors import InputError, JudgebenchError, WillFailAgain
 from judgebench.records.results import Summary
-from judgebench.runner import generation, resuming
+from judgebench.runner import resuming
+from judgebench.runner.app import App
 from judgebench.runner.compiling import RunSetup
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.runner.runner import Runner
@@ -42,13 +44,17 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
     if folder:
         stack.push(partial(_release, folder))
     resuming.begin(plan, folder)
-    if folder and not plan.run.model:
+    if folder and not plan.run.models:
         _write_items(folder, plan)
     with closing(Runner(plan.run, path)) as runner:
         runner.finish(job := runner.job(plan))
         engine = job.engine
         if isinstance(engine.stopped_by, InputError) and not engine.tally.calls:
-            raise engine.stopped_by
+            if not (folder and engine.tally.app_calls):
+                raise engine.stopped_by
+            _write_answers(folder, plan)
+            kept = f"The answers so far are in {folder.path / run_files.ANSWERS}."
+            raise InputError(f"{engine.stopped_by}\n{kept}")
         summary, tasks = job.unscored()
         summary.status = "interrupted"  # until it is scored
         kept_in = folder if folder and _adds_to(folder, engine, summary.counts) else None
@@ -68,7 +74,8 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
 
 
 def _release(folder: RunFolder, _kind: object, error: BaseException | None, _trace: object) -> None:
-    is_refused = isinstance(error, InputError) and not (folder.path / run_files.JUDGMENTS).exists()
+    has_files = any((folder.path / n).exists() for n in (run_files.JUDGMENTS, run_files.ANSWERS))
+    is_refused = isinstance(error, InputError) and not has_files
     folder.release(discard_if_new=is_refused)
 
 
@@ -82,13 +89,21 @@ def _adds_to(folder: RunFolder, engine: Engine, counts: Mapping[str, int]) -> bo
 
 
 def _save_judgments(folder: RunFolder, plan: Plan, log: JudgmentLog, summary: Summary) -> None:
-    if model := plan.run.model:
+    if plan.run.models:
         _write_items(folder, plan)
-        for task in plan.tasks:
-            name = generation.model_name(model)
-            run_files.write_answers(folder.path, task.name, name, task.names_of(name), task.items)
+        _write_answers(folder, plan)
     log.write(folder.path)
     folder.save(summary)
+
+
+def _write_answers(folder: RunFolder, plan: Plan) -> None:
+    # A function answers once for all the tasks, and the last of them keeps the most columns.
+    for model, task in product(plan.run.models, plan.tasks):
+        is_app = isinstance(model, App)
+        if not (is_app and plan.checking) or task.spec.is_checks:
+            items = map(task.setup.files.kept.to_save, task.items) if is_app else task.items
+            names = task.names_of(model.label)
+            run_files.write_answers(folder.path, task.name, model.label, names, items)
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:

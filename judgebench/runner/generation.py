@@ -8,6 +8,7 @@ from judgebench.engine.endpoint import Endpoint
 from judgebench.hooks.protocol import ABNORMAL_ENDS, Steps
 from judgebench.records.cases import Item
 from judgebench.records.messages import Message, Reply, Request
+from judgebench.records.transcripts import Transcript
 from judgebench.task.spec import Generation
 
 
@@ -18,10 +19,6 @@ class Answered:
     replies: list[Reply] = field(default_factory=list)
     problem: str | None = None
     """Why the model did not answer every turn."""
-
-
-def model_name(model: Endpoint) -> str:
-    return model.model or model.name
 
 
 def answer(
@@ -74,3 +71,12 @@ def _with_thinking(reply: Reply) -> str:
     if not reply.thinking:
         return reply.text
     return f"<think>\n{reply.thinking.strip()}\n</think>\n\n{reply.text}"
+
+
+def add_answer(answered: Answered, turns: tuple[str, ...], is_measured: bool, item: Item) -> None:
+    item.answers[answered.name] = turns
+    seconds, costs = ([getattr(r, n) for r in answered.replies] for n in ("seconds", "cost_usd"))
+    fields = {"latency": max(seconds)} if seconds and None not in seconds else {}
+    fields |= {"cost": sum(costs)} if costs and None not in costs else {}
+    if is_measured and fields:
+        item.transcripts[answered.name] = Transcript(fields=fields)

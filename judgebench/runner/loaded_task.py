@@ -10,6 +10,7 @@ from judgebench.errors import InputError, counted
 from judgebench.hooks.protocol import Steps, judged
 from judgebench.records.cases import Case, Item, Judgment, natural_order
 from judgebench.records.rows import normal_id
+from judgebench.records.transcripts import Transcript
 from judgebench.runner.compiling import TaskSetup
 from judgebench.store import Items, Layout, in_memory
 from judgebench.task.compiled import Metrics
@@ -38,6 +39,14 @@ class LoadedTask:
         self.has_rounds = False
         self.unwritten: Sequence[str] = ()
         """The names of the answers that `--model` is to write."""
+        self.stand_ins: dict[str, Mapping[str, Any]] = {}
+        """For each of a function's answers, made-up values for the columns that it may return."""
+        self.failures: dict[tuple[str, str], str] = {}
+        """By id and name, why a function gave no answer."""
+        self.blames_answers = False
+        """Whether the run has a `pass_rate` that counts this task's ungraded answers."""
+        self.input_columns: Sequence[str] = ()
+        """The columns of the questions' file that a function or a check reads."""
         self.inputs: Mapping[str, str] = {}
         """The checksums of the files that go into its judgments, once it has been rehearsed."""
 
@@ -102,17 +111,40 @@ class LoadedTask:
         texts = {
             name: (f"<the answer of {name}>",) * len(item.questions) for name in self.unwritten
         }
-        return replace(item, answers=item.answers | texts) if texts else item
+        own = {name: Transcript(fields=fields) for name, fields in self.stand_ins.items()}
+        if not texts:
+            return item
+        return replace(item, answers=texts | item.answers, transcripts=own | item.transcripts)
 
     def steps(self, case: Case) -> Steps[Judgment]:
-        if absent := _unanswered(case):
-            return self.judgment(case, "missing", f"no answer from {absent}")
+        if unanswered := self.unanswered(case):
+            return unanswered
         blank = self.judgment(case, "ok")
         case = Case(in_memory(case.item), case.turn, case.models)
         return (yield from judged(blank, case, self.setup.protocol, self.setup.setups))
 
+    def steps_of_run(self, case: Case) -> Steps[Judgment]:
+        """A function's answer was not rehearsed. If it does not fit, only its own case fails."""
+        if self.stand_ins.keys() & case.models:
+            try:
+                next(self.steps(case), None)
+            except InputError as error:
+                place = f"{case.item.where}: id {case.item.id} "
+                return self._failed(case, str(error).replace(place, f"for {self.name}, it "))
+        return (yield from self.steps(case))
+
+    def unanswered(self, case: Case) -> Judgment | None:
+        if not (absent := _unanswered(case)):
+            return None
+        if failure := self.failures.get((case.item.id, absent)):
+            return self._failed(case, failure)
+        return self.judgment(case, "missing", f"no answer from {absent}")
+
     def is_answered(self, case: Case) -> bool:
         return not _unanswered(case)
+
+    def _failed(self, case: Case, error: str) -> Judgment:
+        return replace(self.judgment(case, "failed", error), fails_answer=self.blames_answers)
 
     def groups(self, case: Case) -> Mapping[str, str]:
         values = {**case.item.fields, "turn": case.turn}

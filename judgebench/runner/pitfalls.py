@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from judgebench.errors import suggest
-from judgebench.options import RunOptions
 from judgebench.records.cases import same_model
-from judgebench.records.rows import normal_id
+from judgebench.records.rows import NAMES, normal_id
+from judgebench.runner.compiling import RunSetup
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.task.usage import usage_of
 
@@ -26,16 +26,18 @@ class _Seen:
                         values.add(normal_id(value))
 
 
-def warnings(task: LoadedTask, options: RunOptions) -> Iterator[str]:
+def warnings(task: LoadedTask, run: RunSetup) -> Iterator[str]:
+    options = run.options
     name, document = task.spec.name, task.setup.compiled.document
     if task.setup.is_sample:
         yield f"{name} is running on its bundled sample. These figures are not benchmark results."
     yield from (one.spec.note.strip() for one in task.setup.variants if one.spec.note)
     seen = _Seen(task)
-    yield from _group_warnings(task, seen)
+    if not (task.spec.is_checks and run.tasks[1:]):
+        yield from _group_warnings(task, seen)
     if not task.setup.asks:
         return
-    yield from _unseen(task, seen, options)
+    yield from _unseen(task, seen, run)
     graded = task.models
     for judge, setup in zip(task.setup.judges, task.setup.setups, strict=True):
         writes = judge.backend.writes
@@ -59,14 +61,17 @@ def warnings(task: LoadedTask, options: RunOptions) -> Iterator[str]:
             )
 
 
-def _unseen(task: LoadedTask, seen: _Seen, options: RunOptions) -> Iterator[str]:
+def _unseen(task: LoadedTask, seen: _Seen, run: RunSetup) -> Iterator[str]:
     named = usage_of(task.spec).parts
     if named.isdisjoint(("tool_use", "conversation")) and seen.has_tool_use:
         yield (
             f"The prompt of {task.spec.name} does not show the tool calls that come before an "
             "answer. A prompt can show them as answer_transcript.tool_use."
         )
-    if options.model and seen.has_context and "passages" in named:
+    is_blind = run.chat_models or any(
+        not (app.sees_context or app.may_return(*NAMES["context"])) for app in run.apps
+    )
+    if is_blind and seen.has_context and "passages" in named:
         yield (
             "The judge is shown each question's context, but --model is not. If the model should "
             "answer from it, put it in the question too."

@@ -1,13 +1,15 @@
 """Read the data for compiled tasks, and rehearse. Whatever goes wrong here costs nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
+from judgebench.analysis.pass_rate import PassRate
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
 from judgebench.data.visible import Thinking
@@ -15,14 +17,21 @@ from judgebench.errors import InputError, listed, suggest
 from judgebench.options.kinds import named_files
 from judgebench.records.cases import Item
 from judgebench.records.results import Commit
+from judgebench.records.rows import NAMES, column_name
 from judgebench.records.samples import sample_name
-from judgebench.runner import generation, git, pitfalls, rehearsal
+from judgebench.runner import git, pitfalls, rehearsal
+from judgebench.runner.app import App
+from judgebench.runner.checking import Checking
 from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.scoring.answer_rows import Asked, grades_each_answer, parts_of, why_apart
 from judgebench.store import Items, Store
 from judgebench.task.checking import blamed_on
 from judgebench.task.spec import TaskSpec
+from judgebench.task.usage import usage_of
+
+_FROM_THE_TASK = ("criteria", "criterion", "classes", "claim", "persona", "discussion")
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,17 @@ class Plan:
     tasks: Sequence[LoadedTask]
     store: Store
     early_stops: Sequence[EarlyStopping] = ()
+    checking: Checking | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
     def commit(self) -> Commit | None:
         """Not looked up if there is no run folder, as for each batch of a `Grader`."""
-        return None if self.run.options.output is False else git.commit_in(Path())
+        options, apps = self.run.options, self.run.apps
+        if options.output is False:
+            return None
+        folders = [*(app.folder for app in apps), Path(options.config or "").expanduser().parent]
+        return next(filter(None, map(git.commit_in, dict.fromkeys(folders))), None)
 
 
 def make_plan(
@@ -50,23 +64,49 @@ def make_plan(
     tasks = [
         _load(run, setup, store, placeholders, only_answered, one_model) for setup in run.tasks
     ]
+    for app, task in product(run.apps, tasks):
+        app.check_names(task.items, task.setup.files.columns_seen)
+    graded = _graded_together(run, tasks)
+    checking = Checking(run.checks, tasks[-1], tasks[:-1]) if run.checks else None
+    if checking:
+        checking.rehearse(run.apps)
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
-    stops = [
-        EarlyStopping(one.task, one.judgments, options.seed, options.max_failures)
-        for one in rehearsed
-        if options.stop_when_decided
-    ]
+    rehearsal.check_names_differ(rehearsed)
+    stops = _early_stops(run, rehearsed) if options.stop_when_decided else []
     if not any(stop.is_pair for stop in stops):  # it adds a figure of its own
-        rehearsal.check_gates(run.gates, rehearsed, run.reporter)
-    for gate, one in product(run.gates, rehearsed):
-        gate.check_scale(one.measures(), run.reporter.warn)
+        rehearsal.check_gates(run.gates, rehearsed, bool(graded), run.reporter)
+    measures = [measure for one in rehearsed for measure in one.measures()] if run.gates else []
+    for gate in run.gates:
+        gate.check_scale(measures, run.reporter.warn)
     for task in tasks:
-        for warning in pitfalls.warnings(task, options):
+        task.blames_answers = any(task is one for one in graded)
+        for warning in pitfalls.warnings(task, run):
             run.reporter.warn(warning)
-    if run.model and not options.dry_run:
-        for judge in run.judges:
-            judge.backend.check()  # before the answers are paid for
-    return Plan(run, tasks, store, stops)
+    if run.models and not options.dry_run:
+        for endpoint in run.endpoints if run.models[1:] else run.judges:
+            endpoint.backend.check()  # before the answers are paid for
+    return Plan(run, tasks, store, stops, checking)
+
+
+def _graded_together(run: RunSetup, tasks: Sequence[LoadedTask]) -> list[LoadedTask]:
+    """The tasks that make up `pass_rate`. None if the run has no such figure."""
+    own = [task for task in tasks if grades_each_answer(task.setup.compiled)]
+    if not any(part.rule for task in own for part in parts_of(task.name, task.setup.compiled)):
+        return []
+    asked = [Asked(task.spec, [item.id for item in task.items], task.answers) for task in own]
+    problem = why_apart(asked, run.chat_models[0].params if run.chat_models else None)
+    if problem and (run.checks or any(gate.metric in PassRate.metrics for gate in run.gates)):
+        raise InputError(f"pass_rate needs the tasks to grade the same answers, but {problem}.")
+    is_apart = own[1:] and run.options.stop_when_decided and not run.checks
+    return [] if problem or is_apart else own
+
+
+def _early_stops(run: RunSetup, rehearsed: Sequence[rehearsal.Rehearsed]) -> list[EarlyStopping]:
+    """With checks, all the tasks stop together, by `pass_rate`."""
+    settings = run.options.seed, run.options.max_failures
+    if run.checks:
+        return [EarlyStopping([one.task for one in rehearsed], [], *settings)]
+    return [EarlyStopping([one.task], one.judgments, *settings) for one in rehearsed]
 
 
 def _load(
@@ -78,7 +118,7 @@ def _load(
     one_model: bool,
 ) -> LoadedTask:
     options, spec = run.options, setup.compiled.spec
-    files = options.answer_files or ({} if run.model else named_files(spec.answers.files))
+    files = options.answer_files or ({} if run.models else named_files(spec.answers.files))
     answers = _placeholder_models(spec) if placeholders else _with_generated(files, run, spec)
     published = {
         f"{name} (published)" if name in answers else name: one
@@ -94,7 +134,7 @@ def _load(
         setup.files,
         run.registry.formats(),
         setup.as_written,
-        explains=not setup.is_sample,
+        explains=not (setup.is_sample or (spec.is_checks and run.tasks[1:])),
         samples=options.samples,
         only_answered=only_answered,
     )
@@ -104,7 +144,8 @@ def _load(
         loader.thinking.model_of = dict.fromkeys(files, "")
     loaded = loader.load(files, options.limit, options.ids, options.allow_missing, theirs)
     stored = Items(store)
-    items = list(map(stored.add, _made_ready(loaded, run, setup, store, loader.thinking)))
+    add = partial(stored.add, gains_transcripts=bool(run.apps or (run.models and spec.is_checks)))
+    items = list(map(add, _made_ready(loaded, run, setup, store, loader.thinking)))
     samples = _samples(run, spec, loader.names)
     figures = {name: one.figures for name, one in published.items()}
     repeated = options.repeats > 1
@@ -114,14 +155,38 @@ def _load(
     task.unwritten = [
         name for model in answers if model not in files for name in task.names_of(model)
     ]
+    for app in run.apps:
+        task.stand_ins |= dict.fromkeys(task.names_of(app.label), _stand_ins(app, task))
+    task.input_columns = _input_columns(run, task, files)
     return task
+
+
+def _stand_ins(app: App, task: LoadedTask) -> dict[str, Any]:
+    """So that a prompt is not refused for lack of what the function may return."""
+    if task.spec.is_checks:
+        return {"latency": 1.0, "cost": 0.0}
+    given = set(map(column_name, task.setup.files.columns_seen))
+    lacking = usage_of(task.spec).shown - given - {*NAMES, *_FROM_THE_TASK}
+    fields = {name: f"<its {name}>" for name in lacking if app.may_return(name)}
+    if app.may_return(*NAMES["context"], *NAMES["tool_calls"], *NAMES["messages"]):
+        fields["context"] = "<its context>"
+    return fields
+
+
+def _input_columns(run: RunSetup, task: LoadedTask, files: Mapping[str, str]) -> list[str]:
+    """In a file that also holds answers, a column may be the answer's."""
+    named, questions = task.setup.files.kept.of_code.columns, task.spec.questions
+    if not (named and questions) or questions.source in files.values():
+        return []
+    named |= {"context"} if any(app.sees_context for app in run.apps) else set()
+    return sorted({name for item in task.items for name in item.fields if name in named})
 
 
 def _made_ready(
     items: Iterable[Item], run: RunSetup, setup: TaskSetup, store: Store, thinking: Thinking
 ) -> Iterator[Item]:
     images = ImageLoader(setup.compiled.spec.images, setup.files, store)
-    needs_images = bool(run.model) or any(one.spec.shows_images for one in setup.variants)
+    needs_images = bool(run.chat_models) or any(one.spec.shows_images for one in setup.variants)
     for item in items:
         if not run.options.keep_thinking:
             thinking.drop(item)
@@ -135,10 +200,10 @@ def _samples(run: RunSetup, spec: TaskSpec, read: dict[str, list[str]]) -> dict[
     if (number := run.options.samples or 1) == 1:
         return {}
     samples = {model: names for model, names in read.items() if len(names) > 1}
-    if run.model:
-        model = generation.model_name(run.model)
-        samples[model] = [sample_name(model, n) for n in range(1, number + 1)]
-        params = run.model.merged_params(spec.generation.params())
+    for label in (one.label for one in run.models):
+        samples[label] = [sample_name(label, n) for n in range(1, number + 1)]
+    for endpoint in run.chat_models:
+        model, params = endpoint.label, endpoint.merged_params(spec.generation.params())
         if params.get("temperature") == 0 and not spec.generation.by_category:
             run.reporter.warn(
                 f"{model} answers at temperature 0, so its {number} answers to a question will be "
@@ -160,14 +225,16 @@ def _samples(run: RunSetup, spec: TaskSpec, read: dict[str, list[str]]) -> dict[
 
 
 def _with_generated(files: dict[str, str], run: RunSetup, spec: TaskSpec) -> dict[str, str]:
-    if not run.model:
+    if not run.models:
         return files
     if not spec.questions and not files:
-        raise InputError(f"{spec.name} has no questions of its own for --model. Add --data FILE.")
-    name = generation.model_name(run.model)
-    if name in files:
-        raise InputError(f"--model and {files[name]} are both named {name!r}. Use NAME=FILE.")
-    return {**files, name: run.model.name}
+        lack = (
+            "there are no questions"
+            if spec.is_checks
+            else f"{spec.name} has no questions of its own"
+        )
+        raise InputError(f"{lack} for --model. Add --data FILE.")
+    return files | {model.label: model.name for model in run.models}
 
 
 def _check_baseline(spec: TaskSpec, answers: dict[str, str]) -> None:

@@ -12,7 +12,10 @@ from typing import Any
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.tally import Tally
 from judgebench.options import RunOptions
+from judgebench.options.kinds import Named
 from judgebench.records.results import JudgeFacts, Provenance, TaskFacts
+from judgebench.runner.app import App
+from judgebench.runner.check import FunctionCheck
 from judgebench.runner.compiling import TaskSetup
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.planning import Plan
@@ -42,12 +45,13 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
             )
         return text
 
+    models = [[_with_alias(model), model.params] for model in plan.run.models]
     # Every run.json has these, in this order. The name of a pending batch job depends on that.
     command = {
         "tasks": [task.name for task in plan.tasks],
         "answers": {name: placed(source) for name, source in options.answer_files.items()},
         "data": options.data and placed(options.data),
-        "model": plan.run.model and [plan.run.model.name, plan.run.model.params],
+        "model": models if models[1:] else next(iter(models), None),
         "judges": [[judge.name, judge.params] for judge in plan.run.judges],
         "--set": json.loads(json.dumps(options.settings, default=str)),
         "--full": False,
@@ -81,7 +85,7 @@ def fingerprint_of(plan: Plan, earlier: Provenance) -> str:
             if isinstance(asset, dict):
                 asset["url"] = addresses.get(asset["sha256"], asset["url"])
         tasks.append([_by_content(spec, task.inputs), sorted(task.inputs.values()), task.size])
-    judges = [endpoint.backend.identity for endpoint in plan.run.endpoints]
+    judges = [one.identity for one in (*plan.run.judges, *plan.run.models)]
     whole = [tasks, judges, plan.run.options.ids, plan.run.options.cache]
     return sha256(json.dumps(whole, sort_keys=True, default=str).encode()).hexdigest()
 
@@ -107,10 +111,22 @@ def _by_content(value: Any, checksums: Mapping[str, str]) -> Any:
 def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     run, options = plan.run, plan.run.options
     judges = [judge.name for judge in run.judges] if options.named_judges else []
-    named = replace(options, judge=judges, model=run.model.name if run.model else None)
+    models: Any = [
+        Named(named.name, one.function.reference if isinstance(one, App) else one.name)
+        for named, one in zip(options.models, run.models, strict=False)
+    ]
+    checks = {
+        one.name: one.function.reference if isinstance(one, FunctionCheck) else given
+        for one, given in zip(run.checks, (options.checks or {}).values(), strict=True)
+    }
+    named = replace(options, judge=judges, model=models, checks=checks)
+    described = [_app(one) if isinstance(one, App) else _endpoint(one, tally) for one in run.models]
     tasks = {task.name: _task(task, options) for task in plan.tasks}
     for stopping in plan.early_stops:
-        tasks[stopping.task.name] |= stopping.facts()
+        for task in stopping.tasks:
+            tasks[task.name] |= stopping.facts(task)
+    if plan.checking:
+        tasks[plan.checking.task.name]["uses_scores"] = plan.checking.uses_scores
     return {
         "command": f"judgebench run {named.as_flags()}",
         "started": plan.started.isoformat(),
@@ -118,7 +134,8 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
         "tasks": tasks,
         "judges": [_endpoint(judge, tally) for judge in run.judges],
         "judge_was_named": bool(options.named_judges),
-        "model": _endpoint(run.model, tally) if run.model else None,
+        "model": described[0] if described else None,
+        **({"models": described} if described[1:] else {}),
         "card": _cards(run.tasks, tally),
         "repeats": options.repeats,
         "limit": options.limit,
@@ -169,6 +186,7 @@ def _task(task: LoadedTask, options: RunOptions) -> TaskFacts:
         "answers": dict(task.answers),
         "published": dict(task.published),
         **({"samples": task.numbered_samples} if task.samples else {}),
+        **({"inputs": list(task.input_columns)} if task.input_columns else {}),
         "checksums": setup.files.checksums,
         "spec": spec,
         "by_judge": {own.name: changes(variant) for own, variant in variants if own.protocol.asks},
@@ -184,6 +202,14 @@ def _has_published_answers(task: LoadedTask) -> bool:
 
 def _spec(task: CompiledTask) -> dict[str, Any]:
     return task.spec.model_dump(mode="json", exclude={*VARIANTS, "published"})
+
+
+def _with_alias(model: Endpoint | App) -> str:
+    return str(Named(model.alias if isinstance(model, Endpoint) else "", model.name))
+
+
+def _app(app: App) -> JudgeFacts:
+    return {"name": app.name, "endpoint": app.identity, "arguments": dict(app.params)}
 
 
 def _endpoint(endpoint: Endpoint, tally: Tally) -> JudgeFacts:

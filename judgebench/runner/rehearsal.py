@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import islice, zip_longest
 
+from judgebench.analysis.pass_rate import ALL_PASS_RATE, PASS_RATE, PassRate
 from judgebench.errors import InputError, suggest
 from judgebench.hooks.aggregator import Measure
 from judgebench.hooks.protocol import JudgeSetup, judged
@@ -43,6 +44,14 @@ class Rehearsed:
 
 
 def rehearse(task: LoadedTask) -> Rehearsed:
+    if task.spec.is_checks:  # `Checking` tries them
+        task.inputs, passed = (
+            dict(task.setup.files.checksums),
+            dict.fromkeys(task.spec.criteria, 100),
+        )
+        cases = task.cases(task.items[:_QUESTIONS])
+        made_up = [replace(task.judgment(c, "ok"), scores={c.models[0]: passed}) for c in cases]
+        return Rehearsed(task, made_up, set(passed), task.models, is_exact=True)
     # Later rounds get made-up replies. If the first case has one round, try only each first round.
     items = task.setup.files.reporter.counted("Checking", task.items, "questions")
     for number, case in enumerate(task.cases(map(task.with_stand_ins, items))):
@@ -99,9 +108,21 @@ def sends_the_same(task: LoadedTask, prompt: Prompt) -> bool:
         return False
 
 
-def check_gates(gates: Sequence[Gate], rehearsed: Sequence[Rehearsed], reporter: Reporter) -> None:
+def check_names_differ(rehearsed: Sequence[Rehearsed]) -> None:
+    """A gate names a metric, so a check must not share its name with another figure."""
+    *others, last = rehearsed
+    taken = {*PassRate.metrics, *(name for one in others for name in one.metrics)}
+    for name in sorted(last.metrics & taken) if last.task.spec.is_checks else ():
+        raise InputError(f"the check {name} has the name of another figure. Rename the check.")
+
+
+def check_gates(
+    gates: Sequence[Gate], rehearsed: Sequence[Rehearsed], has_pass_rate: bool, reporter: Reporter
+) -> None:
     """Refuse a gate that no figure can match, as far as that is known before the run."""
     metrics = {name for one in rehearsed for name in one.metrics}
+    if has_pass_rate:
+        metrics |= {PASS_RATE, *[ALL_PASS_RATE] * any(one.task.samples for one in rehearsed)}
     is_exact = all(one.is_exact for one in rehearsed)
     was_tried = all(any(judgment.ok for judgment in one.judgments) for one in rehearsed)
     for gate in gates:
@@ -113,6 +134,11 @@ def check_gates(gates: Sequence[Gate], rehearsed: Sequence[Rehearsed], reporter:
             if name is None or name in known or name in also or not (is_exact or was_tried):
                 continue
             problem = f"--gate {gate.text}: this run has no {name!r}. {suggest(name, known)}"
+            if name in PassRate.metrics:
+                needs = "a check, a pass-or-fail criterion, or a task with a passing class"
+                raise InputError(
+                    f"--gate {gate.text} needs {'--samples' if has_pass_rate else needs}."
+                )
             if is_exact or get_close_matches(name, known, cutoff=0.85):
                 raise InputError(problem)
             reporter.warn(f"{problem} The gate fails unless the real replies give it.")

@@ -11,6 +11,8 @@ from uuid import uuid4
 
 from judgebench.engine.cache import FILE_NAME
 from judgebench.engine.tally import Tally
+from judgebench.errors import listed
+from judgebench.records.results import models_in
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
 from judgebench.saved.run_files import safe_name
@@ -20,6 +22,7 @@ from judgebench.saved.run_folder import (
     has_ended_on_other_input,
     id_in,
     is_finished,
+    provenance_in,
     unfinished,
 )
 
@@ -43,7 +46,7 @@ def begin(plan: Plan, folder: RunFolder | None) -> None:
     if moved := folder.begin(partial(fingerprint_of, plan), provenance, run_id, not is_again):
         cause = "The data, the task or the judge's address has changed."
         if is_again:
-            hint = " --reuse-answers would keep its answers." * bool(plan.run.model)
+            hint = " --reuse-answers would keep its answers." * bool(plan.run.models)
             cause = f"The run in {folder.path} had ended, so this is a new one.{hint}"
         plan.run.reporter.say(f"{cause} The earlier results, and any labels, are now in {moved}.")
 
@@ -67,9 +70,14 @@ def _default_folder(plan: Plan) -> tuple[str, dict[str, Any], Fingerprint]:
 
 def _starts_again(plan: Plan, folder: Path) -> bool:
     options = plan.run.options
-    has_own_replies = bool(plan.run.model) or not options.cache
+    has_own_replies = bool(plan.run.models) or not options.cache
     if not has_own_replies or options.reuse_answers:
         return False
+    recorded = models_in(provenance_in(folder))
+    if recorded and not {app.identity for app in plan.run.apps} <= {
+        m["endpoint"] for m in recorded
+    }:
+        return True  # a function's code has changed
     # A run that only lacks some cases can be finished, but not with other data.
     return is_finished(folder) or has_ended_on_other_input(folder, partial(fingerprint_of, plan))
 
@@ -78,11 +86,12 @@ def _identify(plan: Plan, folder: Path | None) -> str:
     """The id of the run that this goes on with, if `folder` holds one, or else a new id."""
     earlier = id_in(folder) if folder else None
     run_id = uuid4().hex if earlier is None else earlier
-    if model := plan.run.model:
+    for model in plan.run.models:
         model.run_id, model.reuses = run_id, plan.run.options.reuse_answers
-        if earlier is not None and not model.reuses:
-            plan.run.reporter.say(
-                f"This goes on with the run in {folder}, and keeps the answers that {model.name} "
-                "gave there. To ask for them all again, name a new --output."
-            )
+    if plan.run.models and earlier is not None and not plan.run.options.reuse_answers:
+        plan.run.reporter.say(
+            f"This goes on with the run in {folder}, and keeps the answers that "
+            f"{listed(model.name for model in plan.run.models)} gave there. To ask for them all "
+            "again, name a new --output."
+        )
     return run_id

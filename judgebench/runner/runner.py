@@ -63,7 +63,10 @@ class Job:
         summary.counts |= tally.counts()
         summary.usage = tally.usage()
         if self.estimator:
-            summary.status, summary.estimate = "dry_run", self.estimator.estimate(tally.cached)
+            summary.status, summary.estimate = (
+                "dry_run",
+                self.estimator.estimate(tally.cached, summary.counts.pop("app_calls", 0)),
+            )
 
     def warn_of_replies(self) -> None:
         if self.estimator:
@@ -82,7 +85,7 @@ class Job:
             by_task[judgment.task].append(judgment)
         tasks = []
         for one in plan.tasks:
-            mark_same_questions(own := by_task[one.name], one.spec)
+            mark_same_questions(own := by_task[one.name], one.spec, one.input_columns)
             tasks.append(
                 JudgedTask(one.name, source, one.setup.compiled, one.setup.files.content, own)
             )

@@ -73,12 +73,7 @@ def write_answers(
     folder: Path, task: str, model: str, names: Sequence[str], items: Iterable[Item]
 ) -> None:
     """Generated answers, in a form that `--answers` reads. `names` are those of its samples."""
-    rows = (
-        {"id": item.id, "question": _one(item.questions), "answer": _one(item.answers[name])}
-        for item in items
-        for name in names
-        if item.answers.get(name)
-    )
+    rows = (_answer_row(item, name) for item in items for name in names if item.answers.get(name))
     write_lines(
         folder / ANSWERS / safe_name(task) / f"{safe_name(model)}.jsonl", map(json_line, rows)
     )
@@ -195,6 +190,18 @@ def _item_row(task: str, item: Item, image_file: str | None) -> dict[str, Any]:
         **({"transcripts": transcripts} if transcripts else {}),
         **({"prompt": item.prompt.to_json()} if item.prompt else {}),
     }
+
+
+def _answer_row(item: Item, name: str) -> dict[str, Any]:
+    own = item.transcripts.get(name) or Transcript()
+    row: dict[str, Any] = {
+        "id": item.id,
+        "question": _one(item.questions),
+        "answer": _one(item.answers[name]),
+    }
+    if own.turns or own.history:
+        row = {"id": item.id, "messages": item.transcript(name).chat()}
+    return row | {column: value for column, value in own.fields.items() if column not in row}
 
 
 def _without_pixels(fields: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -171,6 +171,11 @@ def has_ended_on_other_input(folder: Path, fingerprint: Fingerprint) -> bool:
     return bool(has_ended) and not _has_same_input(saved, fingerprint)
 
 
+def provenance_in(folder: Path) -> Provenance:
+    provenance: Provenance = _manifest_of(folder).get("provenance", {})
+    return provenance
+
+
 def id_in(folder: Path) -> str | None:
     """Of the run in the folder, if there is one."""
     return _manifest_of(folder).get("id")

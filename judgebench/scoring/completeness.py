@@ -25,7 +25,8 @@ def shortfall(task: JudgedTask, max_failures: float) -> str | None:
             f"{unreached:,} of the {total:,} cases of {task.name} have no judgment: the run was "
             "stopped, or its files have lost lines."
         )
-    lacking = [judgment for judgment in judgments if not judgment.ok]
+    # An app's own failure is a result, which `pass_rate` counts. No rerun should fill it in.
+    lacking = [judgment for judgment in judgments if not (judgment.ok or judgment.fails_answer)]
     shares = [(task.name, len(lacking), total)]
     if not task.compiled.spec.cases:  # with its own cases, a task tests the judge
         totals = _by_model(judgments)
@@ -63,14 +64,14 @@ def _too_many(whose: str, number: int, of: int, max_failures: float) -> str:
 
 def gap_warnings(task: JudgedTask) -> Iterator[str]:
     judgments, total = task.judgments, counted(len(task.judgments) + task.absent, "case")
-    if failed := [judgment for judgment in judgments if judgment.status == "failed"]:
-        examples = {judgment.error: judgment.id for judgment in reversed(failed)}
-        reasons = Counter(judgment.error for judgment in failed).most_common(3)
-        lines = [f"{times:,} x {error} (such as id {examples[error]})" for error, times in reasons]
-        if rest := len(failed) - sum(times for _, times in reasons):
-            lines.append(f"{rest:,} x other reasons")
+    if failed := [j for j in judgments if j.status == "failed" and not j.fails_answer]:
         heading = f"{task.name}: {len(failed):,} of {total} failed and are left out"
-        yield listed([f"{heading}{_whose(failed, judgments)}:", *lines], separator="\n")
+        yield _with_reasons(heading + _whose(failed, judgments), failed)
+    if failed := [judgment for judgment in judgments if judgment.fails_answer]:
+        # It names no task, so that a failure which all tasks share is told once.
+        heading = f"{len(failed):,} of {counted(len(judgments), 'answer')} could not be graded"
+        effect = ". They fail in pass_rate, and the other figures leave them out"
+        yield _with_reasons(heading + _whose(failed, judgments) + effect, failed)
     missing = [judgment for judgment in judgments if judgment.status == "missing"]
     scored = [judgment for judgment in judgments if judgment.ok]
     if (missing or task.absent) and scored:
@@ -85,6 +86,15 @@ def gap_warnings(task: JudgedTask) -> Iterator[str]:
             f"{task.name}: {stand_ins:,} of {len(judgments):,} cases were unreadable, and the "
             "parser's stand-in scores are averaged in."
         )
+
+
+def _with_reasons(heading: str, failed: Sequence[Judgment]) -> str:
+    examples = {judgment.error: judgment.id for judgment in reversed(failed)}
+    reasons = Counter(judgment.error for judgment in failed).most_common(3)
+    lines = [f"{times:,} x {error} (such as id {examples[error]})" for error, times in reasons]
+    if rest := len(failed) - sum(times for _, times in reasons):
+        lines.append(f"{rest:,} x other reasons")
+    return listed([f"{heading}:", *lines], separator="\n")
 
 
 def _whose(failed: Sequence[Judgment], judgments: Sequence[Judgment]) -> str:

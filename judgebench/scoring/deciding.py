@@ -10,11 +10,13 @@ from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
-from judgebench.records.results import GateOutcome, MetricRow, Summary
+from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary
 from judgebench.saved import format_1
 from judgebench.scoring.completeness import group_shortfall, shortfall
-from judgebench.scoring.gates import Condition
+from judgebench.scoring.gates import Condition, Gate
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.overall import with_overall
+from judgebench.scoring.worst_cases import name_of, worst_cases
 
 _MOST_NAMED = 20
 
@@ -57,7 +59,9 @@ def outcome(
         return _outcome(gate, False, f"no figure matches. {gate.hint(summary.metrics)}")
     verdicts = [(row, verdict(gate, row, tasks)) for row in rows]
     if failing := [row for row, passed in verdicts if passed is False]:
-        return _outcome(gate, False, gate.facts(failing))
+        failed = _outcome(gate, False, gate.facts(failing))
+        worst = worst_cases(gate, failing, tasks) if isinstance(gate, Gate) else None
+        return {**failed, "worst": worst} if worst else failed
     if in_doubt := [row for row, passed in verdicts if passed is None]:
         return _undecided(gate, in_doubt, tasks)
     return _outcome(gate, True, gate.facts(rows))
@@ -98,6 +102,8 @@ def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
 
 def unscored_cases(row: MetricRow, tasks: Sequence[JudgedTask]) -> list[Judgment]:
     """The cases without a score that could move this figure."""
+    if row["task"] == OVERALL and not any(task.name == OVERALL for task in tasks):
+        tasks = with_overall(tasks)
     own = [t for t in tasks if t.name == row["task"] and row.get("run", t.run) == t.run] or tasks
     model = row.get("name_in_run", row["model"])
     lacking = [case for task in own for case in task.unscored]
@@ -121,6 +127,8 @@ def range_warnings(summary: Summary) -> Iterator[str]:
         if len(values) == 2:
             text = f"{row['metric']} of {row['model']} from {min(values):.4g} to {max(values):.4g}"
             ranges.setdefault(row["task"], []).append(text)
+    if any(row["headline"] for row in summary.rows(OVERALL)):  # it sums up the others
+        ranges = {task: texts for task, texts in ranges.items() if task == OVERALL}
     for task, texts in ranges.items():
         yield f"{task}: the cases with no score could put the {listed(texts, 4, '; ')}."
 
@@ -163,13 +171,8 @@ def _names(cases: Sequence[Judgment], tasks: Sequence[JudgedTask]) -> list[str]:
     """With several sources or tasks, each name says which one its case is in."""
     by_source = len({task.source.path for task in tasks}) > 1
     places = {id(c): t.source.path if by_source else t.name for t in tasks for c in t.unscored}
-    return [name_of(case) + f" in {places[id(case)]}" * (len(tasks) > 1) for case in cases]
-
-
-def name_of(case: Judgment, model: str | None = None) -> str:
-    turn = f" turn {case.turn}" if case.turn > 1 else ""
-    sample = f" answer {case.sample}" if case.sample else ""
-    return f"id {case.id}{turn}{sample} of {model or case.models[-1]}"
+    places = places if tasks[1:] else {}
+    return [name_of(c) + (f" in {places[id(c)]}" if id(c) in places else "") for c in cases]
 
 
 def _outcome(gate: Condition, passed: bool | None, detail: str) -> GateOutcome:

@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from judgebench.analysis.difference import real_side
+from judgebench.analysis.pass_rate import PASS_RATE
 from judgebench.errors import InputError, listed, suggest
 from judgebench.hooks.aggregator import Measure
-from judgebench.records.results import GateOutcome, MetricRow, is_row_of, sampled_name
+from judgebench.records.cases import CHECKS
+from judgebench.records.results import (
+    OVERALL,
+    GateOutcome,
+    MetricRow,
+    is_row_of,
+    preferred,
+    sampled_name,
+)
 from judgebench.scoring.judged_task import JudgedTask
 
 _GATE = re.compile(
@@ -70,14 +79,20 @@ class Gate(Condition):
     def check_scale(self, measures: Iterable[Measure], warn: Callable[[str], None]) -> None:
         """Refuse a share such as 0.9 where it would let nearly any answers pass."""
         own = [m for m in measures if self.metric in (m.metric, sampled_name(m.metric))]
-        scale: tuple[float, float] | None = (0, 100) if self.metric.endswith(_PERCENTAGES) else None
-        if own:
-            scale = (0, 100) if own[0].per else own[0].scale
+        for measure in own:
+            self._check_scale((0, 100) if measure.per else measure.scale, measure, warn)
+        if not own and self.metric.endswith(_PERCENTAGES):
+            self._check_scale((0, 100), None, warn)
+
+    def _check_scale(
+        self, scale: tuple[float, float] | None, own: Measure | None, warn: Callable[[str], None]
+    ) -> None:
         if not scale:
             return
         low, high = scale
         is_share = 0 < self.threshold <= 1 and ">" in self.sign and not self.text.endswith("%")
-        if is_share and high == 100 and (self.threshold < 1 or self.metric.endswith("_rate")):
+        is_rate = self.metric.endswith("_rate") or (own and own.cases[0].task == CHECKS)
+        if is_share and high == 100 and (self.threshold < 1 or is_rate):
             raise InputError(
                 f"--gate {self.text}: {self.metric} goes up to 100. Write "
                 f"{100 * self.threshold:g}, or {self.threshold:g}% if you mean so little."
@@ -87,11 +102,19 @@ class Gate(Condition):
                 f"--gate {self.text} would pass any answers: {self.metric} goes from {low:g} to "
                 f"{high:g}. Raise it, or give the right scale with --set scale=[LOW,HIGH]"
             )
-        if own and not own[0].per and not low <= self.threshold <= high:
+        if own and not own.per and not low <= self.limit(scale == (0, 1)) <= high:
             warn(
                 f"--gate {self.text} has the same outcome for any answers: "
                 f"{self.metric} goes from {low:g} to {high:g}."
             )
+
+    def limit(self, is_share: bool) -> float:
+        """The threshold, on the figure's own scale. A share may be given as a percentage."""
+        is_percentage = self.threshold > 1 or self.text.endswith("%")
+        return round(self.threshold / 100, 9) if is_share and is_percentage else self.threshold
+
+    def allows(self, value: float, is_share: bool) -> bool:
+        return bool(_SIGNS[self.sign](round(value, 9), self.limit(is_share)))
 
     def matched(self, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> list[MetricRow]:
         """Published answers count only if named. A model in several sources is gated in each."""
@@ -102,18 +125,21 @@ class Gate(Condition):
             return self.model in (name, row["model"]) if self.model else name not in others
 
         own = (row for row in rows if is_row_of(row, self.metric) and row["group"] == self.group)
-        return list(filter(is_about, own))
+        found = list(filter(is_about, own))
+        return found if self.metric == PASS_RATE else preferred(found)
 
     def passes(self, row: MetricRow) -> bool:
         value = row[self.end]
-        return value is not None and bool(_SIGNS[self.sign](round(value, 9), self.threshold))
+        return value is not None and self.allows(value, row.get("is_share", False))
 
     def facts(self, rows: Sequence[MetricRow]) -> str:
-        values = ((row["model"], row[self.end]) for row in rows)
-        return listed(
-            f"{model} has " + ("no such figure" if value is None else f"{value:.4g}")
-            for model, value in values
-        )
+        def stated(row: MetricRow) -> str:
+            if (value := row[self.end]) is None:
+                return f"{row['model']} has no such figure"
+            is_scaled = self.limit(row.get("is_share", False)) != self.threshold
+            return f"{row['model']} has {value * (100 if is_scaled else 1):.4g}"
+
+        return _by_task(rows, stated)
 
     def hint(self, rows: Sequence[MetricRow]) -> str:
         if not (same := [row for row in rows if is_row_of(row, self.metric)]):
@@ -135,15 +161,25 @@ class NoRegression(Condition):
         return not self._problem(row)
 
     def facts(self, rows: Sequence[MetricRow]) -> str:
-        return listed(filter(None, map(self._problem, rows))) or "no clear drop"
+        return _by_task(list(filter(self._problem, rows)), self._problem) or "no clear drop"
 
     def _problem(self, row: MetricRow) -> str | None:
+        name = row["model"].removesuffix(f": {row['of']}") + f": {row['of']}"
         if real_side(row["value"], row["p"]) < 0:
-            return f"{row['model']} is clearly below zero"
+            return f"{name} is clearly below zero"
         if row["low"] is not None and not row.get("too_few_questions"):
             return None
         drop = ", and its whole interval is below zero" * ((row["high"] or 0) < 0)
-        return f"{row['model']} has too few questions to tell{drop}"
+        return f"{name} has too few questions to tell{drop}"
+
+
+def _by_task(rows: Sequence[MetricRow], stated: Callable[[MetricRow], str | None]) -> str:
+    """Each task is named once, after its figures."""
+    return "; ".join(
+        listed(stated(row) for row in rows if row["task"] == task)
+        + (f" over {task}" if task == OVERALL else f" in {task}")
+        for task in dict.fromkeys(row["task"] for row in rows)
+    )
 
 
 def gate_sentence(outcome: GateOutcome) -> str:

@@ -90,12 +90,12 @@ class OpenedSources(ScoreOptions):
                 )
 
     def check_gates(self, gates: Sequence[Gate]) -> None:
+        measures = []
         for task in self.tasks if gates else ():
-            measures = []
             with suppress(InputError):  # the analysis at hand may not need the task's own figures
-                measures = task.metrics.measures(task.judgments)
-            for gate in gates:
-                gate.check_scale(measures, self.reporter.warn)
+                measures += task.metrics.measures(task.judgments)
+        for gate in gates:
+            gate.check_scale(measures, self.reporter.warn)
 
     def summary(self, add: Callable[[Summary], None], *more_gates: Condition) -> Summary:
         self.check_gates(self._gates)
@@ -147,10 +147,18 @@ class OpenedSources(ScoreOptions):
             document = catalog.named(name if name in catalog.names else plain)
         changes = {**source.recorded.overrides, **self.settings}
         changes |= {"baseline": self.baseline} if self.baseline else {}
+        is_checks = "uses_scores" in facts
+        if facts.get("uses_scores") and (self.reparse or self.upstream_rules):
+            raise InputError(
+                f"the checks of {source.path} tested its scores as they were first read. To read "
+                "the replies in another way, run it again: cached replies cost nothing."
+            )
+        if is_checks:  # changes are meant for the run's tasks
+            changes = {path: value for path, value in changes.items() if path == "baseline"}
         document = resolved(document, ["upstream"] * self.upstream_rules, changes)
         seed = source.provenance.get("seed", 0) if self.seed is None else self.seed
         compiled = CompiledTask.of(document, self.registry, seed)
-        if self.reparse or (self.upstream_rules and facts.get("upstream")):
+        if not is_checks and (self.reparse or (self.upstream_rules and facts.get("upstream"))):
             by_judge = {
                 judge: CompiledTask.of(Document({**document.data, **own}), self.registry, seed)
                 for judge, own in facts.get("by_judge", {}).items()
@@ -164,7 +172,7 @@ class OpenedSources(ScoreOptions):
             judgments = on_scale(
                 judgments, compiled.scale, is_chosen, str(source.path), self.reporter
             )
-        mark_same_questions(judgments, compiled.spec)
+        mark_same_questions(judgments, compiled.spec, facts.get("inputs", ()))
         judgments = by_model(judgments, source.recorded.samples)
         files = TaskFiles(compiled.spec.assets, self._store, self.reporter)
         return JudgedTask(name, source, compiled, files.content, judgments)

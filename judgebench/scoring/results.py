@@ -1,15 +1,18 @@
 """The one path from judgments to results, for `run`, `score` and every analysis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from judgebench.analysis.pass_rate import PASS_RATE
+from judgebench.errors import listed
 from judgebench.records.cases import in_order
-from judgebench.records.results import Summary
+from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of
 from judgebench.scoring import completeness, deciding
 from judgebench.scoring.cards import add_cards
 from judgebench.scoring.figures import Analysis, add_figures, uneven_panel
 from judgebench.scoring.gates import Condition
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.published import add_published
 from judgebench.scoring.side_by_side import SideBySide, by_name
 from judgebench.terminal import Reporter
@@ -57,13 +60,19 @@ def complete(
 
 def add_own_figures(summary: Summary, tasks: Sequence[JudgedTask], corrected: bool = False) -> None:
     """The figures that each task names. With `corrected`, also those corrected by labels."""
-    for name, same in by_name(tasks).items():
+    for name, same in by_name(with_overall(tasks)).items():
         runs = SideBySide(same)
         first, start = same[0], len(summary.metrics)
+        if isinstance(first, Overall) and first.is_repeat and _has_pass_rate(summary):
+            continue
         judgments = runs.judgments if first.facts and len(same) == 1 else in_order(runs.judgments)
-        aggregators = [*first.metrics.aggregators, *[first.aggregator("corrected")] * corrected]
+        is_corrected = corrected and name != OVERALL
+        aggregators = [*first.metrics.aggregators, *[first.aggregator("corrected")] * is_corrected]
         add_figures(summary, Analysis(name, judgments, aggregators))
         runs.complete(summary.metrics[start:])
+        mark_shares(summary.metrics[start:], first)
+        if isinstance(first, Overall) and not first.is_repeat:
+            summary.conclusions.append({"task": name, "text": _what_is_counted(first)})
         if len(first.facts.get("by_judge", ())) > 1 and (shares := uneven_panel(judgments)):
             summary.conclusions.append({"task": name, "text": shares})
         if len(same) == 1:
@@ -71,3 +80,23 @@ def add_own_figures(summary: Summary, tasks: Sequence[JudgedTask], corrected: bo
         summary.stopped_early |= any(task.stopped_early for task in same)
     if len({id(task.source) for task in tasks}) == 1:
         add_cards(summary, tasks)
+
+
+def mark_shares(rows: Iterable[MetricRow], task: JudgedTask) -> None:
+    """A pass-or-fail criterion has a mean from 0 to 1, though other pass rates go up to 100."""
+    names = [one.name for one in task.compiled.criteria if set(one.levels) == {0, 1}]
+    for row in rows:
+        if any(is_row_of(row, start + name) for name in names for start in ("", "corrected_")):
+            row["is_share"] = True
+
+
+def _has_pass_rate(summary: Summary) -> bool:
+    """A task has its own if it has a class named `pass`."""
+    return any(row["metric"] == PASS_RATE for row in summary.metrics)
+
+
+def _what_is_counted(overall: Overall) -> str:
+    text = f"To pass, an answer must pass {listed((p.name for p in overall.rows.counted), 12)}."
+    if scores := [part.name for own in overall.rows.parts for part in own if not part.rule]:
+        text += f" The scores of {listed(scores)} count only if a check tests them."
+    return text

@@ -15,15 +15,18 @@ _FOR_THE_JUDGE = ("category", "checklist", "criterion", "ends", "labels", "rubri
 _NOTHING_ASKED = 0
 
 
-def mark_same_questions(judgments: Sequence[Judgment], spec: TaskSpec) -> None:
-    """Sets `same_as` in one task's judgments."""
+def mark_same_questions(
+    judgments: Sequence[Judgment], spec: TaskSpec, inputs: Collection[str] = ()
+) -> None:
+    """Sets `same_as` in one task's judgments. `inputs` are more columns of the questions."""
     firsts: dict[str, Judgment] = {}
     for judgment in judgments:
         if judgment.item and judgment.turn <= firsts.get(judgment.id, judgment).turn:
             firsts[judgment.id] = judgment
     cases = list(firsts.values())
     del firsts  # a large run needs the room
-    places = first_rows_asking([j.item for j in cases if j.item], (j.turn for j in cases), spec)
+    items = [j.item for j in cases if j.item]
+    places = first_rows_asking(items, (j.turn for j in cases), spec, inputs)
     repeats = np.flatnonzero(places != np.arange(len(cases)))
     same_as = {cases[place].id: cases[places[place]].id for place in repeats}
     for judgment in judgments:
@@ -31,11 +34,12 @@ def mark_same_questions(judgments: Sequence[Judgment], spec: TaskSpec) -> None:
 
 
 def first_rows_asking(
-    items: Sequence[Item], first_turns: Iterable[int], spec: TaskSpec
+    items: Sequence[Item], first_turns: Iterable[int], spec: TaskSpec, inputs: Collection[str]
 ) -> np.ndarray:
     """For each item, the place of the first one that asks the same."""
     shown = usage_of(spec).shown.difference(_FOR_THE_JUDGE)
     names = {*_CONTEXT, *(name for name in shown if not name.startswith(("answer", "reference")))}
+    names.update(inputs)
     asked = (_asked(item, turn, names) for item, turn in zip(items, first_turns, strict=True))
     keys = np.fromiter(asked, np.int64, len(items))  # hashes, since the texts may not fit in memory
     # If every row has the same prompt, such as "Write a poem", tell rows apart by their answers.

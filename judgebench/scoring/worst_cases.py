@@ -1,50 +1,92 @@
 """The cases that do most to fail a gate."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from heapq import nsmallest
+from itertools import chain, islice, zip_longest
 
-from judgebench.records.cases import Judgment
-from judgebench.records.results import MetricRow, is_row_of
-from judgebench.scoring.deciding import name_of
+from judgebench.errors import InputError
+from judgebench.hooks.aggregator import Measure
+from judgebench.records.cases import CHECKS, Judgment
+from judgebench.records.results import OVERALL, GateOutcome, MetricRow, is_row_of
 from judgebench.scoring.gates import Gate
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.overall import with_overall
 
 _MOST_CASES = 5
 _MOST_CHARACTERS = 300
 
 
-def worst_cases(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> Iterator[str]:
-    """Lines about the cases of one figure. None, if the figure is not made of single cases."""
+def worst_cases(gate: Gate, rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> list[str]:
+    """Lines about the cases of these figures. None, if they are not made of single cases."""
     sign = 1 if gate.sign.startswith(">") else -1
-    for task in (task for task in tasks if task.name == row["task"]):
-        judgments = [j for j in task.comparable if _is_in(j, row["group"])]
-        for measure in task.metrics.measures(judgments):
-            if measure.model != row["model"] or not is_row_of(row, measure.metric):
-                continue
-            worst = nsmallest(_MOST_CASES, measure.observations, key=lambda pair: sign * pair[1])
-            for case, value in worst:
-                yield from _described(case, measure.model, f"{value:.4g}")
+    if any(row["task"] == OVERALL for row in rows):
+        tasks = with_overall(tasks)
+    found = []
+    for row in rows:
+        is_share = row.get("is_share", False)
+        for measure in _measures(row, tasks):
+            values = measure.observations
+            if not measure.per:  # where there is one bad case, the next worst are good ones
+                values = [pair for pair in values if not gate.allows(pair[1], is_share)]
+            worst = nsmallest(_MOST_CASES, values, key=lambda pair: sign * pair[1])
+            found.append(
+                [_described(case, measure.model, value, is_share) for case, value in worst]
+            )
+    in_turn = filter(None, chain(*zip_longest(*found)))  # so that each figure has some
+    return [line for lines in islice(in_turn, _MOST_CASES) for line in lines]
+
+
+def worst_lines(outcome: GateOutcome) -> list[str]:
+    return ["The worst cases:", *outcome["worst"]] if "worst" in outcome else []
+
+
+def _measures(row: MetricRow, tasks: Sequence[JudgedTask]) -> Iterator[Measure]:
+    model = row.get("name_in_run", row["model"])
+    for task in tasks:
+        if (task.name, task.run) == (row["task"], row.get("run", task.run)):
+            judgments = [j for j in task.comparable if _is_in(j, row["group"])]
+            with suppress(InputError):  # an analysis may be about a task that has no figures
+                measures = task.metrics.measures(judgments)
+                yield from (m for m in measures if m.model == model and is_row_of(row, m.metric))
 
 
 def failed_cases(tasks: Sequence[JudgedTask]) -> Iterator[str]:
     failed = [judgment for task in tasks for judgment in task.judgments if not judgment.ok]
     for case in failed[:_MOST_CASES]:
-        yield from _described(case, case.models[-1], f"{case.status}, {case.error}")
+        yield from _lines(case, case.models[-1], f"{case.status}, {case.error}")
 
 
 def _is_in(judgment: Judgment, group: str) -> bool:
     return group == "all" or group in (f"{name}={value}" for name, value in judgment.groups.items())
 
 
-def _described(case: Judgment, model: str, outcome: str) -> Iterator[str]:
+def _described(case: Judgment, model: str, value: float, is_share: bool) -> Iterator[str]:
+    is_pass_or_fail = is_share or case.task in (CHECKS, OVERALL)
+    verdict = (
+        {0.0: "fails", 1 if is_share else 100: "passes"}.get(value) if is_pass_or_fail else None
+    )
+    return _lines(case, model, verdict or f"{value:.4g}")
+
+
+def name_of(case: Judgment, model: str | None = None) -> str:
+    turn = f" turn {case.turn}" if case.turn > 1 else ""
+    sample = f" answer {case.sample}" if case.sample else ""
+    return f"id {case.id}{turn}{sample} of {model or case.models[-1]}"
+
+
+def _lines(case: Judgment, model: str, outcome: str) -> Iterator[str]:
     yield f"- {name_of(case, model)}: {outcome}"
     item, place = case.item, slice(case.turn - 1, case.turn)
     texts = {
         "question": item.questions[place] if item else (),
         "answer": item.answers.get(model, ())[place] if item else (),
-        "judge": [call.reply for call in case.calls if call.reply],
     }
-    for name, parts in texts.items():
+    said: dict[str, list[str]] = {}
+    for call in (call for call in case.calls if call.reply):
+        is_named = call.step and not call.judge  # a check, or a part of the overall verdict
+        said.setdefault(call.step if is_named else "judge", []).append(str(call.reply))
+    for name, parts in (*texts.items(), *said.items()):
         if parts:
             yield f"    {name}: {_shortened(' '.join(parts))}"
 

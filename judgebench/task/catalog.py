@@ -96,7 +96,7 @@ class Catalog:
         if data.get("description", "") is None:
             del data["description"]
         expand_shorthands(data)
-        for field, holder, key in _path_fields(data):
+        for field, holder, key in path_fields(data):
             holder[key] = str(self._confined(holder[key], path, document.where(*field)))
         if (include := data.pop("include", None)) is None:
             return document
@@ -161,7 +161,7 @@ def _same_name(name: str, first: object, second: object) -> InputError:
     return InputError(f"two tasks are named {name!r}: {first} and {second}. Rename one.")
 
 
-def _path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any, Any]]:
+def path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any, Any]]:
     """Each field that names a local file: its path, the dict or list that holds it, its key."""
     keys = range(len(data)) if isinstance(data, list) else data if isinstance(data, dict) else ()
     for key in keys:
@@ -179,7 +179,7 @@ def _path_fields(data: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
             if not remote:
                 yield field, data, key
         elif key not in ("columns", "each", "fields"):
-            yield from _path_fields(value, field)
+            yield from path_fields(value, field)
 
 
 def asset_folders(given: object) -> list[Path]:

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from judgebench.records.cases import CHECKS
 from judgebench.records.rubrics import classes_of
 
 Component = str | dict[str, Any]
@@ -295,6 +296,11 @@ class TaskSpec(_Strict):
     @property
     def images(self) -> str | None:
         return self.questions.images if self.questions else None
+
+    @property
+    def is_checks(self) -> bool:
+        """Whether it is the task that holds a run's checks."""
+        return self.name == CHECKS and not self.prompt and bool(self.criteria)
 
     @property
     def shows_images(self) -> bool:

@@ -24,7 +24,7 @@ class TuningCalls:
 
     def __init__(self, task: JudgedTask, run: RunSetup) -> None:
         self._task, self._run, options = task, run, run.options
-        self._writer = run.model or run.judges[0]
+        self._writer = (run.chat_models or run.judges)[0]
         self._compiled({})  # a cap that cannot be kept is refused before any call
         if not options.dry_run:
             for endpoint in run.endpoints:

@@ -23,7 +23,7 @@ _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?(/[\
 def setup_for(
     task: JudgedTask, options: TuneOptions, registry: Registry, reporter: Reporter
 ) -> RunSetup:
-    """Its `model` is the writer, if that is not the judge."""
+    """Its one model is the writer, if that is not the judge."""
     provenance = task.source.provenance
     as_in_the_run = {name: provenance.get(name) for name in ("seed", "repeats", "upstream_rules")}
     given = options.shared_with(RunOptions, task=task.name, output=False, **as_in_the_run)
@@ -34,7 +34,7 @@ def setup_for(
             options.writer, options.writer_args, "--writer", settings, registry
         )
     settings = replace(settings, judge=[judge.name for judge in judges])
-    return RunSetup(settings, registry, reporter, judges, writer, (), ())
+    return RunSetup(settings, registry, reporter, judges, [writer] if writer else [], (), ())
 
 
 def _judges(

@@ -1,6 +1,7 @@
 """A local model on transformers: `hf/OWNER/NAME` or `hf/PATH`."""
 
 import asyncio
+import gc
 import traceback
 from collections.abc import Sequence
 from hashlib import sha256
@@ -54,6 +55,13 @@ class TransformersBackend(Backend):
         except Exception as error:
             name = f"{self._kind}/{self._settings[0]}"
             raise InputError(f"cannot load {name}: {_reason(error)}") from error
+
+    def unload(self) -> None:
+        if vars(self).pop("_model", None):
+            import torch
+
+            gc.collect()
+            torch.cuda.empty_cache()
 
     async def complete(self, request: Request) -> Reply:
         mine: _Waiting = (request, asyncio.get_running_loop().create_future())

@@ -9,6 +9,7 @@ from judgebench.table_writers import encodable, write_csv
 
 class Csv(Format):
     suffix = ".csv"
+    is_flat = True
 
     def export(self, recorded: Recorded, path: Path) -> None:
         columns = recorded.columns()
@@ -17,6 +18,7 @@ class Csv(Format):
 
 class Parquet(Format):
     suffix = ".parquet"
+    is_flat = True
 
     def export(self, recorded: Recorded, path: Path) -> None:
         import pyarrow

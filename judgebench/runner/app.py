@@ -1,0 +1,213 @@
+"""A function as `--model`: what it is given, and how what it returns becomes an answer."""
+
+import ast
+import textwrap
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from judgebench.data.columns import Columns
+from judgebench.data.entries import Entry, EntryReader
+from judgebench.data.kept_columns import KeptColumns, without_secrets
+from judgebench.data.memory import plain
+from judgebench.errors import InputError, listed, suggest
+from judgebench.records.cases import Item
+from judgebench.records.messages import Message
+from judgebench.records.results import FUNCTION
+from judgebench.records.rows import NAMES, Row, column_name, find_column, is_empty
+from judgebench.records.secrets import is_secret_name
+from judgebench.records.transcripts import Transcript, as_history
+from judgebench.runner import git
+from judgebench.runner.functions import Function
+from judgebench.task.spec import TaskSpec
+
+# What a parameter of each of these names gets, unless the questions have a column of that name.
+_GIVEN = {
+    **dict.fromkeys(set(NAMES["question"]) - {"turns"} | {"text"}, "question"),
+    **dict.fromkeys(NAMES["context"], "contexts"),
+    **{name: name for name in ("id", "messages", "history", "context", "reference")},
+}
+_TIME_LIMIT = 120.0
+
+
+@dataclass
+class App:
+    function: Function
+    label: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Of `--model-args`. All but `timeout` go to the function."""
+    run_id: str = ""
+    reuses: bool = False
+    """Whether it may take the latest answers of any run, if its code is the same."""
+
+    def __post_init__(self) -> None:
+        if (
+            isinstance(self.timeout, bool)
+            or not isinstance(self.timeout, int | float)
+            or self.timeout <= 0
+        ):
+            raise InputError(f"--model-args timeout must be seconds, not {self.timeout!r}.")
+        known = ["timeout", *self.function.parameters]
+        for name in () if self.function.takes_any else self.params.keys() - known:
+            raise InputError(
+                f"--model-args: {self.label} takes no {name!r}. {suggest(name, known)}"
+            )
+        # Now, since the function may import more as it runs.
+        self.code = self.function.code_hash()
+
+    @property
+    def name(self) -> str:
+        return FUNCTION + self.label
+
+    @property
+    def timeout(self) -> float:
+        seconds: float = self.params.get("timeout", _TIME_LIMIT)
+        return seconds
+
+    @property
+    def folder(self) -> Path:
+        return self.function.file.parent if self.function.file else Path()
+
+    @cached_property
+    def identity(self) -> str:
+        """A run goes on only with the same code and the same tracked files, such as prompts."""
+        return f"{self.name} {self.code[:16]} {git.state_of(self.folder)[:16]}"
+
+    @cached_property
+    def names(self) -> list[str]:
+        """What it takes from each question."""
+        own = [name for name in self.function.parameters if name not in self.params]
+        is_unasked = self.function.takes_any and not any(_GIVEN.get(n) == "question" for n in own)
+        return own + ["question"] * is_unasked
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for name in self.names if name not in _GIVEN or name == "text"}
+
+    @property
+    def sees_context(self) -> bool:
+        return not set(self.names).isdisjoint(NAMES["context"])
+
+    def check_names(self, items: Sequence[Item], columns: set[str]) -> None:
+        """Refuse a parameter that no question can fill."""
+        for name in (name for name in self.function.required if name in self.names):
+            if not any(name in self._known(item, 1, []) for item in items):
+                known = {"question", "id", "messages", *map(column_name, columns)}
+                raise InputError(
+                    f"{self.label} takes {name!r}, and the questions have no such column. "
+                    + suggest(name, known)
+                )
+
+    def arguments(self, item: Item, earlier: Sequence[Entry]) -> dict[str, Any]:
+        """For the turn after those in `earlier`. Where a row has no value, a default stays."""
+        known = self._known(item, len(earlier) + 1, earlier)
+        found = {
+            name: known.get(name)
+            for name in self.names
+            if name in self.function.required or not is_empty(known.get(name))
+        }
+        own = self.params.keys() - ({"timeout"} - self.function.parameters.keys())
+        return deepcopy(found | {name: self.params[name] for name in sorted(own)})
+
+    def _known(self, item: Item, turn: int, earlier: Sequence[Entry]) -> dict[str, Any]:
+        before = [*item.history, *(message for one in earlier for message in one.turns[0])]
+        supplied = item.prompt.turns[turn - 1] if item.prompt and item.prompt.turns else ()
+        asked = supplied or (Message("user", item.questions[turn - 1]),)
+        values: dict[str, Any] = {"question": item.questions[turn - 1], "id": item.id}
+        values["messages"] = [message.to_json() for message in (*before, *asked)]
+        if "context" in item.fields:
+            values |= {"context": item.fields["context"]}
+            values |= {"contexts": Transcript(fields=item.fields).passages}
+        if references := item.references[turn - 1 : turn]:
+            values["reference"] = references[0]
+        given = {name: values[kind] for name, kind in _GIVEN.items() if kind in values}
+        return {**given, **item.fields, "history": as_history(before)}
+
+    def may_return(self, *names: str) -> bool:
+        """False only if its source shows that it returns none of these columns."""
+        return self._returned is None or bool(find_column(self._returned, *names))
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether only its answers can show which columns it returns."""
+        return self._returned is None
+
+    @cached_property
+    def _returned(self) -> list[str] | None:
+        """The keys in its `return` statements, if each of those is a literal text or dict."""
+        tree = None
+        with suppress(SyntaxError):
+            tree = ast.parse(textwrap.dedent(self.function.source))
+        if not tree or self.function.plain is not self.function.call or not tree.body:
+            return None
+        if not isinstance(tree.body[0], ast.FunctionDef | ast.AsyncFunctionDef):
+            return None
+        keys: list[str] = []
+        for value in (node.value for node in ast.walk(tree) if isinstance(node, ast.Return)):
+            if isinstance(value, ast.Dict) and all(isinstance(k, ast.Constant) for k in value.keys):
+                keys += (str(key.value) for key in value.keys if isinstance(key, ast.Constant))
+            elif not isinstance(value, ast.Constant | ast.JoinedStr):
+                return None
+        return keys
+
+
+def as_row(result: Any, kept: KeptColumns) -> dict[str, Any]:
+    """What a function returned, as a row of an answers file. Raises `ValueError` if it is none."""
+    if is_dataclass(result) and not isinstance(result, type):
+        result = asdict(result)
+    is_data = isinstance(result, str | int | float | list | tuple | Mapping)
+    if not (is_data or hasattr(result, "model_dump")):
+        kind = "None" if result is None else f"a {type(result).__name__}"
+        raise ValueError(f"it returned {kind}. Return a text, messages, or a dict with `answer`")
+    row = plain(result)
+    if not isinstance(row, dict) or row.keys() & {"role", "choices"}:  # as a provider's SDK gives
+        row = {"answer": row}
+    ours = {*NAMES["id"], *NAMES["question"], *NAMES["reference"], "latency"}
+    row = {name: value for name, value in row.items() if column_name(name) not in ours}
+    named = {name: value for name, value in row.items() if kept.is_named(name)}
+    others = {k: v for k, v in row.items() if k not in named and not is_secret_name(k)}
+    return named | without_secrets(others)
+
+
+class AnswerReader:
+    """Reads a function's row as one task reads its answers files."""
+
+    def __init__(self, spec: TaskSpec, kept: KeptColumns) -> None:
+        # How a file's columns are mapped to the question's own fields does not concern a function.
+        asked = ("id", "question", "reference", "references", "category", "history")
+        self._mapped = {k: v for k, v in spec.answers.columns.items() if k not in asked}
+        self._reader = EntryReader(Columns("answers", self._mapped, kept.usage.columns), kept)
+
+    def entry(self, row: Mapping[str, Any], question: str) -> Entry:
+        """It has one turn, with all of its messages. Raises `ValueError` if there is no answer."""
+        data = {"question": question, **row}
+        said, messages = find_column(row, *NAMES["answer"]), find_column(row, *NAMES["messages"])
+        if messages and isinstance(row[messages], list):
+            data[messages] = [{"role": "user", "content": question}, *row[messages]]
+        elif not (said or "answer" in self._mapped) and find_column(row, *NAMES["tool_calls"]):
+            data["answer"] = ""
+        elif not (said or "answer" in self._mapped):
+            raise ValueError(
+                f"it returned a dict with no `answer`, but {listed(row) or 'nothing'}. If the dict "
+                "is the answer, return json.dumps of it"
+            )
+        try:
+            entry = self._reader.entry(Row(data, "what it returned", 1))
+        except InputError as error:
+            raise ValueError(str(error).replace("what it returned:1: ", "")) from None
+        if not entry.answers or len(entry.answers) > max(len(entry.turns), 1):
+            raise ValueError(f"it returned {len(entry.answers or ())} texts, and not one answer")
+        after = entry.turns[-1][1:] if entry.turns else (Message("assistant", entry.answers[0]),)
+        if said and row[said] is None and not any(one.tool_calls or one.content for one in after):
+            raise ValueError(f"it returned None as its `{said}`")
+        entry.turns, entry.answers = ((Message("user", question), *after),), entry.answers[-1:]
+        entry.history = tuple(one for one in entry.history if one.role == "system")
+        if find_column(
+            row, *NAMES["context"]
+        ):  # it found nothing, so the question's is not its own
+            entry.fields.setdefault("context", [])
+        return entry

@@ -1,0 +1,185 @@
+"""Ask a function for its answers: several at a time, each once, and each within a time limit."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from itertools import chain
+from typing import Any
+
+from judgebench.data import sharing
+from judgebench.data.entries import Entry
+from judgebench.data.visible import Thinking
+from judgebench.engine.driver import Engine
+from judgebench.engine.money import BudgetReached
+from judgebench.errors import JudgebenchError, counted
+from judgebench.records.cases import Item
+from judgebench.records.messages import Reply
+from judgebench.records.transcripts import Transcript
+from judgebench.runner.app import AnswerReader, App, as_row
+from judgebench.runner.functions import Raised
+from judgebench.runner.loaded_task import LoadedTask
+from judgebench.store import ById, Store, in_memory
+
+TRIAL = 20
+"""If the function fails on this many questions, and answers none, the run stops."""
+
+
+@dataclass
+class _Answered:
+    id: str
+    name: str
+    turns: list[Entry] = field(default_factory=list)
+
+
+class Asking:
+    """One function in one run. Its answers go through the cache, so every task gets the same."""
+
+    def __init__(
+        self, app: App, engine: Engine, concurrency: int, thinking: Thinking | None
+    ) -> None:
+        """Without `thinking`, answers keep theirs."""
+        self._app, self._engine, self._concurrency = app, engine, concurrency
+        self._thinking = thinking
+        self._failures: dict[str, str] = {}
+        """By key. They are not cached, so a run that is resumed tries them again."""
+        self._has_worked, self._failed_trials = False, 0
+        self._imagined: set[str] = set()
+
+    async def answer(
+        self, task: LoadedTask, items: Sequence[Item], advance: Callable[[int], None]
+    ) -> None:
+        names = task.names_of(self._app.label)
+        reader, written = AnswerReader(task.spec, task.setup.files.kept), ById(_Answered, Store())
+        first = spread(items, TRIAL)
+        chosen = {item.id for item in first}
+        rest = (item for item in items if item.id not in chosen)
+        jobs = ((item, sample) for item in chain(first, rest) for sample in range(len(names)))
+        # A failure comes back sooner than an answer, so only these first questions are counted.
+        self._failed_trials, size = 0, len(first) * len(names)
+
+        async def work() -> None:
+            for item, sample in jobs:
+                answered = _Answered(item.id, names[sample])
+                failure = await self._converse(task, in_memory(item), sample, reader, answered)
+                if answered.turns:
+                    written[f"{sample} {item.id}"] = answered
+                if failure:
+                    task.failures[item.id, answered.name] = failure
+                    self._failed_trials += item.id in chosen
+                    is_all = len(first) == min(TRIAL, len(task.items))
+                    if is_all and self._failed_trials == size and not self._has_worked:
+                        self._give_up(size, failure)
+                elif self._thinking and answered.turns:
+                    self._thinking.note(self._app.label, answered.turns[-1].answers or ())
+                if self._engine.halted:
+                    return
+                advance(1)
+
+        workers = [asyncio.create_task(work()) for _ in range(self._concurrency)]
+        try:
+            await self._engine.wait_for(workers)
+        finally:  # only all the answers together show whether its chat template opens its thinking
+            for answered in written.values():
+                task.stored.change(answered.id, lambda item, one=answered: self._add(item, one))  # type: ignore[misc]
+
+    async def _converse(
+        self, task: LoadedTask, item: Item, sample: int, reader: AnswerReader, answered: _Answered
+    ) -> str | None:
+        """Add each turn's answer. Returns why one is lacking, if that is the function's fault."""
+        app, engine = self._app, self._engine
+        for question in item.questions:
+            arguments = app.arguments(item, answered.turns)
+            asked = [item.id, item.questions[: len(answered.turns) + 1], sample, arguments]
+            key, latest = _key(app.identity, app.run_id, asked), _key(app.code, asked)
+            if key in self._failures:
+                return self._failures[key]
+            stored = engine.cache.get(key) or (engine.cache.get(latest) if app.reuses else None)
+            if not stored and engine.is_dry:
+                engine.tally.app_calls += key not in self._imagined
+                self._imagined.add(key)
+                row = {**task.stand_ins[answered.name], "answer": f"<answer {key}>", "latency": 1}
+                stored = Reply(json.dumps(row))
+            try:
+                reply = stored or await self._called(task, arguments)
+                if not reply:
+                    return None
+                answered.turns.append(reader.entry(json.loads(reply.text), question))
+            except ValueError as error:
+                self._failures[key] = f"{app.label} failed: {error}"
+                return self._failures[key]
+            self._has_worked = True
+            for place in (
+                {key, latest} - {reply.key} if reply.key != key and not engine.is_dry else ()
+            ):
+                engine.cache.put(replace(reply, key=place))
+        return None
+
+    async def _called(self, task: LoadedTask, arguments: Mapping[str, Any]) -> Reply | None:
+        """Its row is the reply's text. None if the run is stopping."""
+        app, engine, budget = self._app, self._engine, self._engine.budget
+        if budget and budget.spent >= budget.cap > 0:
+            engine.stop(BudgetReached(budget.cap, budget.spent))
+        if engine.halted:
+            return None
+        engine.tally.app_calls += 1
+        try:
+            async with asyncio.timeout(app.timeout):
+                result, seconds = await asyncio.wrap_future(app.function.start(arguments))
+        except TimeoutError:
+            advice = "--model-args timeout=SECONDS allows more"
+            raise ValueError(f"no answer in {app.timeout:g} s; {advice}") from None
+        if isinstance(result, Raised):
+            if isinstance(result.error, KeyboardInterrupt):
+                engine.interrupt()
+            if engine.interrupted:  # Ctrl-C also reaches the processes that it started
+                return None
+            raise ValueError(app.function.described(result.error))
+        row = as_row(result, task.setup.files.kept) | {"latency": round(seconds, 6)}
+        if cost := Transcript(fields=row).measures.get("cost"):
+            engine.tally.spent(cost)
+            if budget:
+                budget.spent += cost
+        return Reply(json.dumps(row, default=str))
+
+    def _give_up(self, tries: int, failure: str) -> None:
+        start = f"{self._app.label} failed on each of its first {counted(tries, 'call')}"
+        self._engine.stop(JudgebenchError(f"{start}: {failure.partition(' failed: ')[2]}"))
+
+    def _add(self, item: Item, answered: _Answered) -> None:
+        name, turns = answered.name, answered.turns
+        supplied = item.prompt.turns if item.prompt else ()
+        entry = Entry(item.where, 0, questions=item.questions, history=turns[-1].history)
+        entry.answers = tuple(text for one in turns for text in one.answers or ())
+        entry.turns = tuple(
+            (*(supplied[n] if supplied else one.turns[0][:1]), *one.turns[0][1:])
+            for n, one in enumerate(turns)
+        )
+        alone = replace(item, answers={}, transcripts={})
+        sharing.add_answer(alone, name, entry, _fields(turns), ())
+        if self._thinking:
+            self._thinking.model_of[name] = self._app.label
+            self._thinking.drop(alone)
+        item.answers |= alone.answers
+        item.transcripts |= alone.transcripts
+
+
+def spread(items: Sequence[Item], number: int) -> list[Item]:
+    """Evenly over the file, since questions of one kind often stand together."""
+    return list(items[:: max(len(items) // number, 1)][:number])
+
+
+def _fields(turns: Sequence[Entry]) -> dict[str, Any]:
+    """Several turns have all their passages, their whole cost, and their longest latency."""
+    own = [Transcript(fields=one.fields) for one in turns]
+    fields = {name: value for one in turns for name, value in one.fields.items()}
+    if turns[1:] and "context" in fields:
+        fields["context"] = [text for one in own for text in one.passages]
+    if costs := [one.measures["cost"] for one in own if "cost" in one.measures]:
+        fields["cost"] = sum(costs)
+    return fields | {"latency": max(one.measures["latency"] for one in own)}
+
+
+def _key(*parts: Any) -> str:
+    return sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()

@@ -1,0 +1,157 @@
+"""The functions that the expression of a check can call. docs/apps.md lists them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NoReturn
+
+import regex
+
+from judgebench.errors import InputError
+from judgebench.records.cells import from_cell
+from judgebench.records.rows import normal_id
+from judgebench.table_writers import squeezed
+
+_SECONDS_FOR_A_PATTERN = 1
+_PYTHONS = (len, int, float, abs, min, max, any, all)
+
+
+class Helpers:
+    """For one answer. One that gives False says why in `notes`."""
+
+    NAMES = (
+        *("is_json", "from_json", "matches_schema", "contains", "matches", "equals"),
+        *("called", "called_in_order"),
+    )
+
+    def __init__(self, calls: Sequence[Mapping[str, Any]], schemas: Mapping[str, str]) -> None:
+        """`schemas` has the text of each file that the check names."""
+        self._calls, self._schemas = calls, schemas
+        self.notes: list[str] = []
+
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        return {one.__name__: one for one in _PYTHONS} | {n: getattr(self, n) for n in self.NAMES}
+
+    def from_json(self, text: str) -> Any:
+        try:
+            return json.loads(text, parse_constant=_not_a_number)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"it is not JSON: {error}") from None
+
+    def is_json(self, text: str) -> bool:
+        try:
+            self.from_json(text)
+        except ValueError as error:
+            return self._no(str(error))
+        return True
+
+    def matches_schema(self, value: Any, schema: str | Mapping[str, Any]) -> bool:
+        from jsonschema.exceptions import best_match
+
+        text = self._schemas.get(schema, schema) if isinstance(schema, str) else json.dumps(schema)
+        validator = schema_validator(text)
+        if isinstance(value, str) and not self.is_json(value):
+            return False
+        data = self.from_json(value) if isinstance(value, str) else value
+        if error := best_match(validator.iter_errors(data)):
+            return self._no(f"at {error.json_path}, {error.message}")
+        return True
+
+    def contains(self, text: str, *parts: Any) -> bool:
+        """Every part, in any letter case. An empty part is never found."""
+        wanted = [one for part in parts for one in _several(part)] or [None]
+        for part in wanted:
+            if not _plain(part) or _plain(part) not in _plain(text):
+                return self._no(
+                    f"it lacks {part!r}" if _plain(part) else "there is no text to find"
+                )
+        return True
+
+    def matches(self, text: str, pattern: str) -> bool:
+        found = compiled_pattern(pattern).search(text, timeout=_SECONDS_FOR_A_PATTERN)
+        return bool(found) or self._no(f"nothing matches {pattern}")
+
+    def equals(self, text: str, expected: Any) -> bool:
+        """But for letter case and spaces. With a list, any one of its entries will do."""
+        entries = [expected, *_several(expected)]
+        return any(_plain(one) and _plain(one) == _plain(text) for one in entries)
+
+    def called(self, name: str, arguments: Any = None, /, **more: Any) -> bool:
+        """With at least these arguments."""
+        wanted = {**(from_cell(arguments) or {}), **more}
+        if any(one["name"] == name and _has(one["arguments"], wanted) for one in self._calls):
+            return True
+        return self._no(self._made())
+
+    def called_in_order(self, *names: Any) -> bool:
+        """Other calls may come between them."""
+        made, wanted = (
+            iter(one["name"] for one in self._calls),
+            [x for n in names for x in _several(n)],
+        )
+        return (bool(wanted) and all(name in made for name in wanted)) or self._no(self._made())
+
+    def _made(self) -> str:
+        calls = (
+            f"{c['name']}({json.dumps(c['arguments'], ensure_ascii=False)})" for c in self._calls
+        )
+        return f"it called {', '.join(calls) or 'no tool'}"
+
+    def _no(self, note: str) -> bool:
+        self.notes.append(note)
+        return False
+
+
+@lru_cache(256)
+def compiled_pattern(pattern: str) -> "regex.Pattern[str]":
+    if isinstance(pattern, str) and not pattern:
+        raise InputError("the pattern is empty, so it would match any text.")
+    try:
+        # In a quoted text, \b is a backspace. In a pattern, nobody means that.
+        return regex.compile(re.sub("\x08", r"\\b", pattern))
+    except regex.error as error:
+        raise InputError(f"{pattern!r} is not a valid pattern: {error}.") from None
+
+
+@lru_cache(256)
+def schema_validator(text: str) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry
+
+    try:
+        schema = json.loads(text)
+        kind = validators.validator_for(schema, Draft202012Validator)
+        kind.check_schema(schema)
+    except (ValueError, TypeError, SchemaError) as error:
+        raise InputError(f"this is no JSON Schema: {getattr(error, 'message', error)}.") from None
+    if not (isinstance(schema, dict) and schema.keys() & kind.VALIDATORS.keys()):
+        raise InputError("this schema would allow any answer. Give it a `type`, or `properties`.")
+    # With a registry of its own, it fetches no address that a `$ref` names.
+    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
+def _several(value: Any) -> Sequence[Any]:
+    """A table's cell may hold a list."""
+    return cell if isinstance(cell := from_cell(value), list | tuple) else [value]
+
+
+def _plain(value: Any) -> str:
+    return "" if value is None else squeezed(normal_id(value)).casefold()
+
+
+def _has(arguments: Any, wanted: Mapping[str, Any]) -> bool:
+    """A number equals its text, since a CSV file cannot tell them apart."""
+
+    def is_same(given: Any, value: Any) -> bool:
+        are_plain = all(isinstance(one, str | int | float) for one in (given, value))
+        return (
+            normal_id(given) == normal_id(value) if are_plain else bool(given == from_cell(value))
+        )
+
+    given = arguments if isinstance(arguments, dict) else {}
+    return all(name in given and is_same(given[name], value) for name, value in wanted.items())
+
+
+def _not_a_number(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not allowed")

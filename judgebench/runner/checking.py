@@ -1,0 +1,283 @@
+"""Apply a run's checks to its answers, and find their mistakes before any call."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any
+
+from judgebench.errors import InputError, counted, listed, suggest
+from judgebench.records.cases import Call, Case, Judgment
+from judgebench.records.cells import from_cell
+from judgebench.records.rows import NAMES, column_name, find_column, is_empty
+from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER, Transcript
+from judgebench.runner.app import App
+from judgebench.runner.check import Check, Expression
+from judgebench.runner.check_task import BUILT_IN
+from judgebench.runner.loaded_task import LoadedTask
+from judgebench.scoring.answer_rows import grades_each_answer, parts_of
+from judgebench.store import in_memory
+
+_Score = tuple[LoadedTask, str | None]
+"""A task, and one of its criteria. With "" it is the task's score, and with None its class."""
+
+
+class Checking:
+    def __init__(
+        self, checks: Sequence[Check], task: LoadedTask, others: Sequence[LoadedTask]
+    ) -> None:
+        self.task, self._checks = task, checks
+        self._offered = _scores_of(others)
+        self._scores: dict[str, _Score] = {}
+        for check in checks:
+            for name in filter(self._offered.__contains__, check.names):
+                if len(tasks := self._offered[name]) > 1:
+                    ways = (
+                        f"{_variable(one.name)}.{name}".removesuffix(f".{one.spec.score_name}")
+                        for one, _ in tasks
+                    )
+                    either = listed(ways, separator=" or ")
+                    raise InputError(f"{check.where}: several tasks have {name}. Write {either}.")
+                self._scores[name] = tasks[0]
+        self._judged: dict[tuple[Any, ...], Judgment] = {}
+        self._raised: dict[str, Counter[str]] = {}
+        self.unseen: list[tuple[Check, str]] = []
+        """Columns that only the answers which `--model` is to write can have."""
+
+    @property
+    def uses_scores(self) -> bool:
+        return bool(self._scores)
+
+    def rehearse(self, apps: Sequence[App]) -> None:
+        """Raise `InputError` for a name that nothing has, and for a check that can only raise."""
+        task, seen = self.task, self._columns()
+        for check in self._checks:
+            for name in check.names:
+                if name in seen and (name in self._scores or name == "tool_names"):
+                    raise InputError(
+                        f"{check.where}: {name} is also a column of the data. Rename that column, "
+                        f"or read it as fields.{name}"
+                    )
+            for name in self._lacking(check, seen):
+                if not self._may_come(name, apps):
+                    raise self._unknown(check, name)
+                self.unseen.append((check, name))
+            self._check_tools_are_known(check, seen)
+        checks = [one for one in self._checks if isinstance(one, Expression) or not task.unwritten]
+        self._try(checks, task.cases_to_try)
+
+    def try_on_answers(self, has_all: bool) -> None:
+        """Once `--model` has written some or all of its answers, and before the judge is paid."""
+        seen = self._columns()
+        has_any = any(map(self.task.is_answered, self.task.cases()))
+        for check, name in self.unseen if has_any else ():
+            if name in self._lacking(check, seen):
+                raise self._unknown(check, name)
+        self.unseen = [] if has_any else self.unseen
+        if has_all:
+            self._try(self._checks, self.task.cases)
+
+    def note(self, task: LoadedTask, judgment: Judgment) -> None:
+        """Keep a task's verdict, if a check tests it."""
+        if any(task is own for own, _ in self._scores.values()):
+            self._judged[_key(task, judgment)] = replace(judgment, calls=())
+            if judgment.ok and judgment.is_unscored:
+                self._judged[_key(task, judgment)].status = "failed"
+
+    def judgment(self, case: Case) -> Judgment:
+        task = self.task
+        if unanswered := task.unanswered(case):
+            return unanswered
+        judgment, scores = task.judgment(case, "ok"), {}
+        for name, (other, criterion) in self._scores.items():
+            scored = self._judged.get(_key(other, judgment))
+            if scored and not scored.ok:
+                lacking = task.judgment(case, "failed", scored.error or "it has no score")
+                return replace(lacking, status=scored.status, fails_answer=scored.fails_answer)
+            scores[name] = scored and _value(scored, criterion)
+        values, results, calls = self._values(case) | scores, {}, []
+        for check in self._checks:
+            found = check.apply(deepcopy({name: values.get(name) for name in check.names}))
+            results[check.name] = 100 * found.passed
+            if found.reason:
+                calls.append(Call("", 0, case.models, found.reason, found.passed, check.name))
+            if found.raised:
+                self._raised.setdefault(check.name, Counter())[found.reason] += 1
+        judgment.scores, judgment.calls = {case.models[0]: results}, tuple(calls)
+        return judgment
+
+    def warnings(self) -> Iterator[str]:
+        for name, reasons in self._raised.items():
+            yield (
+                f"The check {name} raised an error on {counted(reasons.total(), 'answer')}, and "
+                f"each of those fails it. The commonest: {reasons.most_common(1)[0][0]}"
+            )
+
+    def _try(self, checks: Sequence[Check], cases: Any) -> None:
+        """One answer on which a check makes no mistake is enough."""
+        made_up = {name: _best(*score) for name, score in self._scores.items()}
+        for check in checks:
+            if not isinstance(check, Expression) and made_up.keys() & check.names:
+                continue  # a user's function gets only real values
+            mistake = None
+            for case in filter(self.task.is_answered, cases()):
+                values = self._values(case) | made_up
+                found = check.apply(deepcopy({name: values.get(name) for name in check.names}))
+                if not found.is_mistake:
+                    break
+                if all(values.get(name) is not None for name in check.required):
+                    mistake = mistake or f"{found.reason}, for id {case.item.id}"
+            else:
+                if mistake:
+                    hint = " A column of a CSV file is text: write float(NAME)." * (
+                        "'str'" in mistake and "'float'" in mistake
+                    )
+                    raise InputError(f"{check.where}: it fails on every answer. {mistake}.{hint}")
+
+    def _values(self, case: Case) -> dict[str, Any]:
+        """An empty cell is None, so that it is not found in every text."""
+        item, [model] = in_memory(case.item), case.models
+        whole = item.whole or item
+        own, said = whole.transcripts.get(model) or Transcript(), item.transcript(model, case.turn)
+        for name in own.fields.keys() & whole.fields.keys() - OF_AN_ANSWER - MEASURES.keys():
+            check = next((one for one in self._checks if name in one.names), None)
+            if (
+                check
+                and not is_empty(whole.fields[name])
+                and own.fields[name] != whole.fields[name]
+            ):
+                raise InputError(
+                    f"{check.where}: for id {item.id}, the question and the answer have different "
+                    f"values in {name!r}. Rename one of the two columns."
+                )
+        fields = {name: None if is_empty(value) else value for name, value in item.fields.items()}
+        calls = _tool_calls(said)
+        if not calls and from_cell(given := own.fields.get("tool_calls")) and not is_empty(given):
+            raise InputError(
+                f"{item.where}: the tool calls of id {item.id} cannot be read. Write them as "
+                '[{"name": "find_order", "arguments": {"id": 7}}].'
+            )
+        several = fields.get("reference_texts") if case.turn == len(item.questions) else None
+        reference = several or "".join(said.references[case.turn - 1 :]) or None
+        measures = (said if self._has_one_file(model) else own).measures
+        values = {"question": case.question, "answer": case.answer(model), "reference": reference}
+        values |= {"contexts": said.passages, "messages": said.chat(), "fields": fields}
+        values |= {"tool_calls": calls, "tool_names": [call["name"] for call in calls]}
+        return fields | values | {"id": item.id} | {name: measures.get(name) for name in MEASURES}
+
+    def _has_one_file(self, model: str) -> bool:
+        """Otherwise a column `cost` of the questions is not the answer's."""
+        task, questions = self.task, self.task.spec.questions
+        source = task.answers.get(task.numbered_samples.get(model, (model,))[0])
+        return model not in task.unwritten and (not questions or questions.source == source)
+
+    def _columns(self) -> set[str]:
+        """The names that have a value to give, for some question or some answer so far."""
+        seen: set[str] = set()
+        for case in self.task.cases():
+            item, [model] = in_memory(case.item), case.models
+            own = item.transcript(model, case.turn)
+            of_answer = own if self._has_one_file(model) else item.transcripts.get(model)
+            seen.update(
+                own.fields.keys() - MEASURES.keys(), of_answer.measures if of_answer else ()
+            )
+            seen.update(["reference"] * any(own.references), ["contexts"] * bool(own.passages))
+            seen.update(["tool_calls"] * any(one.tool_calls for one in own.messages))
+        return seen
+
+    def _lacking(self, check: Check, seen: set[str]) -> list[str]:
+        always = set(BUILT_IN) - {"reference", *MEASURES}
+        return [name for name in check.required if name not in {*always, *seen, *self._scores}]
+
+    def _may_come(self, name: str, apps: Sequence[App]) -> bool:
+        """Whether `--model` may supply it."""
+        if name == "reference" or not self.task.unwritten:
+            return False
+        if name in MEASURES and (name == "latency" or not apps):
+            return True
+        names = NAMES["context"] if name == "context" else MEASURES.get(name, (name,))
+        is_typo = name not in BUILT_IN and get_close_matches(name, self._known(), 1, 0.85)
+        return any(app.may_return(*names) and not (is_typo and app.is_opaque) for app in apps)
+
+    def _known(self) -> set[str]:
+        columns = map(column_name, self.task.setup.files.columns_seen)
+        return {*BUILT_IN, *self._offered, *columns}
+
+    def _unknown(self, check: Check, name: str) -> InputError:
+        if name in BUILT_IN:
+            source = "question" if name == "reference" else "answer"
+            return InputError(f"{check.where}: no {source} has a {name}. Give it as `{name}`.")
+        problem = f"{check.where}: there is no {name!r}. {suggest(name, self._known() - {name})}"
+        if self.task.unwritten:
+            way = f"fields.get('{name}')" if isinstance(check, Expression) else f"{name}=None"
+            problem += f" If only some of the answers have it, write {way}."
+        return InputError(problem)
+
+    def _check_tools_are_known(self, check: Check, seen: set[str]) -> None:
+        """A file that records no tool calls does not show that none were made."""
+        columns = self.task.setup.files.columns_seen
+        is_recorded = "tool_calls" in seen or find_column(
+            columns, *NAMES["tool_calls"], *NAMES["messages"]
+        )
+        if {"tool_calls", "tool_names"} & {*check.names} and not (
+            is_recorded or self.task.unwritten
+        ):
+            raise InputError(
+                f"{check.where}: the answers record no tool calls. Give them in a column "
+                "`tool_calls`, or as `messages`."
+            )
+
+
+def _scores_of(tasks: Iterable[LoadedTask]) -> dict[str, list[_Score]]:
+    """By each name that a check can give it: its task's, or its figure's."""
+    found: dict[str, list[_Score]] = {}
+    for task in (task for task in tasks if grades_each_answer(task.setup.compiled)):
+        spec, [first, *_] = task.spec, parts_of(task.name, task.setup.compiled)
+        figures = {_variable(name): name for name in spec.criteria} or {spec.score_name: ""}
+        has_class = bool(spec.classes) and not first.criterion
+        for name, criterion in (
+            {_variable(task.name): None if has_class else ""} | figures
+        ).items():
+            if name not in BUILT_IN:
+                found.setdefault(name, []).append((task, criterion))
+    return found
+
+
+def _variable(name: str) -> str:
+    return re.sub(r"\W", "_", name)
+
+
+def _key(task: LoadedTask, case: Judgment) -> tuple[Any, ...]:
+    return task.name, case.id, 0 if task.spec.answers.whole_conversation else case.turn, case.models
+
+
+def _value(case: Judgment, criterion: str | None) -> Any:
+    score = case.scores.get(case.models[0])
+    if criterion is None:
+        return case.choice or score
+    return score[criterion] if criterion and isinstance(score, Mapping) else score
+
+
+def _best(task: LoadedTask, criterion: str | None) -> Any:
+    compiled = task.setup.compiled
+    if criterion is None:
+        return compiled.classes[0].path if compiled.spec.score_name != "mean_score" else None
+    tops = {one.name: one.scale[1] for one in compiled.criteria}
+    return tops[criterion] if criterion else tops or compiled.scale[1]
+
+
+def _tool_calls(transcript: Transcript) -> list[dict[str, Any]]:
+    """Of the last turn, in order."""
+    turn = transcript.turns[-1] if transcript.turns else ()
+    outputs = {one.tool_call_id: one.content for one in turn if one.role == "tool"}
+    calls = []
+    for call in (call for message in turn for call in message.tool_calls):
+        arguments: Any = call.arguments
+        with suppress(ValueError):
+            arguments = json.loads(arguments)
+        calls.append({"name": call.name, "arguments": arguments, "output": outputs.get(call.id)})
+    return calls
