@@ -45,13 +45,18 @@ class Reporter:
 
     def __init__(self, quiet: bool = False) -> None:
         self.warnings: list[str] = []
-        self._quiet = quiet
+        self._quiet, self._told = quiet, set[str]()
         self._bar: Progress | None = None
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
             self.say(indented(f"warning: {message}"))
+
+    def say_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self.say(message)
 
     def say(self, message: str) -> None:
         if not self._quiet:

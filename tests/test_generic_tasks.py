@@ -28,6 +28,7 @@ def test_prompt_schema_and_range_check_follow_from_a_rubric(judge, server):
     server.script = lambda r: grades(tone=0, depth=4 if "Question 0?" in r.prompt else 5)
     outcome = judge("mine.yaml", "--answers", answers_file(4))
     assert {row["metric"]: row["value"] for row in outcome.json["metrics"]} == {
+        "pass_rate": 0,
         "tone": 0,
         "depth": 5,
     }

@@ -104,9 +104,9 @@ class SourceFile:
         if self._format:
             layout = self._format.answers_layout
             layout = layout or f"a file of the format {type(self._format).__name__}"
-            reporter.say(f"Read {self.source} as {layout}.")
+            reporter.say_once(f"Read {self.source} as {layout}.")
         elif summary := self._summary(others, overruled):
-            reporter.say(f"Read {self.source}: {summary}")
+            reporter.say_once(f"Read {self.source}: {summary}")
         for name in sorted(own_variables(spec)):
             if find_column(others, name) and not self._task.kept.names_of(name):
                 reporter.warn(
@@ -128,10 +128,13 @@ class SourceFile:
 
     def _summary(self, others: Sequence[str], overruled: Collection[str]) -> str:
         """Empty if the task uses every column, and each under its own name."""
-        usage, order = self._task.usage, [*NAMES, *self._columns.given]
+        kept, usage = self._task.kept, self._task.usage
+        if of_run := self._task.files.kept_by_run:
+            kept, usage = of_run, of_run.usage
+        order = [*NAMES, *self._columns.given]
         read = sorted(self._reader.read_as, key=lambda pair: order.index(pair[0]))
         names = {path: [name for name, own in read if own == path] for _, path in read}
-        names |= {column: list(self._task.kept.names_of(column)) for column in others}
+        names |= {column: list(kept.names_of(column)) for column in others}
         fates = {column: _fate(names[column], usage, overruled) for column in names}
         how = [
             name if column_name(path) == name else f"{path!r} as {name}"

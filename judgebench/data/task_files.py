@@ -36,6 +36,8 @@ class TaskFiles:
         self.assets = dict(assets)
         self.memory = memory or {}
         self.kept = kept or KeptColumns(Usage())
+        self.kept_by_run: KeptColumns | None = None
+        """If several tasks read the same files, a column is in use if any of them uses it."""
         self.columns_seen: set[str] = set()
         """Of the questions and answers, also those that are not kept."""
         self.store = store

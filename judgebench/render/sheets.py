@@ -62,7 +62,7 @@ def with_texts(rows: Sequence[Row]) -> list[Row]:
     ends = ((kind(row), row[end]) for row in rows for end in ("value", "low", "high"))
     large = {name for name, value in ends if abs(value or 0) > 20 or name.endswith(_PERCENTAGES)}
 
-    large |= {kind(row) for row in rows if row.get("is_percentage") or row["task"] == CHECKS}
+    large |= {kind(row) for row in rows if row.get("is_percentage") or row.get("task") == CHECKS}
 
     def places(row: Row) -> int:
         return decimal_places(1 if kind(row) in large else 2, row["value"], row["low"], row["high"])

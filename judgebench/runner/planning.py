@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import product
+from operator import or_
 from pathlib import Path
 from typing import Any
 
 from judgebench.analysis.pass_rate import PassRate
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
+from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, listed, suggest
 from judgebench.options.kinds import named_files
@@ -61,6 +63,11 @@ def make_plan(
     With `one_model`, all the answers files are the work of one model.
     """
     options, store = run.options, Store()
+    if run.tasks[1:]:
+        kept = [setup.files.kept for setup in run.tasks]
+        whole = KeptColumns(reduce(or_, (k.usage for k in kept)), any(k.has_plugin for k in kept))
+        for setup in run.tasks:
+            setup.files.kept_by_run = whole
     tasks = [
         _load(run, setup, store, placeholders, only_answered, one_model) for setup in run.tasks
     ]
@@ -134,7 +141,7 @@ def _load(
         setup.files,
         run.registry.formats(),
         setup.as_written,
-        explains=not (setup.is_sample or (spec.is_checks and run.tasks[1:])),
+        explains=not setup.is_sample,
         samples=options.samples,
         only_answered=only_answered,
     )

@@ -96,7 +96,7 @@ class Job:
     def add_scores(self, summary: Summary, tasks: Sequence[JudgedTask]) -> None:
         def add(summary: Summary) -> None:
             try:
-                add_own_figures(summary, tasks)
+                add_own_figures(summary, tasks, self.plan.run.gates)
             except (
                 InputError
             ) as error:  # the calls are paid for, so this is no longer just bad input

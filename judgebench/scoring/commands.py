@@ -25,7 +25,7 @@ def score(opened: OpenedSources) -> Summary:
         warn_of_mismatch(same, opened.reporter)
 
     def add(summary: Summary) -> None:
-        add_own_figures(summary, opened.tasks, corrected=bool(opened.labels))
+        add_own_figures(summary, opened.tasks, opened.gates, corrected=bool(opened.labels))
         for task in opened.tasks:
             if dropped := task.facts.get("dropped"):
                 points = (f"{m} after {counted(n, 'question')}" for m, n in dropped.items())

@@ -44,7 +44,7 @@ class OpenedSources(ScoreOptions):
         super().__post_init__()
         self.reporter = Reporter(self.quiet)
         self.registry = Registry(self.reporter.warn, self.plugins)
-        self._gates = [Gate.parse(text) for text in many(self.gate)]
+        self.gates = [Gate.parse(text) for text in many(self.gate)]
         self._store = AssetStore(asset_folders(many(self.assets)), self.reporter)
         given = _distinct(self.sources)
         everything = self._open([*given, *_distinct(self.labels)])
@@ -98,7 +98,7 @@ class OpenedSources(ScoreOptions):
             gate.check_scale(measures, self.reporter.warn)
 
     def summary(self, add: Callable[[Summary], None], *more_gates: Condition) -> Summary:
-        self.check_gates(self._gates)
+        self.check_gates(self.gates)
         judges = dict.fromkeys(name for source in self.opened for name in source.judges)
         provenance: Provenance = {
             "sources": [str(source.path) for source in self.opened],
@@ -117,7 +117,7 @@ class OpenedSources(ScoreOptions):
                 f"The run {path} used --stop-when-decided, so ordinary intervals would be too "
                 "narrow. Use those in its results.json."
             )
-        rules = Rules([*self._gates, *more_gates], self.max_failures, must_be_complete=False)
+        rules = Rules([*self.gates, *more_gates], self.max_failures, must_be_complete=False)
         return complete(blank, [*self.tasks, *self.unreached], add, rules, self.reporter)
 
     def summary_of(self, analyses: Iterable[Analysis], *more_gates: Condition) -> Summary:

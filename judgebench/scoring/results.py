@@ -10,11 +10,12 @@ from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of
 from judgebench.scoring import completeness, deciding
 from judgebench.scoring.cards import add_cards
 from judgebench.scoring.figures import Analysis, add_figures, uneven_panel
-from judgebench.scoring.gates import Condition
+from judgebench.scoring.gates import Condition, Gate
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.published import add_published
 from judgebench.scoring.side_by_side import SideBySide, by_name
+from judgebench.task.usage import usage_of
 from judgebench.terminal import Reporter
 
 
@@ -58,12 +59,17 @@ def complete(
     return summary
 
 
-def add_own_figures(summary: Summary, tasks: Sequence[JudgedTask], corrected: bool = False) -> None:
+def add_own_figures(
+    summary: Summary,
+    tasks: Sequence[JudgedTask],
+    gates: Sequence[Gate] = (),
+    corrected: bool = False,
+) -> None:
     """The figures that each task names. With `corrected`, also those corrected by labels."""
     for name, same in by_name(with_overall(tasks)).items():
         runs = SideBySide(same)
         first, start = same[0], len(summary.metrics)
-        if isinstance(first, Overall) and first.is_repeat and _has_pass_rate(summary):
+        if isinstance(first, Overall) and not _is_wanted(first, summary, gates):
             continue
         judgments = runs.judgments if first.facts and len(same) == 1 else in_order(runs.judgments)
         is_corrected = corrected and name != OVERALL
@@ -90,9 +96,14 @@ def mark_shares(rows: Iterable[MetricRow], task: JudgedTask) -> None:
             row["is_share"] = True
 
 
-def _has_pass_rate(summary: Summary) -> bool:
-    """A task has its own if it has a class named `pass`."""
-    return any(row["metric"] == PASS_RATE for row in summary.metrics)
+def _is_wanted(overall: Overall, summary: Summary, gates: Sequence[Gate]) -> bool:
+    if not overall.is_repeat:
+        return True
+    if any(row["metric"] == PASS_RATE for row in summary.metrics):  # as from a class named `pass`
+        return False
+    # A checklist is scored by its points, and few answers are meant to earn them all.
+    is_checklist = "checklist" in usage_of(overall.parts[0].compiled.spec).components
+    return not is_checklist or any(gate.metric == PASS_RATE for gate in gates)
 
 
 def _what_is_counted(overall: Overall) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from heapq import nsmallest
 from itertools import chain, islice, zip_longest
 
-from judgebench.errors import InputError
+from judgebench.errors import InputError, one_line
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import CHECKS, Judgment
 from judgebench.records.results import OVERALL, GateOutcome, MetricRow, is_row_of
@@ -27,7 +27,8 @@ def worst_cases(gate: Gate, rows: Sequence[MetricRow], tasks: Sequence[JudgedTas
         is_share = row.get("is_share", False)
         for measure in _measures(row, tasks):
             values = measure.observations
-            if not measure.per:  # where there is one bad case, the next worst are good ones
+            is_verdict = is_share or row["task"] in (CHECKS, OVERALL) or "_rate" in measure.metric
+            if is_verdict and not measure.per:  # after the cases that fail come good ones
                 values = [pair for pair in values if not gate.allows(pair[1], is_share)]
             worst = nsmallest(_MOST_CASES, values, key=lambda pair: sign * pair[1])
             found.append(
@@ -76,7 +77,7 @@ def name_of(case: Judgment, model: str | None = None) -> str:
 
 
 def _lines(case: Judgment, model: str, outcome: str) -> Iterator[str]:
-    yield f"- {name_of(case, model)}: {outcome}"
+    yield one_line(f"- {name_of(case, model)}: {outcome}")
     item, place = case.item, slice(case.turn - 1, case.turn)
     texts = {
         "question": item.questions[place] if item else (),
@@ -88,7 +89,7 @@ def _lines(case: Judgment, model: str, outcome: str) -> Iterator[str]:
         said.setdefault(call.step if is_named else "judge", []).append(str(call.reply))
     for name, parts in (*texts.items(), *said.items()):
         if parts:
-            yield f"    {name}: {_shortened(' '.join(parts))}"
+            yield f"    {one_line(name)}: {_shortened(' '.join(parts))}"
 
 
 def _shortened(text: str) -> str:
