@@ -63,11 +63,7 @@ def make_plan(
     With `one_model`, all the answers files are the work of one model.
     """
     options, store = run.options, Store()
-    if run.tasks[1:]:
-        kept = [setup.files.kept for setup in run.tasks]
-        whole = KeptColumns(reduce(or_, (k.usage for k in kept)), any(k.has_plugin for k in kept))
-        for setup in run.tasks:
-            setup.files.kept_by_run = whole
+    _share_usage(run.tasks)
     tasks = [
         _load(run, setup, store, placeholders, only_answered, one_model) for setup in run.tasks
     ]
@@ -93,6 +89,14 @@ def make_plan(
         for endpoint in run.endpoints if run.models[1:] else run.judges:
             endpoint.backend.check()  # before the answers are paid for
     return Plan(run, tasks, store, stops, checking)
+
+
+def _share_usage(tasks: Sequence[TaskSetup]) -> None:
+    if tasks[1:]:
+        kept = [setup.files.kept for setup in tasks]
+        whole = KeptColumns(reduce(or_, (k.usage for k in kept)), any(k.has_plugin for k in kept))
+        for setup in tasks:
+            setup.files.kept_by_run = whole
 
 
 def _graded_together(run: RunSetup, tasks: Sequence[LoadedTask]) -> list[LoadedTask]:

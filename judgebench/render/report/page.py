@@ -15,7 +15,7 @@ from judgebench import __version__
 from judgebench.errors import InputError
 from judgebench.files import replacing
 from judgebench.records.arguments import PathLike, many
-from judgebench.records.results import JudgeFacts, Summary
+from judgebench.records.results import OVERALL, JudgeFacts, Summary
 from judgebench.render import static
 from judgebench.render.report.cases import CaseList
 from judgebench.render.report.facts import RunFacts, outcome_of, saved_results
@@ -50,7 +50,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     results = saved or _scored(opened)
     tasks = by_name(opened.tasks)
     # A card sums up other tasks, so it has no judgments of its own, and comes first.
-    summaries = [row["task"] for row in results.metrics if row["task"] not in tasks]
+    summaries = [row["task"] for row in results.metrics if row["task"] not in (*tasks, OVERALL)]
     by_task = [TaskRuns(name, tasks.get(name, [])) for name in dict.fromkeys([*summaries, *tasks])]
     facts = RunFacts(opened, opened.reporter.warnings)
     sections = [
