@@ -21,6 +21,8 @@ OF_AN_ANSWER = frozenset((*NAMES["context"], *NAMES["system_prompt"], *NAMES["to
 MEASURES = {"latency": ("latency",), "cost": ("cost", "cost_usd")}
 """The columns that say how many seconds and US dollars an answer took."""
 
+UNREAD_CALLS = 'its tool calls cannot be read. Write [{"name": "find", "arguments": {"id": 7}}]'
+
 _PASSAGE_KEYS = ("text", "content", "page_content")
 
 
@@ -54,6 +56,13 @@ class Transcript:
                 with suppress(KeyError, TypeError, ValueError):
                     found[name] = float(self.fields[column])
         return {name: value for name, value in found.items() if isfinite(value)}
+
+    @property
+    def has_unread_calls(self) -> bool:
+        """Whether its column of tool calls holds something that did not become a call."""
+        given = (from_cell(self.fields.get(name)) for name in NAMES["tool_calls"])
+        has_calls = any(message.tool_calls for message in self.messages)
+        return not has_calls and any(value and not is_empty(value) for value in given)
 
     @property
     def tool_results(self) -> list[str]:

@@ -38,12 +38,14 @@ def as_markdown(results: Summary) -> str:
     def said(text: str) -> str:
         return inert(writers.markdown_text(text))
 
-    parts = [
-        inert(writers.as_markdown(content))
-        if kind == "table"
-        else "### " * (kind == "title") + said(content)
-        for kind, content in _blocks(results)
-    ]
+    def written(kind: str, content: Any) -> str:
+        if kind == "table":
+            return inert(writers.as_markdown(content))
+        if kind == "line" and content[0] in "- ":  # a case, or one of its texts
+            return "  " * (content[0] == " ") + f"- {said(content[2:])}"
+        return "### " * (kind == "title") + said(content)
+
+    parts = [written(*block) for block in _blocks(results)]
     parts += [f"> Warning: {said(warning)}" for warning in results.warnings]
     parts += [f"**Incomplete:** {said(results.reason)}"] if results.reason else []
     return "\n\n".join(parts) + "\n"

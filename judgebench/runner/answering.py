@@ -51,7 +51,9 @@ class Answering:
 
     async def answer_all(self, advance: Advance) -> None:
         checking = self._plan.checking
-        if checking and checking.unseen:  # find out early whether the answers have those columns
+        if (
+            checking and checking.needs_first_look
+        ):  # find out early whether the answers have those columns
             await self.answer([(checking.task, spread(checking.task.items, _FIRST_LOOK))])
         for model in self._run.models:
             await self._answer(model, self._everything, advance)
@@ -100,7 +102,7 @@ class Answering:
     async def _try_checks(self, has_all: bool) -> None:
         checking = self._plan.checking
         is_live = not (self._engine.halted or self._engine.is_dry)
-        if checking and is_live and (has_all or checking.unseen):
+        if checking and is_live and (has_all or checking.needs_first_look):
             await self.in_thread(partial(checking.try_on_answers, has_all))
 
     async def _answer(self, model: Endpoint | App, work: Work, advance: Advance) -> None:

@@ -20,7 +20,7 @@ from judgebench.records.messages import Message
 from judgebench.records.results import FUNCTION
 from judgebench.records.rows import NAMES, Row, column_name, find_column, is_empty
 from judgebench.records.secrets import is_secret_name
-from judgebench.records.transcripts import Transcript, as_history
+from judgebench.records.transcripts import UNREAD_CALLS, Transcript, as_history
 from judgebench.runner import git
 from judgebench.runner.functions import Function
 from judgebench.task.spec import TaskSpec
@@ -204,6 +204,11 @@ class AnswerReader:
         after = entry.turns[-1][1:] if entry.turns else (Message("assistant", entry.answers[0]),)
         if said and row[said] is None and not any(one.tool_calls or one.content for one in after):
             raise ValueError(f"it returned None as its `{said}`")
+        calls = {
+            name: row[column] for name in NAMES["tool_calls"] if (column := find_column(row, name))
+        }
+        if Transcript(turns=(after,), fields=calls).has_unread_calls:
+            raise ValueError(UNREAD_CALLS)
         entry.turns, entry.answers = ((Message("user", question), *after),), entry.answers[-1:]
         entry.history = tuple(one for one in entry.history if one.role == "system")
         if find_column(

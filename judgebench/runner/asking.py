@@ -92,7 +92,7 @@ class Asking:
         for question in item.questions:
             arguments = app.arguments(item, answered.turns)
             asked = [item.id, item.questions[: len(answered.turns) + 1], sample, arguments]
-            key, latest = _key(app.identity, app.run_id, asked), _key(app.code, asked)
+            key, latest = _key(app.identity, app.run_id, asked), _key(app.label, app.code, asked)
             if key in self._failures:
                 return self._failures[key]
             stored = engine.cache.get(key) or (engine.cache.get(latest) if app.reuses else None)
@@ -119,7 +119,7 @@ class Asking:
     async def _called(self, task: LoadedTask, arguments: Mapping[str, Any]) -> Reply | None:
         """Its row is the reply's text. None if the run is stopping."""
         app, engine, budget = self._app, self._engine, self._engine.budget
-        if budget and budget.spent >= budget.cap > 0:
+        if budget and budget.spent and budget.spent >= budget.cap:
             engine.stop(BudgetReached(budget.cap, budget.spent))
         if engine.halted:
             return None

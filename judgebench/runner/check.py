@@ -26,6 +26,7 @@ _LONGEST_VALUE = 80
 # These point to the check itself. Any other error may be the answer's doing, as with broken JSON.
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, InputError, SecurityError)
 _NO_SUCH_METHOD = re.compile(r"'(str|list|float|int) object' has no attribute|^No (filter|test)")
+_ESCAPE = re.compile(r"""(\\[\\'"nrtux])|\\""")
 _SHOWN_ANYWAY = ("question", "answer", "fields", "messages")
 
 
@@ -47,6 +48,10 @@ class Check(ABC):
     def __init__(self, name: str, where: str) -> None:
         self.name, self.where = name, where
 
+    @property
+    def uses_tools(self) -> bool:
+        return not {"tool_calls", "tool_names"}.isdisjoint(self.names)
+
     def apply(self, values: Mapping[str, Any]) -> Finding:
         """An answer on which it raises has failed it."""
         try:
@@ -67,7 +72,9 @@ class Check(ABC):
 class Expression(Check):
     def __init__(self, name: str, where: str, text: str, folder: Path) -> None:
         super().__init__(name, where)
-        sandbox = Sandbox(lambda _: None)
+        sandbox, written = Sandbox(lambda _: None), text.strip()
+        # Other backslashes stand for themselves, so that a pattern can have \b or \1.
+        text = _ESCAPE.sub(lambda found: found[1] or r"\\", written)
         self._evaluate = sandbox.expression(text, where, f"the check {name}")
         tree = sandbox.parse(f"{{% set value = {text} %}}")
         calls = [call for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)]
@@ -79,7 +86,7 @@ class Expression(Check):
         self.names = self.required + ["tool_calls"] * uses_tools
         self.usage = usage_of_expression(text)
         files = "".join(f" [{file} {_short_hash(own)}]" for file, own in self._schemas.items())
-        self.description = text.strip() + files
+        self.description = written + files
 
     def _checked(self, call: nodes.Call, folder: Path) -> str:
         """Look at a call now, since no trial may reach it. Returns the function's name."""

@@ -1,7 +1,6 @@
 """The functions that the expression of a check can call. docs/apps.md lists them."""
 
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NoReturn
@@ -108,8 +107,7 @@ def compiled_pattern(pattern: str) -> "regex.Pattern[str]":
     if isinstance(pattern, str) and not pattern:
         raise InputError("the pattern is empty, so it would match any text.")
     try:
-        # In a quoted text, \b is a backspace. In a pattern, nobody means that.
-        return regex.compile(re.sub("\x08", r"\\b", pattern))
+        return regex.compile(pattern)
     except regex.error as error:
         raise InputError(f"{pattern!r} is not a valid pattern: {error}.") from None
 

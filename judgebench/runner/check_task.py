@@ -20,9 +20,11 @@ BUILT_IN = (
 """What a check can take, beside the columns and the tasks' scores."""
 
 
-def document_of(checks: Sequence[Check], tasks: Sequence[TaskSpec]) -> Document:
+def document_of(checks: Sequence[Check], tasks: Sequence[TaskSpec], has_own_data: bool) -> Document:
     """Each check is a criterion. No protocol is played: `checking.py` gives the judgments."""
     data = _shared_data(tasks)
+    if has_own_data:  # a task may take only some of the user's questions, but the checks take all
+        data["questions"].pop("only", None)
     levels = {0: "It fails", 100: "It passes"}
     criteria = {one.name: {"description": one.description, "levels": levels} for one in checks}
     data |= {"name": CHECKS, "protocol": "read_answer", "scale": [0, 100], "criteria": criteria}
@@ -37,7 +39,9 @@ def usage_of_code(checks: Sequence[Check], apps: Sequence[App]) -> Usage:
     columns = {name for check in checks for name in (*check.names, *check.usage.columns)}
     columns -= {*BUILT_IN, *NAMES["context"]}
     columns.update(*(app.columns for app in apps), *MEASURES.values())
-    columns.update(["tool_calls", "tool_names"] if checks else ())
+    columns.update(
+        (*NAMES["tool_calls"], "tool_names") if any(c.uses_tools for c in checks) else ()
+    )
     return Usage(
         variables=frozenset(names & {"reference"}),
         parts=frozenset(["passages"] * (not names.isdisjoint(NAMES["context"]))),

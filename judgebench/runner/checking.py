@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -11,10 +11,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from judgebench.errors import InputError, counted, listed, suggest
-from judgebench.records.cases import Call, Case, Judgment
-from judgebench.records.cells import from_cell
+from judgebench.records.cases import Call, Case, Item, Judgment
 from judgebench.records.rows import NAMES, column_name, find_column, is_empty
-from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER, Transcript
+from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER, UNREAD_CALLS, Transcript
 from judgebench.runner.app import App
 from judgebench.runner.check import Check, Expression
 from judgebench.runner.check_task import BUILT_IN
@@ -31,6 +30,7 @@ class Checking:
         self, checks: Sequence[Check], task: LoadedTask, others: Sequence[LoadedTask]
     ) -> None:
         self.task, self._checks = task, checks
+        self._samples = task.numbered_samples
         self._offered = _scores_of(others)
         self._scores: dict[str, _Score] = {}
         for check in checks:
@@ -45,16 +45,27 @@ class Checking:
                 self._scores[name] = tasks[0]
         self._judged: dict[tuple[Any, ...], Judgment] = {}
         self._raised: dict[str, Counter[str]] = {}
-        self.unseen: list[tuple[Check, str]] = []
+        self._made_up: dict[str, Any] = {}
+        self._unseen: list[tuple[Check, str]] = []
         """Columns that only the answers which `--model` is to write can have."""
+        self.needs_first_look = False
+        """Whether only some real answers can show that they have those columns."""
 
     @property
     def uses_scores(self) -> bool:
         return bool(self._scores)
 
-    def rehearse(self, apps: Sequence[App]) -> None:
-        """Raise `InputError` for a name that nothing has, and for a check that can only raise."""
+    def rehearse(self, apps: Sequence[App], made_up: Iterable[Judgment]) -> None:
+        """Raise `InputError` for a name that nothing has, and for a check that can only raise.
+
+        `made_up` are the judgments of the other tasks' rehearsals.
+        """
         task, seen = self.task, self._columns()
+        examples = {judgment.task: judgment for judgment in made_up if judgment.ok}
+        self._made_up = {
+            name: _value(examples[other.name], criterion) if other.name in examples else None
+            for name, (other, criterion) in self._scores.items()
+        }
         for check in self._checks:
             for name in check.names:
                 if name in seen and (name in self._scores or name == "tool_names"):
@@ -65,19 +76,21 @@ class Checking:
             for name in self._lacking(check, seen):
                 if not self._may_come(name, apps):
                     raise self._unknown(check, name)
-                self.unseen.append((check, name))
+                self._unseen.append((check, name))
+                is_sure = name == "latency" or (apps and not any(app.is_opaque for app in apps))
+                self.needs_first_look |= not is_sure
             self._check_tools_are_known(check, seen)
         checks = [one for one in self._checks if isinstance(one, Expression) or not task.unwritten]
         self._try(checks, task.cases_to_try)
 
     def try_on_answers(self, has_all: bool) -> None:
         """Once `--model` has written some or all of its answers, and before the judge is paid."""
-        seen = self._columns()
-        has_any = any(map(self.task.is_answered, self.task.cases()))
-        for check, name in self.unseen if has_any else ():
+        if not any(map(self.task.is_answered, self.task.cases())):
+            return
+        seen, self.needs_first_look = self._columns(), False
+        for check, name in self._unseen:
             if name in self._lacking(check, seen):
                 raise self._unknown(check, name)
-        self.unseen = [] if has_any else self.unseen
         if has_all:
             self._try(self._checks, self.task.cases)
 
@@ -117,9 +130,9 @@ class Checking:
                 f"each of those fails it. The commonest: {reasons.most_common(1)[0][0]}"
             )
 
-    def _try(self, checks: Sequence[Check], cases: Any) -> None:
+    def _try(self, checks: Sequence[Check], cases: Callable[[], Iterable[Case]]) -> None:
         """One answer on which a check makes no mistake is enough."""
-        made_up = {name: _best(*score) for name, score in self._scores.items()}
+        made_up = self._made_up
         for check in checks:
             if not isinstance(check, Expression) and made_up.keys() & check.names:
                 continue  # a user's function gets only real values
@@ -141,53 +154,49 @@ class Checking:
     def _values(self, case: Case) -> dict[str, Any]:
         """An empty cell is None, so that it is not found in every text."""
         item, [model] = in_memory(case.item), case.models
-        whole = item.whole or item
-        own, said = whole.transcripts.get(model) or Transcript(), item.transcript(model, case.turn)
-        for name in own.fields.keys() & whole.fields.keys() - OF_AN_ANSWER - MEASURES.keys():
-            check = next((one for one in self._checks if name in one.names), None)
-            if (
-                check
-                and not is_empty(whole.fields[name])
-                and own.fields[name] != whole.fields[name]
-            ):
-                raise InputError(
-                    f"{check.where}: for id {item.id}, the question and the answer have different "
-                    f"values in {name!r}. Rename one of the two columns."
-                )
+        said = item.transcript(model, case.turn)
         fields = {name: None if is_empty(value) else value for name, value in item.fields.items()}
         calls = _tool_calls(said)
-        if not calls and from_cell(given := own.fields.get("tool_calls")) and not is_empty(given):
-            raise InputError(
-                f"{item.where}: the tool calls of id {item.id} cannot be read. Write them as "
-                '[{"name": "find_order", "arguments": {"id": 7}}].'
-            )
         several = fields.get("reference_texts") if case.turn == len(item.questions) else None
         reference = several or "".join(said.references[case.turn - 1 :]) or None
-        measures = (said if self._has_one_file(model) else own).measures
+        measures = self._of_answer(item, model).measures
         values = {"question": case.question, "answer": case.answer(model), "reference": reference}
         values |= {"contexts": said.passages, "messages": said.chat(), "fields": fields}
         values |= {"tool_calls": calls, "tool_names": [call["name"] for call in calls]}
         return fields | values | {"id": item.id} | {name: measures.get(name) for name in MEASURES}
 
-    def _has_one_file(self, model: str) -> bool:
-        """Otherwise a column `cost` of the questions is not the answer's."""
+    def _of_answer(self, item: Item, model: str) -> Transcript:
+        """With the columns of the answer's own row. A `cost` of the questions is not among them."""
         task, questions = self.task, self.task.spec.questions
-        source = task.answers.get(task.numbered_samples.get(model, (model,))[0])
-        return model not in task.unwritten and (not questions or questions.source == source)
+        source = task.answers.get(self._samples.get(model, (model,))[0])
+        if model not in task.unwritten and (not questions or questions.source == source):
+            return item.transcript(model)
+        return item.transcripts.get(model) or Transcript()
 
     def _columns(self) -> set[str]:
         """The names that have a value to give, for some question or some answer so far."""
         seen: set[str] = set()
         for case in self.task.cases():
             item, [model] = in_memory(case.item), case.models
-            own = item.transcript(model, case.turn)
-            of_answer = own if self._has_one_file(model) else item.transcripts.get(model)
-            seen.update(
-                own.fields.keys() - MEASURES.keys(), of_answer.measures if of_answer else ()
-            )
-            seen.update(["reference"] * any(own.references), ["contexts"] * bool(own.passages))
-            seen.update(["tool_calls"] * any(one.tool_calls for one in own.messages))
+            said, own = item.transcript(model, case.turn), self._of_answer(item, model)
+            self._check_is_clear(item.whole or item, own)
+            seen.update(said.fields.keys() - MEASURES.keys(), own.measures)
+            seen.update(["reference"] * any(said.references))
+            seen.update(["tool_calls"] * any(one.tool_calls for one in said.messages))
         return seen
+
+    def _check_is_clear(self, question: Item, answer: Transcript) -> None:
+        shared = answer.fields.keys() & question.fields.keys() - OF_AN_ANSWER - MEASURES.keys()
+        for check in self._checks:
+            for name in shared.intersection(check.names):
+                asked = question.fields[name]
+                if not is_empty(asked) and answer.fields[name] != asked:
+                    raise InputError(
+                        f"{check.where}: for id {question.id}, the question and the answer have "
+                        f"different values in {name!r}. Rename one of the two columns."
+                    )
+            if check.uses_tools and answer.has_unread_calls:
+                raise InputError(f"{question.where}: for id {question.id}, {UNREAD_CALLS}.")
 
     def _lacking(self, check: Check, seen: set[str]) -> list[str]:
         always = set(BUILT_IN) - {"reference", *MEASURES}
@@ -223,9 +232,7 @@ class Checking:
         is_recorded = "tool_calls" in seen or find_column(
             columns, *NAMES["tool_calls"], *NAMES["messages"]
         )
-        if {"tool_calls", "tool_names"} & {*check.names} and not (
-            is_recorded or self.task.unwritten
-        ):
+        if check.uses_tools and not (is_recorded or self.task.unwritten):
             raise InputError(
                 f"{check.where}: the answers record no tool calls. Give them in a column "
                 "`tool_calls`, or as `messages`."
@@ -260,14 +267,6 @@ def _value(case: Judgment, criterion: str | None) -> Any:
     if criterion is None:
         return case.choice or score
     return score[criterion] if criterion and isinstance(score, Mapping) else score
-
-
-def _best(task: LoadedTask, criterion: str | None) -> Any:
-    compiled = task.setup.compiled
-    if criterion is None:
-        return compiled.classes[0].path if compiled.spec.score_name != "mean_score" else None
-    tops = {one.name: one.scale[1] for one in compiled.criteria}
-    return tops[criterion] if criterion else tops or compiled.scale[1]
 
 
 def _tool_calls(transcript: Transcript) -> list[dict[str, Any]]:

@@ -70,11 +70,11 @@ def make_plan(
     for app, task in product(run.apps, tasks):
         app.check_names(task.items, task.setup.files.columns_seen)
     graded = _graded_together(run, tasks)
-    checking = Checking(run.checks, tasks[-1], tasks[:-1]) if run.checks else None
-    if checking:
-        checking.rehearse(run.apps)
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
     rehearsal.check_names_differ(rehearsed)
+    checking = Checking(run.checks, tasks[-1], tasks[:-1]) if run.checks else None
+    if checking:
+        checking.rehearse(run.apps, (judgment for one in rehearsed for judgment in one.judgments))
     stops = _early_stops(run, rehearsed) if options.stop_when_decided else []
     if not any(stop.is_pair for stop in stops):  # it adds a figure of its own
         rehearsal.check_gates(run.gates, rehearsed, bool(graded), run.reporter)

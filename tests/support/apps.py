@@ -1,0 +1,30 @@
+"""Questions, and a judge for the project that `init app` writes."""
+
+import json
+
+import judgebench
+from support.scripts import any_task
+
+
+def questions(number=10, **columns):
+    return [
+        {"id": n, "question": f"Question {n}?", "reference": f"R{n}", **columns}
+        for n in range(number)
+    ]
+
+
+def run(task=(), **options):
+    return judgebench.run(task, **{"output": False, "quiet": True, "report": False, **options})
+
+
+def help_desk_judge(request):
+    """It finds "I do not know" incorrect, and "Go away" impolite."""
+    prompt = request.prompt
+    if schema := request.body.get("response_format"):
+        verdict = {"analysis": "Noted.", "score": int("Go away" not in prompt)}
+        return json.dumps(dict.fromkeys(schema["json_schema"]["schema"]["required"], verdict))
+    if "[[correct]]" in prompt and "I do not know" in prompt:
+        return "It gives no answer. [[incorrect]]"
+    if "after a dash" in prompt:
+        return "- The customer has a plan."
+    return "[[faithful]]" if "[[faithful]]" in prompt else any_task(request)
