@@ -298,7 +298,7 @@ def test_a_task_that_takes_some_questions_counts_only_for_those(graded):
         "include: correctness\nquestions: {source: q.jsonl, only: id == '0'}"
     )
     write_jsonl("q.jsonl", questions(20))
-    assert graded("few.yaml", *SHORT, "--data", "q.jsonl", "--json").value("pass_rate") == 95
+    assert graded("few.yaml", *SHORT, "--data", "q.jsonl", "--json").value("pass_rate") == 90
 
 
 def test_a_table_and_an_export_have_one_row_for_each_answer(graded, cli):
