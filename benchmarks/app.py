@@ -75,18 +75,22 @@ WAYS = {
 
 
 def seconds(words: list[str], folder: str) -> float:
-    environment, start = {**os.environ, "JUDGEBENCH_HOME": folder}, perf_counter()
+    # With compiled modules, as after any install.
+    own = {"JUDGEBENCH_HOME": folder, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+    environment, start = os.environ | own, perf_counter()
     ended = subprocess.run(
         [sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True
     )
-    own = ended.stdout.partition(b"seconds ")[2]
-    return float(own) if own else perf_counter() - start
+    reported = ended.stdout.partition(b"seconds ")[2]
+    return float(reported) if reported else perf_counter() - start
 
 
 def main(rounds: int = 5) -> None:
     with TemporaryDirectory() as folder:
         for name, text in FILES.items():
             Path(folder, name).write_text(text)
+        for words in WAYS.values():  # to compile them
+            seconds(words, folder)
         times = [[seconds(words, folder) for words in WAYS.values()] for _ in range(rounds)]
     for place, way in enumerate(WAYS):
         ratios = [one[place] / one[0] for one in times]

@@ -123,11 +123,12 @@ class Items:
         layout = Layout.of(item)
         return _StoredItem.of(item, self._view(layout, gains_transcripts or bool(item.transcripts)))
 
-    def change(self, id_: str, change: Callable[[Item], None]) -> None:
+    def change(self, id_: str, change: Callable[[Item], None]) -> Item:
         """For answers that are written after the item was stored."""
         change(item := self._table[id_])
         self._table[id_] = item
         self._read.cache_clear()
+        return item
 
 
 @dataclass(frozen=True)

@@ -77,9 +77,7 @@ def answer_start(text: str, quoted: Sequence[range] = (), *, careful: bool = Fal
     """
     first = _skip_blank(text, 0)
     is_bare = text.startswith("analysis", first)
-    lowered = text.lower()
-    hints = _HINTS if "<" in text or "]" in text else _HINTS[-1:]
-    if not is_bare and not any(hint in lowered for hint in hints):
+    if not may_hold_thinking(text):
         return 0
     found = list(islice(_tags(text), _MOST_TAGS + 1))
     if len(found) > _MOST_TAGS and not careful:
@@ -97,6 +95,13 @@ def answer_start(text: str, quoted: Sequence[range] = (), *, careful: bool = Fal
     if tags[0].closes:
         return _after_lone_tag(text, tags)
     return _after_leading_blocks(text, tags)
+
+
+def may_hold_thinking(text: str) -> bool:
+    """A quick look, which is False for most texts."""
+    lowered, hints = text.lower(), _HINTS if "<" in text or "]" in text else _HINTS[-1:]
+    is_bare = text.startswith("analysis", _skip_blank(text, 0))
+    return is_bare or any(hint in lowered for hint in hints)
 
 
 def missing_opening(text: str) -> str:

@@ -138,7 +138,7 @@ class Answering:
             else:
                 turns = generation.without_thinking(self._thinking, name, answered)
             add = partial(generation.add_answer, answered, turns, task.spec.is_checks)
-            task.stored.change(answered.id, add)
+            task.change(answered.id, answered.name, add)
             for turn in (n for n, text in enumerate(turns) if not text.strip()):
                 self._empty.setdefault(model.name, set()).add((answered.id, answered.name, turn))
 

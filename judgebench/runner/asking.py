@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
 from itertools import chain
 from typing import Any
@@ -16,11 +17,12 @@ from judgebench.engine.money import BudgetReached
 from judgebench.errors import JudgebenchError, counted
 from judgebench.records.cases import Item
 from judgebench.records.messages import Reply
+from judgebench.records.thinking import may_hold_thinking
 from judgebench.records.transcripts import Transcript
 from judgebench.runner.app import AnswerReader, App, as_row
 from judgebench.runner.functions import Raised
 from judgebench.runner.loaded_task import LoadedTask
-from judgebench.store import ById, Store, in_memory
+from judgebench.store import in_memory
 
 TRIAL = 20
 """If the function fails on this many questions, and answers none, the run stops."""
@@ -44,14 +46,14 @@ class Asking:
         self._thinking = thinking
         self._failures: dict[str, str] = {}
         """By key. They are not cached, so a run that is resumed tries them again."""
-        self._has_worked, self._failed_trials = False, 0
+        self._has_worked, self._may_think, self._failed_trials = False, False, 0
         self._imagined: set[str] = set()
 
     async def answer(
         self, task: LoadedTask, items: Sequence[Item], advance: Callable[[int], None]
     ) -> None:
         names = task.names_of(self._app.label)
-        reader, written = AnswerReader(task.spec, task.setup.files.kept), ById(_Answered, Store())
+        reader, ids = AnswerReader(task.spec, task.setup.files.kept), list[tuple[str, str]]()
         first = spread(items, TRIAL)
         chosen = {item.id for item in first}
         rest = (item for item in items if item.id not in chosen)
@@ -64,25 +66,24 @@ class Asking:
                 answered = _Answered(item.id, names[sample])
                 failure = await self._converse(task, in_memory(item), sample, reader, answered)
                 if answered.turns:
-                    written[f"{sample} {item.id}"] = answered
+                    task.change(item.id, answered.name, partial(_add, answered))
+                    ids.append((item.id, answered.name))
+                    self._note_thinking(answered)
                 if failure:
                     task.failures[item.id, answered.name] = failure
                     self._failed_trials += item.id in chosen
                     is_all = len(first) == min(TRIAL, len(task.items))
                     if is_all and self._failed_trials == size and not self._has_worked:
                         self._give_up(size, failure)
-                elif self._thinking and answered.turns:
-                    self._thinking.note(self._app.label, answered.turns[-1].answers or ())
                 if self._engine.halted:
                     return
                 advance(1)
 
         workers = [asyncio.create_task(work()) for _ in range(self._concurrency)]
-        try:
-            await self._engine.wait_for(workers)
-        finally:  # only all the answers together show whether its chat template opens its thinking
-            for answered in written.values():
-                task.stored.change(answered.id, lambda item, one=answered: self._add(item, one))  # type: ignore[misc]
+        await self._engine.wait_for(workers)
+        # Only all the answers together show whether its chat template opens its thinking.
+        for id_, name in ids if self._may_think else ():
+            task.stored.change(id_, partial(self._drop_thinking, name))
 
     async def _converse(
         self, task: LoadedTask, item: Item, sample: int, reader: AnswerReader, answered: _Answered
@@ -147,22 +148,31 @@ class Asking:
         start = f"{self._app.label} failed on each of its first {counted(tries, 'call')}"
         self._engine.stop(JudgebenchError(f"{start}: {failure.partition(' failed: ')[2]}"))
 
-    def _add(self, item: Item, answered: _Answered) -> None:
-        name, turns = answered.name, answered.turns
-        supplied = item.prompt.turns if item.prompt else ()
-        entry = Entry(item.where, 0, questions=item.questions, history=turns[-1].history)
-        entry.answers = tuple(text for one in turns for text in one.answers or ())
-        entry.turns = tuple(
-            (*(supplied[n] if supplied else one.turns[0][:1]), *one.turns[0][1:])
-            for n, one in enumerate(turns)
-        )
-        alone = replace(item, answers={}, transcripts={})
-        sharing.add_answer(alone, name, entry, _fields(turns), ())
+    def _note_thinking(self, answered: _Answered) -> None:
         if self._thinking:
-            self._thinking.model_of[name] = self._app.label
-            self._thinking.drop(alone)
+            self._thinking.note(self._app.label, answered.turns[-1].answers or ())
+            texts = (message.content for one in answered.turns for message in one.turns[0])
+            self._may_think |= any(map(may_hold_thinking, texts))
+
+    def _drop_thinking(self, name: str, item: Item) -> None:
+        assert self._thinking
+        own = {name: item.transcripts[name]}
+        alone = replace(item, answers={name: item.answers[name]}, transcripts=own)
+        self._thinking.model_of[name] = self._app.label
+        self._thinking.drop(alone)
         item.answers |= alone.answers
         item.transcripts |= alone.transcripts
+
+
+def _add(answered: _Answered, item: Item) -> None:
+    turns, supplied = answered.turns, item.prompt.turns if item.prompt else ()
+    entry = Entry(item.where, 0, questions=item.questions, history=turns[-1].history)
+    entry.answers = tuple(text for one in turns for text in one.answers or ())
+    entry.turns = tuple(
+        (*(supplied[n] if supplied else one.turns[0][:1]), *one.turns[0][1:])
+        for n, one in enumerate(turns)
+    )
+    sharing.add_answer(item, answered.name, entry, _fields(turns), ())
 
 
 def spread(items: Sequence[Item], number: int) -> list[Item]:

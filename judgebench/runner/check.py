@@ -21,7 +21,6 @@ from judgebench.task.usage import Usage, usage_of_expression
 from judgebench.terminal import warn
 from judgebench.text_files import open_text
 
-_SECONDS_FOR_A_FUNCTION = 120
 _LONGEST_VALUE = 80
 # These point to the check itself. Any other error may be the answer's doing, as with broken JSON.
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, InputError, SecurityError)
@@ -139,10 +138,7 @@ class FunctionCheck(Check):
 
     def _finding(self, values: Mapping[str, Any]) -> Finding:
         given = {k: v for k, v in values.items() if v is not None or k in self.required}
-        try:
-            result, _ = self.function.start(given).result(_SECONDS_FOR_A_FUNCTION)
-        except TimeoutError:
-            return Finding(False, f"it took over {_SECONDS_FOR_A_FUNCTION} s", raised=True)
+        result = self.function.result(given)
         if result is None:
             return Finding(False, "it returned None")
         if not isinstance(result, Raised):

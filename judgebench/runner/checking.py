@@ -8,6 +8,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import product
 from typing import Any
 
 from judgebench.errors import InputError, counted, listed, suggest
@@ -30,6 +31,7 @@ class Checking:
         self, checks: Sequence[Check], task: LoadedTask, others: Sequence[LoadedTask]
     ) -> None:
         self.task, self._checks = task, checks
+        task.on_answer = self.observe
         self._samples = task.numbered_samples
         self._offered = _scores_of(others)
         self._scores: dict[str, _Score] = {}
@@ -45,6 +47,7 @@ class Checking:
                 self._scores[name] = tasks[0]
         self._judged: dict[tuple[Any, ...], Judgment] = {}
         self._raised: dict[str, Counter[str]] = {}
+        self._seen: set[str] = set()
         self._made_up: dict[str, Any] = {}
         self._unseen: list[tuple[Check, str]] = []
         """Columns that only the answers which `--model` is to write can have."""
@@ -60,7 +63,9 @@ class Checking:
 
         `made_up` are the judgments of the other tasks' rehearsals.
         """
-        task, seen = self.task, self._columns()
+        task, seen = self.task, self._seen
+        for item, (name,) in product(task.items, task.lineups):
+            self.observe(in_memory(item), name)
         examples = {judgment.task: judgment for judgment in made_up if judgment.ok}
         self._made_up = {
             name: _value(examples[other.name], criterion) if other.name in examples else None
@@ -87,9 +92,9 @@ class Checking:
         """Once `--model` has written some or all of its answers, and before the judge is paid."""
         if not any(map(self.task.is_answered, self.task.cases())):
             return
-        seen, self.needs_first_look = self._columns(), False
+        self.needs_first_look = False
         for check, name in self._unseen:
-            if name in self._lacking(check, seen):
+            if name in self._lacking(check, self._seen):
                 raise self._unknown(check, name)
         if has_all:
             self._try(self._checks, self.task.cases)
@@ -173,17 +178,13 @@ class Checking:
             return item.transcript(model)
         return item.transcripts.get(model) or Transcript()
 
-    def _columns(self) -> set[str]:
-        """The names that have a value to give, for some question or some answer so far."""
-        seen: set[str] = set()
-        for case in self.task.cases():
-            item, [model] = in_memory(case.item), case.models
-            said, own = item.transcript(model, case.turn), self._of_answer(item, model)
-            self._check_is_clear(item.whole or item, own)
-            seen.update(said.fields.keys() - MEASURES.keys(), own.measures)
-            seen.update(["reference"] * any(said.references))
-            seen.update(["tool_calls"] * any(one.tool_calls for one in said.messages))
-        return seen
+    def observe(self, item: Item, name: str) -> None:
+        """Note which columns an answer and its question have."""
+        said, own = item.transcript(name), self._of_answer(item, name)
+        self._check_is_clear(item, own)
+        self._seen.update(said.fields.keys() - MEASURES.keys(), own.measures)
+        self._seen.update(["reference"] * any(said.references))
+        self._seen.update(["tool_calls"] * any(one.tool_calls for one in said.messages))
 
     def _check_is_clear(self, question: Item, answer: Transcript) -> None:
         shared = answer.fields.keys() & question.fields.keys() - OF_AN_ANSWER - MEASURES.keys()

@@ -26,6 +26,7 @@ from judgebench.task.catalog import Catalog, asset_folders
 from judgebench.task.checking import checked, resolved
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.spec import TaskSpec
+from judgebench.task.usage import usage_of
 from judgebench.task.yaml_file import Document
 from judgebench.terminal import Reporter
 
@@ -88,8 +89,11 @@ class RunSetup:
 def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True) -> RunSetup:
     """Without `may_sample`, no task uses its sample data, since the answers will come later."""
     registry = Registry(reporter.warn, options.plugins)
-    catalog = Catalog.of(registry, options.include_path, options.assets)
-    documents = catalog.select(many(options.task))
+    documents = []
+    if options.task:
+        documents = Catalog.of(registry, options.include_path, options.assets).select(
+            many(options.task)
+        )
     documents.sort(key=lambda document: document.data["name"])
     for document in documents:
         refuse_secret_settings(document.data, document.where())
@@ -130,7 +134,8 @@ def _checks_setup(
     document = check_task.document_of(run.checks, specs, bool(options.data))
     refuse_secret_settings(document.data, "--check")
     compiled = CompiledTask.of(document, run.registry, options.seed)
-    kept = KeptColumns.of([compiled], check_task.usage_of_code(run.checks, run.apps))
+    of_code = check_task.usage_of_code(run.checks, run.apps)
+    kept = KeptColumns(usage_of(compiled.spec) | of_code, of_code=of_code)
     files = TaskFiles(compiled.spec.assets, store, run.reporter, options.memory, kept)
     protocol, as_written = compiled.protocol(), tasks[0].as_written if tasks else compiled.spec
     setups = [JudgeSetup("", protocol, {})]

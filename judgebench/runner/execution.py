@@ -19,6 +19,7 @@ from judgebench.saved import run_files
 from judgebench.saved.judgment_files import Source
 from judgebench.saved.judgment_log import JudgmentLog
 from judgebench.saved.run_folder import RunFolder
+from judgebench.store import in_memory
 from judgebench.terminal import indented
 
 _MANY_JUDGMENTS = 50_000
@@ -101,13 +102,17 @@ def _write_answers(folder: RunFolder, plan: Plan) -> None:
     for model, task in product(plan.run.models, plan.tasks):
         is_app = isinstance(model, App)
         if not (is_app and plan.checking) or task.spec.is_checks:
-            items = map(task.setup.files.kept.to_save, task.items) if is_app else task.items
+            items = (task.setup.files.kept.to_save(in_memory(item)) for item in task.items)
             names = task.names_of(model.label)
             run_files.write_answers(folder.path, task.name, model.label, names, items)
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:
-    items = ((t.name, t.setup.files.kept.to_save(item)) for t in plan.tasks for item in t.items)
+    items = (
+        (t.name, t.setup.files.kept.to_save(item))
+        for t in plan.tasks
+        for item in map(in_memory, t.items)
+    )
     run_files.write_items(folder.path, plan.run.reporter.counted("Saving", items, "questions"))
 
 

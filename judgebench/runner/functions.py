@@ -94,15 +94,22 @@ class Function:
         It never runs on the engine's thread, so it may block. A plain function has a thread of its
         own, which does not keep the process alive if the function hangs.
         """
-        named = dict(values)
-        leading = (n for n, one in self.parameters.items() if one.kind is one.POSITIONAL_ONLY)
-        call = partial(self.call, *[named.pop(name) for name in leading if name in named], **named)
+        call = self._bound(values)
         if inspect.iscoroutinefunction(self.call):
             return _loop().submit(_awaited(call, None))
         ended: Future[tuple[Any, float]] = Future()
         ended.set_running_or_notify_cancel()
-        threading.Thread(target=_call_into, args=(call, ended), daemon=True).start()
+        threading.Thread(target=lambda: ended.set_result(_timed(call)), daemon=True).start()
         return ended
+
+    def result(self, values: Mapping[str, Any]) -> Any:
+        """Call it on this thread. What it returns, or `Raised`."""
+        return _timed(self._bound(values))[0]
+
+    def _bound(self, values: Mapping[str, Any]) -> Callable[[], Any]:
+        named = dict(values)
+        leading = (n for n, one in self.parameters.items() if one.kind is one.POSITIONAL_ONLY)
+        return partial(self.call, *[named.pop(name) for name in leading if name in named], **named)
 
     def described(self, error: BaseException) -> str:
         return _described(error, self.file and self.file.parent)
@@ -246,16 +253,15 @@ async def _awaited(call: Callable[[], Any], start: float | None) -> tuple[Any, f
     return result, perf_counter() - start
 
 
-def _call_into(call: Callable[[], Any], ended: Future[tuple[Any, float]]) -> None:
+def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
     start = perf_counter()
     try:
         result = call()
     except BaseException as error:
         result = Raised(error)
-    if inspect.isawaitable(result):  # as from a lambda, or a decorator that is not async
-        ended.set_result(_loop().submit(_awaited(lambda: result, start)).result())
-    else:
-        ended.set_result((result, perf_counter() - start))
+    if inspect.isawaitable(result):  # also from a lambda, or a decorator that is not async
+        return _loop().submit(_awaited(lambda: result, start)).result()
+    return result, perf_counter() - start
 
 
 @dataclass(frozen=True)

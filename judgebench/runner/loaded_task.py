@@ -1,7 +1,7 @@
 """One task of a run, with its data loaded and its cases laid out."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, combinations, product
 from typing import Any
@@ -43,6 +43,7 @@ class LoadedTask:
         """For each of a function's answers, made-up values for the columns that it may return."""
         self.failures: dict[tuple[str, str], str] = {}
         """By id and name, why a function gave no answer."""
+        self.on_answer: Callable[[Item, str], None] | None = None
         self.blames_answers = False
         """Whether the run has a `pass_rate` that counts this task's ungraded answers."""
         self.input_columns: Sequence[str] = ()
@@ -132,6 +133,12 @@ class LoadedTask:
                 place = f"{case.item.where}: id {case.item.id} "
                 return self._failed(case, str(error).replace(place, f"for {self.name}, it "))
         return (yield from self.steps(case))
+
+    def change(self, id_: str, name: str, change: Callable[[Item], None]) -> None:
+        """Add or alter an answer that `--model` wrote."""
+        item = self.stored.change(id_, change)
+        if self.on_answer:
+            self.on_answer(item, name)
 
     def unanswered(self, case: Case) -> Judgment | None:
         if not (absent := _unanswered(case)):
