@@ -102,6 +102,8 @@ def test_no_gate_passes_on_a_part_of_the_questions(cli):
     outcome = gated(cli, rows(), rows(range(15)), "--force")
     assert outcome.code == 3 and "5 of the 20 questions" in outcome.out
     assert cli("compare", "old", "new", "--gate", "difference>=0").code == 3
+    with pytest.raises(AssertionError, match="not decided: 5 of the 20"):
+        judgebench.compare(["old", "new"]).require("difference>=0")
     assert cli("compare", "old", "new").code == 0
     assert cli("compare", "new", "old", "--fail-on-regression").code == 0
     ran("cut", rows(), limit=19), ran("other", rows(range(30, 50)))
@@ -190,3 +192,99 @@ def test_the_report_of_two_runs_pairs_the_cases_as_compare_does(cli, visit):
     shows(page, 9)
     text = page.inner_text("main")
     assert "its lead over bot (new) is real" in text and "1 question changed (id 2)" in text
+
+
+ORDERS = [{"id": n, "question": f"Order {n}?", "plan": "Pro"} for n in range(24)]
+CHECKS = {"looked_up": "'find' in tool_names", "named": "plan in answer", "quick": "latency < 9"}
+BOT = """
+def answer(id, plan):
+    if int(id) in RAISES:
+        raise OSError("no connection")
+    calls = [{"name": "find", "arguments": {}}] * (int(id) not in BROKEN)
+    return {"answer": f"Worth 7 on {plan}.", "tool_calls": calls}
+"""
+
+
+def app(output, broken=(), raises=(), data=ORDERS, checks=CHECKS, task="single", **options):
+    Path("bot.py").write_text(f"BROKEN, RAISES = {broken}, {raises}{BOT}")
+    bot = "python/bot.py:answer"
+    options |= {"output": output, "report": False, "quiet": True}
+    judgebench.run(task, data=data, model=bot, checks=checks, judge=JUDGE, **options)
+    return output
+
+
+def difference(outcome, metric):
+    [row] = (row for row in outcome.json["metrics"] if row["of"] == metric)
+    return row
+
+
+def test_pass_rate_is_compared_on_the_checks_and_questions_that_both_runs_have(cli):
+    def against_main(output, *words, **options):
+        return cli("compare", "main", app(output, **options), "--fail-on-regression", *words)
+
+    app("main")
+    outcome = against_main("broken", "--json", broken=range(12))
+    assert outcome.code == 1 and difference(outcome, "pass_rate")["value"] == -50
+    data = [{**ORDERS[0], "plan": "Basic"}, *ORDERS[1:]]
+    outcome = against_main("more", "--json", data=data, checks={**CHECKS, "never": "false"})
+    row = difference(outcome, "pass_rate")
+    assert (outcome.code, row["value"], row["n"], "implied" in row) == (0, 0, 23, False)
+    assert "not every run has: never" in outcome.out and "1 question changed (id 0)" in outcome.out
+    assert against_main("lax", checks={**CHECKS, "quick": "true"}).refused("the check quick")
+    assert against_main("fewer", checks={"quick": "latency < 9"}).refused("looked_up, named")
+    assert cli("compare", "main", "fewer").code == 0
+    assert "all tasks (2) is not comparable" in cli("table", "main", "fewer").out
+    assert re.search(r"\b50\.0.*\n", cli("table", "main", "broken").out)
+
+
+def test_an_app_that_starts_to_raise_fails_and_one_that_raised_before_passes(cli):
+    app("main", raises=range(1, 8))
+    for output, raises, code in (("same", range(1, 8), 0), ("more", range(1, 20), 1)):
+        new = app(output, raises=raises)
+        outcome = cli("compare", "main", new, "--fail-on-regression")
+        assert outcome.code == code and "no connection" in outcome.err
+        assert ("pass_rate is clearly below zero" in outcome.out) == bool(code)
+    rest = app("rest", raises=[0, *range(8, 24)])  # no question has an answer in both
+    assert (
+        cli("compare", "main", rest, "--fail-on-regression", "--json").row("difference")["n"] == 24
+    )
+
+
+def test_all_pass_rate_is_compared_only_on_as_many_samples(cli):
+    for output, samples in (("two", 2), ("again", 2), ("three", 3)):
+        app(output, samples=samples, data=ORDERS[:8], task=())
+    assert difference(cli("compare", "two", "again", "--json"), "all_pass_rate")["n"] == 8
+    outcome = cli("compare", "two", "three", "--json")
+    assert "all_pass_rate" not in [row["of"] for row in outcome.json["metrics"]]
+    assert difference(outcome, "pass_rate") and "differ in --samples" in outcome.err
+
+
+def test_the_pass_rate_of_saved_answers_is_implied(cli):
+    overrides = {"criteria": {"kind": "It is kind.", "true": "It is true."}}
+    for output, score in (("old", 1), ("new", 0)):
+        judge = ScriptedJudge(f'{{"kind": 1, "true": {score}}}')
+        ran(output, rows(), "rubric", judge=judge, overrides=overrides)
+    row = difference(cli("compare", "old", "new", "--json"), "pass_rate")
+    assert (row["value"], row["implied"]) == (-100, True)
+    assert "pass" not in cli("table", "old").out
+    assert "100.0" in cli("table", "old", "--metrics", "pass_rate").out
+
+
+@pytest.mark.browser
+def test_of_ten_commits_only_the_dip_and_the_recovery_are_marked(cli, visit, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for number in range(10):
+        commit(f"Change <i>{number}</i>")
+        data = ORDERS + [{"id": 24, "question": "New?", "plan": "Pro"}] * (number > 6)
+        broken = range(12) if number == 3 else [number]
+        app(f"runs/{'jihgfedcba'[number]}", broken, data=data)
+    assert list(verdicts(cli).values()) == ["-", None, None, "worse", "better", *[None] * 5]
+    tables = cli("history").out.partition("▼ is")[0]
+    assert max(map(len, tables.splitlines())) <= 80 and tables.index("pass") < tables.index("named")
+    cli("report", *sorted(Path("runs").iterdir()))
+    page = opened_report(visit, "report.html")
+    assert page.inner_text(".conclusion >> nth=0").startswith("2 runs made a real change: worse at")
+    assert "Change <i>3</i>" in page.inner_text("main")
+    assert "(runs/" not in page.inner_text(".board")
+    page.click("text=Read these cases")
+    shows(page, 11)

@@ -35,16 +35,16 @@ def marked_changes(run: Run, figures: Figures) -> Iterator[tuple[list[Row], str]
     has_models = len({row["model"] for row in run.figures}) > 1
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in run.figures:
-        if verdict := verdict_of(row):
+        if verdict := than(row):
             groups.setdefault((verdict, row["change"]["from"]), []).append(row)
     for rows in groups.values():
         texts = []
-        for row in rows:
-            [size] = with_texts([{**row, **row["change"]}])
-            name = figures[row["task"], row["metric"]] + f" of {row['model']}" * has_models
+        for size in with_texts([{**row, **row["change"]} for row in rows]):
+            name = figures[size["task"], size["metric"]] + f" of {size['model']}" * has_models
             texts.append(f"{name} {'+' * (size['value'] > 0)}{size['text']}")
-        p = min(row["change"]["p"] for row in rows)
-        yield rows, f"{listed(texts)} ({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"
+        p = max(row["change"]["p"] for row in rows)
+        chance = "p < 0.001" if p < 0.001 else f"p {'≤' if rows[1:] else '='} {p:.3f}"
+        yield rows, f"{listed(texts)} ({chance})"
 
 
 def marked(row: Row) -> str:
@@ -56,7 +56,9 @@ def quoted(run: Run) -> str:
 
 
 def than(row: Row) -> str:
-    verdict = verdict_of(row)
+    """Empty if there is nothing to say. A drop that `compare` would find is told, with no mark."""
+    if not (verdict := verdict_of(row)):
+        return "perhaps worse than" if "may_be_worse" in row.get("change", ()) else ""
     return "different from" if verdict == "changed" else f"{verdict} than"
 
 

@@ -1,26 +1,36 @@
 """`compare`: check that the sources can be compared, and choose what is set against what."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import combinations, pairwise
 
 from judgebench.analysis.case_texts import answers_with_calls
 from judgebench.analysis.difference import Differences
-from judgebench.errors import InputError, listed
+from judgebench.analysis.pass_rate import PASS_RATE
+from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.arguments import PathLike
-from judgebench.records.results import Summary
+from judgebench.records.cases import CHECKS
+from judgebench.records.results import OVERALL, Summary
 from judgebench.scoring import case_files
 from judgebench.scoring.deciding import doubt
-from judgebench.scoring.figures import Analysis
+from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.fingerprint import Fingerprint, mismatches
 from judgebench.scoring.gates import NoRegression
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
+from judgebench.scoring.overall import Overall
 from judgebench.scoring.repeated_votes import one_for_each_case
 from judgebench.scoring.side_by_side import Entrant, by_name, names_apart
-from judgebench.scoring.unchanged import Shared
+from judgebench.scoring.unchanged import (
+    Shared,
+    checks_of,
+    left_out_of,
+    overalls_in_common,
+    without_errors,
+)
 
 
 def compare(
@@ -33,21 +43,30 @@ def compare(
             "would overstate it. Its results.json has the valid one; --force compares it anyway."
         )
     found = _shared_tasks(opened, force, fail_on_regression)
-    shared = {name: _checked(tasks, opened, force) for name, tasks in found.items() if tasks[1:]}
-    compared = {
-        name: shared[name].tasks if name in shared else [_pairable(tasks[0])]
-        for name, tasks in found.items()
-    }
-    opened.tasks = [task for tasks in compared.values() for task in tasks]
-    analyses, tests = [], {}
-    for name, tasks in compared.items():
-        tests[name] = _differences(tasks, opened, fail_on_regression)
-        judgments = [judgment for task in tasks for judgment in task.comparable]
-        analyses.append(Analysis(name, judgments, [tests[name]], by_group=False))
-    summary = opened.summary_of(analyses, *[NoRegression()] * fail_on_regression)
-    for name, tasks in compared.items():
-        if text := doubt(summary.rows(name), tasks):
-            summary.conclusions.insert(0, {"task": name, "text": text})
+    _match_checks(found, opened, force or not (fail_on_regression or opened.gate))
+    overalls = overalls_in_common(opened.tasks)
+    left_out = left_out_of(overalls, opened.tasks)
+    if not all(one.is_repeat for one in overalls):
+        found[OVERALL] = list(overalls)
+    shared: dict[str, Shared] = {}
+    opened.tasks, tests, compared = [], {}, {}
+    for name, tasks in found.items():
+        own, skipped = list(map(_pairable, tasks)), []
+        if own[1:]:
+            known = [one for earlier in shared.values() for one in earlier.prints]
+            shared[name] = _checked([Fingerprint(task, known) for task in own], opened, force)
+            own, skipped = shared[name].tasks, shared[name].unlike_metrics
+        own, can_test = _graded(own, opened) if OVERALL in found else (own, True)
+        opened.tasks += own * (name != OVERALL)
+        if can_test:
+            compared[name] = own
+            tests[name] = _differences(own, skipped, opened, fail_on_regression)
+    summary = opened.summary(
+        partial(_add_differences, tests, compared, shared), *[NoRegression()] * fail_on_regression
+    )
+    if OVERALL in tests and left_out:
+        text = f"This pass_rate leaves out what not every run has: {listed(left_out)}."
+        summary.conclusions.append({"task": OVERALL, "text": text})
     _tell_of_questions(summary, shared)
     if path:
         rows = [{"task": name, **row} for name in tests for row in tests[name].changed_cases()]
@@ -55,8 +74,63 @@ def compare(
     return summary
 
 
-def _checked(tasks: Sequence[JudgedTask], opened: OpenedSources, force: bool) -> Shared:
-    prints = [Fingerprint(_pairable(task)) for task in tasks]
+def _add_differences(
+    tests: Mapping[str, Differences],
+    compared: Mapping[str, Sequence[JudgedTask]],
+    shared: Mapping[str, Shared],
+    summary: Summary,
+) -> None:
+    for name, own in shared.items():
+        facts = {"task": name, "shortfall": own.shortfall}
+        summary.questions += [facts | changes.to_json() for changes in own.changes]
+    for name, test in tests.items():
+        tasks = compared[name]
+        judgments = [judgment for task in tasks for judgment in task.comparable]
+        add_figures(summary, Analysis(name, judgments, [test], by_group=False))
+        if any(isinstance(task, Overall) and not task.leads for task in tasks):
+            for row in summary.rows(name):
+                row["implied"] = True
+        if text := doubt(summary.rows(name), tasks):
+            summary.conclusions.insert(0, {"task": name, "text": text})
+
+
+def _match_checks(
+    found: dict[str, list[JudgedTask]], opened: OpenedSources, may_lose: bool
+) -> None:
+    """A check that a run lacks is not compared. If none is left, nor is their task."""
+    tasks = [task for task in found.get(CHECKS, ()) if task.compiled.spec.is_checks]
+    for old, new in pairwise(tasks):
+        before, after = checks_of([old]), checks_of([new])
+        if (lost := [name for name in before if name not in after]) and not may_lose:
+            raise InputError(
+                f"{old.run} has the check {listed(lost)}, and {new.run} does not, so a gate "
+                "cannot test it; --force compares the rest."
+            )
+        for names, run in ((lost, old.run), ([n for n in after if n not in before], new.run)):
+            if names:
+                opened.reporter.warn(f"Only {run} has the check {listed(names)}: not compared.")
+        if len(lost) == len(before):
+            found.pop(CHECKS, None)
+    if not found:
+        raise InputError("these sources have no task or check in common.")
+
+
+def _graded(tasks: Sequence[JudgedTask], opened: OpenedSources) -> tuple[list[JudgedTask], bool]:
+    """The tasks without the app's errors, and whether that leaves a case that all have scored."""
+    graded = list(map(without_errors, tasks))
+    if all(one is task for one, task in zip(graded, tasks, strict=True)):
+        return graded, True
+    for task in tasks:
+        if errors := [case for case in task.judgments if case.fails_answer]:
+            opened.reporter.warn(
+                f"{task.run}: {counted(len(errors), 'answer')} could not be graded, such as id "
+                f"{errors[0].id} ({errors[0].error}). They count only in {PASS_RATE}."
+            )
+    ids = ({case.id for case in task.judgments if case.ok} for task in graded)
+    return graded, bool(set.intersection(*ids))
+
+
+def _checked(prints: Sequence[Fingerprint], opened: OpenedSources, force: bool) -> Shared:
     shared = Shared(prints, keeps_changed=force)
     for problem in shared.mismatches:
         if not force:
@@ -64,6 +138,8 @@ def _checked(tasks: Sequence[JudgedTask], opened: OpenedSources, force: bool) ->
                 f"{problem} Their figures are not comparable; --force compares them anyway."
             )
         opened.reporter.warn(f"{problem} The difference may come from that.")
+    for metric in shared.unlike_metrics:
+        opened.reporter.warn(f"The runs differ in --samples, so {metric} is not compared.")
     if not shared.size:
         can_force = not force and any(step.changed for step in shared.changes)
         advice = "; --force compares the changed ones anyway" * can_force
@@ -74,19 +150,14 @@ def _checked(tasks: Sequence[JudgedTask], opened: OpenedSources, force: bool) ->
 def _tell_of_questions(summary: Summary, shared: Mapping[str, Shared]) -> None:
     """A run's tasks mostly have the same questions, so each thing is said once."""
     said: set[str] = set()
-    for name, own in shared.items():
-        summary.questions += [{"task": name, **changes.to_json()} for changes in own.changes]
+    for name, own in reversed([*shared.items()]):  # the last is next to the gates' verdicts
         for changes, text in zip(filter(None, own.changes), own.sentences(), strict=True):
             if text not in said:
                 said.add(text)
                 summary.conclusions.append({"task": name, "text": text})
                 summary.tables.append({"task": name, **asdict(changes.table())})
-    shortfall = next(filter(None, (own.shortfall for own in shared.values())), None)
-    untested = dict.fromkeys(filter(None, (own.untested for own in shared.values())))
-    for gate in (gate for gate in summary.gates if gate["passed"]):
-        if shortfall:
-            gate["passed"], gate["detail"] = None, shortfall
-        elif untested:
+    if untested := dict.fromkeys(filter(None, (own.untested for own in shared.values()))):
+        for gate in (gate for gate in summary.gates if gate["passed"]):
             gate["detail"] += f". Not tested: {'; '.join(untested)}"
 
 
@@ -121,7 +192,12 @@ def _pairable(task: JudgedTask) -> JudgedTask:
     return replace(task, judgments=one_for_each_case(task.judgments))
 
 
-def _differences(tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: bool) -> Differences:
+def _differences(
+    tasks: Sequence[JudgedTask],
+    skipped: Collection[str],
+    opened: OpenedSources,
+    is_gated: bool,
+) -> Differences:
     """Compare a model across sources if all have it. Otherwise compare all pairs of models."""
     if len(tasks) == 1:
         metrics = tasks[0].metrics
@@ -132,6 +208,7 @@ def _differences(tasks: Sequence[JudgedTask], opened: OpenedSources, is_gated: b
     runs = []
     for task in tasks:
         own = task.metrics.headline_measures(task.comparable)
+        own = {model: [m for m in own[model] if m.metric not in skipped] for model in own}
         runs.append([model for model in own if model not in passive] or list(own))
         found |= {Entrant(task.run, model): own[model] for model in runs[-1]}
     times = Counter(entrant.model for entrant in found)

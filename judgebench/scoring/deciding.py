@@ -64,6 +64,8 @@ def outcome(
         return {**failed, "worst": worst} if worst else failed
     if in_doubt := [row for row, passed in verdicts if passed is None]:
         return _undecided(gate, in_doubt, tasks)
+    if reason := next(filter(None, (one["shortfall"] for one in summary.questions)), None):
+        return _outcome(gate, None, reason)
     return _outcome(gate, True, gate.facts(rows))
 
 

@@ -1,7 +1,7 @@
 """How a task was judged, part by part. Figures can be compared only if their parts agree."""
 
 import json
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from judgebench.errors import InputError, listed
 from judgebench.records.cases import Item, same_model
 from judgebench.records.rubrics import Criterion
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.overall import Overall
 from judgebench.store import in_memory
-from judgebench.task.usage import usage_of
+from judgebench.task.usage import Usage, usage_of
 
 METHOD_FIELDS = (
     *("prompt", "steps", "examples", "reasoning_first", "criteria", "classes", "scale"),
@@ -20,10 +21,13 @@ METHOD_FIELDS = (
 )
 OF_THE_JUDGE = ("judge", "model served", "judge's parameters")
 OF_THE_ANSWERS = ("baseline's answers", "answers")
-OF_THE_MODELS = ("answers", "opponents", "other metrics")
+SAMPLES = "number of samples"
+_FREE = ("answers", "opponents", "other metrics", SAMPLES)
 """What may differ in a paired test, which is about the answers and has one metric."""
 
-_SHOWN = ("task", "baseline", *OF_THE_JUDGE)  # lists of values that are short enough to print
+_COUNTED = "things to pass"
+# Lists of values that are short enough to print.
+_SHOWN = ("task", "baseline", *OF_THE_JUDGE, SAMPLES, _COUNTED)
 _PER_QUESTION = (
     *("text of the questions", "history", "criteria", "references", "reference answers", "images"),
     *OF_THE_ANSWERS,
@@ -56,17 +60,18 @@ class Mismatch(NamedTuple):
 class Fingerprint:
     """How a task was judged. A part that a source does not record is never a mismatch."""
 
-    def __init__(self, task: JudgedTask) -> None:
+    def __init__(self, task: JudgedTask, known: Iterable["Fingerprint"] = ()) -> None:
+        """`known` may have those of an overall task's parts, which saves making them again."""
         self.task, self.parts = task, _parts(task)
         items = {judgment.id: judgment.item for judgment in task.judgments}
         self.questions = {id_: row for row, id_ in enumerate(items)}
         inputs = list(dict.fromkeys([*_OF_A_QUESTION, *task.facts.get("inputs", ())]))
         names = [_OPENING, *_PER_QUESTION, *(f"column {name}" for name in inputs)]
-        shows_reference = usage_of(task.compiled.spec).uses("reference")
+        usage = usage_of(task.compiled.spec)
         facts = (
             fact
             for id_, item in items.items()
-            for fact in _facts(task, item or Item(id_, ()), inputs, shows_reference)
+            for fact in _facts(task, item or Item(id_, ()), inputs, usage)
         )
         hashes = np.fromiter((_UNKNOWN if x is None else hash((x,)) for x in facts), np.int64)
         self.hashes = dict(zip(names, hashes.reshape(-1, len(names)).T, strict=True))
@@ -75,6 +80,19 @@ class Fingerprint:
         if task.compiled.spec.answers.whole_conversation:  # many may start with "Hello"
             _, which, times = np.unique(self.openings, return_inverse=True, return_counts=True)
             self.openings[times[which] > 1] = _UNKNOWN
+        made = {id(one.task): one for one in known}
+        for part in task.parts if isinstance(task, Overall) else ():
+            self._take_in(made.get(id(part)) or Fingerprint(part))
+
+    def _take_in(self, part: "Fingerprint") -> None:
+        """A pass rate rests on the method of each task, and on all that any knows of a question."""
+        own = (name for name in part.parts if name not in (*_FREE, "task", "baseline"))
+        self.parts |= {f"{name} of {part.task.name}": part.parts[name] for name in own}
+        rows = np.array([part.questions.get(id_, -1) for id_ in self.questions], np.int64)
+        for name, hashes in part.hashes.items():
+            ours = self.hashes.setdefault(name, np.full(len(rows), _UNKNOWN, np.int64))
+            is_news = (ours == _UNKNOWN) & (rows >= 0)
+            ours[is_news] = hashes[rows[is_news]]
 
     def mismatches(
         self, other: "Fingerprint", ignoring: Collection[str], pairs: Pairs | None = None
@@ -131,7 +149,7 @@ def mismatches(
         # Each earlier one is tried, since the first may not record a part that the others do.
         for before, earlier in enumerate(prints[:place]):
             pairs = dict(zip(ids[place], ids[before], strict=True)) if ids else None
-            if parts := earlier.mismatches(later, {*OF_THE_MODELS, *ignoring}, pairs):
+            if parts := earlier.mismatches(later, {*_FREE, *ignoring}, pairs):
                 paths = f"{earlier.task.source.path} and {later.task.source.path}"
                 found[f"{paths} differ in {'; '.join(map(str, parts))}."] = parts
                 break
@@ -154,6 +172,13 @@ def _parts(task: JudgedTask) -> dict[str, Any]:
         parts |= {name: getattr(spec, name) for name in METHOD_FIELDS}
         checksums = task.facts["checksums"].items()
         parts |= {k.replace(":", " "): value for k, value in checksums if k.startswith("asset:")}
+    if spec.is_checks:  # each by itself, since one may be added
+        parts |= {f"check {name}": one.description for name, one in parts.pop("criteria").items()}
+    if task.facts.get("uses_scores"):
+        parts |= _of_the_scores(task)
+    if isinstance(task, Overall):
+        parts[_COUNTED] = sorted(part.name for part in task.rows.counted)
+        parts[SAMPLES] = [max((n for _, n in task.facts.get("samples", {}).values()), default=1)]
     is_sampled = any(judgment.call_facts.is_sampled for judgment in task.judgments)
     parts["scoring (by probabilities, and by written replies)"] = is_sampled
     parts |= {"metric": spec.metrics[0], "other metrics": spec.metrics[1:]}
@@ -162,8 +187,20 @@ def _parts(task: JudgedTask) -> dict[str, Any]:
     return parts
 
 
+def _of_the_scores(checks: JudgedTask) -> dict[str, Any]:
+    """A check that tests a score is only as steady as the way in which that was given."""
+    return {
+        f"judging of {name}, whose score a check may test": (
+            sorted(judge.split("/", 1)[-1] for judge in facts["by_judge"]),
+            [facts["spec"].get(field) for field in METHOD_FIELDS],
+        )
+        for name, facts in checks.source.provenance["tasks"].items()
+        if name != checks.name
+    }
+
+
 def _facts(
-    task: JudgedTask, item: Item, inputs: Sequence[str], shows_reference: bool
+    task: JudgedTask, item: Item, inputs: Sequence[str], usage: Usage
 ) -> tuple[Hashable, ...]:
     """The opening, `_PER_QUESTION` and then `inputs`. None is for what is not known."""
     item, compiled = in_memory(item), task.compiled
@@ -174,7 +211,8 @@ def _facts(
         criteria = []
     # A system prompt belongs to what is under test.
     history = [(m.role, m.text) for m in asked.history if m.role not in ("system", "developer")]
-    columns = [json.dumps(asked.fields.get(name), sort_keys=True, default=str) for name in inputs]
+    values = map(asked.fields.get, inputs)
+    columns = ["" if x is None else json.dumps(x, sort_keys=True, default=str) for x in values]
     answers = answers_with_calls(item)
     is_in_battles = len(task.judgments[0].models) > 1
     is_run = bool(task.facts)  # another tool's file may leave out what a question has
@@ -183,8 +221,9 @@ def _facts(
         # In whole conversations, the user's words depend on the model's.
         None if compiled.spec.answers.whole_conversation else item.questions or None,
         repr(history) if history or is_run else None,
-        repr(criteria) if criteria or is_run else None,  # as numbers, -1 and -2 have one hash
-        item.references if item.references or (is_run and shows_reference) else None,
+        # As numbers, -1 and -2 have the same hash.
+        repr(criteria) if criteria or (is_run and usage.uses("checklist")) else None,
+        item.references if item.references or (is_run and usage.uses("reference")) else None,
         task.source.recorded.references.get(item.id) or None,
         item.image.sha256 if item.image else None if "image" in asked.fields or not is_run else "",
         answers.get(compiled.baseline or "") or None if is_in_battles else None,

@@ -6,20 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from judgebench.analysis.difference import PairedTest, tests_of_one_change
-from judgebench.errors import InputError, JudgebenchError
+from judgebench.errors import InputError, JudgebenchError, listed
 from judgebench.hooks.aggregator import Measure
-from judgebench.records.results import Provenance
+from judgebench.records.results import OVERALL, Provenance
 from judgebench.saved.run_listing import runs_in, started
 from judgebench.scoring import deciding
 from judgebench.scoring.figures import metric_row
 from judgebench.scoring.fingerprint import Fingerprint
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.scoring.unchanged import Shared
+from judgebench.scoring.overall import overall_of
+from judgebench.scoring.results import mark_shares
+from judgebench.scoring.unchanged import Shared, left_out_of, overalls_in_common, without_errors
 
 MARK_LEVEL = 0.01
 """The chance that a run gets a mark though nothing changed. It is low, since runs are many."""
 
+Prints = Mapping[str, Fingerprint]
+"""Of one run, by task."""
 Row = dict[str, Any]
 """A figure. If it was tested against an earlier run, `change` has the result."""
 
@@ -69,7 +73,7 @@ class History:
 
     def __init__(self) -> None:
         self.runs: list[Run] = []
-        self._latest: dict[tuple[str, str, bool], Fingerprint] = {}
+        self._latest: dict[tuple[str, str, bool], Prints] = {}
         """By task, by model, and by whether a run with --limit counts."""
 
     @classmethod
@@ -95,42 +99,59 @@ class History:
         if not deciding.allows_tests(tasks):
             run.problem = "it stopped early on its result."
         tasks = [task for task in tasks if task.judgments]
-        rows = [list(_figures(task)) for task in tasks]
-        run.figures = [row for own in rows for row in own]
+        overall = overall_of(tasks)
+        shown = [overall, *tasks] if overall and not overall.is_repeat else tasks
+        run.figures = [row for task in shown for row in _figures(task)]
         if not run.problem:
-            pairs = zip(tasks, rows, strict=True)
-            _test([found for task, own in pairs for found in self._pairs(run, task, own)])
-        run.notes = list(dict.fromkeys(run.notes))
+            self._test(run, {task.name: Fingerprint(task) for task in tasks})
         self.runs.append(run)
 
-    def _pairs(
-        self, run: Run, task: JudgedTask, rows: Sequence[Row]
-    ) -> Iterator[tuple[Row, Measure, Measure]]:
-        """Each figure that can be tested, with its measure now and before."""
-        new, is_subset = Fingerprint(task), task.facts.get("is_subset", False)
-        by_run: dict[Fingerprint, list[Row]] = {}
-        for row in rows:
-            keys = [(task.name, row["model"], counts) for counts in (is_subset, True)]
+    def _test(self, run: Run, new: Prints) -> None:
+        is_subset = any(one.task.facts.get("is_subset") for one in new.values())
+        groups: dict[int, tuple[Prints, list[Row]]] = {}
+        for row in run.figures:
+            # The overall figure is tested against the latest run that has one of its tasks.
+            names = list(new) if row["task"] == OVERALL else [row["task"]]
+            keys = [(name, row["model"], counts) for counts in (is_subset, True) for name in names]
             if old := next(filter(None, map(self._latest.get, keys)), None):
-                by_run.setdefault(old, []).append(row)
-        self._latest |= {(task.name, r["model"], x): new for r in rows for x in (is_subset, True)}
-        for old, own in by_run.items():
-            shared = Shared([old, new])
-            if found := [str(one) for parts in shared.mismatches.values() for one in parts]:
-                run.notes.append(f"Not tested across a change of {'; '.join(found)}.")
-                continue
-            if is_subset and shared.changes[0].ids["removed"]:
-                run.notes.append("It ran only some of the questions.")
-            else:
-                run.notes += [f"{changes}." for changes in shared.changes if changes]
-            if not shared.size:
-                run.notes.append("Not tested, since no question is unchanged.")
-                continue
-            before, after = ({(m.model, m.metric): m for m in _measures(t)} for t in shared.tasks)
-            for row in own:
-                if (key := (row["model"], row["metric"])) in before and key in after:
-                    row["change"] = {"from": old.task.run}
-                    yield row, after[key], before[key]
+                groups.setdefault(id(old), (old, []))[1].append(row)
+        for row in run.figures:
+            self._latest |= {(row["task"], row["model"], x): new for x in (is_subset, True)}
+        pairs = (pair for old, rows in groups.values() for pair in _pairs(run, rows, old, new))
+        mark_changes(pairs)
+        run.notes = list(dict.fromkeys(run.notes))
+
+
+def _pairs(
+    run: Run, rows: Sequence[Row], old: Prints, new: Prints
+) -> Iterator[tuple[Row, Measure, Measure]]:
+    """Each figure that can be tested, with its measure now and before."""
+    shared = {name: Shared([old[name], new[name]]) for name in new if name in old}
+    methods = (one for own in shared.values() for parts in own.mismatches.values() for one in parts)
+    if found := dict.fromkeys(map(str, methods)):
+        run.notes.append(f"Not tested across a change of {'; '.join(found)}.")
+        return
+    before, after = ([one.task for one in prints.values()] for prints in (old, new))
+    if any(row["task"] == OVERALL for row in rows):
+        known = [*old.values(), *new.values()]
+        if overalls := overalls_in_common([*before, *after]):
+            shared[OVERALL] = Shared([Fingerprint(one, known) for one in overalls])
+        if others := left_out_of(overalls, [*before, *after]):
+            run.notes.append(f"The test of pass_rate leaves out {listed(others)}.")
+    for name, own in shared.items():
+        if after[0].facts.get("is_subset") and own.changes[0].ids["removed"]:
+            run.notes.append("It ran only some of the questions.")
+        else:
+            run.notes += [f"{changes}." for changes in own.changes if changes]
+        if not own.size:
+            run.notes.append("Not tested, since no question is unchanged.")
+            continue
+        sides = (_measures(without_errors(t) if OVERALL in shared else t) for t in own.tasks)
+        then, now = ({(one.model, one.metric): one for one in side} for side in sides)
+        for row in (r for r in rows if r["task"] == name and r["metric"] not in own.unlike_metrics):
+            if (key := (row["model"], row["metric"])) in then and key in now:
+                row["change"] = {"from": before[0].run}
+                yield row, now[key], then[key]
 
 
 def _measures(task: JudgedTask) -> list[Measure]:
@@ -147,11 +168,12 @@ def _figures(task: JudgedTask) -> Iterator[Row]:
     measures = _measures(task)
     saved = task.source.saved.rows(task.name) if task.source.saved and not measures else []
     rows = [metric_row(task.name, "all", measure.figure()) for measure in measures]
+    mark_shares(rows, task)
     for row in rows or [row for row in saved if row["headline"]]:
         yield {**row, **({"low": None, "high": None} if task.stopped_early else {})}
 
 
-def _test(pairs: Iterable[tuple[Row, Measure, Measure]]) -> None:
+def mark_changes(pairs: Iterable[tuple[Row, Measure, Measure]]) -> None:
     """Only this run's own tests are allowed for, so a later run never takes a mark away."""
     pairs = list(pairs)
     tests = tests_of_one_change((new, old) for _, new, old in pairs)
@@ -162,7 +184,10 @@ def _test(pairs: Iterable[tuple[Row, Measure, Measure]]) -> None:
             continue
         found = test.difference
         row["change"] |= vars(found.estimate) | {"p": test.p, "questions": found.questions}
-        row["change"]["verdict"] = _verdict(test) if has_changed else None
+        verdict = _verdict(test)
+        row["change"]["verdict"] = verdict if has_changed else None
+        if verdict == "worse" and not has_changed:
+            row["change"]["may_be_worse"] = True
 
 
 def _verdict(test: PairedTest) -> str | None:

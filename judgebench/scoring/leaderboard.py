@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from judgebench.analysis.pass_rate import ALL_PASS_RATE, PASS_RATE
 from judgebench.errors import InputError, listed, suggest
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import in_order
@@ -15,6 +16,7 @@ from judgebench.scoring.fingerprint import OF_THE_JUDGE, Fingerprint, Mismatch
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.leads import leads_in_order, measures_of
 from judgebench.scoring.opened_sources import OpenedSources
+from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.side_by_side import Entrant, SideBySide, names_apart
 from judgebench.terminal import Reporter
 
@@ -63,7 +65,8 @@ def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Colu
     known: set[str] = set()
 
     def add(summary: Summary) -> None:
-        groups = _groups(opened.tasks)
+        tasks = (task for task in with_overall(opened.tasks) if _is_wanted(task, metrics))
+        groups = _groups(sorted(tasks, key=lambda task: not isinstance(task, Overall)))
         names = _tell_apart(groups, opened.reporter)
         for group in groups:
             rows, measures = _figures(group, names, summary)
@@ -81,6 +84,16 @@ def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Colu
     if not any(row["value"] is not None for one in columns for row in one.rows.values()):
         raise InputError("these sources have no figure to report. `judgebench score` says why.")
     return columns
+
+
+def _is_wanted(task: JudgedTask, metrics: Sequence[str]) -> bool:
+    """The overall task is shown if it leads, or if one of its figures is asked for."""
+    if not isinstance(task, Overall) or task.leads:
+        return True
+    is_own = any(
+        PASS_RATE in (one.metrics or ()) for p in task.parts for one in p.metrics.aggregators
+    )
+    return not (task.is_repeat and is_own) and not {PASS_RATE, ALL_PASS_RATE}.isdisjoint(metrics)
 
 
 def _groups(tasks: Sequence[JudgedTask]) -> list[_Group]:

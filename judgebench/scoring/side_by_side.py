@@ -1,5 +1,6 @@
 """One task's results from several runs. A model's results in two runs are never pooled."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,9 @@ from judgebench.records.results import MetricRow
 from judgebench.scoring.fingerprint import Fingerprint, mismatches
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.terminal import Reporter
+
+# The default folder of a run of several tasks has all their names, and then the time.
+_LONG_DEFAULT = re.compile(r".*\+[^/\\]*-(?=[0-9]{8}-[0-9]{6}[-0-9]*$)")
 
 
 class Entrant(NamedTuple):
@@ -25,12 +29,16 @@ class Entry(NamedTuple):
     """With the names that the figures have."""
 
 
+def short_name(run: str) -> str:
+    return _LONG_DEFAULT.sub("…", run)
+
+
 def names_apart(entrants: Iterable[Entrant], tasks: Iterable[JudgedTask]) -> dict[Entrant, str]:
     """The only place that puts a run in a model's name. The name is only ever shown."""
     names = dict.fromkeys(entrants, "")
     taken = {model for task in (tasks if names else ()) for model in task.models}
     for entrant in names:
-        name = f"{entrant.model} ({entrant.run})"
+        name = f"{entrant.model} ({short_name(entrant.run)})"
         while name in taken:
             name += "'"
         names[entrant] = name

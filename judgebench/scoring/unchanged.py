@@ -1,7 +1,7 @@
 """The questions that several runs of a task share. Every test between runs is made on these."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +9,14 @@ from itertools import count, pairwise
 from typing import Any
 
 from judgebench.analysis.case_texts import question_in_short
+from judgebench.analysis.pass_rate import ALL_PASS_RATE
 from judgebench.errors import counted, listed
+from judgebench.records.cases import Judgment
 from judgebench.records.figures import Table
-from judgebench.scoring.fingerprint import OF_THE_ANSWERS, Fingerprint, Pairs, mismatches
+from judgebench.scoring.answer_rows import parts_of
+from judgebench.scoring.fingerprint import OF_THE_ANSWERS, SAMPLES, Fingerprint, Pairs, mismatches
 from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.overall import Overall, overall_of
 
 MOST_LOST = 0.2
 """The share of the earlier questions that may be changed or removed, if a gate is to pass."""
@@ -66,7 +70,7 @@ class Changes:
 
     def table(self) -> Table:
         """Those that could hide a drop come first."""
-        rows = []
+        rows: list[list[str]] = []
         for kind, source in (("removed", self.old), ("changed", self.new), ("added", self.new)):
             ids = set(self.ids[kind][: _MOST_SHOWN - len(rows)])
             for id_, case in {j.id: j for j in source.task.judgments if j.id in ids}.items():
@@ -87,7 +91,7 @@ class Shared:
     """One task in several sources, from the earliest to the latest."""
 
     def __init__(self, prints: Sequence[Fingerprint], keeps_changed: bool = False) -> None:
-        self._prints, self._keeps_changed = prints, keeps_changed
+        self.prints, self._keeps_changed = prints, keeps_changed
         self.changes = [Changes.between(old, new) for old, new in pairwise(prints)]
         lines = [[id_] for id_ in prints[-1].questions]
         for step in reversed(self.changes):
@@ -102,8 +106,13 @@ class Shared:
         """With only the shared questions, each under its id in the last source."""
         return [
             _with_ids(one, dict(zip(ids, self._ids[-1], strict=True)))
-            for one, ids in zip(self._prints, self._ids, strict=True)
+            for one, ids in zip(self.prints, self._ids, strict=True)
         ]
+
+    @property
+    def unlike_metrics(self) -> list[str]:
+        """The more samples a question has, the harder it is for all of them to pass."""
+        return [ALL_PASS_RATE] * (len({str(one.parts.get(SAMPLES)) for one in self.prints}) > 1)
 
     def sentences(self) -> Iterator[str]:
         for step in filter(None, self.changes):
@@ -120,8 +129,8 @@ class Shared:
     @property
     def shortfall(self) -> str | None:
         """Why so few questions are shared that finding no drop in them shows nothing."""
-        last = self._prints[-1].task
-        for one in self._prints[:-1]:
+        last = self.prints[-1].task
+        for one in self.prints[:-1]:
             total, run = len(one.questions), one.task.run
             is_cut = last.facts.get("is_subset") and not one.task.facts.get("is_subset")
             if total - self.size > MOST_LOST * total + 1e-9 or (is_cut and total > self.size):
@@ -132,6 +141,41 @@ class Shared:
                     f"changed or gone, and {why}"
                 )
         return None
+
+
+def overalls_in_common(tasks: Sequence[JudgedTask]) -> list[Overall]:
+    """One for each source, from the tasks and checks that all have. Or none, if there is none."""
+    by_source: dict[int, dict[str, JudgedTask]] = {}
+    for task in tasks:
+        by_source.setdefault(id(task.source), {})[task.name] = task
+    sources = list(by_source.values())
+    names = [name for name in sources[-1] if all(name in own for own in sources)]
+    checks = [set(checks_of(own.values())) for own in sources]
+    others = set[str]().union(*checks) - set.intersection(*checks)
+    found = [overall_of((own[name] for name in names), others) for own in sources]
+    return list(filter(None, found)) if all(found) else []
+
+
+def left_out_of(overalls: Sequence[Overall], tasks: Iterable[JudgedTask]) -> list[str]:
+    """What an answer must pass in some of these tasks, and not in their `overalls_in_common`."""
+    kept = {part.name for one in overalls for part in one.rows.counted}
+    parts = (part for task in tasks if task.facts for part in parts_of(task.name, task.compiled))
+    return list(dict.fromkeys(p.name for p in parts if kept and p.rule and p.name not in kept))
+
+
+def checks_of(tasks: Iterable[JudgedTask]) -> list[str]:
+    specs = (task.compiled.spec for task in tasks)
+    return [name for spec in specs if spec.is_checks for name in spec.criteria]
+
+
+def without_errors(task: JudgedTask) -> JudgedTask:
+    """Without the answers that the app failed to give. They are results, and `pass_rate` has them.
+
+    Otherwise they would be unknown scores, which leave every test of the task open.
+    """
+    if not any(case.fails_answer for case in task.judgments):
+        return task
+    return _with(task, [case for case in task.judgments if not case.fails_answer])
 
 
 def versions(prints: Sequence[Fingerprint]) -> list[dict[str, int]]:
@@ -186,10 +230,15 @@ def _paired(old: Fingerprint, new: Fingerprint) -> Pairs:
 def _with_ids(whole: Fingerprint, ids: Mapping[str, str]) -> JudgedTask:
     if len(ids) == len(whole.questions) and all(old == new for old, new in ids.items()):
         return whole.task
-    task, firsts = copy(whole.task), dict[str, str]()
-    task.absent = whole.task.absent  # a question that is left out here is not a lost line
-    task.judgments = []
+    kept, firsts = [], dict[str, str]()
     for case in (case for case in whole.task.judgments if case.id in ids):
         first = firsts.setdefault(case.question_id, id_ := ids[case.id])
-        task.judgments.append(replace(case, id=id_, same_as=first * (first != id_)))
+        kept.append(replace(case, id=id_, same_as=first * (first != id_)))
+    return _with(whole.task, kept)
+
+
+def _with(whole: JudgedTask, judgments: list[Judgment]) -> JudgedTask:
+    task = copy(whole)
+    task.absent = whole.absent  # a case that is left out here is not a lost line
+    task.judgments = judgments
     return task

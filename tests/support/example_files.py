@@ -50,7 +50,8 @@ def write_example_files(cli, example):
             shutil.copy(source, name)
     if "checkpoints/" in example:
         shutil.copytree(MT_BENCH / "model_answer", "checkpoints")
-    for folder in set(re.findall(r"\bruns/[\w-]+", example)):
+    whole = ["runs/first"] * bool(re.search(r" runs$|history$", example, re.M))
+    for folder in {*re.findall(r"\bruns/[\w-]+", example), *whole}:
         models = (
             [f"step-{n}000=answers.csv" for n in (1, 2)] if "five" in folder else ["answers.csv"]
         )

@@ -28,11 +28,11 @@ from judgebench.saved.run_listing import is_run, place_of, runs_in
 from judgebench.scoring.history import History, Run, verdict_of
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.scoring.side_by_side import Entrant, by_name, names_apart
+from judgebench.scoring.side_by_side import Entrant, by_name, names_apart, short_name
 
 _FEWEST_RUNS = 3
 _MOST_SIDE_BY_SIDE = 4  # so few runs may be rival prompts, which are set against each other too
-_MOST_REMARKS = 12
+_MOST_REMARKS = 6
 
 
 class OverTime:
@@ -45,6 +45,7 @@ class OverTime:
         for source in opened.opened:
             history.add([t for t in (*opened.tasks, *opened.unreached) if t.source is source])
         self._runs, self._figures = history.runs, figures_of(history.runs)
+        self._labels = _labels(self._runs)
         self.latest = opened if len(places) <= _MOST_SIDE_BY_SIDE else _latest(opened)
         """What the rest of the page is about."""
         self.by_task = [self._named(name, tasks) for name, tasks in by_name(opened.tasks).items()]
@@ -64,9 +65,9 @@ class OverTime:
     def section(self) -> Section:
         changed = [run for run in self._runs if any(map(verdict_of, run.figures))]
         made = Section(f"{len(self._runs):,} runs, oldest first", self._conclusion(changed), [])
-        marks = [remark for run in changed for remark in self._remarks(run)]
+        marks = [remark for run in self._runs for remark in self._remarks(run)]
         notes = [
-            Cell(f"{_label(run)}: {text}")
+            Cell(f"{self._labels[str(run.path)]}: {text}")
             for run in self._runs
             for text in [f"Not tested: {run.problem}"] * bool(run.problem) + run.notes
         ]
@@ -86,18 +87,19 @@ class OverTime:
         steps = []
         for run in changed[-3:]:
             ways = dict.fromkeys(filter(None, map(verdict_of, run.figures)))
-            steps.append(f"{' and '.join(ways)} at {_label(run)}")
+            steps.append(f"{' and '.join(ways)} at {self._labels[str(run.path)]}")
         latest = " The latest" * (len(changed) > len(steps))
         start = f"{counted(len(changed), 'run')} made a real change{'.' * bool(latest)}{latest}"
         return f"{start}: {', then '.join(steps)}."
 
     def _remarks(self, run: Run) -> Iterator[Cell]:
-        labels = {str(one.path): _label(one) for one in self._runs}
         for rows, text in marked_changes(run, self._figures):
-            before = labels[rows[0]["change"]["from"]]
-            said = f"{_label(run)}{quoted(run)} is {than(rows[0])} {before}: {text}."
-            mark = MARKS[rows[0]["change"]["verdict"]]
-            yield Cell(f"{mark} {said}", self._address(run, rows[0]))
+            before = self._labels[rows[0]["change"]["from"]]
+            said = (
+                f"{self._labels[str(run.path)]}{quoted(run)} is {than(rows[0])} {before}: {text}."
+            )
+            mark = MARKS.get(rows[0]["change"]["verdict"], "")
+            yield Cell(f"{mark} {said}".strip(), self._address(run, rows[0]))
 
     def _panel(self, key: tuple[str, str], figures: Figures) -> Panel:
         points = [
@@ -117,8 +119,10 @@ class OverTime:
             )
             for run, row, address in zip(runs, rows, addresses, strict=True):
                 value = Cell(marked(row), address)
-                lines.append([str(run.path), run.commit or "-", model, value, row["interval"]])
-        chart = {"kind": "history", "series": series, "labels": list(map(_label, self._runs))}
+                lines.append(
+                    [short_name(str(run.path)), run.commit or "-", model, value, row["interval"]]
+                )
+        chart = {"kind": "history", "series": series, "labels": [*self._labels.values()]}
         chart["subjects"] = [run.subject for run in self._runs]
         columns = ["run", "commit", "model", figures[key], "95% interval"]
         return Panel(f"{figures[key]} over time", chart=chart, numbers=Table("", columns, lines))
@@ -128,7 +132,7 @@ class OverTime:
         own = [runs for runs in self.by_task if runs.name == row["task"]]
         filters = {"task": row["task"]} if own else {}
         filters["run"] = str(run.path)
-        if verdict_of(row):
+        if than(row):
             names: Mapping[Entrant, str] = (own or self.by_task)[-1].names
             filters["model"] = names.get(Entrant(str(run.path), row["model"]), row["model"])
             before = Entrant(row["change"]["from"], row["model"])
@@ -187,6 +191,15 @@ def _models(task: JudgedTask) -> list[str]:
     return [model for model in models if model not in task.facts.get("published", ())]
 
 
-def _label(run: Run) -> str:
-    is_moved = run.path.parent.name == "earlier"
-    return run.commit or "/".join(run.path.parts[-3 if is_moved else -1 :])
+def _labels(runs: Sequence[Run]) -> dict[str, str]:
+    """By path, its commit or else its name. Runs that share one are numbered."""
+    names = [run.commit or short_name(_name(run.path)) for run in runs]
+    times = Counter(names)
+    return {
+        str(run.path): f"{name} #{number}" if times[name] > 1 else name
+        for number, (run, name) in enumerate(zip(runs, names, strict=True), 1)
+    }
+
+
+def _name(folder: Path) -> str:
+    return "/".join(folder.parts[-3:]) if folder.parent.name == "earlier" else folder.name

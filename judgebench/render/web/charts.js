@@ -139,7 +139,7 @@ function timeTicks(labels, series) {
   }
   tickvals.sort((a, b) => a - b);
   const margin = Math.max(0.5, labels.length / 50);
-  return labelled([], { tickvals, ticktext: tickvals.map((place) => plain(labels[place])), range: [-margin, labels.length - 1 + margin] });
+  return labelled([], { tickvals, autotickangles: [0, -45, -90], ticklabeloverflow: "allow", ticktext: tickvals.map((place) => plain(labels[place])), range: [-margin, labels.length - 1 + margin] });
 }
 
 function intervals({ colour, value, low, high }) {
