@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from support.example_files import write_example_files
 from support.files import ROOT, needs_shared, write_jsonl
 from support.replay import ANSWERS_13B, recorded_reviews
 from support.scripts import any_task
+from support.workflow import Runner, git
 
 PAGES = [
     *ROOT.glob("*.md"),
@@ -90,13 +92,35 @@ def test_the_python_examples_work(server, capsys, pages):
     assert [figure.estimate.value for figure in names["PassRate"]().figures(judged)] == [100]
 
 
-def test_the_workflows_command_runs(cli, server):
-    server.script = any_task
-    write_example_files(cli, "")
-    [workflow] = blocks("docs/recipes.md", "yml")
-    steps = yaml.safe_load(workflow)["jobs"]["judge"]["steps"]
-    [words] = commands("\n".join(step.get("run", "") for step in steps))
-    assert cli(*words).code == 1 and "FAILED" in Path("$GITHUB_STEP_SUMMARY").read_text()
+@pytest.mark.slow
+def test_the_workflow_gates_a_pull_request_against_main(cli, server, tmp_path):
+    server.script = lambda request: any_task(request).replace('"score": 2', '"score": 1')
+    [workflow] = (block for block in blocks("docs/recipes.md", "yml") if "jobs:" in block)
+    runner = Runner(yaml.safe_load(workflow)["jobs"]["judge"], tmp_path)
+
+    def changed(file, change):
+        Path(file).write_text(change(Path(file).read_text()))
+        git("add", "-A"), git("commit", "-m", f"Change {file}")
+
+    git("init"), git("commit", "--allow-empty", "-m", "Start")
+    cli("init", "app", "app")
+    shutil.copytree("app", ".", dirs_exist_ok=True), shutil.rmtree("app")
+    changed("judgebench.yaml", lambda text: re.sub("gate:.*", "", text))
+    assert runner.passes("pull_request") and "difference" not in runner.summary, runner.log
+    assert runner.passes("push") and len(runner.cache) == 1
+
+    changed(
+        "questions.csv", lambda text: text + "99,Where is order 1002?,Pro,orders,1002,Packed.\n"
+    )
+    assert runner.passes("pull_request") and "1 question added (id 99)" in runner.summary
+    assert "Preparing worktree" not in runner.log
+
+    changed("bot.py", lambda text: text.replace('"name": "find_order"', '"name": "find"'))
+    assert not runner.passes("pull_request") and "looked_up is clearly below" in runner.summary
+    assert "Preparing worktree" in runner.log  # the commit before was never pushed
+
+    changed("bot.py", lambda text: text.replace("    contexts += facts", "    raise OSError"))
+    assert not runner.passes("push") and len(runner.cache) == 1
 
 
 @needs_shared
