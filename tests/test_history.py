@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import judgebench
 from judgebench.testing import ScriptedJudge
@@ -288,3 +289,12 @@ def test_of_ten_commits_only_the_dip_and_the_recovery_are_marked(cli, visit, mon
     assert "(runs/" not in page.inner_text(".board")
     page.click("text=Read these cases")
     shows(page, 11)
+
+
+def test_a_question_with_another_image_is_changed(cli):
+    for output, colour in (("old", "red"), ("new", "blue")):
+        Image.new("RGB", (2, 2), colour).save("0.png")
+        Image.new("RGB", (2, 2)).save("1.png")
+        answers = numbered(rows(range(8), image=lambda n: f"{min(n, 1)}.png"))
+        ran(output, answers, overrides={"questions.images": "."}, data=answers)
+    assert cli("compare", "old", "new", "--json").json["questions"][0]["changed"] == ["1"]

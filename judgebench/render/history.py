@@ -8,7 +8,7 @@ from pathlib import Path
 
 from judgebench.errors import counted, listed
 from judgebench.records.figures import Table
-from judgebench.records.results import Summary
+from judgebench.records.results import OVERALL, Summary
 from judgebench.render.sheets import Row, with_texts
 from judgebench.saved.run_listing import started
 from judgebench.scoring.history import Run, verdict_of
@@ -24,10 +24,11 @@ Figures = Mapping[tuple[str, str], str]
 
 
 def figures_of(runs: Sequence[Run]) -> Figures:
-    """Those of the latest run come first."""
+    """The pass rate comes first, and then the figures of the latest run."""
     keys = dict.fromkeys((r["task"], r["metric"]) for run in reversed(runs) for r in run.figures)
     times = Counter(metric for _, metric in keys)
-    return {key: " ".join(key) if times[key[1]] > 1 else key[1] for key in keys}
+    ordered = sorted(keys, key=lambda key: key[0] != OVERALL)
+    return {key: " ".join(key) if times[key[1]] > 1 else key[1] for key in ordered}
 
 
 def marked_changes(run: Run, figures: Figures) -> Iterator[tuple[list[Row], str]]:

@@ -17,6 +17,7 @@ from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.leads import leads_in_order, measures_of
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import Overall, with_overall
+from judgebench.scoring.results import mark_shares
 from judgebench.scoring.side_by_side import Entrant, SideBySide, names_apart
 from judgebench.terminal import Reporter
 
@@ -174,6 +175,7 @@ def _figures(
         add_figures(summary, Analysis(group.title, judgments, metrics.aggregators, by_group=False))
         own = [row for row in summary.metrics[start:] if row["group"] == "all"]
         runs.complete(own)
+        mark_shares(own, runs.tasks[0])
         stated = []
         with suppress(InputError):  # nothing is then tested
             stated = metrics.measures(judgments)

@@ -176,9 +176,11 @@ def open_many(given: Sequence[Any], options: Mapping[str, Any]) -> OpenedSources
 
 
 def _latest(opened: OpenedSources) -> OpenedSources:
-    """Only the latest run of each model."""
-    last = {model: task.source for task in opened.tasks for model in _models(task)}
-    kept, latest = set(map(id, last.values())), copy(opened)
+    """Without the runs whose every model was run again later, on one of the same tasks."""
+    last = {(task.name, model): task.source for task in opened.tasks for model in _models(task)}
+    runs = [(id(task.source), task, model) for task in opened.tasks for model in _models(task)]
+    again = {(run, model) for run, task, model in runs if id(last[task.name, model]) != run}
+    kept, latest = {run for run, _, model in runs if (run, model) not in again}, copy(opened)
     latest.opened = [source for source in opened.opened if id(source) in kept]
     latest.tasks = [task for task in opened.tasks if id(task.source) in kept]
     latest.unreached = [task for task in opened.unreached if id(task.source) in kept]
