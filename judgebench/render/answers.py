@@ -31,13 +31,18 @@ class Texts:
     def prose(self, text: str) -> Reference:
         return self._add(text, markup.prose)
 
+    def plain(self, text: str) -> Reference:
+        return self._add(text, None)
+
     def data(self, value: object) -> Reference:
         return self._add(_as_text(value), markup.data)
 
-    def _add(self, text: str, render: Callable[[str], list[markup.Node] | None]) -> Reference:
+    def _add(
+        self, text: str, render: Callable[[str], list[markup.Node] | None] | None
+    ) -> Reference:
         if (text, render) not in self._places:
             self._places[text, render] = len(self.entries)
-            self.entries.append([text, tree] if (tree := render(text)) else text)
+            self.entries.append([text, tree] if (tree := render and render(text)) else text)
         return {"text": self._places[text, render]}
 
 

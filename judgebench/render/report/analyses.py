@@ -29,10 +29,11 @@ def panels(
     is_about_judge: bool,
     has_labels: bool,
     is_corrected: bool,
+    is_brief: bool,
 ) -> Iterator[Panel]:
-    """`order` is that of the leaderboard."""
+    """`order` is that of the leaderboard. A brief card has only what was found about its judge."""
     task, judgments = runs.tasks[0], runs.with_dropped
-    if not is_about_judge and 2 < len(runs.models) <= _MOST_IN_MATRIX:
+    if not (is_about_judge or is_brief) and 2 < len(runs.models) <= _MOST_IN_MATRIX:
         subset, caveats = _subset(runs, runs.judgments)
         rates = win_rates(battles(subset)) if has_numbers(subset) else {}
         # Where each model has met only the baseline, the matrix adds nothing.
@@ -49,7 +50,9 @@ def panels(
     named = {m if isinstance(m, str) else m["name"] for m in task.compiled.spec.metrics}
     subset, caveats = _subset(runs, judgments)
     if "bias" not in named and len(subset) >= _FEWEST_FOR_BIAS and task.compiled.protocol().asks:
-        yield from _panel("The judge's biases", _analysed(task, subset, "bias"), caveats)
+        biases = _analysed(task, subset, "bias")
+        if not is_brief or any(row["value"] is not None for row in biases.metrics):
+            yield from _panel("The judge's biases", biases, caveats)
 
 
 def of_figures(

@@ -7,15 +7,22 @@ from typing import Any
 
 from judgebench.errors import counted
 from judgebench.files import json_line
+from judgebench.records import flat
 from judgebench.records.cases import Call, natural_order
 from judgebench.records.messages import Image
 from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
 from judgebench.render.report import choice, flags
+from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.grades import Grade, grades
+from judgebench.render.report.passing import duration
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.opened_sources import OpenedSources
-from judgebench.scoring.side_by_side import Entry
+from judgebench.scoring.overall import Overall
+from judgebench.scoring.side_by_side import Entry, named
+from judgebench.store import in_memory
+from judgebench.task.compiled import CompiledTask
+from judgebench.terminal import dollars
 
 
 class Images:
@@ -55,7 +62,16 @@ class CaseList:
     """What was left out. It is known once `lines` has ended."""
 
     def __post_init__(self) -> None:
-        self._questions = choice.questions(self.by_task)
+        self._names = {runs.name: runs.names for runs in self.by_task}
+        lists = [task for runs in self.by_task for task in runs.tasks if isinstance(task, Overall)]
+        merged = {id(part) for task in lists for part in task.parts}
+        self._listed = [
+            runs if len(rest) == len(runs.tasks) else TaskRuns(runs.name, rest, runs.names)
+            for runs in self.by_task
+            if (rest := [task for task in runs.tasks if id(task) not in merged])
+        ]
+        self.has_answers = bool(lists)
+        self._questions = choice.questions(self._listed)
         self.images = Images()
         self._runs = {id(source): number for number, source in enumerate(self.opened.opened)}
         self._disputed = {
@@ -71,7 +87,7 @@ class CaseList:
                 break
             yield (line := json_line(self._question(question)))
             room, kept = room - len(line), kept + 1
-        self.notices += filter(None, [choice.left_out(self.by_task, self._questions[:kept])])
+        self.notices += filter(None, [choice.left_out(self._listed, self._questions[:kept])])
         if self.images.left_out:
             self.notices.append(
                 f"This page holds up to {choice.MOST_IMAGE_BYTES / 1e6:g} MB of images, so it "
@@ -80,11 +96,14 @@ class CaseList:
             )
 
     def _heading(self) -> dict[str, Any]:
-        rubrics = [
-            (c.name, [(one.name, list(one.levels.items())) for one in c.tasks[0].compiled.criteria])
-            for c in self.by_task
-        ]
-        return {"runs": [str(source.path) for source in self.opened.opened], "rubrics": rubrics}
+        def levels(task: CompiledTask) -> list[Any]:
+            criteria = () if task.spec.is_checks else task.criteria
+            return [(one.name, list(one.levels.items())) for one in criteria]
+
+        return {
+            "runs": [str(source.path) for source in self.opened.opened],
+            "rubrics": [(runs.name, levels(runs.tasks[0].compiled)) for runs in self.by_task],
+        }
 
     def _question(self, entries: Sequence[Entry]) -> dict[str, Any]:
         def place(entry: Entry) -> tuple[Any, ...]:
@@ -102,43 +121,87 @@ class CaseList:
         }
 
     def _case(self, entry: Entry, texts: Texts) -> dict[str, Any]:
-        judgment, task, calls = entry.shown, entry.task.compiled, entry.shown.calls
-        item, turn, models = judgment.item, judgment.turn, judgment.models
+        judgment = entry.shown
+        items = [judgment.item] if judgment.item else []
+        if isinstance(entry.task, Overall) and isinstance(answer := entry.plain, Answer):
+            # Each task keeps only the columns that it reads.
+            items = [case.item for case in reversed(answer.row) if case and case.item]
+            verdict = self._verdict(entry, texts) | self._parts(entry.task, answer, texts)
+            judgment = answer
+        else:
+            verdict = self._verdict(entry, texts)
+        items, turn, models = list(map(in_memory, items)), judgment.turn, judgment.models
+        columns = {k: v for item in items for k, v in other_columns(item, models[-1]).items()}
+        shown = {*judgment.groups, *verdict.get("measures", ())}
+        sides = (_merged(answer_view(x, model, turn, texts) for x in items) for model in models)
+        image = next((item.image for item in items if item.image), None)
+        optional = {
+            "sample": judgment.sample,
+            "sides": items and list(sides),
+            "columns": [(k, texts.data(v)) for k, v in columns.items() if k not in shown],
+            "imageName": next(filter(None, map(image_name, items)), None),
+        }
+        always = {"run": self._runs[id(entry.task.source)], "turn": turn}
+        always |= {"image": self.images.number(image)} if image else {}
+        return verdict | {name: value for name, value in optional.items() if value} | always
+
+    def _parts(self, overall: Overall, answer: Answer, texts: Texts) -> dict[str, Any]:
+        """What each task and check says of the answer, and what the answer took."""
+        verdicts = []
+        for task, parts, case in zip(overall.parts, overall.rows.parts, answer.row, strict=True):
+            for entry in named(task, [case] if case else [], self._names[task.name]):
+                results = [(p.name, p.passed(entry.plain), p.value(entry.plain)) for p in parts]
+                verdicts.append(
+                    self._verdict(entry, texts) | {"task": task.name, "results": results}
+                )
+        measures = flat.measures_of(answer, answer.models[0]).items()
+        return {
+            "parts": verdicts,
+            "isAppError": answer.fails_answer,
+            "measures": {k: (dollars if k == "cost" else duration)(v) for k, v in measures},
+        }
+
+    def _verdict(self, entry: Entry, texts: Texts) -> dict[str, Any]:
+        judgment, task, calls = entry.shown, entry.task.compiled, list(entry.shown.calls)
+        item, models = judgment.item, judgment.models
         scores = [judgment.scores.get(model) for model in models]
         if judgment.preference is not None and not judgment.scores:
             scores = [100 * judgment.points(model) for model in models]
         tags = (
             dict.fromkeys(t for c in checklist_of(item) for t in c.tags) if judgment.claims else ()
         )
-        parts = [_grade(grade, texts) for grade in grades(judgment, calls, task)]
-        columns = other_columns(item, models[-1]) if item else {}
         notes = dict.fromkeys((label.rater, label.note) for label in judgment.notes)
         optional = {
             "plainModels": entry.plain.models if entry.plain is not judgment else None,
-            "sample": judgment.sample,
             "sampled": list(_sampled(entry)) if judgment.sample else None,
             "error": judgment.error,
+            "isChecks": task.spec.is_checks and not isinstance(judgment, Answer),
             "groups": [*judgment.groups.items(), *(("tag", tag) for tag in tags)],
-            "winner": judgment.winner,
-            "choice": judgment.choice,
-            "flipped": flags.flipped(judgment),
-            "disagrees": id(entry.plain) in self._disputed,
-            "grades": parts,
-            "labels": flags.worded_labels(judgment),
-            "notes": [(rater, texts.prose(note)) for rater, note in notes],
-            "sides": item and [answer_view(item, model, turn, texts) for model in models],
-            "columns": [(k, texts.data(v)) for k, v in columns.items() if k not in judgment.groups],
-            "imageName": item and image_name(item),
         }
+        if not isinstance(judgment, Answer):
+            optional |= {
+                "winner": judgment.winner,
+                "choice": judgment.choice,
+                "flipped": flags.flipped(judgment),
+                "disagrees": id(entry.plain) in self._disputed,
+                "grades": [_grade(grade, texts) for grade in grades(judgment, calls, task)],
+                "labels": judgment.labels and flags.worded_labels(judgment),
+                "notes": [(rater, texts.prose(note)) for rater, note in notes],
+            }
         return {name: value for name, value in optional.items() if value} | {
-            "run": self._runs[id(entry.task.source)],
-            "turn": turn,
             "models": models,
             "status": judgment.status,
             "scores": scores,
-            "image": self.images.number(item.image) if item and item.image else None,
-            "calls": [_call(call, texts) for call in calls],
+            "calls": [] if task.spec.is_checks else [_call(call, texts) for call in calls],
         }
+
+
+def _merged(views: Iterator[dict[str, Any]]) -> dict[str, Any]:
+    """Each part is from the first view that has it."""
+    merged = next(views)
+    for view in views:
+        merged = {name: value or view[name] for name, value in merged.items()}
+    return merged
 
 
 def _sampled(entry: Entry) -> Iterator[str]:
@@ -151,12 +214,13 @@ def _sampled(entry: Entry) -> Iterator[str]:
 
 def _grade(grade: Grade, texts: Texts) -> dict[str, Any]:
     reasons = [(call, text) for call, text in grade.reasons if text]
+    written = texts.plain if grade.is_check else texts.prose
     return {
-        "about": texts.prose(grade.about),
+        "about": texts.plain(grade.about),
         "verdict": grade.verdict,
         "tone": grade.tone,
         "detail": grade.detail,
-        "reasons": [(_speaker(c) * (len(reasons) > 1), texts.prose(text)) for c, text in reasons],
+        "reasons": [(_speaker(c) * (len(reasons) > 1), written(text)) for c, text in reasons],
         "labels": grade.labels,
     }
 

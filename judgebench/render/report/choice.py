@@ -9,6 +9,8 @@ from statistics import fmean
 
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
+from judgebench.records.results import OVERALL
+from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.side_by_side import Entry
 
@@ -63,14 +65,14 @@ def left_out(by_task: Sequence[TaskRuns], kept: Iterable[Sequence[Entry]]) -> st
         return None
     names = {"ok": "scored", "failed": "failed", "missing": "missing"}
     kinds = listed(f"{statuses[key]:,} {name}" for key, name in names.items() if statuses[key])
-    has_floor = len(by_task) == 1 and lowest < inf
+    floor = f" None of those scores below {lowest:.4g}." * (len(by_task) == 1 and lowest < inf)
+    if floor and by_task[0].name == OVERALL:
+        floor = " None of those fails a check or a task." * (lowest > 0)
     return (
         f"The figures cover all {counted(len(shown) + statuses.total(), 'case')}, but this page "
         f"lists only {len(shown):,}. Its limit is {MOST_CASES:,} cases or "
         f"{MOST_TEXT_BYTES / 1e6:g} MB of text. It keeps the questions with a failure, a label or "
-        f"the lowest scores. Left out: {kinds}."
-        + f" None of those scores below {lowest:.4g}." * has_floor
-        + " `judgebench export` writes every case."
+        f"the lowest scores. Left out: {kinds}.{floor} `judgebench export` writes every case."
     )
 
 
@@ -80,7 +82,14 @@ def _to_keep(runs: TaskRuns) -> Iterator[Iterable[Judgment]]:
     failed = (j for status in ("failed", "missing") for j in judgments if j.status == status)
     yield islice(failed, MOST_CASES)
     yield islice((j for j in judgments if j.labels), MOST_CASES)
-    yield nsmallest(MOST_CASES, (j for j in judgments if j.ok), key=_score)
+    yield nsmallest(MOST_CASES, (j for j in judgments if j.ok), key=_rank)
+
+
+def _rank(judgment: Judgment) -> float | tuple[float, ...]:
+    """Answers that pass alike go by the scores of their tasks."""
+    if isinstance(judgment, Answer):
+        return _score(judgment), sum(_score(case) for case in judgment.row if case)
+    return _score(judgment)
 
 
 def _score(judgment: Judgment) -> float:

@@ -1,72 +1,140 @@
 """What each card says about its own runs: the counts, the cost, warnings and failures."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from judgebench.errors import counted
+from judgebench.records.cases import Judgment
 from judgebench.records.figures import Cell, Table
-from judgebench.records.results import Summary
+from judgebench.records.results import OVERALL, Summary
+from judgebench.render.report.gate_links import gate_links
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.saved.judgment_files import Source
 from judgebench.scoring.completeness import counts_of, gap_warnings, shortfall
 from judgebench.scoring.gates import gate_sentence
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
+from judgebench.scoring.overall import Overall
 from judgebench.terminal import dollars
 
 _MOST_REASONS = 8
+
+
+class Notice(NamedTuple):
+    tone: str
+    """`bad`, `warn` or `soft`."""
+    text: str
+    links: Sequence[Cell] = ()
+    worst: Sequence[str] = ()
+    """For a failed gate, the lines about its worst cases."""
 
 
 @dataclass
 class Facts:
     title: str
     values: dict[str, str]
-    notices: list[tuple[str, str]]
-    """Each has a tone: `bad`, `warn` or `soft`."""
+    notices: list[Notice]
     failures: Table | None = None
 
 
 class RunFacts:
     """Gives each warning to the task or run that it is about. `general` has the others.
 
-    The cost and the gates are those of a whole run, so a run of several tasks has facts of its own.
+    The cost and the gates are those of a whole run. They are on the card of its `pass_rate`, or of
+    its only task. Any other run has facts of its own.
     """
 
-    def __init__(self, opened: OpenedSources, warnings: Sequence[str]) -> None:
-        self._opened, self._warnings = opened, warnings
+    def __init__(
+        self, opened: OpenedSources, warnings: Sequence[str], cards: Sequence[TaskRuns]
+    ) -> None:
+        self._opened, self._warnings, self._cards = opened, warnings, cards
         self._placed: set[str] = set()
         self._gaps = {id(task): list(gap_warnings(task)) for task in opened.tasks}
+        self._summed = {id(t.source) for runs in cards if runs.name == OVERALL for t in runs.tasks}
+        self.failed_gates: list[Notice] = []
+        """Of the runs with a card for `pass_rate`. They go above it."""
 
     def of_task(self, task: JudgedTask, runs: TaskRuns) -> Facts:
-        source, gaps = task.source, self._gaps[id(task)]
-        is_whole_run = len(self._tasks(source)) == 1
-        failures = _failures(task, runs)
+        if isinstance(task, Overall):
+            return self._of_answers(task, runs)
+        source, is_summed = task.source, id(task.source) in self._summed
+        is_whole_run = len(self._tasks(source)) == 1 and not is_summed
         own = [text for text in self._of_run(source) if is_whole_run or _is_about(text, task.name)]
         notices = list(self._outcome(source)) if is_whole_run else []
-        if reason := shortfall(task, self._opened.max_failures):
-            self._placed.update(text for text in self._warnings if text.endswith(reason))
-            notices += [] if saved_results(source, self._opened) else [_incomplete(reason)]
-        self._placed.update(own, gaps)
-        # Skip the first warning if there are failures, since their table says more.
-        notices += [("warn", text) for text in (*own, *gaps[bool(failures) :])]
-        judges = list(task.facts.get("by_judge") or source.judges)
-        values = _counts([task]) | (_cost(source) if is_whole_run else {}) | _judges(judges)
-        return Facts(str(source.path) * (len(self._opened.opened) > 1), values, notices, failures)
+        notices += self._about_gaps(task, own)
+        values = _counts([task]) | (_cost(source) if is_whole_run else {})
+        if not task.compiled.spec.is_checks:
+            values |= _judges(list(task.facts.get("by_judge") or source.judges))
+        failed = (j for j in task.judgments if not (is_summed and j.fails_answer))
+        failures = _failures(failed, "case", "failed. The figures leave them out", task, runs)
+        return Facts(self._title(source), values, notices, failures)
 
     def of_runs(self) -> Iterator[Facts]:
         for source in self._opened.opened:
-            if len(tasks := self._tasks(source)) > 1:
-                names = [task.name for task in tasks if task.judgments]
-                own = [t for t in self._of_run(source) if not any(_is_about(t, n) for n in names)]
-                self._placed.update(own)
-                notices = [*self._outcome(source), *(("warn", text) for text in own)]
+            if len(tasks := self._tasks(source)) > 1 and id(source) not in self._summed:
                 title = f"{source.path}, over its {len(tasks)} tasks"
+                notices = [*self._outcome(source), *self._about_no_card(source)]
                 yield Facts(title, _counts(tasks) | _cost(source), notices)
 
     @property
-    def general(self) -> list[tuple[str, str]]:
-        return [("warn", text) for text in self._warnings if text not in self._placed]
+    def general(self) -> list[Notice]:
+        return [Notice("warn", text) for text in self._warnings if text not in self._placed]
+
+    def outcome_of(self, results: Summary, source: Source | None = None) -> Iterator[Notice]:
+        if results.reason:
+            yield _incomplete(results.reason)
+        for gate in results.gates:
+            worst = gate.get("worst", ())
+            links = gate_links(gate, results, source, self._cards) if worst else ()
+            yield Notice("soft" if gate["passed"] else "bad", gate_sentence(gate), links, worst)
+
+    def _of_answers(self, overall: Overall, runs: TaskRuns) -> Facts:
+        source, title, notices = overall.source, self._title(overall.source), []
+        for notice in self._outcome(source):
+            if notice.tone == "bad":
+                self.failed_gates.append(
+                    notice._replace(text=f"{title}: " * bool(title) + notice.text)
+                )
+            else:
+                notices.append(notice)
+        for part in (part for part in overall.parts if not self._has_card(part)):
+            notices += self._about_gaps(part, [])
+        notices += self._about_no_card(source)
+        scores = Counter(j.scores.get(j.models[0]) for j in overall.comparable)
+        values = {"Passed": f"{scores[100]:,} / {scores.total():,}", "Failed": f"{scores[0]:,}"}
+        values |= {"Not decided": f"{scores[None]:,}"} if scores[None] else {}
+        if source.saved and (source.saved.counts.get("calls") or source.saved.counts.get("cached")):
+            values["Cost of the calls"] = _cost(source)["Cost"]
+        errors = (next((c for c in row if c and c.fails_answer), None) for row in overall.rows)
+        effect = "could not be graded. They count as failing"
+        return Facts(
+            title, values, notices, _failures(filter(None, errors), "answer", effect, overall, runs)
+        )
+
+    def _about_gaps(self, task: JudgedTask, own: Sequence[str]) -> Iterator[Notice]:
+        """With `own`, which are other warnings."""
+        gaps = self._gaps[id(task)]
+        if reason := shortfall(task, self._opened.max_failures):
+            self._placed.update(text for text in self._warnings if text.endswith(reason))
+            yield from [] if saved_results(task.source, self._opened) else [_incomplete(reason)]
+        self._placed.update(own, gaps)
+        # The first warnings are one for each kind of failure, and a table of those says more.
+        kinds = {j.fails_answer for j in task.judgments if j.status == "failed"}
+        yield from (Notice("warn", text) for text in (*own, *gaps[len(kinds) :]))
+
+    def _about_no_card(self, source: Source) -> list[Notice]:
+        names = [task.name for task in self._tasks(source) if self._has_card(task)]
+        own = [t for t in self._of_run(source) if not any(_is_about(t, name) for name in names)]
+        self._placed.update(own)
+        return [Notice("warn", text) for text in own]
+
+    def _has_card(self, task: JudgedTask) -> bool:
+        return any(task is one for runs in self._cards for one in runs.tasks)
+
+    def _title(self, source: Source) -> str:
+        return str(source.path) * (len(self._opened.opened) > 1)
 
     def _tasks(self, source: Source) -> list[JudgedTask]:
         return [t for t in (*self._opened.tasks, *self._opened.unreached) if t.source is source]
@@ -78,17 +146,9 @@ class RunFacts:
         texts = dict.fromkeys([*(saved or source.recorded).warnings, *named])
         return [text for text in texts if text not in gaps]
 
-    def _outcome(self, source: Source) -> Iterator[tuple[str, str]]:
+    def _outcome(self, source: Source) -> Iterator[Notice]:
         if saved := saved_results(source, self._opened):
-            yield from outcome_of(saved)
-
-
-def outcome_of(results: Summary) -> Iterator[tuple[str, str]]:
-    if results.reason:
-        yield _incomplete(results.reason)
-    yield from (
-        ("soft" if gate["passed"] else "bad", gate_sentence(gate)) for gate in results.gates
-    )
+            yield from self.outcome_of(saved, source)
 
 
 def saved_results(source: Source, opened: OpenedSources) -> Summary | None:
@@ -100,8 +160,8 @@ def saved_results(source: Source, opened: OpenedSources) -> Summary | None:
     return source.saved if is_whole else None
 
 
-def _incomplete(reason: str) -> tuple[str, str]:
-    return "bad", f"Incomplete: {reason}"
+def _incomplete(reason: str) -> Notice:
+    return Notice("bad", f"Incomplete: {reason}")
 
 
 def _is_about(warning: str, name: str) -> bool:
@@ -124,8 +184,10 @@ def _judges(names: Sequence[str]) -> dict[str, str]:
     return {"Judges" if len(names) > 1 else "Judge": ", ".join(names) or "none named"}
 
 
-def _failures(task: JudgedTask, runs: TaskRuns) -> Table | None:
-    reasons = Counter(j.error or "" for j in task.judgments if j.status == "failed")
+def _failures(
+    cases: Iterable[Judgment], noun: str, effect: str, task: JudgedTask, runs: TaskRuns
+) -> Table | None:
+    reasons = Counter(j.error or "" for j in cases if j.status == "failed")
     if not reasons:
         return None
     run = {"run": str(task.source.path)} if len(runs.tasks) > 1 else {}
@@ -137,5 +199,4 @@ def _failures(task: JudgedTask, runs: TaskRuns) -> Table | None:
     if others := len(reasons) - len(shown):
         rest = reasons.total() - sum(number for _, number in shown)
         rows.append([counted(others, "other reason"), f"{rest:,}"])
-    title = f"Why {counted(reasons.total(), 'case')} failed. The figures leave them out."
-    return Table("", [title, "cases"], rows)
+    return Table("", [f"Why {counted(reasons.total(), noun)} {effect}.", f"{noun}s"], rows)

@@ -7,7 +7,7 @@ from judgebench.errors import counted, listed
 from judgebench.records.figures import Cell, Table
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.task_runs import TaskRuns
-from judgebench.render.sheets import Row, by
+from judgebench.render.sheets import Row, by, scored_of
 
 _MOST_DRAWN = 3  # the marks of more models cannot be told apart, so they get a shaded table
 _MOST_GROUPS = 40
@@ -54,14 +54,16 @@ class Groups:
                 text += f" The same is true of {whom}."
             yield Cell(text, self._address(model, first["group"], sort="score"))
 
-    def panels(self) -> Iterator[Panel]:
+    def panels(self, with_charts: bool) -> Iterator[Panel]:
         for field, rows in self._fields.items():
             groups = list(by("group", rows))
             if not 2 <= len(groups) <= _MOST_GROUPS:
                 continue
             found = {(row["model"], row["group"]): row for row in rows}
             title = f"{self._name.capitalize()} by {field}"
-            if len(self._models) <= _MOST_DRAWN:
+            if not with_charts and len(self._models) == 1:
+                yield Panel(title, tables=[self._with_intervals(field, rows)])
+            elif len(self._models) <= _MOST_DRAWN and with_charts:
                 numbers = self._table(field, groups, found, is_shaded=False)
                 yield Panel(title, chart=self._chart(groups, found), numbers=numbers)
             else:
@@ -89,6 +91,14 @@ class Groups:
         is_radar = len(groups) in _RADAR_GROUPS and max(map(len, labels)) <= 14
         is_radar = is_radar and all(row["value"] >= 0 for row in found.values())
         return {"kind": "radar" if is_radar else "dots", "labels": labels, "series": series}
+
+    def _with_intervals(self, field: str, rows: Sequence[Row]) -> Table:
+        cells = (Cell(row["text"], self._address(row["model"], row["group"])) for row in rows)
+        lines = [
+            [_label(row["group"]), cell, row["interval"], scored_of(row)]
+            for row, cell in zip(rows, cells, strict=True)
+        ]
+        return Table("", [field, self._name, "95% interval", "scored"], lines)
 
     def _table(
         self,

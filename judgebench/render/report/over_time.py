@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from judgebench.errors import InputError, counted
 from judgebench.records.figures import Cell, Table
+from judgebench.records.results import OVERALL
 from judgebench.render.history import (
     MARKS,
     Figures,
@@ -18,6 +19,7 @@ from judgebench.render.history import (
     quoted,
     than,
 )
+from judgebench.render.report.answer_list import answer_lists
 from judgebench.render.report.checkpoints import has_step
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.sections import Section
@@ -48,7 +50,10 @@ class OverTime:
         self._labels = _labels(self._runs)
         self.latest = opened if len(places) <= _MOST_SIDE_BY_SIDE else _latest(opened)
         """What the rest of the page is about."""
-        self.by_task = [self._named(name, tasks) for name, tasks in by_name(opened.tasks).items()]
+        self.lists = answer_lists(opened)
+        self.by_task = [
+            self._named(*pair) for pair in by_name([*self.lists, *opened.tasks]).items()
+        ]
         """All the runs, for the list of cases."""
 
     @classmethod
@@ -130,7 +135,7 @@ class OverTime:
     def _address(self, run: Run, row: Row) -> str:
         """Of the cases that changed, if the figure is marked, and else of all its cases."""
         own = [runs for runs in self.by_task if runs.name == row["task"]]
-        filters = {"task": row["task"]} if own else {}
+        filters = {"task": row["task"]} if own and row["task"] != OVERALL else {}
         filters["run"] = str(run.path)
         if than(row):
             names: Mapping[Entrant, str] = (own or self.by_task)[-1].names
@@ -144,7 +149,7 @@ class OverTime:
 
     def _named(self, name: str, tasks: list[JudgedTask]) -> TaskRuns:
         """A model's name stands alone where the rest of the page has it so."""
-        shown = [task for task in tasks if any(task is one for one in self.latest.tasks)]
+        shown = [task for task in tasks if any(task.source is one for one in self.latest.opened)]
         others = (task for task in tasks if not any(task is one for one in shown))
         earlier = names_apart((Entrant(t.run, m) for t in others for m in _models(t)), tasks)
         return TaskRuns(name, tasks, {**earlier, **TaskRuns(name, shown).names})

@@ -3,7 +3,7 @@
 import gzip
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from importlib.metadata import distribution
@@ -17,8 +17,9 @@ from judgebench.files import replacing
 from judgebench.records.arguments import PathLike, many
 from judgebench.records.results import OVERALL, JudgeFacts, Summary
 from judgebench.render import static
+from judgebench.render.report.answer_list import answer_lists
 from judgebench.render.report.cases import CaseList
-from judgebench.render.report.facts import RunFacts, outcome_of, saved_results
+from judgebench.render.report.facts import Notice, RunFacts, saved_results
 from judgebench.render.report.over_time import OverTime, open_many
 from judgebench.render.report.sections import section
 from judgebench.render.report.task_runs import TaskRuns
@@ -27,6 +28,7 @@ from judgebench.saved.run_files import LABELS
 from judgebench.scoring.commands import score
 from judgebench.scoring.figures import Analysis
 from judgebench.scoring.opened_sources import OpenedSources, Sources
+from judgebench.scoring.overall import Overall, overall_of
 from judgebench.scoring.side_by_side import by_name
 from judgebench.table_writers import as_html
 
@@ -48,24 +50,31 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     saved = saved_results(opened.opened[0], opened) if len(opened.opened) == 1 else None
     # Use a single run's saved figures: after an early stop, only they have intervals.
     results = saved or _scored(opened)
-    tasks = by_name(opened.tasks)
-    # A card sums up other tasks, so it has no judgments of its own, and comes first.
-    summaries = [row["task"] for row in results.metrics if row["task"] not in (*tasks, OVERALL)]
-    by_task = [TaskRuns(name, tasks.get(name, [])) for name in dict.fromkeys([*summaries, *tasks])]
-    facts = RunFacts(opened, opened.reporter.warnings)
+    lists = over_time.lists if over_time else answer_lists(whole)
+    cards = _cards(opened, results, lists)
+    facts = RunFacts(opened, opened.reporter.warnings, cards)
+    # An only task shows `pass_rate` too, where that adds to its own figures.
+    is_told = any(found["task"] == OVERALL for found in results.conclusions)
+    more = results.rows(OVERALL) if is_told and not (lists or cards[1:]) else []
     sections = [
-        section(one, results, opened, [facts.of_task(part, one) for part in one.tasks])
-        for one in by_task
+        section(one, results, opened, [facts.of_task(part, one) for part in one.tasks], more)
+        for one in cards
     ]
     whole_runs = list(facts.of_runs())
-    notices = [*(() if saved else outcome_of(results)), *facts.general]
-    if any(runs.tasks and not runs.is_listed for runs in by_task):
-        notices.append(("warn", "A file of counts has no single judgments, so none are listed."))
-    if len(sections) == len(sections[0].facts) == 1:
+    notices = [*(() if saved else facts.outcome_of(results)), *facts.general]
+    if any(runs.tasks and not runs.is_listed for runs in cards):
+        notices.append(
+            Notice("warn", "A file of counts has no single judgments, so none are listed.")
+        )
+    if len(sections) == len(sections[0].facts) == 1 and cards[0].name != OVERALL:
         sections[0].facts[0].notices += notices
         notices = []
     if over_time:
         sections, by_task = [over_time.section(), *sections], over_time.by_task
+    elif lists:
+        by_task = [TaskRuns(*pair) for pair in by_name([*lists, *opened.tasks]).items()]
+    else:
+        by_task = cards
     cases = CaseList([runs for runs in by_task if runs.is_listed], whole)
     script = static.source(*_SCRIPTS)
     library = _chart_library() if any(one.has_charts for one in sections) else b""
@@ -78,7 +87,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     ):
         page = static.template("report.html").generate(
             title=", ".join(dict.fromkeys(task.compiled.spec.name for task in opened.tasks)),
-            notices=notices,
+            notices=[*facts.failed_gates, *notices],
             whole_runs=whole_runs,
             sections=sections,
             cases=cases,
@@ -93,6 +102,20 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         )
         file.writelines(page)
     return path
+
+
+def _cards(opened: OpenedSources, results: Summary, lists: Sequence[Overall]) -> list[TaskRuns]:
+    """The card of `pass_rate` has the checks, so they need none of their own."""
+    shown = set(map(id, opened.opened))
+    overalls = [x for one in lists if id(one.source) in shown and (x := overall_of(one.parts))]
+    if all(one.is_repeat for one in overalls):
+        overalls = []
+    summed = {id(part) for one in overalls for part in one.parts if part.compiled.spec.is_checks}
+    tasks = by_name([*overalls, *opened.tasks])
+    # A card that sums up other tasks has no judgments of its own, and comes first.
+    summaries = [row["task"] for row in results.metrics if row["task"] not in (*tasks, OVERALL)]
+    cards = (TaskRuns(name, tasks.get(name, [])) for name in dict.fromkeys([*summaries, *tasks]))
+    return [one for one in cards if not (one.tasks and summed.issuperset(map(id, one.tasks)))]
 
 
 def _open(sources: Sources, options: Mapping[str, Any]) -> OpenedSources:

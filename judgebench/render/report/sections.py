@@ -7,10 +7,11 @@ from typing import Any, cast
 
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Measure
-from judgebench.records.figures import Cell
-from judgebench.records.results import MetricRow, Summary
+from judgebench.records.cases import CHECKS
+from judgebench.records.figures import Cell, Table
+from judgebench.records.results import OVERALL, MetricRow, Summary
 from judgebench.render import text as table
-from judgebench.render.report import analyses, charts
+from judgebench.render.report import analyses, charts, passing
 from judgebench.render.report.checkpoints import over_steps
 from judgebench.render.report.facts import Facts
 from judgebench.render.report.groups import Groups
@@ -19,11 +20,14 @@ from judgebench.render.report.standings import Standings
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, scored_of, with_texts
 from judgebench.scoring import deciding
+from judgebench.scoring.answer_rows import parts_of
+from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.leads import measures_of
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.side_by_side import SideBySide
 
 _MERITS_OF_A_JUDGE = ("accuracy", "balanced_accuracy", "agreement", "position_consistency")
+_PERCENT = (0, 25, 50, 75, 100)
 
 
 @dataclass
@@ -33,6 +37,7 @@ class Section:
     facts: Sequence[Facts]
     remarks: list[Cell] = field(default_factory=list)
     boards: list[dict[str, Any]] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
     panels: list[Panel] = field(default_factory=list)
 
     @property
@@ -41,11 +46,19 @@ class Section:
 
 
 def section(
-    runs: TaskRuns, summary: Summary, opened: OpenedSources, facts: Sequence[Facts]
+    runs: TaskRuns,
+    summary: Summary,
+    opened: OpenedSources,
+    facts: Sequence[Facts],
+    more: Sequence[Row] = (),
 ) -> Section:
+    """`more` are figures that have no card of their own."""
     name, task = runs.name, next(iter(runs.tasks), None)
     rows = with_texts([row for row in summary.metrics if row["task"] == name])
+    rows = [{**row, "headline": row["group"] == "all"} if "implied" in row else row for row in rows]
     headlines = by("metric", [row for row in rows if row["headline"]])
+    is_checks = bool(task and task.compiled.spec.is_checks)
+    with_charts = not (task and _is_told_by_pass_rate(task, summary))
     is_about_judge = not (
         task and task.compiled.spec.panel and runs.models & by("model", rows).keys()
     )
@@ -65,16 +78,24 @@ def section(
         said += dict.fromkeys(row["note"] for row in leaders if "note" in row)
         made.remarks += [*map(Cell, [*said, *orders[-1].remarks()]), *groups.weakest()]
         made.boards.append(_board(metric, [r for r in rows if r["metric"] == metric], runs))
-        made.panels += [*over_steps(leaders, runs), *groups.panels()]
+        made.panels += (
+            [] if is_checks else [*over_steps(leaders, runs), *groups.panels(with_charts)]
+        )
     standings = orders[0] if orders else Standings([], [], {})
     lead, sentences = _conclusions(runs, summary, is_about_judge, len(standings.models))
     made.conclusion = lead or standings.conclusion()
+    if name == OVERALL:
+        made.remarks, sentences = [*made.remarks, *map(Cell, sentences)], []
+        _add_parts(made, runs, summary, standings.models)
+    if name == OVERALL or is_checks:
+        task = None  # it has no judge, and no spread of scores
     has_dropped = runs.tasks[1:] and any(part.facts.get("dropped") for part in runs.tasks)
     if has_dropped or (task and task.facts.get("published")):
         made.remarks, sentences = [*map(Cell, sentences), *made.remarks], []
-    if task and not is_about_judge:
+    if task and with_charts and not is_about_judge:
         made.panels += charts.outcomes(runs, standings.models, task.compiled.baseline)
     others = [row for row in rows if row["group"] == "all" and not row["headline"]]
+    others += with_texts(more)
     own_tables = [found for found in summary.tables if found["task"] == name]
     if sentences or others or own_tables:
         made.panels.append(analyses.of_figures("Other figures", sentences, others, own_tables))
@@ -84,13 +105,45 @@ def section(
     if task:
         is_corrected = any("labelled" in row for row in rows)
         made.panels += analyses.panels(
-            runs, standings.models, is_about_judge, bool(opened.label_sources), is_corrected
+            runs,
+            standings.models,
+            is_about_judge,
+            bool(opened.label_sources),
+            is_corrected,
+            not with_charts,
         )
     return made
 
 
+def _is_told_by_pass_rate(task: JudgedTask, summary: Summary) -> bool:
+    """Beside that figure, a task that only passes or fails has little to draw. Tables will do."""
+    if task.name == OVERALL:
+        return True
+    leads = any(row["headline"] for row in summary.rows(OVERALL))
+    return leads and all(part.rule for part in parts_of(task.name, task.compiled))
+
+
+def _add_parts(made: Section, runs: TaskRuns, summary: Summary, models: Sequence[str]) -> None:
+    rows = passing.part_rows(runs, summary.metrics)
+    if len(by("model", rows)) > 1:
+        made.tables.append(
+            passing.part_table(rows, list(dict.fromkeys([*models, *by("model", rows)])))
+        )
+    else:
+        lines = [
+            {**row, "model": row["metric"], "scored": f"{row['failing']:,} of {row['n']:,}"}
+            | {"address": row["address"] * bool(row["failing"])}
+            for row in rows
+        ]
+        columns = {"subject": "check or task", "metric": "pass rate", "count": "failing"}
+        made.boards.append(_drawn(lines, _PERCENT) | columns)
+    made.panels += passing.latency_and_cost(runs)
+
+
 def _title(runs: TaskRuns, summary: Summary) -> str:
     """With several sources, only the judges of this task's own."""
+    if runs.tasks and runs.tasks[0].compiled.spec.is_checks:
+        return CHECKS
     if "sources" in summary.provenance:
         names = dict.fromkeys(name for task in runs.tasks for name in task.source.judges)
         provenance = summary.provenance.copy()
@@ -131,31 +184,27 @@ def _higher_is_better(own: Mapping[str, Measure], metric: str, is_about_judge: b
 
 
 def _board(metric: str, rows: Sequence[Row], runs: TaskRuns) -> dict[str, Any]:
-    """The rows of one leaderboard, each with the places of its marks as percentages of the axis."""
     overall = [row for row in rows if row["group"] == "all"]
     overall.sort(key=lambda row: float("inf") if row["value"] is None else -row["value"])
     ends = [row[end] for row in overall for end in ("value", "low", "high") if row[end] is not None]
     ticks = charts.ticks(min(ends, default=0), max(ends, default=1))
+    lines = [{**r, "scored": scored_of(r), "address": runs.address(r["model"])} for r in overall]
+    columns = {"subject": "model", "metric": metric.replace("_", " "), "count": "scored"}
+    return _drawn(lines, _PERCENT if runs.name == OVERALL else ticks) | columns
+
+
+def _drawn(rows: Sequence[Row], ticks: Sequence[float]) -> dict[str, Any]:
+    """The rows of a board, each with the places of its marks as percentages of the axis."""
 
     def place(value: float | None) -> float | None:
         return (
             None if value is None else round(100 * (value - ticks[0]) / (ticks[-1] - ticks[0]), 2)
         )
 
-    lines = [
-        {
-            **row,
-            "scored": scored_of(row),
-            "address": runs.address(row["model"]),
-            "at": {end: place(row[end]) for end in ("value", "low", "high")},
-        }
-        for row in overall
-    ]
-    has_published = any("published" in row for row in overall)
-    marks = [(f"{tick:g}", place(tick)) for tick in ticks]
     return {
-        "metric": metric.replace("_", " "),
-        "rows": lines,
-        "ticks": marks,
-        "published": has_published,
+        "rows": [
+            {**r, "at": {end: place(r[end]) for end in ("value", "low", "high")}} for r in rows
+        ],
+        "ticks": [(f"{tick:g}", place(tick)) for tick in ticks],
+        "published": any("published" in row for row in rows),
     }

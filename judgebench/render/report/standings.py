@@ -27,6 +27,8 @@ class Standings:
         opponents = paired - {row["model"] for row in rows}
         self._against = f" against {opponents.pop()}" if len(opponents) == 1 else ""
         self.models = [row["model"] for row in self._ranked]
+        # The rows then have percentages, and the measures do not.
+        self._is_share = any(row.get("is_percentage") for row in rows)
         self.leads: Leads = {}
         """By the model that stands higher, and the lower."""
         with suppress(InputError):
@@ -91,8 +93,8 @@ class Standings:
 
     def table(self) -> Table:
         metric = self._ranked[0]["metric"]
-        estimates = (test.difference.estimate for test in self.leads.values())
-        shown = with_texts([{"metric": metric, **vars(estimate)} for estimate in estimates])
+        kind = {"metric": metric, "is_share": self._is_share}
+        shown = with_texts([kind | vars(test.difference.estimate) for test in self.leads.values()])
         rows = [
             [" - ".join(pair), row["text"], row["interval"], _p_text(test)]
             for (pair, test), row in zip(self.leads.items(), shown, strict=True)
@@ -111,7 +113,7 @@ class Standings:
             return (
                 f"The figures cover different questions. On the {own[model].difference.cases:,} "
                 f"cases that both have, {model} {verdict} {best['model']} in {name}, by "
-                f"{-gaps[model]:.3g}."
+                f"{-gaps[model] * (100 if self._is_share else 1):.3g}."
             )
         if not own and best["n"] < max(cases) and (best["failed"] or best["missing"]):
             return f"The figures cover different questions, so they show no highest {name}."

@@ -6,10 +6,14 @@ from itertools import chain
 from urllib.parse import urlencode
 
 from judgebench.records.cases import Judgment
+from judgebench.records.results import OVERALL
 from judgebench.scoring.fingerprint import Fingerprint
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.side_by_side import Entrant, Entry, SideBySide, named, names_apart
 from judgebench.scoring.unchanged import Shared, versions
+
+ANY_PART = "any check or task"
+"""A value of the filter `fails`. No check or task can have this name."""
 
 
 class TaskRuns(SideBySide):
@@ -40,7 +44,7 @@ class TaskRuns(SideBySide):
 
     @cached_property
     def with_dropped(self) -> list[Judgment]:
-        if len(self.tasks) == 1:
+        if len(self.tasks) == 1 and not self.names:
             return self.tasks[0].judgments
         return [*self.judgments, *(entry.shown for entry in self._dropped)]
 
@@ -54,7 +58,7 @@ class TaskRuns(SideBySide):
         return bool(self.tasks) and all(judgment.weight == 1 for judgment in self.with_dropped)
 
     def all_entries(self) -> Iterator[Entry]:
-        if len(self.tasks) == 1:
+        if len(self.tasks) == 1 and not self.names:
             return named(self.tasks[0], self.with_dropped, {})
         return chain(self.entries, self._dropped)
 
@@ -63,10 +67,17 @@ class TaskRuns(SideBySide):
         if not self.is_listed:
             return ""
         name, _, value = group.partition("=")
-        own = {"task": self.name, "model": model * (model in self.models), f"by.{name}": value}
+        own = {"task": self.name * (self.name != OVERALL), "model": model * (model in self.models)}
+        own[f"by.{name}"] = value
+        if not any((own | filters).values()):
+            return "#task="  # with no `=`, it would name a part of the page
         return "#" + urlencode(
             {k: v for k, v in (own | filters).items() if v != ""}, errors="replace"
         )
+
+    def failing(self, model: str, part: str = ANY_PART, group: str = "") -> str:
+        """The address of the answers that fail a check, a criterion or a task."""
+        return self.address(model, group, fails=part)
 
     @cached_property
     def _dropped(self) -> list[Entry]:

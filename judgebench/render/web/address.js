@@ -52,7 +52,7 @@ function startList(cases) {
   function fillRow(row, judged) {
     row.querySelector(":scope > .stack")?.remove();
     row.open = view.open.includes(judged.key);
-    if (row.open) row.append(detailsOf(judged, comparisonFor(judged), view, (name) => putBeside(name, row)));
+    if (row.open) row.append(detailsOf(wholeOf(judged), comparisonFor(judged), view, (name) => putBeside(name, row)));
   }
 
   function putBeside(name, row) {
@@ -67,7 +67,7 @@ function startList(cases) {
 
   function draw() {
     const rows = onPage().map((judged) => {
-      const row = rowOf(judged, comparisonFor(judged));
+      const row = rowOf(wholeOf(judged), comparisonFor(judged));
       fillRow(row, judged);
       row.firstChild.addEventListener("click", (event) => {
         event.preventDefault();

@@ -2,7 +2,23 @@
 const tag = (text, tone = "") => element("span", `tag ${tone}`, text);
 const nameOf = (judged, model) => (judged.sampled?.includes(model) ? `${model}, answer ${judged.sample}` : model);
 
+// What the answer fails, and the scores that neither pass nor fail.
+function answerTags(answer) {
+  const { fails, results, parts, scores: [score], models: [model] } = answer;
+  const told = ({ name, passed, value }) => {
+    if (passed === false) return tag(`✗ ${name}${typeof value === "string" ? `: ${value}` : ""}`, "bad");
+    return passed === null && value !== null && tag(`${name}: ${worded(value)}`);
+  };
+  const ungraded = parts.filter(({ status }) => status !== "ok" && !answer.isAppError);
+  return [
+    tag(nameOf(answer, model)), answer.isAppError && tag(`✗ ${answer.error.split("\n")[0].slice(0, 80)}`, "bad"), results.map(told),
+    ungraded.map(({ task, status }) => tag(`${task}: ${status === "failed" ? "not graded" : status}`, "warn")),
+    !fails.length && score && tag("✓ passed", "good"), FLAGS.disagrees(answer) && tag("disagrees", "warn"), FLAGS.noted(answer) && tag("note"),
+  ];
+}
+
 function tagsOf(judged) {
+  if (judged.parts) return answerTags(judged);
   if (judged.status !== "ok") return [tag(judged.models.map((model) => nameOf(judged, model)).join(", ")), tag(judged.status, "bad")];
   const tags = judged.models.map((model, n) => {
     const text = nameOf(judged, model) + (judged.scores[n] === null || judged.choice ? "" : `: ${worded(judged.scores[n])}`);
@@ -38,16 +54,39 @@ function gradeBlock({ about, verdict, tone, detail, reasons, labels }, texts) {
     said && element("p", "caption", said)));
 }
 
+const failuresFirst = (list, fails) => list.toSorted((a, b) => fails(b) - fails(a));
+
+function answerBlock(answer, isOneOfSeveral) {
+  const measures = Object.entries(answer.measures).map((pair) => pair.join(" "));
+  // An error of the app is the same in every task, so it is told once.
+  const parts = answer.parts.filter(({ error }) => !answer.isAppError || error !== answer.error);
+  const weight = ({ results, isChecks, status }) => 4 * results.some(({ passed }) => passed === false) + 2 * (status !== "ok") + Boolean(isChecks);
+  return element("div", "stack",
+    isOneOfSeveral && element("div", "head", element("span", "tags", answerTags(answer))),
+    answer.isAppError && element("p", "notice bad", answer.error),
+    measures.length > 0 && element("p", "caption measures", measures.join(" · ")),
+    failuresFirst(parts, weight).map((part) => verdictBlock(part)));
+}
+
+function partHead({ task, results, choice, scores: [score], isChecks }) {
+  const verdicts = results.map(({ passed }) => passed);
+  const tone = verdicts.includes(false) ? "bad" : verdicts.includes(true) ? "good" : "";
+  const words = [{ bad: "✗", good: "✓" }[tone], choice ?? (typeof score === "number" ? worded(score) : { bad: "failed", good: "passed" }[tone])];
+  return element("div", "head part", element("h3", "", isChecks ? "Checks" : task), words[1] && tag(words.filter(Boolean).join(" "), tone));
+}
+
 function verdictBlock(judged, isOneOfSeveral) {
-  const { question: { texts }, grades, labels, notes, rubric } = judged;
+  if (judged.parts) return answerBlock(judged, isOneOfSeveral);
+  const { question: { texts }, labels, notes, rubric } = judged;
+  const grades = judged.answer && judged.grades ? failuresFirst(judged.grades, ({ tone }) => tone === "bad") : judged.grades;
   const calls = element("div", "beside calls", judged.calls.map((call) => callBlock(call, judged)));
   const levels = rubric.map(([name, own]) => element("dl", "record levels", own.map(([score, text]) => [element("dt", "", `${name} ${score}`), element("dd", "", text)])));
-  return element("div", "stack verdict",
-    element("div", "head", element("h3", "", "The judge's verdict"), isOneOfSeveral && element("span", "tags", tagsOf(judged))),
+  return element("div", `stack verdict${judged.isChecks ? " checks" : ""}`,
+    judged.answer ? partHead(judged) : element("div", "head", element("h3", "", judged.isChecks ? "Checks" : "The judge's verdict"), isOneOfSeveral && element("span", "tags", tagsOf(judged))),
     judged.error && element("p", "notice bad", judged.error),
     grades && element("div", "grades", grades.map((grade) => gradeBlock(grade, texts))),
     levels.length > 0 && folded("All levels of the rubric", levels),
-    grades && judged.calls.length ? folded(`The judge's whole ${judged.calls.length > 1 ? `replies (${judged.calls.length})` : "reply"}`, calls) : calls,
+    grades && judged.calls.length ? folded(`The judge's whole ${judged.calls.length > 1 ? `replies (${judged.calls.length})` : "reply"}`, calls) : judged.calls.length > 0 && calls,
     labels && element("div", "block labels", element("h4", "", "Labels"), element("div", "tags", labels.map(([rater, said]) => tag(rater ? `${rater}: ${said}` : said)))),
     notes?.map(([rater, { text }]) => textBlock(rater ? `Note by ${rater}` : "A rater's note", texts[text], "note")));
 }
@@ -75,7 +114,7 @@ function imageOf({ image, imageName }) {
 function detailsOf(judged, comparison, view, onBeside) {
   const { task, id, texts } = judged.question;
   const neighbours = neighboursOf(judged);
-  const isCompared = (other) => other === comparison?.other;
+  const isCompared = (other) => other === (comparison && wholeOf(comparison.other));
   const chosen = [...neighbours].filter(([name, other]) => view.beside.includes(name) || isCompared(other));
   const involved = [...new Set([judged, ...chosen.map(([, other]) => other)])];
   const columns = new Map();
@@ -92,7 +131,7 @@ function detailsOf(judged, comparison, view, onBeside) {
   const groups = judged.groups.filter(([name]) => name !== "turn" || judged.question.cases.some(({ turn }) => turn > 1));
   const shown = columns.size > 0 && conversation([...columns.values()], texts, { titles: [...columns.keys()], picture: imageOf(judged) });
   return element("div", "stack",
-    element("p", "caption", [task, `id ${id}`, ...groups.map((group) => group.join(" "))].join(" · ")),
+    element("p", "caption", [!judged.parts && task, `id ${id}`, ...groups.map((group) => group.join(" "))].filter(Boolean).join(" · ")),
     chips.length > 0 && element("div", "chips", element("span", "caption", "Show side by side:"), chips),
     shown ? [shown.earlier, shown.judged] : element("p", "soft", "The source has no text of the question or the answers."),
     element("div", "beside", involved.map((one) => verdictBlock(one, involved.length > 1))),

@@ -1,5 +1,7 @@
 // The cases that render/report/cases.py wrote, and what can be asked of one.
 const RUN_BEFORE = "the run before";
+const ANY_PART = "any check or task"; // as in task_runs.py
+const APP_ERROR = "with an error";
 const collator = new Intl.Collator(undefined, { numeric: true });
 const rounded = (value) => String(Math.abs(value) < 1 ? Number(value.toPrecision(2)) : Math.round(value * 100) / 100);
 
@@ -10,22 +12,48 @@ function worded(value) {
   return String(value);
 }
 
+// An answer's `parts` are its cases in each task. Each becomes a case of its task's own question, so
+// that all that can be asked of a case can be asked of it. The list then shows its `answer`.
+function linkParts(question, rubricOf) {
+  const byTask = new Map();
+  for (const answer of question.cases.filter(({ parts }) => parts)) {
+    const { run, runName, turn, sample, key, sides, columns, imageName, parts } = answer;
+    for (const part of parts) {
+      if (!byTask.has(part.task)) byTask.set(part.task, { ...question, task: part.task, cases: [] });
+      byTask.get(part.task).cases.push(part);
+      Object.assign(part, { answer, run, runName, turn, sample, key, sides, columns, imageName });
+      Object.assign(part, { question: byTask.get(part.task), groups: withTurn(part), rubric: rubricOf(part.task) });
+      part.results = part.results.map(([name, passed, value]) => ({ name, passed, value }));
+    }
+    answer.results = parts.flatMap(({ results }) => results);
+    answer.fails = [answer.isAppError && APP_ERROR, ...answer.results.map(({ name, passed }) => passed === false && name)].filter(Boolean);
+  }
+}
+
+function withTurn({ groups = [], turn }) {
+  return groups.some(([name]) => name === "turn") ? groups : [...groups, ["turn", String(turn)]];
+}
+
+const wholeOf = (judged) => judged.answer ?? judged;
+const withParts = (judged) => [judged, ...(judged.parts ?? [])];
+
 function casesOf([heading, ...questions]) {
   const tasks = heading.rubrics.map(([name]) => name);
+  const rubricOf = (task) => heading.rubrics[tasks.indexOf(task)][1];
   questions.sort((a, b) => tasks.indexOf(a.task) - tasks.indexOf(b.task) || collator.compare(a.id, b.id));
   return questions.flatMap((question) => {
     const times = new Map();
-    return question.cases.map((judged) => {
+    for (const judged of question.cases) {
       // A key names its case in the page's address. Several votes on one case are numbered.
       const key = [question.task, question.id, judged.turn, ...judged.models, ...(judged.sample ? [judged.sample] : [])].join("~");
       times.set(key, (times.get(key) ?? 0) + 1);
-      const groups = judged.groups ?? [];
-      if (!groups.some(([name]) => name === "turn")) groups.push(["turn", String(judged.turn)]);
-      return Object.assign(judged, {
-        question, groups, key: key + (times.get(key) > 1 ? `~~${times.get(key)}` : ""),
-        runName: heading.runs[judged.run], rubric: heading.rubrics[tasks.indexOf(question.task)][1],
+      Object.assign(judged, {
+        question, groups: withTurn(judged), key: key + (times.get(key) > 1 ? `~~${times.get(key)}` : ""),
+        runName: heading.runs[judged.run], rubric: rubricOf(question.task),
       });
-    });
+    }
+    linkParts(question, rubricOf);
+    return question.cases;
   });
 }
 
@@ -36,6 +64,7 @@ function subjectOf(judged, { model, against }) {
 
 // Without a criterion, a rubric's score is the mean of them all. A win is worth 100.
 function scoreOf(judged, model, criterion) {
+  if (criterion && judged.parts) return judged.parts.map((part) => scoreOf(part, part.models[0], criterion)).find(Number.isFinite) ?? NaN;
   const score = judged.scores[judged.models.indexOf(model)];
   if (score === null || typeof score !== "object") {
     if (criterion) return NaN;
@@ -47,6 +76,7 @@ function scoreOf(judged, model, criterion) {
 
 // The first is the one that the filter offers. A chart links to what a model has won or lost.
 function verdictsOf(judged, model) {
+  if (judged.parts) return judged.parts.flatMap((part) => verdictsOf(part));
   if (judged.choice) return [judged.choice.split("/")[0]];
   if (!judged.winner) return [];
   if (judged.winner === "tie") return ["tied"];
@@ -80,10 +110,12 @@ function comparisonOf(judged, view) {
   const subject = subjectOf(judged, view);
   if (!view.against || subject === view.against) return null;
   const [other, model] = view.against === RUN_BEFORE ? caseBefore(judged, subject) : [caseWith(judged, view.against), view.against];
-  if (!other || other.status !== "ok" || judged.status !== "ok") return null;
+  // An answer on which the app raised has failed, though no task has scored it.
+  if (!other || [judged, other].some((one) => one.status !== "ok" && !one.fails?.length)) return null;
   const difference = Math.round(1e9 * (scoreOf(judged, subject, view.criterion) - scoreOf(other, model, view.criterion))) / 1e9;
   const parts = (one) => JSON.stringify([one.choice, one.grades?.map(({ verdict }) => verdict)]);
-  const changed = Math.abs(difference) > 0 || (!view.criterion && parts(judged) !== parts(other));
+  const differs = ({ name, value }) => other.results.some((theirs) => theirs.name === name && theirs.value !== value);
+  const changed = Math.abs(difference) > 0 || (!view.criterion && (judged.parts && other.parts ? judged.results.some(differs) : parts(judged) !== parts(other)));
   return { other, model, difference, changed };
 }
 
@@ -95,10 +127,11 @@ function textsIn(value, texts) {
 }
 
 function searchText(judged) {
-  const { question, models, error, choice, imageName, groups, sides, grades, notes, calls } = judged;
+  const { question, models, imageName, groups, sides, columns } = judged;
+  const said = () => withParts(judged).map(({ grades, notes, calls }) => [grades, notes, calls.map((call) => call.reply)]);
   judged.text ??= [
-    question.id, ...models, error, choice, imageName, ...groups.map(([, value]) => value),
-    ...new Set(textsIn([sides, grades, notes, judged.columns, calls.map((call) => call.reply)], question.texts)),
+    question.id, ...models, ...withParts(judged).flatMap(({ error, choice }) => [error, choice]), imageName, ...groups.map(([, value]) => value),
+    ...new Set(textsIn([sides, columns, said()], question.texts)),
   ].join("\n").toLowerCase();
   return judged.text;
 }
