@@ -175,24 +175,25 @@ def test_tools_contexts_claims_checklists_rubrics_and_notes_are_laid_out(cli, re
     write_jsonl("out/labels.jsonl", labels)
     cli("report", "out")
     page = report(PAGE)
-    for summary in page.locator(".case > summary").all():
-        summary.click()
+    page.click(".case > summary")
+    shows(page, 1)
 
     def parts(task, selector):
-        found = page.locator(f".case[data-key^={task}] {selector}").all_inner_texts()
+        block = f".verdict:has(h3:text-is('{task}'))" if task else ".judged"
+        found = page.locator(f"{block} {selector}").all_inner_texts()
         return [" ".join(text.split()) for text in found]
 
     assert parts("faithfulness", ".grade") == [
-        "faithful It opens at 9. [[supported]]",
         "unfaithful It is free. No price is given. [[unsupported]]",
+        "faithful It opens at 9. [[supported]]",
     ]
     assert parts("checklist", ".grade") == [
-        "met Gives the hour. +2 points It says 9.",
         "not met Is polite. +1 point It says 9.",
+        "met Gives the hour. +2 points It says 9.",
     ]
     assert parts("rubric", ".grade")[0].endswith("wrong or misleading. On accuracy. Ada: 3")
-    assert parts("rubric", ".tool .text") == ["day Monday", "9"]
-    assert parts("rubric", ".context") == ["Context A sign."]
+    assert parts("", ".tool .text") == ["day Monday", "9"]
+    assert parts("", ".context") == ["Context A sign."]
     notes = [parts(task, ".note .text") for task in ("rubric", "checklist", "faithfulness")]
     assert notes == [["The sign is old."], ["Unsure."], []]
     assert "{" not in page.inner_text("#cases")

@@ -1,7 +1,7 @@
 """A judge's figures, corrected by a few human labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from math import nan
 from statistics import fmean
 from typing import Any
@@ -46,6 +46,7 @@ class Corrected(Aggregator):
             WinRate(baseline),
         )
         self._own, self._seed = measures, seed
+        self._shares = {one.name for one in criteria if set(one.levels) == {0, 1}}
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return iter(())  # there are too few labels for groups
@@ -93,10 +94,17 @@ class Corrected(Aggregator):
                     f"{_FEWEST} questions."
                 )
             else:
+                # A pass rate is a percentage, as it is in the tables.
+                unit, places = (100, 1) if metric in self._shares else (1, 2)
+                before, after = (
+                    worded(
+                        stats.Estimate(*(end and unit * end for end in astuple(one))), "", places
+                    )
+                    for one in (stats.Estimate(figure.extra["judged"]), figure.estimate)
+                )
                 yield (
                     f"With {count:,} labelled cases, the {metric} of {figure.model} moves from "
-                    f"{worded(stats.Estimate(figure.extra['judged']), '', 2)} to "
-                    f"{worded(figure.estimate, '', 2)}."
+                    f"{before} to {after}."
                 )
         if any(figure.estimate.value is not None for figure in figures):
             yield "This holds only if the labelled cases were chosen at random, and not by hand."

@@ -72,6 +72,8 @@ def _sheet(folder: Path, path: Path, options: LabelOptions) -> "LabelSheet":
     # Quiet, since a warning could tell the rater how the models did.
     opened = OpenedSources(folder, quiet=True)
     tasks = {task.compiled.spec.name: task for task in opened.tasks}
+    if not (tasks := {name: t for name, t in tasks.items() if not t.compiled.spec.is_checks}):
+        raise InputError(f"{folder} has only checks. Labels test a judge, so run a task too.")
     if options.task not in tasks and (options.task or len(tasks) > 1):
         raise InputError(f"choose one of the run's tasks with --task. {suggest('', tasks)}")
     task = tasks[options.task or next(iter(tasks))]

@@ -33,6 +33,8 @@ def add_labels(
     reporter: Reporter,
 ) -> None:
     """Put the labels of `sources` on the tasks' cases, in place of any that came with the data."""
+    if not (tasks := [task for task in tasks if not task.compiled.spec.is_checks]):
+        raise InputError("labels test a judge, and there is none here, only checks.")
     unwanted: list[Kind] = []
     if not any(case.choice for task in tasks for case in task.judgments):
         unwanted.append("class")
@@ -96,7 +98,11 @@ def _check_one_kind(placed: list[_Placed]) -> None:
 def _labels_in(source: Source, unwanted: list[Kind], is_one_of_many: bool) -> list[Outcome]:
     labels, run = source.recorded.labels, str(source.path)
     if labels is None:
-        labels = as_labels(source.recorded.judgments, source.recorded.are_votes, unwanted)
+        tasks = source.provenance.get("tasks", {})
+        judged = [
+            j for j in source.recorded.judgments if "uses_scores" not in tasks.get(j.task, ())
+        ]
+        labels = as_labels(judged, source.recorded.are_votes, unwanted)  # checks are no labels
     unnamed = run if is_one_of_many else ""  # so that two files are not taken for one rater
     return [replace(label, run=run, rater=label.rater or unnamed) for label in labels]
 

@@ -38,6 +38,8 @@ class TunedFile:
         self._check_path()
         self._command = RecordedCommand.of(task.source.provenance)
         self._task, self._registry = task, registry
+        self._word: str | None = None
+        """What names this task, and no other, in the run's --task."""
         original = self._original(options)
         self._included = Path(original.where()).resolve()
         if self._included == self.path.resolve():
@@ -70,7 +72,11 @@ class TunedFile:
         if self.needs_folder:
             allowed = ("--assets", [os.path.relpath(self.needs_folder)])
             command = RecordedCommand([*command.flags, allowed])
-        return str(command.having("--task", [str(self.path)]))
+        tasks = [str(self.path)]
+        if command.values("--check") and self._word in (own := names(command.values("--task"))):
+            # The checks may test the other tasks' scores, and pass_rate counts those tasks.
+            tasks = [tasks[0] if word == self._word else word for word in own]
+        return str(command.having("--task", [",".join(tasks)]))
 
     def write(
         self, changes: Mapping[str, Any], comments: Sequence[str], notes: Sequence[str]
@@ -85,6 +91,11 @@ class TunedFile:
         fields: dict[str, Any] = {"include": include}
         name = re.sub(r"^\W+|[^\w.-]+", "_", self.path.stem)
         fields["name"] = f"{name}_tuned" if name == spec.name else name
+        if any(
+            task.get("uses_scores")
+            for task in self._task.source.provenance.get("tasks", {}).values()
+        ):
+            fields["name"] = spec.name  # a check may test its score by that name
         fields["description"] = f"{spec.name}, tuned against labels."
         if notes:
             fields |= self._with_notes(notes)
@@ -123,6 +134,7 @@ class TunedFile:
                 problem = f" ({error})"
                 continue
             if found := next((one for one in documents if one.data["name"] == name), None):
+                self._word = None if documents[1:] else word
                 return found
         raise InputError(
             f"cannot find the task {name} of this run{problem}. Name it with --task FILE."
