@@ -1,11 +1,9 @@
 """What the report says and holds, read from its file."""
 
-import gzip
 import html
 import json
 import re
 import tracemalloc
-from base64 import b64decode
 from pathlib import Path
 from random import Random
 
@@ -15,26 +13,8 @@ import judgebench
 from judgebench.render.report import analyses, choice
 from judgebench.testing import ScriptedJudge
 from support.files import answers_file, read_jsonl, write_jsonl
+from support.pages import cards_in, page_of, questions_in, text_of
 from support.replay import run
-
-
-def page_of(*sources, **options):
-    return judgebench.report(list(sources), "page.html", quiet=True, **options).read_text()
-
-
-def text_of(markup):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
-
-
-def cards_in(page):
-    return [
-        text_of(card) for card in re.findall('<section class="stack">.*?</section>', page, re.S)
-    ]
-
-
-def questions_in(page):
-    packed = re.search('id="data">(.*?)<', page)[1]
-    return [json.loads(line) for line in gzip.decompress(b64decode(packed)).splitlines()][1:]
 
 
 def charts_in(page, kind):

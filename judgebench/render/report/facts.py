@@ -64,7 +64,10 @@ class RunFacts:
         own = [text for text in self._of_run(source) if is_whole_run or _is_about(text, task.name)]
         notices = list(self._outcome(source)) if is_whole_run else []
         notices += self._about_gaps(task, own)
-        values = _counts([task]) | (_cost(source) if is_whole_run else {})
+        # Beside `pass_rate`, an answer that failed is one that did not pass.
+        values = _counts([task], "Not graded" if is_summed else "Failed") | (
+            _cost(source) if is_whole_run else {}
+        )
         if not task.compiled.spec.is_checks:
             values |= _judges(list(task.facts.get("by_judge") or source.judges))
         failed = (j for j in task.judgments if not (is_summed and j.fails_answer))
@@ -168,9 +171,10 @@ def _is_about(warning: str, name: str) -> bool:
     return warning.startswith((f"{name}:", f"{name} "))
 
 
-def _counts(tasks: Sequence[JudgedTask]) -> dict[str, str]:
+def _counts(tasks: Sequence[JudgedTask], failed: str = "Failed") -> dict[str, str]:
     counts = counts_of(tasks)
-    lacking = {name.title(): f"{counts[name]:,}" for name in ("failed", "missing") if counts[name]}
+    titles = {"failed": failed, "missing": "Missing"}
+    lacking = {title: f"{counts[name]:,}" for name, title in titles.items() if counts[name]}
     return {"Scored": f"{counts['judged']:,} / {sum(counts.values()):,}", **lacking}
 
 
