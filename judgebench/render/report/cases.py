@@ -7,7 +7,6 @@ from typing import Any
 
 from judgebench.errors import counted
 from judgebench.files import json_line
-from judgebench.records import flat
 from judgebench.records.cases import Call, natural_order
 from judgebench.records.messages import Image
 from judgebench.records.samples import sample_name
@@ -15,7 +14,7 @@ from judgebench.render.answers import Texts, answer_view, checklist_of, image_na
 from judgebench.render.report import choice, flags
 from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.grades import Grade, grades
-from judgebench.render.report.passing import duration
+from judgebench.render.report.passing import duration, measures_of
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import Overall
@@ -154,7 +153,7 @@ class CaseList:
                 verdicts.append(
                     self._verdict(entry, texts) | {"task": task.name, "results": results}
                 )
-        measures = flat.measures_of(answer, answer.models[0]).items()
+        measures = measures_of(overall, answer).items()
         return {
             "parts": verdicts,
             "isAppError": answer.fails_answer,

@@ -74,13 +74,24 @@ def part_table(rows: Sequence[Row], models: Sequence[str]) -> Table:
 def latency_and_cost(runs: TaskRuns) -> Iterator[Panel]:
     seen: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     # They are recorded once for all the turns of a conversation.
-    for case in {(j.id, j.models, j.sample): j for j in runs.judgments}.values():
-        for name, value in flat.measures_of(case, case.models[0]).items():
-            seen[case.models[0]][name].append(value)
+    for task in (task for task in runs.tasks if isinstance(task, Overall)):
+        for case in {(j.id, j.models, j.sample): j for j in task.comparable}.values():
+            model = runs.names.get(Entrant(task.run, case.models[0]), case.models[0])
+            for name, value in measures_of(task, case).items():
+                seen[model][name].append(value)
     if rows := {model: _summed_up(own) for model, own in seen.items()}:
         names = list(dict.fromkeys(name for row in rows.values() for name in row))
         lines = [[model, *(row.get(name, "-") for name in names)] for model, row in rows.items()]
         yield Panel("Latency and cost", tables=[Table("", ["model", *names], lines)])
+
+
+def measures_of(overall: Overall, case: Judgment) -> dict[str, float]:
+    """With no file of questions, what all the answers agree on is kept with the question."""
+    last, [model] = overall.parts[-1], case.models
+    questions = last.compiled.spec.questions
+    if case.item and (not questions or questions.source == last.facts["answers"].get(model)):
+        return case.item.transcript(model).measures
+    return flat.measures_of(case, model)
 
 
 def _summed_up(measures: Mapping[str, Sequence[float]]) -> dict[str, str]:
