@@ -54,7 +54,7 @@ class RunFacts:
         self._gaps = {id(task): list(gap_warnings(task)) for task in opened.tasks}
         self._summed = {id(t.source) for runs in cards if runs.name == OVERALL for t in runs.tasks}
         self.failed_gates: list[Notice] = []
-        """Of the runs with a card for `pass_rate`. They go above it."""
+        """Of the last run, if it has a card for `pass_rate`. They go at the top of the page."""
 
     def of_task(self, task: JudgedTask, runs: TaskRuns) -> Facts:
         if isinstance(task, Overall):
@@ -96,7 +96,7 @@ class RunFacts:
     def _of_answers(self, overall: Overall, runs: TaskRuns) -> Facts:
         source, title, notices = overall.source, self._title(overall.source), []
         for notice in self._outcome(source):
-            if notice.tone == "bad":
+            if notice.tone == "bad" and source is self._opened.opened[-1]:
                 self.failed_gates.append(
                     notice._replace(text=f"{title}: " * bool(title) + notice.text)
                 )

@@ -70,6 +70,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         sections[0].facts[0].notices += notices
         notices = []
     if over_time:
+        sections[0].facts, whole_runs = [*whole_runs, *sections[0].facts], []  # the history leads
         sections, by_task = [over_time.section(), *sections], over_time.by_task
     elif lists:
         by_task = [TaskRuns(*pair) for pair in by_name([*lists, *opened.tasks]).items()]

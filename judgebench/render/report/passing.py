@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from judgebench.records import flat
+from judgebench.records.cases import Judgment
 from judgebench.records.figures import Cell, Table
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.task_runs import TaskRuns

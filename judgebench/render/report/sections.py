@@ -72,7 +72,8 @@ def section(
     orders = []
     for metric, leaders in headlines.items():
         own = measures_of(cast(list[MetricRow], leaders), measures)
-        orders.append(Standings(leaders, runs.judgments, own if can_test else {}))
+        is_alike = not (runs.shared and metric in runs.shared.unlike_metrics)
+        orders.append(Standings(leaders, runs.judgments, own if can_test and is_alike else {}))
         groups = Groups(rows, metric, runs, _higher_is_better(own, metric, is_about_judge))
         said = [orders[-1].conclusion()] if orders[1:] and not is_about_judge else []
         said += dict.fromkeys(row["note"] for row in leaders if "note" in row)
