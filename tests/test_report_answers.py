@@ -53,7 +53,7 @@ def test_checks_alone_get_one_card_with_no_judge_and_no_chart_library():
     assert re.search(
         r"short 75.0 [\d.]+ to [\d.]+ 3 of 12 said 100.0 [\d.]+ to 100.0 0 of 12", card
     )
-    assert "m 6.50 s 11.45 s $0.50 $6.00" in card
+    assert "m 6.50 s 11.45 s $0.5000 $6.00" in card
     assert len(page) < 200_000
 
 
@@ -72,7 +72,7 @@ def test_no_answer_passes_in_a_run_that_has_lost_its_checks(tone):
     kept = [row for row in read_jsonl("out/judgments.jsonl") if row["task"] != "checks"]
     write_jsonl("out/judgments.jsonl", kept)
     page = page_of("out")
-    assert "Incomplete" in text_of(page) and "pass rate" not in "".join(cards_in(page))
+    assert "12 cases of checks have no judgment" in text_of(page) and "pass rate" not in "".join(cards_in(page))
     assert {question["task"] for question in questions_in(page)} == {"tone"}
 
 

@@ -159,7 +159,8 @@ def saved_results(source: Source, opened: OpenedSources) -> Summary | None:
     is_changed = opened.overrides or opened.upstream_rules or opened.baseline or opened.reparse
     if is_changed or not (source.saved and source.saved.metrics):
         return None
-    is_whole = not any(task.absent for task in opened.tasks if task.source is source)
+    tasks = (task for task in (*opened.tasks, *opened.unreached) if task.source is source)
+    is_whole = not any(task.absent for task in tasks)
     return source.saved if is_whole else None
 
 
