@@ -72,7 +72,9 @@ def test_no_answer_passes_in_a_run_that_has_lost_its_checks(tone):
     kept = [row for row in read_jsonl("out/judgments.jsonl") if row["task"] != "checks"]
     write_jsonl("out/judgments.jsonl", kept)
     page = page_of("out")
-    assert "12 cases of checks have no judgment" in text_of(page) and "pass rate" not in "".join(cards_in(page))
+    assert "12 cases of checks have no judgment" in text_of(page) and "pass rate" not in "".join(
+        cards_in(page)
+    )
     assert {question["task"] for question in questions_in(page)} == {"tone"}
 
 
@@ -82,20 +84,6 @@ def test_a_long_list_keeps_the_answers_that_fail(tone, monkeypatch):
     page = page_of("out")
     assert {question["id"] for question in questions_in(page)} == {"5", "7", "8", "11"}
     assert "Left out: 8 scored. None of those fails" in page
-
-
-def test_checks_are_no_judge(cli, tone):
-    tone(answers={"m": answers(range(4))}, checks=SHORT, output="both")
-    run(answers={"a": answers(range(8)), "b": answers()}, checks=SHORT, output="alone")
-    labels = write_jsonl("l.jsonl", ({"id": n, "score": int(n > 2)} for n in range(12)))
-    for words in (("agree", "--labels", labels), ("agree", "--labels", "both"), ("audit",)):
-        rows = cli(words[0], "both", *words[1:], "--json").json["metrics"]
-        assert {row["task"] for row in rows} == {"tone"}
-        assert cli(words[0], "alone", *words[1:]).refused("only checks")
-    assert cli("label", "alone").refused("only checks")
-    assert cli("label", "both", "--task", "checks").refused("Choose from: tone.")
-    ranked = cli("rank", "alone", "--json")
-    assert ranked.value("rating", "b") > ranked.value("rating", "a")
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The records behind the report's list of judgments. web/cases.js reads them."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from judgebench.errors import counted
 from judgebench.files import json_line
 from judgebench.records.cases import Call, natural_order
 from judgebench.records.messages import Image
+from judgebench.records.rows import NAMES
 from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
 from judgebench.render.report import choice, flags
@@ -16,12 +18,15 @@ from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.grades import Grade, grades
 from judgebench.render.report.passing import duration, measures_of
 from judgebench.render.report.task_runs import TaskRuns
+from judgebench.saved.judgment_files import Source
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import Overall
 from judgebench.scoring.side_by_side import Entry, named
 from judgebench.store import in_memory
 from judgebench.task.compiled import CompiledTask
 from judgebench.terminal import dollars
+
+_HASH_OF_A_FUNCTION = re.compile(r"(?<=\)) \[[0-9a-f]{8}\]\Z")
 
 
 class Images:
@@ -101,6 +106,7 @@ class CaseList:
 
         return {
             "runs": [str(source.path) for source in self.opened.opened],
+            "checks": [list(_checks(source, self.opened)) for source in self.opened.opened],
             "rubrics": [(runs.name, levels(runs.tasks[0].compiled)) for runs in self.by_task],
         }
 
@@ -132,6 +138,7 @@ class CaseList:
         items, turn, models = list(map(in_memory, items)), judgment.turn, judgment.models
         columns = {k: v for item in items for k, v in other_columns(item, models[-1]).items()}
         shown = {*judgment.groups, *verdict.get("measures", ())}
+        shown.update(NAMES["tool_calls"] if isinstance(judgment, Answer) else ())
         sides = (_merged(answer_view(x, model, turn, texts) for x in items) for model in models)
         image = next((item.image for item in items if item.image), None)
         optional = {
@@ -174,10 +181,16 @@ class CaseList:
             "plainModels": entry.plain.models if entry.plain is not judgment else None,
             "sampled": list(_sampled(entry)) if judgment.sample else None,
             "error": judgment.error,
-            "isChecks": task.spec.is_checks and not isinstance(judgment, Answer),
             "groups": [*judgment.groups.items(), *(("tag", tag) for tag in tags)],
         }
-        if not isinstance(judgment, Answer):
+        if isinstance(judgment, Answer):
+            pass  # its parts have the rest
+        elif task.spec.is_checks:
+            optional |= {
+                "isChecks": True,
+                "reasons": [(c.step, texts.plain(str(c.reply))) for c in calls if c.reply],
+            }
+        else:
             optional |= {
                 "winner": judgment.winner,
                 "choice": judgment.choice,
@@ -193,6 +206,14 @@ class CaseList:
             "scores": scores,
             "calls": [] if task.spec.is_checks else [_call(call, texts) for call in calls],
         }
+
+
+def _checks(source: Source, opened: OpenedSources) -> Iterator[tuple[str, str]]:
+    """The name of each, with its expression or function."""
+    for task in opened.tasks:
+        if task.source is source and task.compiled.spec.is_checks:
+            for one in task.compiled.criteria:
+                yield one.name, _HASH_OF_A_FUNCTION.sub("", one.description)
 
 
 def _merged(views: Iterator[dict[str, Any]]) -> dict[str, Any]:
@@ -213,13 +234,12 @@ def _sampled(entry: Entry) -> Iterator[str]:
 
 def _grade(grade: Grade, texts: Texts) -> dict[str, Any]:
     reasons = [(call, text) for call, text in grade.reasons if text]
-    written = texts.plain if grade.is_check else texts.prose
     return {
         "about": texts.plain(grade.about),
         "verdict": grade.verdict,
         "tone": grade.tone,
         "detail": grade.detail,
-        "reasons": [(_speaker(c) * (len(reasons) > 1), written(text)) for c, text in reasons],
+        "reasons": [(_speaker(c) * (len(reasons) > 1), texts.prose(text)) for c, text in reasons],
         "labels": grade.labels,
     }
 

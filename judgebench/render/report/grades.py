@@ -1,6 +1,5 @@
 """A verdict part by part, with the judge's reasons: a rubric, a checklist, or claims."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,6 @@ from judgebench.render.markup import as_data
 from judgebench.task.compiled import CompiledTask
 
 _VERDICT_KEYS = ("score", "criteria_met")
-_HASH_OF_A_FUNCTION = re.compile(r"(?<=\)) \[[0-9a-f]{8}\]\Z")
 
 
 @dataclass(frozen=True)
@@ -25,29 +23,17 @@ class Grade:
     detail: str
     reasons: Sequence[tuple[Call, str]]
     labels: Sequence[tuple[str, str]] = ()
-    is_check: bool = False
 
 
 def grades(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Iterator[Grade]:
     calls = [call for call in calls if call.reply and call.reading is not None]
     criteria = checklist_of(judgment.item) if judgment.claims else ()
-    if task.spec.is_checks:
-        yield from _of_checks(judgment, calls, task)
-    elif criteria and set(judgment.claims) <= {Criterion.MET, Criterion.NOT_MET}:
+    if criteria and set(judgment.claims) <= {Criterion.MET, Criterion.NOT_MET}:
         yield from _of_checklist(judgment, calls, criteria)
     elif judgment.claims:
         yield from _of_claims(judgment, calls, task)
     elif len(judgment.models) == 1:
         yield from _of_rubric(judgment, calls, task)
-
-
-def _of_checks(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Iterator[Grade]:
-    scores = judgment.scores.get(judgment.models[0], {})
-    for one in (one for one in task.criteria if one.name in scores):
-        verdict, tone = ("passed", "good") if scores[one.name] else ("failed", "bad")
-        reasons = [(call, str(call.reply)) for call in calls if call.step == one.name]
-        test = _HASH_OF_A_FUNCTION.sub("", one.description)
-        yield Grade(one.name, verdict, tone, test, reasons, is_check=True)
 
 
 def _of_rubric(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Iterator[Grade]:

@@ -74,11 +74,14 @@ def part_table(rows: Sequence[Row], models: Sequence[str]) -> Table:
 
 def latency_and_cost(runs: TaskRuns) -> Iterator[Panel]:
     seen: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    # They are recorded once for all the turns of a conversation.
     for task in (task for task in runs.tasks if isinstance(task, Overall)):
-        for case in {(j.id, j.models, j.sample): j for j in task.comparable}.values():
+        last: dict[object, object] = {}
+        for case in task.comparable:
+            # A conversation may have one record for all its turns.
+            own, key = measures_of(task, case), (case.id, case.models, case.sample)
+            is_new, last[key] = last.get(key) != own, own
             model = runs.names.get(Entrant(task.run, case.models[0]), case.models[0])
-            for name, value in measures_of(task, case).items():
+            for name, value in own.items() if is_new else ():
                 seen[model][name].append(value)
     if rows := {model: _summed_up(own) for model, own in seen.items()}:
         names = list(dict.fromkeys(name for row in rows.values() for name in row))
@@ -91,7 +94,7 @@ def measures_of(overall: Overall, case: Judgment) -> dict[str, float]:
     last, [model] = overall.parts[-1], case.models
     questions = last.compiled.spec.questions
     if case.item and (not questions or questions.source == last.facts["answers"].get(model)):
-        return case.item.transcript(model).measures
+        return case.item.transcript(model, case.turn).measures
     return flat.measures_of(case, model)
 
 

@@ -45,10 +45,10 @@ function callBlock(call, judged) {
   return block;
 }
 
-function gradeBlock({ about, verdict, tone, detail, reasons, labels }, texts) {
+function gradeBlock({ name, about, verdict, tone, detail, reasons, labels }, texts) {
   const said = labels.map(([rater, value]) => `${rater || "A label"}: ${worded(value)}`).join(" · ");
   return element("div", "grade", tag(verdict, tone), element("div", "block",
-    element("p", "about", rawOf(texts[about.text])),
+    element("p", "about", name ?? rawOf(texts[about.text])),
     detail && element("p", "soft", detail),
     reasons.map(([speaker, { text }]) => textBlock(speaker, texts[text], "reason")),
     said && element("p", "caption", said)));

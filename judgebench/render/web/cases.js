@@ -30,6 +30,15 @@ function linkParts(question, rubricOf) {
   }
 }
 
+// In the form that grades.py gives to a rubric's criteria.
+function checksOf({ scores: [scores], results, reasons = [] }, checks) {
+  const passed = new Map(results?.map(({ name, passed }) => [name, passed]) ?? Object.entries(scores ?? {}));
+  return checks.filter(([name]) => (passed.get(name) ?? null) !== null).map(([name, detail]) => ({
+    name, detail, verdict: passed.get(name) ? "passed" : "failed", tone: passed.get(name) ? "good" : "bad", labels: [],
+    reasons: reasons.filter(([of]) => of === name).map(([, reason]) => ["", reason]),
+  }));
+}
+
 function withTurn({ groups = [], turn }) {
   return groups.some(([name]) => name === "turn") ? groups : [...groups, ["turn", String(turn)]];
 }
@@ -53,6 +62,7 @@ function casesOf([heading, ...questions]) {
       });
     }
     linkParts(question, rubricOf);
+    for (const judged of question.cases.flatMap(withParts)) if (judged.isChecks) judged.grades = checksOf(judged, heading.checks[judged.run]);
     return question.cases;
   });
 }
