@@ -182,6 +182,7 @@ def test_every_form_of_answer_gives_its_text_and_its_calls_also_when_saved(retur
         (iter(["a"]), "returned a list_iterator"),
         (["a", "b"], "2 texts"),
         ([], "0 texts"),
+        ({"answer": "A.", "tools": ["delete"]}, "tool calls"),
         ({"total": 3}, "no `answer`"),
         ({"answer": "A.", "tool_calls": [{"tool": "delete"}]}, "tool calls"),
     ],
@@ -297,12 +298,12 @@ def test_a_function_that_cannot_be_loaded_is_refused(cli, model, problem):
 def test_two_apps_do_not_silently_share_a_module(cli):
     for name in ("old", "new"):
         Path(name).mkdir()
-        Path(name, "bot.py").write_text("from words import WORD\ndef answer(): return WORD")
+        Path(name, "bot.py").write_text("def answer(): return __import__('words').WORD")
         Path(name, "words.py").write_text(f"WORD = {name!r}")
     models = [f"{name}=python/{name}/bot.py:answer" for name in ("old", "new")]
     write_jsonl("q.jsonl", questions())
     outcome = cli("run", "--data", "q.jsonl", "--model", *models, "--check", "a=true")
-    assert outcome.refused("have a module words")
+    assert outcome.refused("have their own words.py")
 
 
 def checkpoints(request):
@@ -359,3 +360,71 @@ def test_with_checks_the_tasks_stop_together_by_pass_rate(server):
     assert (
         results.value("pass_rate") == judgebench.score("out", quiet=True).value("pass_rate") == 100
     )
+
+
+def test_neither_resuming_nor_reusing_nor_the_saved_answers_drop_the_failures(server):
+    down, server.script = set(), help_desk_judge
+
+    def app(id):
+        return 1 / 0 if id in down else f"Answer {id} of {len(down)}."
+
+    options = {"data": questions(), "model": app, "judge": "openai/judge"}
+    assert run("correctness", **options).value() == 100
+    down.update("01234")
+    server.script = "Unreadable."
+    assert run("correctness", **options, output="out").status == "incomplete"
+    down.clear()
+    server.script = help_desk_judge
+    assert run("correctness", **options, output="out").value() == 50
+    assert run("correctness", **options, reuse_answers=True).value() == 50
+    with pytest.raises(InputError, match="id 0 is missing"):
+        run(answers=next(Path("out/answers").glob("*/*")), checks=ANY)
+
+
+def test_reusing_answers_tells_two_objects_of_one_class_apart():
+    class Bot:
+        def __init__(self, word):
+            self.word = word
+
+        def answer(self):
+            return self.word
+
+    options = {"data": questions(2), "checks": {"ok": "answer == 'ok'"}, "reuse_answers": True}
+    assert [run(**options, model=Bot(word).answer).value() for word in ("ok", "bad")] == [100, 0]
+
+
+def test_each_turn_is_checked_on_its_own_columns_also_beside_a_whole_conversation(server):
+    def app(question):
+        is_last = question == "Two"
+        return {"answer": question, "sure": is_last, "contexts": ["P."] * is_last, "cost": 1}
+
+    checks = {"is_sure": "sure", "found": "len(contexts) > 0", "clean": "answer != 'One'"}
+    options = {"data": [{"turns": ["One", "Two"]}], "model": app, "judge": "openai/judge"}
+    table = run("conversation", **options, checks=checks).to_pandas()
+    assert table[[*checks, "cost"]].to_numpy().tolist() == [[False] * 3 + [1], [True] * 3 + [1]]
+
+
+def test_only_the_echo_of_the_question_is_cut_from_a_log():
+    nudge = {"role": "user", "content": "Now answer."}
+    history = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hi."}]
+    options = {"data": questions(2, history=history), "checks": {"it": "not called('find')"}}
+    for app in (
+        lambda messages: [*messages, *STEPS[:2], nudge, STEPS[2]],
+        lambda: [*STEPS[:2], nudge, STEPS[2]],
+    ):
+        table = run(**options, model=app).to_pandas()
+        assert table[["answer", "it"]].to_numpy().tolist() == [["Done.", False]] * 2
+    assert "no reply to the question" in run(**options, model=lambda messages: messages).reason
+
+
+def test_a_key_in_a_column_or_a_returned_header_is_not_saved():
+    def app(api_key):
+        return {"answer": "A.", "role": "x", "meta": {"status": 500, "Authorization": api_key}}
+
+    checks = {"ok": "meta.status == 200"}
+    results = run(data=questions(api_key="hunter2"), model=app, checks=checks, output="out")
+    assert results.to_pandas()[["answer", "ok_reason"]].iloc[0].tolist() == [
+        "A.",
+        "meta is {'status': 500}",
+    ]
+    assert not [file for file in Path("out").rglob("*.json*") if "hunter2" in file.read_text()]

@@ -47,6 +47,7 @@ def said(*answers):
             [{"word": "a"}],
             [{"word": "z"}, {"word": ""}, {"word": None}, {}],
         ),
+        ("contains(answer, '10.00')", said("$10.00"), said("$100")),
         ("word in answer", [{"word": "A"}], [{"word": "a"}, {"word": ""}, {}]),
         ("not word or word in answer", [{"word": "A"}, {"word": ""}, {}], [{"word": "z"}]),
         (r"matches(answer, '\b\d{3}\b')", said("It is 123."), said("It is 1234.")),
@@ -259,6 +260,17 @@ def test_a_case_that_the_judge_failed_on_is_no_pass(graded, server):
         assert row["failed"] == (1 if check is SHORT else 2) and outcome.code == 3
 
 
+def test_a_check_that_lacks_its_score_does_not_hide_another_that_fails(graded, server):
+    server.script = lambda r: error(400) if "Question 3?" in r.prompt else help_desk_judge(r)
+    row = graded("single", *SHORT, "--check", "good=single > 5", "--json").row("pass_rate")
+    assert (row["value"], row["n"]) == (95, 20)
+
+
+def test_a_latency_that_is_no_number_is_named():
+    with pytest.raises(InputError, match=r"is '0,5'\. Write a plain number"):
+        verdicts("latency < 2", {"latency": 1}, {"latency": "0,5"})
+
+
 def test_a_checklist_passes_only_with_every_criterion(server):
     server.script = lambda r: json.dumps({"criteria_met": "Is long" not in r.prompt})
     lists = [
@@ -352,6 +364,7 @@ def test_a_criterion_is_shown_as_a_percentage_and_its_gate_keeps_its_meaning(gra
         "polite>=90": 0,
         "polite>=91%": 1,
         "polite<=10": 1,
+        "polite<=1": 2,
     }
     assert {gate: graded("tone.yaml", "--gate", gate).code for gate in gates} == gates
 

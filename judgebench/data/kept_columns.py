@@ -60,10 +60,15 @@ class KeptColumns:
         if not (item.fields or item.transcripts) or item.cases:  # the task chose a case's fields
             return item
         transcripts = {
-            model: replace(own, fields=without_secrets(own.fields))
+            model: replace(own, fields=self._to_save(own.fields))
             for model, own in item.transcripts.items()
         }
-        return replace(item, fields=without_secrets(item.fields), transcripts=transcripts)
+        return replace(item, fields=self._to_save(item.fields), transcripts=transcripts)
+
+    def _to_save(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """A function may take a key from a column. No later command needs it."""
+        secret = {name for name in self.of_code.columns if is_secret_name(name)}
+        return without_secrets({k: v for k, v in fields.items() if k not in secret})
 
 
 def without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:

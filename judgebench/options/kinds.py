@@ -69,7 +69,7 @@ class Kind:
 
     @property
     def takes_text(self) -> bool:
-        return self.check in (_unchanged, _tasks)
+        return self.check in (_unchanged, names)
 
 
 class Written(str):
@@ -208,10 +208,6 @@ def _share(value: Any, flag: str) -> float:
         if 0 <= share <= 1:
             return share
     raise InputError(f"{flag} must be a share, such as 5% or 0.05, not {value!r}.")
-
-
-def _tasks(value: Any, flag: str) -> list[str]:
-    return names(value)
 
 
 def _models(value: Any, flag: str) -> list[Named]:
@@ -428,7 +424,7 @@ SHARE = Kind({"metavar": "SHARE"}, _share, format=".0%")
 RATING = Kind({"metavar": "MODEL=RATING"}, _rating, _flag_with_pairs)
 TASKS = Kind(
     {"metavar": "TASK", "nargs": "+"},
-    _tasks,
+    names,
     lambda flag, all_: [flag, ",".join(all_)],
     moved=_tasks_in_folder,
 )

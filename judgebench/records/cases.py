@@ -57,7 +57,7 @@ class Item:
         """The model's whole side of the question, up to a turn or to the last."""
         if self.whole:
             return replace(self.whole, answers=self.answers).transcript(model, turn)
-        own = self.transcripts.get(model) or _PLAIN
+        own = (self.transcripts.get(model) or _PLAIN).at_turn(turn)
         asked = self.prompt and self.prompt.turns
         asked = asked or tuple((Message("user", text),) for text in self.questions)
         answered = zip(asked, self.answers.get(model, ()), strict=False)

@@ -53,4 +53,4 @@ def texts_of(judgment: Judgment, model: str) -> dict[str, str | None]:
 def measures_of(judgment: Judgment, model: str) -> dict[str, float]:
     """The answer's latency and cost, where they were recorded."""
     own = judgment.item.transcripts.get(model) if judgment.item else None
-    return own.measures if own else {}
+    return own.at_turn(judgment.turn).measures if own else {}

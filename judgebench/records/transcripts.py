@@ -21,7 +21,11 @@ OF_AN_ANSWER = frozenset((*NAMES["context"], *NAMES["system_prompt"], *NAMES["to
 MEASURES = {"latency": ("latency",), "cost": ("cost", "cost_usd")}
 """The columns that say how many seconds and US dollars an answer took."""
 
-UNREAD_CALLS = 'its tool calls cannot be read. Write [{"name": "find", "arguments": {"id": 7}}]'
+BY_TURN = "columns_by_turn"
+"""The field that has the columns of each turn, where a function answered several."""
+UNREAD_CALLS = (
+    'its tool calls cannot be read. Give `tool_calls` as [{"name": "find", "arguments": {"id": 7}}]'
+)
 
 _PASSAGE_KEYS = ("text", "content", "page_content")
 
@@ -105,6 +109,13 @@ class Transcript:
         """The messages that led to the last answer."""
         *earlier, last = self.turns or ((),)
         return (*self.history, *chain(*earlier), *last[: _answer_span(last)[0]])
+
+    def at_turn(self, turn: int | None) -> "Transcript":
+        """With that turn's own columns."""
+        each = self.fields.get(BY_TURN) if turn else None
+        if not (turn and isinstance(each, list)):
+            return self
+        return replace(self, fields=each[turn - 1] if turn <= len(each) else {})
 
     def fields_beside(self, question: Mapping[str, Any]) -> dict[str, Any]:
         """The fields of a question and of this answer. In a conflict, the question's win.

@@ -1,29 +1,24 @@
-"""A function as `--model`: what it is given, and how what it returns becomes an answer."""
+"""A function as `--model`, and what it is given."""
 
 import ast
 import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from judgebench.data.columns import Columns
-from judgebench.data.entries import Entry, EntryReader
-from judgebench.data.kept_columns import KeptColumns, without_secrets
-from judgebench.data.memory import plain
-from judgebench.errors import InputError, listed, suggest
+from judgebench.data.entries import Entry
+from judgebench.errors import InputError, suggest
 from judgebench.records.cases import Item
 from judgebench.records.messages import Message
 from judgebench.records.results import FUNCTION
-from judgebench.records.rows import NAMES, Row, column_name, find_column, is_empty
-from judgebench.records.secrets import is_secret_name
-from judgebench.records.transcripts import UNREAD_CALLS, Transcript, as_history
+from judgebench.records.rows import NAMES, column_name, find_column, is_empty
+from judgebench.records.transcripts import Transcript, as_history
 from judgebench.runner import git
 from judgebench.runner.functions import Function
-from judgebench.task.spec import TaskSpec
 
 # What a parameter of each of these names gets, unless the questions have a column of that name.
 _GIVEN = {
@@ -57,7 +52,7 @@ class App:
                 f"--model-args: {self.label} takes no {name!r}. {suggest(name, known)}"
             )
         # Now, since the function may import more as it runs.
-        self.code = self.function.code_hash()
+        self.code, self.state = self.function.code_hash(), self.function.settings()
 
     @property
     def name(self) -> str:
@@ -114,11 +109,10 @@ class App:
         return deepcopy(found | {name: self.params[name] for name in sorted(own)})
 
     def _known(self, item: Item, turn: int, earlier: Sequence[Entry]) -> dict[str, Any]:
-        before = [*item.history, *(message for one in earlier for message in one.turns[0])]
-        supplied = item.prompt.turns[turn - 1] if item.prompt and item.prompt.turns else ()
-        asked = supplied or (Message("user", item.questions[turn - 1]),)
+        messages = conversation(item, earlier)
+        before = messages[: max(n for n, one in enumerate(messages) if one.role == "user")]
         values: dict[str, Any] = {"question": item.questions[turn - 1], "id": item.id}
-        values["messages"] = [message.to_json() for message in (*before, *asked)]
+        values["messages"] = [message.to_json() for message in messages]
         if "context" in item.fields:
             values |= {"context": item.fields["context"]}
             values |= {"contexts": Transcript(fields=item.fields).passages}
@@ -155,64 +149,9 @@ class App:
         return keys
 
 
-def as_row(result: Any, kept: KeptColumns) -> dict[str, Any]:
-    """What a function returned, as a row of an answers file. Raises `ValueError` if it is none."""
-    if is_dataclass(result) and not isinstance(result, type):
-        result = asdict(result)
-    is_data = isinstance(result, str | int | float | list | tuple | Mapping)
-    if not (is_data or hasattr(result, "model_dump")):
-        kind = "None" if result is None else f"a {type(result).__name__}"
-        raise ValueError(f"it returned {kind}. Return a text, messages, or a dict with `answer`")
-    row = plain(result)
-    if not isinstance(row, dict) or row.keys() & {"role", "choices"}:  # as a provider's SDK gives
-        row = {"answer": row}
-    ours = {*NAMES["id"], *NAMES["question"], *NAMES["reference"], "latency"}
-    row = {name: value for name, value in row.items() if column_name(name) not in ours}
-    named = {name: value for name, value in row.items() if kept.is_named(name)}
-    others = {k: v for k, v in row.items() if k not in named and not is_secret_name(k)}
-    return named | without_secrets(others)
-
-
-class AnswerReader:
-    """Reads a function's row as one task reads its answers files."""
-
-    def __init__(self, spec: TaskSpec, kept: KeptColumns) -> None:
-        # How a file's columns are mapped to the question's own fields does not concern a function.
-        asked = ("id", "question", "reference", "references", "category", "history")
-        self._mapped = {k: v for k, v in spec.answers.columns.items() if k not in asked}
-        self._reader = EntryReader(Columns("answers", self._mapped, kept.usage.columns), kept)
-
-    def entry(self, row: Mapping[str, Any], question: str) -> Entry:
-        """It has one turn, with all of its messages. Raises `ValueError` if there is no answer."""
-        data = {"question": question, **row}
-        said, messages = find_column(row, *NAMES["answer"]), find_column(row, *NAMES["messages"])
-        if messages and isinstance(row[messages], list):
-            data[messages] = [{"role": "user", "content": question}, *row[messages]]
-        elif not (said or "answer" in self._mapped) and find_column(row, *NAMES["tool_calls"]):
-            data["answer"] = ""
-        elif not (said or "answer" in self._mapped):
-            raise ValueError(
-                f"it returned a dict with no `answer`, but {listed(row) or 'nothing'}. If the dict "
-                "is the answer, return json.dumps of it"
-            )
-        try:
-            entry = self._reader.entry(Row(data, "what it returned", 1))
-        except InputError as error:
-            raise ValueError(str(error).replace("what it returned:1: ", "")) from None
-        if not entry.answers or len(entry.answers) > max(len(entry.turns), 1):
-            raise ValueError(f"it returned {len(entry.answers or ())} texts, and not one answer")
-        after = entry.turns[-1][1:] if entry.turns else (Message("assistant", entry.answers[0]),)
-        if said and row[said] is None and not any(one.tool_calls or one.content for one in after):
-            raise ValueError(f"it returned None as its `{said}`")
-        calls = {
-            name: row[column] for name in NAMES["tool_calls"] if (column := find_column(row, name))
-        }
-        if Transcript(turns=(after,), fields=calls).has_unread_calls:
-            raise ValueError(UNREAD_CALLS)
-        entry.turns, entry.answers = ((Message("user", question), *after),), entry.answers[-1:]
-        entry.history = tuple(one for one in entry.history if one.role == "system")
-        if find_column(
-            row, *NAMES["context"]
-        ):  # it found nothing, so the question's is not its own
-            entry.fields.setdefault("context", [])
-        return entry
+def conversation(item: Item, earlier: Sequence[Entry]) -> list[Message]:
+    """All that comes before the answer to the turn after those in `earlier`."""
+    turn = len(earlier)
+    supplied = item.prompt.turns[turn] if item.prompt and item.prompt.turns else ()
+    before = (message for one in earlier for message in one.turns[0])
+    return [*item.history, *before, *(supplied or [Message("user", item.questions[turn])])]

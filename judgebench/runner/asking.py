@@ -18,12 +18,14 @@ from judgebench.errors import JudgebenchError, counted
 from judgebench.records.cases import Item
 from judgebench.records.messages import Reply
 from judgebench.records.thinking import may_hold_thinking
-from judgebench.records.transcripts import Transcript
-from judgebench.runner.app import AnswerReader, App, as_row
+from judgebench.records.transcripts import BY_TURN, Transcript
+from judgebench.runner.app import App, conversation
 from judgebench.runner.functions import Raised
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.runner.returned import AnswerReader, as_row
 from judgebench.store import in_memory
 
+_FAILED = "failed"  # the finish_reason of a stored failure, whose text says why
 TRIAL = 20
 """If the function fails on this many questions, and answers none, the run stops."""
 
@@ -44,8 +46,8 @@ class Asking:
         """Without `thinking`, answers keep theirs."""
         self._app, self._engine, self._concurrency = app, engine, concurrency
         self._thinking = thinking
-        self._failures: dict[str, str] = {}
-        """By key. They are not cached, so a run that is resumed tries them again."""
+        self._unstored: dict[str, Reply] = {}
+        """By key. Failures wait here until it has answered, since it may be set up wrongly."""
         self._has_worked, self._may_think, self._failed_trials = False, False, 0
         self._imagined: set[str] = set()
 
@@ -70,7 +72,7 @@ class Asking:
                     ids.append((item.id, answered.name))
                     self._note_thinking(answered)
                 if failure:
-                    task.failures[item.id, answered.name] = failure
+                    task.failures[item.id, answered.name] = f"{self._app.label} failed: {failure}"
                     self._failed_trials += item.id in chosen
                     is_all = len(first) == min(TRIAL, len(task.items))
                     if is_all and self._failed_trials == size and not self._has_worked:
@@ -89,37 +91,57 @@ class Asking:
         self, task: LoadedTask, item: Item, sample: int, reader: AnswerReader, answered: _Answered
     ) -> str | None:
         """Add each turn's answer. Returns why one is lacking, if that is the function's fault."""
-        app, engine = self._app, self._engine
-        for question in item.questions:
+        app = self._app
+        for turn in range(1, len(item.questions) + 1):
             arguments = app.arguments(item, answered.turns)
-            asked = [item.id, item.questions[: len(answered.turns) + 1], sample, arguments]
-            key, latest = _key(app.identity, app.run_id, asked), _key(app.label, app.code, asked)
-            if key in self._failures:
-                return self._failures[key]
-            stored = engine.cache.get(key) or (engine.cache.get(latest) if app.reuses else None)
-            if not stored and engine.is_dry:
-                engine.tally.app_calls += key not in self._imagined
-                self._imagined.add(key)
-                row = {**task.stand_ins[answered.name], "answer": f"<answer {key}>", "latency": 1}
-                stored = Reply(json.dumps(row))
+            asked = [item.id, item.questions[:turn], sample, arguments]
+            keys = (
+                _key(app.identity, app.run_id, asked),
+                _key(app.label, app.code, app.state, asked),
+            )
+            reply = self._stored(task, *keys) or await self._called(task, keys[0], arguments)
+            if not reply:
+                return None
             try:
-                reply = stored or await self._called(task, arguments)
-                if not reply:
-                    return None
-                answered.turns.append(reader.entry(json.loads(reply.text), question))
+                if reply.finish_reason == _FAILED:
+                    raise ValueError(reply.text)
+                row = json.loads(reply.text)
+                answered.turns.append(reader.entry(row, conversation(item, answered.turns)))
             except ValueError as error:
-                self._failures[key] = f"{app.label} failed: {error}"
-                return self._failures[key]
+                self._keep(reply if reply.key else Reply(str(error), _FAILED), keys)
+                return str(error)
             self._has_worked = True
-            for place in (
-                {key, latest} - {reply.key} if reply.key != key and not engine.is_dry else ()
-            ):
-                engine.cache.put(replace(reply, key=place))
+            self._keep(reply, keys)
         return None
 
-    async def _called(self, task: LoadedTask, arguments: Mapping[str, Any]) -> Reply | None:
+    def _stored(self, task: LoadedTask, key: str, latest: str) -> Reply | None:
+        """A failure that `pass_rate` counts is final. Asking again would only drop failures."""
+        cache = self._engine.cache
+        if reply := self._unstored.get(key):
+            return reply
+        reply = cache.get(key) or (cache.get(latest) if self._app.reuses else None)
+        if reply and reply.finish_reason == _FAILED and reply.cached and not task.blames_answers:
+            return None
+        self._has_worked |= bool(reply)
+        return reply
+
+    def _keep(self, reply: Reply, keys: tuple[str, str]) -> None:
+        """For this run, and as the latest for `--reuse-answers`."""
+        if reply.key != keys[0] and not self._engine.is_dry:
+            self._unstored |= {key: replace(reply, key=key) for key in keys}
+        while self._has_worked and self._unstored:
+            self._engine.cache.put(self._unstored.popitem()[1])
+
+    async def _called(
+        self, task: LoadedTask, key: str, arguments: Mapping[str, Any]
+    ) -> Reply | None:
         """Its row is the reply's text. None if the run is stopping."""
         app, engine, budget = self._app, self._engine, self._engine.budget
+        if engine.is_dry:
+            engine.tally.app_calls += key not in self._imagined
+            self._imagined.add(key)
+            columns = task.stand_ins[task.names_of(app.label)[0]]
+            return Reply(json.dumps({**columns, "answer": f"<answer {key}>", "latency": 1}))
         if budget and budget.spent and budget.spent >= budget.cap:
             engine.stop(BudgetReached(budget.cap, budget.spent))
         if engine.halted:
@@ -130,14 +152,17 @@ class Asking:
                 result, seconds = await asyncio.wrap_future(app.function.start(arguments))
         except TimeoutError:
             advice = "--model-args timeout=SECONDS allows more"
-            raise ValueError(f"no answer in {app.timeout:g} s; {advice}") from None
+            return Reply(f"no answer in {app.timeout:g} s; {advice}", _FAILED)
         if isinstance(result, Raised):
             if isinstance(result.error, KeyboardInterrupt):
                 engine.interrupt()
             if engine.interrupted:  # Ctrl-C also reaches the processes that it started
                 return None
-            raise ValueError(app.function.described(result.error))
-        row = as_row(result, task.setup.files.kept) | {"latency": round(seconds, 6)}
+            return Reply(app.function.described(result.error), _FAILED)
+        try:
+            row = as_row(result, task.setup.files.kept) | {"latency": round(seconds, 6)}
+        except ValueError as error:
+            return Reply(str(error), _FAILED)
         if cost := Transcript(fields=row).measures.get("cost"):
             engine.tally.spent(cost)
             if budget:
@@ -146,7 +171,7 @@ class Asking:
 
     def _give_up(self, tries: int, failure: str) -> None:
         start = f"{self._app.label} failed on each of its first {counted(tries, 'call')}"
-        self._engine.stop(JudgebenchError(f"{start}: {failure.partition(' failed: ')[2]}"))
+        self._engine.stop(JudgebenchError(f"{start}: {failure}"))
 
     def _note_thinking(self, answered: _Answered) -> None:
         if self._thinking:
@@ -172,23 +197,13 @@ def _add(answered: _Answered, item: Item) -> None:
         (*(supplied[n] if supplied else one.turns[0][:1]), *one.turns[0][1:])
         for n, one in enumerate(turns)
     )
-    sharing.add_answer(item, answered.name, entry, _fields(turns), ())
+    each = {BY_TURN: [one.fields for one in turns]} if item.questions[1:] else {}
+    sharing.add_answer(item, answered.name, entry, turns[-1].fields | each, ())
 
 
 def spread(items: Sequence[Item], number: int) -> list[Item]:
     """Evenly over the file, since questions of one kind often stand together."""
     return list(items[:: max(len(items) // number, 1)][:number])
-
-
-def _fields(turns: Sequence[Entry]) -> dict[str, Any]:
-    """Several turns have all their passages, their whole cost, and their longest latency."""
-    own = [Transcript(fields=one.fields) for one in turns]
-    fields = {name: value for one in turns for name, value in one.fields.items()}
-    if turns[1:] and "context" in fields:
-        fields["context"] = [text for one in own for text in one.passages]
-    if costs := [one.measures["cost"] for one in own if "cost" in one.measures]:
-        fields["cost"] = sum(costs)
-    return fields | {"latency": max(one.measures["latency"] for one in own)}
 
 
 def _key(*parts: Any) -> str:

@@ -4,16 +4,19 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import UndefinedError, nodes
+from jinja2 import TemplateSyntaxError, UndefinedError, nodes
 from jinja2.exceptions import SecurityError
 
+from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError, suggest
 from judgebench.options.kinds import Written
 from judgebench.records.results import FUNCTION
+from judgebench.records.secrets import is_secret_name, without_own_keys
 from judgebench.runner.check_helpers import Helpers, compiled_pattern, schema_validator
 from judgebench.runner.functions import Function, Loader, Raised
 from judgebench.task.sandbox import Sandbox
@@ -54,9 +57,10 @@ class Check(ABC):
     def apply(self, values: Mapping[str, Any]) -> Finding:
         """An answer on which it raises has failed it."""
         try:
-            return self._finding(values)
+            found = self._finding(deepcopy({name: values.get(name) for name in self.names}))
         except Exception as error:
-            return self._after(error, f"{type(error).__name__}: {error}")
+            found = self._after(error, f"{type(error).__name__}: {error}")
+        return found._replace(reason=without_own_keys(found.reason)) if found.reason else found
 
     @abstractmethod
     def _finding(self, values: Mapping[str, Any]) -> Finding: ...
@@ -74,8 +78,12 @@ class Expression(Check):
         sandbox, written = Sandbox(lambda _: None), text.strip()
         # Other backslashes stand for themselves, so that a pattern can have \b or \1.
         text = _ESCAPE.sub(lambda found: found[1] or r"\\", written)
+        try:
+            tree = sandbox.parse(f"{{% set value = {text} %}}")
+        except TemplateSyntaxError as error:
+            problem = str(error.message).replace("end of statement block", "the end")
+            raise InputError(f"{where}: {written} is not a valid expression: {problem}.") from None
         self._evaluate = sandbox.expression(text, where, f"the check {name}")
-        tree = sandbox.parse(f"{{% set value = {text} %}}")
         calls = [call for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)]
         self._schemas: dict[str, str] = {}
         self._called = {self._checked(call, folder) for call in calls}
@@ -121,8 +129,9 @@ class Expression(Check):
         )
         if passed or reason:
             return Finding(passed, reason)
-        shown = (name for name in self.required if name not in _SHOWN_ANYWAY)
-        facts = helpers.notes or [f"{name} is {_shortened(values[name])}" for name in shown]
+        names = (n for n in self.required if not (n in _SHOWN_ANYWAY or is_secret_name(n)))
+        shown = without_secrets({name: values[name] for name in names})
+        facts = helpers.notes or [f"{name} is {_shortened(one)}" for name, one in shown.items()]
         return Finding(False, "; ".join(dict.fromkeys(facts)))
 
 

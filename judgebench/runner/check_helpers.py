@@ -1,6 +1,7 @@
 """The functions that the expression of a check can call. docs/apps.md lists them."""
 
 import json
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NoReturn
@@ -135,7 +136,8 @@ def _several(value: Any) -> Sequence[Any]:
 
 
 def _plain(value: Any) -> str:
-    return "" if value is None else squeezed(normal_id(value)).casefold()
+    text = value if isinstance(value, str) else "" if value is None else normal_id(value)
+    return squeezed(unicodedata.normalize("NFC", text)).casefold()
 
 
 def _has(arguments: Any, wanted: Mapping[str, Any]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from judgebench.errors import InputError
+from judgebench.options import RunOptions
 from judgebench.records.cases import CHECKS
 from judgebench.records.rows import NAMES
 from judgebench.records.transcripts import MEASURES
@@ -20,11 +21,15 @@ BUILT_IN = (
 """What a check can take, beside the columns and the tasks' scores."""
 
 
-def document_of(checks: Sequence[Check], tasks: Sequence[TaskSpec], has_own_data: bool) -> Document:
+def document_of(
+    checks: Sequence[Check], tasks: Sequence[TaskSpec], options: RunOptions
+) -> Document:
     """Each check is a criterion. No protocol is played: `checking.py` gives the judgments."""
     data = _shared_data(tasks)
-    if has_own_data:  # a task may take only some of the user's questions, but the checks take all
+    if options.data:  # a task may take only some of the user's questions, but the checks take all
         data["questions"].pop("only", None)
+    if options.models:  # each turn is then an answer of its own
+        data.get("answers", {}).pop("whole_conversation", None)
     levels = {0: "It fails", 100: "It passes"}
     criteria = {one.name: {"description": one.description, "levels": levels} for one in checks}
     data |= {"name": CHECKS, "protocol": "read_answer", "scale": [0, 100], "criteria": criteria}

@@ -5,16 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.records.cases import Call, Case, Item, Judgment
 from judgebench.records.rows import NAMES, column_name, find_column, is_empty
-from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER, UNREAD_CALLS, Transcript
+from judgebench.records.transcripts import (
+    BY_TURN,
+    MEASURES,
+    OF_AN_ANSWER,
+    UNREAD_CALLS,
+    Transcript,
+    Turn,
+)
 from judgebench.runner.app import App
 from judgebench.runner.check import Check, Expression
 from judgebench.runner.check_task import BUILT_IN
@@ -58,10 +64,11 @@ class Checking:
     def uses_scores(self) -> bool:
         return bool(self._scores)
 
-    def rehearse(self, apps: Sequence[App], made_up: Iterable[Judgment]) -> None:
+    def rehearse(self, apps: Sequence[App], made_up: Iterable[Judgment], is_batch: bool) -> None:
         """Raise `InputError` for a name that nothing has, and for a check that can only raise.
 
-        `made_up` are the judgments of the other tasks' rehearsals.
+        `made_up` are the judgments of the other tasks' rehearsals. A `Grader`'s batch may be one
+        odd answer, which says nothing about the checks.
         """
         task, seen = self.task, self._seen
         for item, (name,) in product(task.items, task.lineups):
@@ -86,7 +93,7 @@ class Checking:
                 self.needs_first_look |= not is_sure
             self._check_tools_are_known(check, seen)
         checks = [one for one in self._checks if isinstance(one, Expression) or not task.unwritten]
-        self._try(checks, task.cases_to_try)
+        self._try([] if is_batch else checks, task.cases_to_try)
 
     def try_on_answers(self, has_all: bool) -> None:
         """Once `--model` has written some or all of its answers, and before the judge is paid."""
@@ -110,22 +117,26 @@ class Checking:
         task = self.task
         if unanswered := task.unanswered(case):
             return unanswered
-        judgment, scores = task.judgment(case, "ok"), {}
+        judgment, values = task.judgment(case, "ok"), self._values(case)
+        lacking: dict[str, Judgment] = {}
         for name, (other, criterion) in self._scores.items():
             scored = self._judged.get(_key(other, judgment))
-            if scored and not scored.ok:
-                lacking = task.judgment(case, "failed", scored.error or "it has no score")
-                return replace(lacking, status=scored.status, fails_answer=scored.fails_answer)
-            scores[name] = scored and _value(scored, criterion)
-        values, results, calls = self._values(case) | scores, {}, []
-        for check in self._checks:
-            found = check.apply(deepcopy({name: values.get(name) for name in check.names}))
+            values[name] = _value(scored, criterion) if scored and scored.ok else None
+            lacking |= {name: scored} if scored and not scored.ok else {}
+        results, calls = {}, []
+        for check in (one for one in self._checks if lacking.keys().isdisjoint(one.names)):
+            found = check.apply(values)
             results[check.name] = 100 * found.passed
-            if found.reason:
+            if found.reason or (lacking and not found.passed):
                 calls.append(Call("", 0, case.models, found.reason, found.passed, check.name))
             if found.raised:
                 self._raised.setdefault(check.name, Counter())[found.reason] += 1
-        judgment.scores, judgment.calls = {case.models[0]: results}, tuple(calls)
+        # If a score is lacking, the case fails, but its calls still show the checks that it failed.
+        for scored in lacking.values():
+            error = scored.error or "it has no score"
+            judgment = replace(judgment, status=scored.status, error=error)
+            judgment.fails_answer |= scored.fails_answer
+        judgment.scores, judgment.calls = {} if lacking else {case.models[0]: results}, tuple(calls)
         return judgment
 
     def warnings(self) -> Iterator[str]:
@@ -144,7 +155,7 @@ class Checking:
             mistake = None
             for case in filter(self.task.is_answered, cases()):
                 values = self._values(case) | made_up
-                found = check.apply(deepcopy({name: values.get(name) for name in check.names}))
+                found = check.apply(values)
                 if not found.is_mistake:
                     break
                 if all(values.get(name) is not None for name in check.required):
@@ -160,11 +171,14 @@ class Checking:
         """An empty cell is None, so that it is not found in every text."""
         item, [model] = in_memory(case.item), case.models
         said = item.transcript(model, case.turn)
-        fields = {name: None if is_empty(value) else value for name, value in item.fields.items()}
-        calls = _tool_calls(said)
+        whole, own = item.whole or item, self._of_answer(item, model).at_turn(case.turn)
+        given = own.fields_beside(whole.fields) if model in self.task.stand_ins else item.fields
+        fields = {name: None if is_empty(value) else value for name, value in given.items()}
+        # A log's earlier turns are no cases of their own, so their calls count here.
+        calls = _tool_calls(said.turns if case.turn == item.first_turn else said.turns[-1:])
         several = fields.get("reference_texts") if case.turn == len(item.questions) else None
         reference = several or "".join(said.references[case.turn - 1 :]) or None
-        measures = self._of_answer(item, model).measures
+        measures = own.measures
         values = {"question": case.question, "answer": case.answer(model), "reference": reference}
         values |= {"contexts": said.passages, "messages": said.chat(), "fields": fields}
         values |= {"tool_calls": calls, "tool_names": [call["name"] for call in calls]}
@@ -182,6 +196,8 @@ class Checking:
         """Note which columns an answer and its question have."""
         said, own = item.transcript(name), self._of_answer(item, name)
         self._check_is_clear(item, own)
+        for each in own.fields.get(BY_TURN, ()) if name in self.task.stand_ins else ():
+            self._seen.update(each.keys() - MEASURES.keys(), Transcript(fields=each).measures)
         self._seen.update(said.fields.keys() - MEASURES.keys(), own.measures)
         self._seen.update(["reference"] * any(said.references))
         self._seen.update(["tool_calls"] * any(one.tool_calls for one in said.messages))
@@ -195,6 +211,12 @@ class Checking:
                     raise InputError(
                         f"{check.where}: for id {question.id}, the question and the answer have "
                         f"different values in {name!r}. Rename one of the two columns."
+                    )
+            for name in MEASURES.keys() & check.names - answer.measures.keys():
+                if not is_empty(value := answer.fields.get(name)):
+                    raise InputError(
+                        f"{question.where}: the {name} of id {question.id} is {value!r:.40}. Write "
+                        "a plain number, such as 1.5, or leave the cell empty."
                     )
             if check.uses_tools and answer.has_unread_calls:
                 raise InputError(f"{question.where}: for id {question.id}, {UNREAD_CALLS}.")
@@ -270,9 +292,8 @@ def _value(case: Judgment, criterion: str | None) -> Any:
     return score[criterion] if criterion and isinstance(score, Mapping) else score
 
 
-def _tool_calls(transcript: Transcript) -> list[dict[str, Any]]:
-    """Of the last turn, in order."""
-    turn = transcript.turns[-1] if transcript.turns else ()
+def _tool_calls(turns: Sequence[Turn]) -> list[dict[str, Any]]:
+    turn = list(chain(*turns))
     outputs = {one.tool_call_id: one.content for one in turn if one.role == "tool"}
     calls = []
     for call in (call for message in turn for call in message.tool_calls):

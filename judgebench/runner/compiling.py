@@ -131,7 +131,7 @@ def _checks_setup(
     has_answers = options.answers or run.models or specs[0].answers.files or not may_sample
     if not has_answers or any(task.is_sample for task in tasks):
         raise InputError("there are no answers to check. Add --answers FILE, or --model.")
-    document = check_task.document_of(run.checks, specs, bool(options.data))
+    document = check_task.document_of(run.checks, specs, options)
     refuse_secret_settings(document.data, "--check")
     compiled = CompiledTask.of(document, run.registry, options.seed)
     of_code = check_task.usage_of_code(run.checks, run.apps)

@@ -104,7 +104,9 @@ def _write_answers(folder: RunFolder, plan: Plan) -> None:
         if not (is_app and plan.checking) or task.spec.is_checks:
             items = (task.setup.files.kept.to_save(in_memory(item)) for item in task.items)
             names = task.names_of(model.label)
-            run_files.write_answers(folder.path, task.name, model.label, names, items)
+            run_files.write_answers(
+                folder.path, task.name, model.label, names, items, task.failures
+            )
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:

@@ -25,8 +25,8 @@ from judgebench.records.results import FUNCTION
 from judgebench.records.secrets import without_own_keys
 
 _LONGEST_MESSAGE = 500
-_imported: set[str] = set()
-"""The user's modules that an earlier run imported. They may have been edited since."""
+_imported_before: dict[Path, set[str]] = {}
+"""For each folder that a run loaded from, the modules that were there before it did."""
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,22 @@ class Function:
         return path.resolve() if path and path.is_file() else None
 
     def code_hash(self) -> str:
-        """Of its source, and of the modules that are imported from its folder."""
-        files = {self.file, *_modules_in(self.file.parent).values()} if self.file else set()
+        """Of its source, the Python files beside it, and the modules imported from below those."""
+        files: set[Path] = set()
+        if self.file:
+            files = {*self.file.parent.glob("*.py"), *_modules_in(self.file.parent).values()}
         digest = sha256(f"{self.name} {self.source}".encode(errors="replace"))
         for file in sorted(files):
             with suppress(OSError):
                 digest.update(file.read_bytes())
         return digest.hexdigest()
+
+    def settings(self) -> str:
+        """The texts and fractions that its object or its closure holds, such as a prompt."""
+        values = list(getattr(getattr(self.call, "__self__", self.call), "__dict__", {}).values())
+        with suppress(TypeError, ValueError):
+            values += inspect.getclosurevars(self.plain).nonlocals.values()
+        return repr([value for value in values if isinstance(value, str | float)])
 
     def start(self, values: Mapping[str, Any]) -> Future[tuple[Any, float]]:
         """Gives what it returns or raises, and the seconds that it took.
@@ -164,9 +173,13 @@ class Loader:
 
     @contextmanager
     def _importing(self, folders: list[Path]) -> Iterator[None]:
-        while _imported and not self._has_begun:
-            sys.modules.pop(_imported.pop(), None)
-        self._has_begun, before, writes = True, set(sys.modules), sys.dont_write_bytecode
+        while _imported_before and not self._has_begun:  # they may have been edited since
+            folder, before = _imported_before.popitem()
+            for name in _modules_in(folder).keys() - before:
+                del sys.modules[name]
+        self._has_begun, writes = True, sys.dont_write_bytecode
+        for folder in folders:
+            _imported_before.setdefault(folder, set(_modules_in(folder)))
         # They stay on the path, since a function may import as it runs.
         sys.path[:] = dict.fromkeys([*map(str, reversed(folders)), *sys.path])
         importlib.invalidate_caches()
@@ -175,16 +188,16 @@ class Loader:
             yield
         finally:
             sys.dont_write_bytecode = writes
-            _imported.update(name for one in folders for name in _modules_in(one).keys() - before)
 
     def _check_no_shared_names(self, file: Path, what: str) -> None:
         """Python imports a name once, so the second app would silently get the first one's code."""
         for other in (one for one in self._files if one.parent != file.parent):
-            for name, used in _modules_in(other.parent).items():
-                twin = file.parent / used.relative_to(other.parent)
-                if used != other and twin.is_file() and twin.read_bytes() != used.read_bytes():
+            beside = (used for pattern in ("*.py", "*/*.py") for used in other.parent.glob(pattern))
+            for used in sorted({*beside, *_modules_in(other.parent).values()} - {other}):
+                twin = file.parent / (name := used.relative_to(other.parent))
+                if twin != file and twin.is_file() and twin.read_bytes() != used.read_bytes():
                     raise InputError(
-                        f"{what}: both {other.parent} and {file.parent} have a module {name}, and "
+                        f"{what}: both {other.parent} and {file.parent} have their own {name}, and "
                         "one process can hold only one. Run them apart, and `compare` the runs."
                     )
 

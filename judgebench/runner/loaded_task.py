@@ -45,7 +45,7 @@ class LoadedTask:
         """By id and name, why a function gave no answer."""
         self.on_answer: Callable[[Item, str], None] | None = None
         self.blames_answers = False
-        """Whether the run has a `pass_rate` that counts this task's ungraded answers."""
+        """Whether the run has a `pass_rate` that counts the answers which cannot be graded."""
         self.input_columns: Sequence[str] = ()
         """The columns of the questions' file that a function or a check reads."""
         self.inputs: Mapping[str, str] = {}

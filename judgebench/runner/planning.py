@@ -69,20 +69,21 @@ def make_plan(
     ]
     for app, task in product(run.apps, tasks):
         app.check_names(task.items, task.setup.files.columns_seen)
-    graded = _graded_together(run, tasks)
+    has_pass_rate = _has_pass_rate(run, tasks)
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
     rehearsal.check_names_differ(rehearsed)
     checking = Checking(run.checks, tasks[-1], tasks[:-1]) if run.checks else None
     if checking:
-        checking.rehearse(run.apps, (judgment for one in rehearsed for judgment in one.judgments))
+        made_up = (judgment for one in rehearsed for judgment in one.judgments)
+        checking.rehearse(run.apps, made_up, is_batch=only_answered)
     stops = _early_stops(run, rehearsed) if options.stop_when_decided else []
     if not any(stop.is_pair for stop in stops):  # it adds a figure of its own
-        rehearsal.check_gates(run.gates, rehearsed, bool(graded), run.reporter)
+        rehearsal.check_gates(run.gates, rehearsed, has_pass_rate, run.reporter)
     measures = [measure for one in rehearsed for measure in one.measures()] if run.gates else []
     for gate in run.gates:
         gate.check_scale(measures, run.reporter.warn)
     for task in tasks:
-        task.blames_answers = any(task is one for one in graded)
+        task.blames_answers = has_pass_rate
         for warning in pitfalls.warnings(task, run):
             run.reporter.warn(warning)
     if run.models and not options.dry_run:
@@ -99,17 +100,16 @@ def _share_usage(tasks: Sequence[TaskSetup]) -> None:
             setup.files.kept_by_run = whole
 
 
-def _graded_together(run: RunSetup, tasks: Sequence[LoadedTask]) -> list[LoadedTask]:
-    """The tasks that make up `pass_rate`. None if the run has no such figure."""
+def _has_pass_rate(run: RunSetup, tasks: Sequence[LoadedTask]) -> bool:
     own = [task for task in tasks if grades_each_answer(task.setup.compiled)]
     if not any(part.rule for task in own for part in parts_of(task.name, task.setup.compiled)):
-        return []
+        return False
     asked = [Asked(task.spec, [item.id for item in task.items], task.answers) for task in own]
-    problem = why_apart(asked, run.chat_models[0].params if run.chat_models else None)
+    problem = why_apart(asked, [model.params for model in run.chat_models])
     if problem and (run.checks or any(gate.metric in PassRate.metrics for gate in run.gates)):
         raise InputError(f"pass_rate needs the tasks to grade the same answers, but {problem}.")
     is_apart = own[1:] and run.options.stop_when_decided and not run.checks
-    return [] if problem or is_apart else own
+    return not (problem or is_apart)
 
 
 def _early_stops(run: RunSetup, rehearsed: Sequence[rehearsal.Rehearsed]) -> list[EarlyStopping]:
@@ -238,7 +238,8 @@ def _samples(run: RunSetup, spec: TaskSpec, read: dict[str, list[str]]) -> dict[
 def _with_generated(files: dict[str, str], run: RunSetup, spec: TaskSpec) -> dict[str, str]:
     if not run.models:
         return files
-    if not spec.questions and not files:
+    # In a file of answers, a function would take the passages and columns of another model.
+    if not spec.questions and (run.apps or not files):
         lack = (
             "there are no questions"
             if spec.is_checks

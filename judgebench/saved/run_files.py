@@ -70,10 +70,20 @@ def write_items(folder: Path, items: Iterable[tuple[str, Item]]) -> None:
 
 
 def write_answers(
-    folder: Path, task: str, model: str, names: Sequence[str], items: Iterable[Item]
+    folder: Path,
+    task: str,
+    model: str,
+    names: Sequence[str],
+    items: Iterable[Item],
+    failures: Mapping[tuple[str, str], str],
 ) -> None:
     """Generated answers, in a form that `--answers` reads. `names` are those of its samples."""
-    rows = (_answer_row(item, name) for item in items for name in names if item.answers.get(name))
+    rows = (
+        _answer_row(item, name, failures.get((item.id, name)))
+        for item in items
+        for name in names
+        if item.answers.get(name) or (item.id, name) in failures
+    )
     write_lines(
         folder / ANSWERS / safe_name(task) / f"{safe_name(model)}.jsonl", map(json_line, rows)
     )
@@ -192,7 +202,15 @@ def _item_row(task: str, item: Item, image_file: str | None) -> dict[str, Any]:
     }
 
 
-def _answer_row(item: Item, name: str) -> dict[str, Any]:
+def _answer_row(item: Item, name: str, failure: str | None) -> dict[str, Any]:
+    if failure:  # it is read as a missing answer, so that the file cannot pass without it
+        said = (*item.answers.get(name, ()), "$ERROR$")
+        return {
+            "id": item.id,
+            "question": _one(item.questions),
+            "answer": _one(said),
+            "error": failure,
+        }
     own = item.transcripts.get(name) or Transcript()
     row: dict[str, Any] = {
         "id": item.id,

@@ -32,13 +32,15 @@ class Part:
 
     def value(self, case: Judgment) -> Any:
         """Its class or its score, or for a check True or False. None if the case has none."""
-        if not case.ok:
-            return None
         if self.is_check:
             return self.passed(case)
+        if not case.ok:
+            return None
         return _score(case, self.criterion) if self.criterion else case.choice or _score(case)
 
     def passed(self, case: Judgment) -> bool | None:
+        if self.is_check and not case.ok:  # another check lacked a score
+            return next((bool(c.reading) for c in case.calls if c.step == self.criterion), None)
         return self.rule(case) if self.rule and not case.is_unscored else None
 
     def reason(self, case: Judgment) -> str:
@@ -74,17 +76,17 @@ class Asked(NamedTuple):
     answers: Mapping[str, str]
 
 
-def why_apart(tasks: Sequence[Asked], model_arguments: Mapping[str, Any] | None) -> str | None:
+def why_apart(tasks: Sequence[Asked], model_arguments: Sequence[Mapping[str, Any]]) -> str | None:
     """Why these tasks do not grade the same answers. None if they do.
 
-    `model_arguments` are those of a chat model that wrote answers, if there was one.
+    `model_arguments` are those of each chat model that wrote answers.
     """
 
     def source(task: Asked) -> str | None:
         return task.spec.questions.source if task.spec.questions else None
 
-    def settings(task: Asked) -> dict[str, Any]:
-        return {**task.spec.generation.model_dump(), **(model_arguments or {})}
+    def settings(task: Asked) -> list[dict[str, Any]]:
+        return [{**task.spec.generation.model_dump(), **own} for own in model_arguments]
 
     unfiltered = [one for one in tasks if not (one.spec.questions and one.spec.questions.only)]
     first = (unfiltered or tasks)[0]
@@ -95,7 +97,7 @@ def why_apart(tasks: Sequence[Asked], model_arguments: Mapping[str, Any] | None)
             return f"{names} have different questions. Name one file, with ids, in --data"
         if any(other.answers.get(model, file) != file for model, file in first.answers.items()):
             return f"{names} have different answers. Name them with --answers"
-        if model_arguments is not None and settings(other) != settings(first):
+        if settings(other) != settings(first):
             return f"{names} ask --model in different ways. Give them the same `generation`"
     return None
 
@@ -127,6 +129,11 @@ def passes(row: Row, parts: Sequence[Sequence[Part]]) -> bool | None:
         return False
     found = {part.passed(case) for part, case in cells(row, parts) if part.rule}
     return False if False in found else None if None in found else True
+
+
+def has_verdict(row: Row, parts: Sequence[Sequence[Part]]) -> bool:
+    """False for an answer that had nothing to pass or fail."""
+    return any(part.rule or case.fails_answer for part, case in cells(row, parts))
 
 
 def cells(row: Row, parts: Sequence[Sequence[Part]]) -> Iterator[tuple[Part, Judgment]]:

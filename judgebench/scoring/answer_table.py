@@ -47,9 +47,8 @@ class AnswerTable(Recorded):
         short |= {k: v for case in cases for k, v in case.groups.items() if k not in short}
         short["status"] = next((case.status for case in cases if not case.ok), "ok")
         if self.rows.counted:
-            has_rule = any(part.rule for part, _ in answer_rows.cells(row, parts))
-            passed = answer_rows.passes(row, parts)
-            short["passed"] = passed if has_rule or not passed else None
+            has_verdict = answer_rows.has_verdict(row, parts)
+            short["passed"] = answer_rows.passes(row, parts) if has_verdict else None
         long = {"error": "; ".join({c.error: 0 for c in cases if c.error}) or None}
         long |= flat.texts_of(last, model)
         for part, case in answer_rows.cells(row, parts):

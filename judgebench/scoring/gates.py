@@ -97,6 +97,10 @@ class Gate(Condition):
                 f"--gate {self.text}: {self.metric} goes up to 100. Write "
                 f"{100 * self.threshold:g}, or {self.threshold:g}% if you mean so little."
             )
+        if scale == (0, 1) and self.sign == "<=" and self.limit(True) == self.threshold == 1:
+            raise InputError(
+                f"--gate {self.text} would pass any answers. Write 1% if you mean that."
+            )
         if is_share and self.threshold < 1 <= low:
             raise InputError(
                 f"--gate {self.text} would pass any answers: {self.metric} goes from {low:g} to "

@@ -57,10 +57,9 @@ class AnswerRows:
             Asked(one.compiled.spec, {case.id for case in one.judgments}, one.facts["answers"])
             for one in own
         ]
-        chat = [one for one in models_in(own[0].source.provenance) if not is_function(one)]
-        return (
-            None if answer_rows.why_apart(asked, chat[0]["arguments"] if chat else None) else made
-        )
+        models = models_in(own[0].source.provenance)
+        arguments = [one["arguments"] for one in models if not is_function(one)]
+        return None if answer_rows.why_apart(asked, arguments) else made
 
     @cached_property
     def parts(self) -> list[list[Part]]:
@@ -157,7 +156,7 @@ def verdicts(
     scores: dict[tuple[str, bool], dict[str, float]] = {}  # shared, since a run may be large
     for place, row in enumerate(zip(*columns, strict=True)):
         cases, passed = list(filter(None, row)), answer_rows.passes(row, parts)
-        if passed and not any(part.rule for part, _ in cells(row, parts)):
+        if not answer_rows.has_verdict(row, parts):
             continue
         last = cases[-1]  # the checks, if there are any, which keep the most columns
         made = Judgment(OVERALL, last.id, max(c.turn for c in cases), last.models, "ok")
