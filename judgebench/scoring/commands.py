@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from judgebench.analysis.disagreements import disagreements
 from judgebench.analysis.label_join import by_kind_of_label, by_raters, join
@@ -14,6 +14,7 @@ from judgebench.scoring import case_files
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
+from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.results import add_own_figures
 from judgebench.scoring.side_by_side import SideBySide, by_name, warn_of_mismatch
 
@@ -40,6 +41,7 @@ def score(opened: OpenedSources) -> Summary:
 
 def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
     path = None if cases is None else case_files.checked_path(cases, opened)
+    _leave_out_checks(opened)
     has_labels = opened.labels or any(j.labels for t in opened.tasks for j in t.judgments)
     opened.leave_out_examples()  # labels may also have come with the data
     labelled = [task for task in opened.tasks if any(j.labels for j in task.judgments)]
@@ -71,6 +73,7 @@ def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
 
 
 def audit(opened: OpenedSources, own: str | None) -> Summary:
+    _leave_out_checks(opened)
     if opened.labels:
         opened.warn_of_unused_labels()
     return opened.summary_of(
@@ -80,6 +83,11 @@ def audit(opened: OpenedSources, own: str | None) -> Summary:
 
 
 def rank(opened: OpenedSources, **options: Any) -> Summary:
+    # Where nothing gives a score, the better answer is the one that passes everything.
+    overalls = [task for task in with_overall(opened.tasks) if _says_it_all(task)]
+    summed = {id(part) for task in overalls for part in task.parts}
+    opened.tasks = [*overalls, *(task for task in opened.tasks if id(task) not in summed)]
+    _leave_out_checks(opened)
     # Battles against different opponents add up, whatever their tasks are called.
     unused = ("task", "metric", "baseline", "baseline's answers")
     warn_of_mismatch(opened.tasks, opened.reporter, ignoring=unused)
@@ -100,6 +108,20 @@ def rank(opened: OpenedSources, **options: Any) -> Summary:
         singles.name_runs(summary.metrics)
 
     return opened.summary(add)
+
+
+def _says_it_all(task: JudgedTask) -> TypeGuard[Overall]:
+    return (
+        isinstance(task, Overall)
+        and task.leads
+        and all(p.rule for own in task.rows.parts for p in own)
+    )
+
+
+def _leave_out_checks(opened: OpenedSources) -> None:
+    opened.tasks = [task for task in opened.tasks if not task.compiled.spec.is_checks]
+    if not opened.tasks:
+        raise InputError("there is no judge here, only checks. Run a task too.")
 
 
 def _disagreements(opened: OpenedSources) -> Iterator[case_files.Row]:

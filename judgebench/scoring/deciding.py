@@ -125,7 +125,8 @@ def range_warnings(summary: Summary) -> Iterator[str]:
     """Failures are often the worst answers, so say how far they could move each main figure."""
     ranges: dict[str, list[str]] = {}
     for row in (row for row in summary.metrics if row["headline"] and row["value"] is not None):
-        values = [end["value"] for end in _at_ends(row) if end["value"] is not None]
+        unit = 100 if row.get("is_share") else 1
+        values = [unit * end["value"] for end in _at_ends(row) if end["value"] is not None]
         if len(values) == 2:
             text = f"{row['metric']} of {row['model']} from {min(values):.4g} to {max(values):.4g}"
             ranges.setdefault(row["task"], []).append(text)
