@@ -14,8 +14,8 @@ import judgebench
 from judgebench import InputError
 from support.apps import help_desk_judge, questions, run
 from support.commands import finish, start, wait_until
-from support.files import read_jsonl, write_jsonl
-from support.servers import completion
+from support.files import ROOT, read_jsonl, write_jsonl
+from support.servers import ChatServer, Response, completion
 
 ANY = {"said": "answer != ''"}
 
@@ -156,6 +156,12 @@ LOG = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "R
     [
         STEPS,
         LOG,
+        {"content": "Done.", "tool_calls": [{"name": "find", "args": {"n": 7}}], "query": "q"},
+        {
+            "object": "response",
+            "text": {},
+            "output": [{"type": "function_call", **CALL["function"]}, STEPS[2]],
+        },
         {"messages": STEPS},
         {"messages": LOG},
         {"answer": "Done.", "tool_calls": [{"name": "find", "arguments": {"n": 7}}]},
@@ -179,10 +185,13 @@ def test_every_form_of_answer_gives_its_text_and_its_calls_also_when_saved(retur
     [
         (None, "returned None"),
         ({"answer": None}, "returned None"),
-        (iter(["a"]), "returned a list_iterator"),
+        (iter(["a"]), "list_iterator"),
         (["a", "b"], "2 texts"),
         ([], "0 texts"),
         ({"answer": "A.", "tools": ["delete"]}, "tool calls"),
+        ({"reply": "A.", "tool_calls": [CALL]}, "no `answer`"),
+        ({"answer": "", "error": "HTTP 500"}, "HTTP 500"),
+        ({"answer": object()}, "of the type object"),
         ({"total": 3}, "no `answer`"),
         ({"answer": "A.", "tool_calls": [{"tool": "delete"}]}, "tool calls"),
     ],
@@ -340,6 +349,8 @@ def test_one_model_can_run_with_two_settings_under_two_names(judge, server):
     )
     assert [outcome.value("mean_score", name) for name in ("cool", "hot")] == [2, 4]
     assert outcome.value("timed", "hot") == 100
+    unpriced = judge("single", "--data", "q.jsonl", "--model", "openai/m", "--check", "it=cost < 1")
+    assert unpriced.code and "no answer has a cost" in unpriced.err
 
 
 def test_with_checks_the_tasks_stop_together_by_pass_rate(server):
@@ -353,8 +364,9 @@ def test_with_checks_the_tasks_stop_together_by_pass_rate(server):
     results = run(
         "correctness", data=questions(300), judge="openai/judge", stop_when_decided=True,
         model={name: partial(app, says=text) for name, text in answers.items()},
-        checks={"short": "len(answer) < 20"}, output="out",
+        checks={"short": "len(answer) < 20"}, output="out", gate="pass_rate>=99",
     )  # fmt: skip
+    assert results.gates[0]["passed"] is None
     assert "good is the best of 3 models in pass rate" in json.dumps(results.conclusions)
     assert results.status == "complete" and len(asked) < 300
     assert (
@@ -428,3 +440,24 @@ def test_a_key_in_a_column_or_a_returned_header_is_not_saved():
         "meta is {'status': 500}",
     ]
     assert not [file for file in Path("out").rglob("*.json*") if "hunter2" in file.read_text()]
+
+
+def test_the_recipe_for_an_app_over_http_works(cli, serve):
+    def reply(request):
+        asked = request.body["message"]
+        return Response(500) if "3" in asked else {"text": f"On {asked}", "sources": ["P."]}
+
+    recipes = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    code = recipes.partition("over HTTP")[2].partition("```python")[2].partition("```")[0]
+    Path("app.py").write_text(
+        code.replace("http://localhost:8000", serve(ChatServer(reply)).address)
+    )
+    checks = {"it": "question in answer and contexts == ['P.']"}
+    results = run(data=questions(), model="python/app.py:answer", checks=checks)
+    assert results.value() == 90 and "HTTP Error 500" in results.to_pandas()["error"][3]
+
+
+def test_the_python_example_of_the_manual_works():
+    page, names = (ROOT / "docs/apps.md").read_text(encoding="utf-8"), {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert names["results"].value("plan_named") == 100

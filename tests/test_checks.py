@@ -41,13 +41,21 @@ def said(*answers):
         ),
         ("matches_schema(answer, 'schema.json')", said('{"n": 1}'), said('{"n": "1"}', "{}", "no")),
         (f"matches_schema(answer, {json.dumps(SCHEMA)})", said('{"n": 1}'), said("{}")),
-        ("contains(answer, 'red', 'big  cat')", said("A Big cat, RED."), said("A red cat.")),
+        ("contains_all(answer, 'red', 'big  cat')", said("A Big cat, RED."), said("A red cat.")),
         (
             "contains(answer, word)",
             [{"word": "a"}],
             [{"word": "z"}, {"word": ""}, {"word": None}, {}],
         ),
         ("contains(answer, '10.00')", said("$10.00"), said("$100")),
+        ("not contains_any(answer, 'x', ['y', 'z'])", said("A."), said("X.", "Z.")),
+        ("from_json(answer).n is not None", said('{"n": 1}'), said("{}", "42", '{"n": null}')),
+        ("from_json(answer).items != []", said('{"items": [1]}'), said('{"items": []}', "{}")),
+        ("n != 1", [{"n": "2"}, {"n": 2}], [{"n": "1"}, {"n": "1.0"}, {"n": 1}]),
+        ("n > 9", [{"n": "10"}], [{"n": "8"}, {"n": "many"}]),
+        ("not flag", [{"flag": "FALSE"}, {"flag": "0"}], [{"flag": "true"}, {"flag": "1"}]),
+        ("tool_names == want", [{"tool_calls": ["a"], "want": '["a"]'}], [{"want": '["a"]'}]),
+        ("answer == reference", [{"reference": ["B.", "A."]}], [{"reference": ["B.", "C."]}]),
         ("word in answer", [{"word": "A"}], [{"word": "a"}, {"word": ""}, {}]),
         ("not word or word in answer", [{"word": "A"}, {"word": ""}, {}], [{"word": "z"}]),
         (r"matches(answer, '\b\d{3}\b')", said("It is 123."), said("It is 1234.")),
@@ -104,6 +112,7 @@ def test_a_failure_has_a_reason():
     assert verdicts("called('pay')", row)[1] == ['it called find({"id": 7, "all": true})']
     assert verdicts("(false, 'My own.')", row)[1] == ["My own."]
     assert verdicts(waiting, row) == ([False], ["A. will not do"])
+    assert verdicts(asserting, {"answer": "B"})[0] == [True]
     assert "it is not B" in verdicts(asserting, row)[1][0]
 
 
@@ -126,6 +135,10 @@ def test_a_failure_has_a_reason():
         ("matches_schema(answer, {'n': 'integer'})", "would allow any answer"),
         ("answer.__class__ == 1", "unsafe"),
         ("cost < 1", "no answer has a cost"),
+        ("correctness != 'wrong'", "has none named 'wrong'"),
+        ("correctness != 0", "gives a class"),
+        ("contains(answer, 'a', 'b')", "too many"),
+        ("matches_schema(answer, {'$ref': 'other.json'})", "names another file"),
         ("corectness == 'correct'", "Did you mean correctness"),
         (lambda answer, plna: True, "Did you mean plan"),
     ],
@@ -174,12 +187,18 @@ def test_the_question_cannot_stand_in_for_the_answer_nor_the_answer_for_it():
     assert run(data=rows, model=lambda: "A.", checks={"it": "latency == 0"}).value() == 0
     with pytest.raises(InputError, match="no answer has a cost"):
         run(data=rows, model=lambda: "A.", checks={"it": "cost < 1"})
-    with pytest.raises(InputError, match="different values in 'intent'"):
+    with pytest.raises(InputError, match="have a value in 'intent'"):
         run(
             data=rows,
             model=lambda: {"answer": "A.", "intent": "sale"},
             checks={"it": "intent == 'refund'"},
         )
+    assert (
+        run(
+            data=questions(context="P."), model=lambda: "A.", checks={"it": "contexts != []"}
+        ).value()
+        == 0
+    )
     both = {
         "fast": [{"id": 0, "answer": "A.", "latency": 1}],
         "untimed": [{"id": 0, "answer": "A."}],
@@ -243,6 +262,7 @@ def test_a_check_can_test_a_score(graded, server):
     words = [word for pair in checks.items() for word in ("--check", "=".join(pair))]
     outcome = graded("correctness,tone.yaml,single", *words, "--json")
     assert list(map(outcome.value, checks)) == [100, 0, 90, 90, 90]
+    assert graded("tone.yaml", "--check", "it=tone.polit == 1").refused("Did you mean polite")
 
 
 def test_a_case_that_the_judge_failed_on_is_no_pass(graded, server):

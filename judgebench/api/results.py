@@ -13,6 +13,7 @@ from judgebench.records.arguments import many
 from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
 from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of, preferred
+from judgebench.render.sheets import with_texts
 from judgebench.render.text import as_html, as_text
 from judgebench.saved.judgment_files import Openable
 from judgebench.saved.run_files import read_manifest
@@ -202,8 +203,10 @@ def _run_id(folder: Path) -> str:
 def _stated(row: MetricRow) -> str:
     if row["value"] is None:
         return f"{row['model']} has no {row['metric']}."
-    low, high = row["low"], row["high"]
+    [shown] = with_texts([row])
+    low, high = shown["low"], shown["high"]
     interval = "" if low is None or high is None else f" (95% interval {low:.4g} to {high:.4g})"
     scored = f"{row['n']:,} of {row['n'] + row['failed'] + row['missing']:,} cases"
-    figure = f"{row['metric']} of {row['model']} is {row['value']:.4g}{interval}"
+    value = f"{shown['value']:.4g}" + "%" * row.get("is_share", False)
+    figure = f"{row['metric']} of {row['model']} is {value}{interval}"
     return f"{figure}, on {scored} of {row['task']}."

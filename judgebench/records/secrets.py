@@ -122,6 +122,7 @@ def without_own_keys(text: str) -> str:
     """For a message from the user's own code, which may quote a request."""
     for key in _own_keys():
         text = text.replace(key, "[key]")
+    text = re.sub(r"(?<=://)[^/?#\s]*@", "[key]@", text)
     return re.sub(rf"(?:{_KEY.pattern})[\w.-]*", "[key]", text)
 
 

@@ -93,6 +93,7 @@ class Answering:
         warn = self._run.reporter.warn
         for warning in self._thinking.warnings():
             warn(warning)
+        self._empty |= {name: one.empty for name, one in self._askings.items() if one.empty}
         for name, empty in self._empty.items():
             warn(f"{name} gave {counted(len(empty), 'empty answer')}, graded as empty.")
         for name, problems in self._unanswered.items():

@@ -1,9 +1,7 @@
 """A function as `--model`, and what it is given."""
 
 import ast
-import textwrap
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,7 +50,7 @@ class App:
                 f"--model-args: {self.label} takes no {name!r}. {suggest(name, known)}"
             )
         # Now, since the function may import more as it runs.
-        self.code, self.state = self.function.code_hash(), self.function.settings()
+        self.code = self.function.code_hash()
 
     @property
     def name(self) -> str:
@@ -86,6 +84,11 @@ class App:
     @property
     def sees_context(self) -> bool:
         return not set(self.names).isdisjoint(NAMES["context"])
+
+    @property
+    def retrieves(self) -> bool:
+        """Whether it finds passages itself, so that an answer without them has none."""
+        return not (self.sees_context or self.is_opaque) and self.may_return(*NAMES["context"])
 
     def check_names(self, items: Sequence[Item], columns: set[str]) -> None:
         """Refuse a parameter that no question can fill."""
@@ -133,12 +136,7 @@ class App:
     @cached_property
     def _returned(self) -> list[str] | None:
         """The keys in its `return` statements, if each of those is a literal text or dict."""
-        tree = None
-        with suppress(SyntaxError):
-            tree = ast.parse(textwrap.dedent(self.function.source))
-        if not tree or self.function.plain is not self.function.call or not tree.body:
-            return None
-        if not isinstance(tree.body[0], ast.FunctionDef | ast.AsyncFunctionDef):
+        if not (tree := self.function.tree):
             return None
         keys: list[str] = []
         for value in (node.value for node in ast.walk(tree) if isinstance(node, ast.Return)):

@@ -1,6 +1,7 @@
 """Ask a function for its answers: several at a time, each once, and each within a time limit."""
 
 import asyncio
+import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -49,13 +50,17 @@ class Asking:
         self._unstored: dict[str, Reply] = {}
         """By key. Failures wait here until it has answered, since it may be set up wrongly."""
         self._has_worked, self._may_think, self._failed_trials = False, False, 0
+        self.empty: set[object] = set()
         self._imagined: set[str] = set()
 
     async def answer(
         self, task: LoadedTask, items: Sequence[Item], advance: Callable[[int], None]
     ) -> None:
         names = task.names_of(self._app.label)
-        reader, ids = AnswerReader(task.spec, task.setup.files.kept), list[tuple[str, str]]()
+        reader, ids = (
+            AnswerReader(task.spec, task.setup.files.kept, self._app.retrieves),
+            list[tuple[str, str]](),
+        )
         first = spread(items, TRIAL)
         chosen = {item.id for item in first}
         rest = (item for item in items if item.id not in chosen)
@@ -70,7 +75,7 @@ class Asking:
                 if answered.turns:
                     task.change(item.id, answered.name, partial(_add, answered))
                     ids.append((item.id, answered.name))
-                    self._note_thinking(answered)
+                    self._note(answered)
                 if failure:
                     task.failures[item.id, answered.name] = f"{self._app.label} failed: {failure}"
                     self._failed_trials += item.id in chosen
@@ -97,9 +102,9 @@ class Asking:
             asked = [item.id, item.questions[:turn], sample, arguments]
             keys = (
                 _key(app.identity, app.run_id, asked),
-                _key(app.label, app.code, app.state, asked),
+                _key(app.label, app.code, asked),
             )
-            reply = self._stored(task, *keys) or await self._called(task, keys[0], arguments)
+            reply = self._stored(task, *keys) or await self._called(task, arguments)
             if not reply:
                 return None
             try:
@@ -123,6 +128,11 @@ class Asking:
         if reply and reply.finish_reason == _FAILED and reply.cached and not task.blames_answers:
             return None
         self._has_worked |= bool(reply)
+        if not reply and self._engine.is_dry:
+            self._engine.tally.app_calls += key not in self._imagined
+            self._imagined.add(key)
+            columns = task.stand_ins[task.names_of(self._app.label)[0]]
+            return Reply(json.dumps({**columns, "answer": f"<answer {key}>", "latency": 1}))
         return reply
 
     def _keep(self, reply: Reply, keys: tuple[str, str]) -> None:
@@ -132,16 +142,9 @@ class Asking:
         while self._has_worked and self._unstored:
             self._engine.cache.put(self._unstored.popitem()[1])
 
-    async def _called(
-        self, task: LoadedTask, key: str, arguments: Mapping[str, Any]
-    ) -> Reply | None:
+    async def _called(self, task: LoadedTask, arguments: Mapping[str, Any]) -> Reply | None:
         """Its row is the reply's text. None if the run is stopping."""
         app, engine, budget = self._app, self._engine, self._engine.budget
-        if engine.is_dry:
-            engine.tally.app_calls += key not in self._imagined
-            self._imagined.add(key)
-            columns = task.stand_ins[task.names_of(app.label)[0]]
-            return Reply(json.dumps({**columns, "answer": f"<answer {key}>", "latency": 1}))
         if budget and budget.spent and budget.spent >= budget.cap:
             engine.stop(BudgetReached(budget.cap, budget.spent))
         if engine.halted:
@@ -152,6 +155,8 @@ class Asking:
                 result, seconds = await asyncio.wrap_future(app.function.start(arguments))
         except TimeoutError:
             advice = "--model-args timeout=SECONDS allows more"
+            if inspect.iscoroutinefunction(app.function.call):
+                advice += ". If it blocks, as a client that is not async does, drop its `async`"
             return Reply(f"no answer in {app.timeout:g} s; {advice}", _FAILED)
         if isinstance(result, Raised):
             if isinstance(result.error, KeyboardInterrupt):
@@ -163,17 +168,20 @@ class Asking:
             row = as_row(result, task.setup.files.kept) | {"latency": round(seconds, 6)}
         except ValueError as error:
             return Reply(str(error), _FAILED)
-        if cost := Transcript(fields=row).measures.get("cost"):
-            engine.tally.spent(cost)
-            if budget:
-                budget.spent += cost
+        cost = Transcript(fields=row).measures.get("cost", 0)
+        engine.tally.spent(cost)
+        if budget:
+            budget.spent += cost
         return Reply(json.dumps(row, default=str))
 
     def _give_up(self, tries: int, failure: str) -> None:
         start = f"{self._app.label} failed on each of its first {counted(tries, 'call')}"
         self._engine.stop(JudgebenchError(f"{start}: {failure}"))
 
-    def _note_thinking(self, answered: _Answered) -> None:
+    def _note(self, answered: _Answered) -> None:
+        for turn, entry in enumerate(answered.turns):
+            if not entry.answers_with_calls[0].strip():
+                self.empty.add((answered.id, answered.name, turn))
         if self._thinking:
             self._thinking.note(self._app.label, answered.turns[-1].answers or ())
             texts = (message.content for one in answered.turns for message in one.turns[0])

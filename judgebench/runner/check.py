@@ -1,5 +1,6 @@
 """One check: an expression or a function that passes or fails an answer, with no call."""
 
+import ast
 import inspect
 import re
 from abc import ABC, abstractmethod
@@ -19,6 +20,7 @@ from judgebench.records.results import FUNCTION
 from judgebench.records.secrets import is_secret_name, without_own_keys
 from judgebench.runner.check_helpers import Helpers, compiled_pattern, schema_validator
 from judgebench.runner.functions import Function, Loader, Raised
+from judgebench.task.filters import defined
 from judgebench.task.sandbox import Sandbox
 from judgebench.task.usage import Usage, usage_of_expression
 from judgebench.terminal import warn
@@ -29,6 +31,7 @@ _LONGEST_VALUE = 80
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, InputError, SecurityError)
 _NO_SUCH_METHOD = re.compile(r"'(str|list|float|int) object' has no attribute|^No (filter|test)")
 _ESCAPE = re.compile(r"""(\\[\\'"nrtux])|\\""")
+_DICT_METHODS = ("get", "keys", "values")
 _SHOWN_ANYWAY = ("question", "answer", "fields", "messages")
 
 
@@ -37,6 +40,18 @@ class Finding(NamedTuple):
     reason: str = ""
     raised: bool = False
     is_mistake: bool = False
+
+
+class _StrictSandbox(Sandbox):
+    """What is not there is an error at once. Otherwise `x.total is not none` would be true."""
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, Mapping) and (attribute in obj or attribute not in _DICT_METHODS):
+            return obj[attribute]
+        return defined(super().getattr(obj, attribute))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return obj[argument]
 
 
 class Check(ABC):
@@ -75,14 +90,18 @@ class Check(ABC):
 class Expression(Check):
     def __init__(self, name: str, where: str, text: str, folder: Path) -> None:
         super().__init__(name, where)
-        sandbox, written = Sandbox(lambda _: None), text.strip()
+        sandbox, written = _StrictSandbox(lambda _: None), text.strip()
         # Other backslashes stand for themselves, so that a pattern can have \b or \1.
         text = _ESCAPE.sub(lambda found: found[1] or r"\\", written)
+        sandbox.tests["None"] = sandbox.tests["none"]
         try:
             tree = sandbox.parse(f"{{% set value = {text} %}}")
         except TemplateSyntaxError as error:
             problem = str(error.message).replace("end of statement block", "the end")
-            raise InputError(f"{where}: {written} is not a valid expression: {problem}.") from None
+            raise InputError(
+                f"{where}: {written} is not a valid expression: {problem}. It is Jinja, which has "
+                "no `for` and no r before a text. For any Python, name a function."
+            ) from None
         self._evaluate = sandbox.expression(text, where, f"the check {name}")
         calls = [call for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)]
         self._schemas: dict[str, str] = {}
@@ -142,6 +161,8 @@ class FunctionCheck(Check):
         more = ("question", "answer") if function.takes_any else ()
         self.names = list(dict.fromkeys([*function.parameters, *more]))
         self.usage = Usage(columns=frozenset(self.names), shows_all="fields" in self.names)
+        kinds = {type(node) for node in ast.walk(function.tree)} if function.tree else set()
+        self._only_asserts = ast.Assert in kinds and ast.Return not in kinds  # as a test does
         own_name = function.name.rpartition(".")[2]
         self.description = f"{own_name}({', '.join(self.names)}) [{_short_hash(function.source)}]"
 
@@ -149,7 +170,7 @@ class FunctionCheck(Check):
         given = {k: v for k, v in values.items() if v is not None or k in self.required}
         result = self.function.result(given)
         if result is None:
-            return Finding(False, "it returned None")
+            return Finding(True) if self._only_asserts else Finding(False, "it returned None")
         if not isinstance(result, Raised):
             return Finding(*_verdict(result))
         if isinstance(result.error, KeyboardInterrupt):

@@ -1,6 +1,7 @@
 """The functions that the expression of a check can call. docs/apps.md lists them."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -21,7 +22,8 @@ class Helpers:
     """For one answer. One that gives False says why in `notes`."""
 
     NAMES = (
-        *("is_json", "from_json", "matches_schema", "contains", "matches", "equals"),
+        *("is_json", "from_json", "matches_schema", "matches", "equals"),
+        *("contains", "contains_all", "contains_any"),
         *("called", "called_in_order"),
     )
 
@@ -58,15 +60,19 @@ class Helpers:
             return self._no(f"at {error.json_path}, {error.message}")
         return True
 
-    def contains(self, text: str, *parts: Any) -> bool:
-        """Every part, in any letter case. An empty part is never found."""
-        wanted = [one for part in parts for one in _several(part)] or [None]
-        for part in wanted:
-            if not _plain(part) or _plain(part) not in _plain(text):
-                return self._no(
-                    f"it lacks {part!r}" if _plain(part) else "there is no text to find"
-                )
-        return True
+    def contains(self, text: str, part: Any) -> bool:
+        """In any letter case. An empty part is never found."""
+        if isinstance(from_cell(part), list | tuple):
+            raise TypeError("for several texts, use contains_all or contains_any")
+        if not _plain(part):
+            return self._no("there is no text to find")
+        return _plain(part) in _plain(text) or self._no(f"it lacks {part!r}")
+
+    def contains_all(self, text: str, part: Any, *parts: Any) -> bool:
+        return all(self.contains(text, one) for one in _each((part, *parts)) or [None])
+
+    def contains_any(self, text: str, part: Any, *parts: Any) -> bool:
+        return any(self.contains(text, one) for one in _each((part, *parts)))
 
     def matches(self, text: str, pattern: str) -> bool:
         found = compiled_pattern(pattern).search(text, timeout=_SECONDS_FOR_A_PATTERN)
@@ -74,7 +80,7 @@ class Helpers:
 
     def equals(self, text: str, expected: Any) -> bool:
         """But for letter case and spaces. With a list, any one of its entries will do."""
-        entries = [expected, *_several(expected)]
+        entries = [expected, *_each([expected])]
         return any(_plain(one) and _plain(one) == _plain(text) for one in entries)
 
     def called(self, name: str, arguments: Any = None, /, **more: Any) -> bool:
@@ -88,7 +94,7 @@ class Helpers:
         """Other calls may come between them."""
         made, wanted = (
             iter(one["name"] for one in self._calls),
-            [x for n in names for x in _several(n)],
+            _each(names),
         )
         return (bool(wanted) and all(name in made for name in wanted)) or self._no(self._made())
 
@@ -126,13 +132,20 @@ def schema_validator(text: str) -> Any:
         raise InputError(f"this is no JSON Schema: {getattr(error, 'message', error)}.") from None
     if not (isinstance(schema, dict) and schema.keys() & kind.VALIDATORS.keys()):
         raise InputError("this schema would allow any answer. Give it a `type`, or `properties`.")
+    if re.search(r'"\$ref"\s*:\s*"[^#]', text) and '"$id"' not in text:
+        raise InputError("a $ref in this schema names another file. Put that under $defs.")
     # With a registry of its own, it fetches no address that a `$ref` names.
     return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
 
 
-def _several(value: Any) -> Sequence[Any]:
-    """A table's cell may hold a list."""
-    return cell if isinstance(cell := from_cell(value), list | tuple) else [value]
+def _each(values: Sequence[Any]) -> list[Any]:
+    """Any of them may be a list, also as the text of a table's cell."""
+    cells = ((value, from_cell(value)) for value in values)
+    return [
+        one
+        for value, cell in cells
+        for one in (cell if isinstance(cell, list | tuple) else [value])
+    ]
 
 
 def _plain(value: Any) -> str:

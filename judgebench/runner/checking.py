@@ -24,6 +24,7 @@ from judgebench.records.transcripts import (
 from judgebench.runner.app import App
 from judgebench.runner.check import Check, Expression
 from judgebench.runner.check_task import BUILT_IN
+from judgebench.runner.check_values import Cell, Choice, References, Scores
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.answer_rows import grades_each_answer, parts_of
 from judgebench.store import in_memory
@@ -34,10 +35,15 @@ _Score = tuple[LoadedTask, str | None]
 
 class Checking:
     def __init__(
-        self, checks: Sequence[Check], task: LoadedTask, others: Sequence[LoadedTask]
+        self,
+        checks: Sequence[Check],
+        task: LoadedTask,
+        others: Sequence[LoadedTask],
+        apps: Sequence[App],
     ) -> None:
         self.task, self._checks = task, checks
         task.on_answer = self.observe
+        self._apps = {name: app for app in apps for name in task.names_of(app.label)}
         self._samples = task.numbered_samples
         self._offered = _scores_of(others)
         self._scores: dict[str, _Score] = {}
@@ -64,18 +70,18 @@ class Checking:
     def uses_scores(self) -> bool:
         return bool(self._scores)
 
-    def rehearse(self, apps: Sequence[App], made_up: Iterable[Judgment], is_batch: bool) -> None:
+    def rehearse(self, made_up: Iterable[Judgment], is_batch: bool) -> None:
         """Raise `InputError` for a name that nothing has, and for a check that can only raise.
 
         `made_up` are the judgments of the other tasks' rehearsals. A `Grader`'s batch may be one
         odd answer, which says nothing about the checks.
         """
-        task, seen = self.task, self._seen
+        task, seen, apps = self.task, self._seen, list(self._apps.values())
         for item, (name,) in product(task.items, task.lineups):
             self.observe(in_memory(item), name)
         examples = {judgment.task: judgment for judgment in made_up if judgment.ok}
         self._made_up = {
-            name: _value(examples[other.name], criterion) if other.name in examples else None
+            name: _value(other, examples[other.name], criterion) if other.name in examples else None
             for name, (other, criterion) in self._scores.items()
         }
         for check in self._checks:
@@ -121,7 +127,7 @@ class Checking:
         lacking: dict[str, Judgment] = {}
         for name, (other, criterion) in self._scores.items():
             scored = self._judged.get(_key(other, judgment))
-            values[name] = _value(scored, criterion) if scored and scored.ok else None
+            values[name] = _value(other, scored, criterion) if scored and scored.ok else None
             lacking |= {name: scored} if scored and not scored.ok else {}
         results, calls = {}, []
         for check in (one for one in self._checks if lacking.keys().isdisjoint(one.names)):
@@ -159,30 +165,38 @@ class Checking:
                 if not found.is_mistake:
                     break
                 if all(values.get(name) is not None for name in check.required):
-                    mistake = mistake or f"{found.reason}, for id {case.item.id}"
+                    mistake = mistake or f"For id {case.item.id}, {found.reason.rstrip('.')}"
             else:
                 if mistake:
-                    hint = " A column of a CSV file is text: write float(NAME)." * (
-                        "'str'" in mistake and "'float'" in mistake
-                    )
-                    raise InputError(f"{check.where}: it fails on every answer. {mistake}.{hint}")
+                    raise InputError(f"{check.where}: it fails on every answer. {mistake}.")
 
     def _values(self, case: Case) -> dict[str, Any]:
-        """An empty cell is None, so that it is not found in every text."""
         item, [model] = in_memory(case.item), case.models
         said = item.transcript(model, case.turn)
         whole, own = item.whole or item, self._of_answer(item, model).at_turn(case.turn)
-        given = own.fields_beside(whole.fields) if model in self.task.stand_ins else item.fields
-        fields = {name: None if is_empty(value) else value for name, value in given.items()}
+        given = own.fields_beside(whole.fields) if model in self._apps else item.fields
+        fields = {name: _cell(value) for name, value in given.items()}
         # A log's earlier turns are no cases of their own, so their calls count here.
         calls = _tool_calls(said.turns if case.turn == item.first_turn else said.turns[-1:])
         several = fields.get("reference_texts") if case.turn == len(item.questions) else None
-        reference = several or "".join(said.references[case.turn - 1 :]) or None
+        reference = "".join(said.references[case.turn - 1 :]) or None
+        # A function has the question's passages only if it takes them.
+        app = self._apps.get(model)
+        passages = (own if app and not app.sees_context else said).passages
         measures = own.measures
-        values = {"question": case.question, "answer": case.answer(model), "reference": reference}
-        values |= {"contexts": said.passages, "messages": said.chat(), "fields": fields}
+        values = {
+            "question": case.question,
+            "answer": case.answer(model),
+            "reference": References(several) if several else reference,
+        }
+        values |= {"contexts": passages, "messages": said.chat(), "fields": fields}
         values |= {"tool_calls": calls, "tool_names": [call["name"] for call in calls]}
-        return fields | values | {"id": item.id} | {name: measures.get(name) for name in MEASURES}
+        return (
+            fields
+            | values
+            | {"id": Cell(item.id)}
+            | {name: measures.get(name) for name in MEASURES}
+        )
 
     def _of_answer(self, item: Item, model: str) -> Transcript:
         """With the columns of the answer's own row. A `cost` of the questions is not among them."""
@@ -195,22 +209,22 @@ class Checking:
     def observe(self, item: Item, name: str) -> None:
         """Note which columns an answer and its question have."""
         said, own = item.transcript(name), self._of_answer(item, name)
-        self._check_is_clear(item, own)
-        for each in own.fields.get(BY_TURN, ()) if name in self.task.stand_ins else ():
+        self._check_is_clear(item, own, self._apps.get(name))
+        for each in own.fields.get(BY_TURN, ()) if name in self._apps else ():
             self._seen.update(each.keys() - MEASURES.keys(), Transcript(fields=each).measures)
         self._seen.update(said.fields.keys() - MEASURES.keys(), own.measures)
         self._seen.update(["reference"] * any(said.references))
         self._seen.update(["tool_calls"] * any(one.tool_calls for one in said.messages))
 
-    def _check_is_clear(self, question: Item, answer: Transcript) -> None:
+    def _check_is_clear(self, question: Item, answer: Transcript, app: App | None) -> None:
         shared = answer.fields.keys() & question.fields.keys() - OF_AN_ANSWER - MEASURES.keys()
         for check in self._checks:
             for name in shared.intersection(check.names):
-                asked = question.fields[name]
-                if not is_empty(asked) and answer.fields[name] != asked:
+                asked, is_echo = question.fields[name], not app or name in app.names
+                if not is_empty(asked) and not (is_echo and answer.fields[name] == asked):
                     raise InputError(
-                        f"{check.where}: for id {question.id}, the question and the answer have "
-                        f"different values in {name!r}. Rename one of the two columns."
+                        f"{check.where}: for id {question.id}, both the question and the answer "
+                        f"have a value in {name!r}. Rename one of the two columns."
                     )
             for name in MEASURES.keys() & check.names - answer.measures.keys():
                 if not is_empty(value := answer.fields.get(name)):
@@ -285,11 +299,18 @@ def _key(task: LoadedTask, case: Judgment) -> tuple[Any, ...]:
     return task.name, case.id, 0 if task.spec.answers.whole_conversation else case.turn, case.models
 
 
-def _value(case: Judgment, criterion: str | None) -> Any:
+def _value(task: LoadedTask, case: Judgment, criterion: str | None) -> Any:
     score = case.scores.get(case.models[0])
-    if criterion is None:
-        return case.choice or score
-    return score[criterion] if criterion and isinstance(score, Mapping) else score
+    if criterion is None and case.choice:
+        return Choice(case.choice, task.setup.compiled.classes)
+    if not isinstance(score, Mapping):
+        return score
+    return score[criterion] if criterion else Scores(score)
+
+
+def _cell(value: Any) -> Any:
+    """An empty cell is None, so that it is not found in every text."""
+    return None if is_empty(value) else Cell(value) if isinstance(value, str) else value
 
 
 def _tool_calls(turns: Sequence[Turn]) -> list[dict[str, Any]]:

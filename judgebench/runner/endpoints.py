@@ -120,6 +120,8 @@ def _component(
 ) -> tuple[str, dict[str, Any]]:
     """Take the backend's own options out of `given`, leaving the parameters for its calls."""
     kind, _, model = choice.partition("/")
+    if ".py:" in choice and flag == "--model-args":
+        raise InputError(f"to name a function, write --model {FUNCTION}{choice}")
     if (
         not get_close_matches(kind.lower(), known := registry.providers("backend"))
         and kind not in known

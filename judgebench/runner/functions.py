@@ -1,10 +1,12 @@
 """The user's own Python functions: finding them, calling them, and telling when they change."""
 
+import ast
 import asyncio
 import importlib
 import inspect
 import re
 import sys
+import textwrap
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -74,6 +76,18 @@ class Function:
         return text + (f"\n# {_without_addresses(fixed)}" if fixed else "")
 
     @cached_property
+    def tree(self) -> ast.AST | None:
+        """Its `def`. None if there is more to it than that, such as a decorator."""
+        with suppress(SyntaxError, IndexError):
+            node = ast.parse(textwrap.dedent(self.source)).body[0]
+            is_all = getattr(self.call, "__func__", self.call) is getattr(
+                self.plain, "__func__", self.plain
+            )
+            if is_all and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                return node
+        return None
+
+    @cached_property
     def file(self) -> Path | None:
         code = getattr(self.plain, "__code__", None)
         path = Path(code.co_filename) if code else None
@@ -84,18 +98,18 @@ class Function:
         files: set[Path] = set()
         if self.file:
             files = {*self.file.parent.glob("*.py"), *_modules_in(self.file.parent).values()}
-        digest = sha256(f"{self.name} {self.source}".encode(errors="replace"))
+        digest = sha256(f"{self.name} {self.source} {self._texts()}".encode(errors="replace"))
         for file in sorted(files):
             with suppress(OSError):
                 digest.update(file.read_bytes())
         return digest.hexdigest()
 
-    def settings(self) -> str:
-        """The texts and fractions that its object or its closure holds, such as a prompt."""
+    def _texts(self) -> str:
+        """The texts that its object or its closure holds, such as a prompt."""
         values = list(getattr(getattr(self.call, "__self__", self.call), "__dict__", {}).values())
         with suppress(TypeError, ValueError):
             values += inspect.getclosurevars(self.plain).nonlocals.values()
-        return repr([value for value in values if isinstance(value, str | float)])
+        return repr([value for value in values if isinstance(value, str)])
 
     def start(self, values: Mapping[str, Any]) -> Future[tuple[Any, float]]:
         """Gives what it returns or raises, and the seconds that it took.
@@ -134,6 +148,8 @@ class Loader:
         self._has_begun = False
 
     def function(self, given: str | Callable[..., Any], flag: str) -> Function:
+        if inspect.isclass(given):
+            raise InputError(f"{flag} {given.__name__} is a class. Name a function, or an object.")
         if callable(given):
             name = getattr(Function(given, "", "").plain, "__name__", "__call__")
             name = type(given).__name__ if name == "__call__" else name.strip("<>")

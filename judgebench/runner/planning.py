@@ -72,10 +72,10 @@ def make_plan(
     has_pass_rate = _has_pass_rate(run, tasks)
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
     rehearsal.check_names_differ(rehearsed)
-    checking = Checking(run.checks, tasks[-1], tasks[:-1]) if run.checks else None
+    checking = Checking(run.checks, tasks[-1], tasks[:-1], run.apps) if run.checks else None
     if checking:
         made_up = (judgment for one in rehearsed for judgment in one.judgments)
-        checking.rehearse(run.apps, made_up, is_batch=only_answered)
+        checking.rehearse(made_up, is_batch=only_answered)
     stops = _early_stops(run, rehearsed) if options.stop_when_decided else []
     if not any(stop.is_pair for stop in stops):  # it adds a figure of its own
         rehearsal.check_gates(run.gates, rehearsed, has_pass_rate, run.reporter)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
+from numbers import Number
 from typing import Any
 
 from judgebench.data.chats import is_chat
@@ -12,12 +13,12 @@ from judgebench.data.memory import plain
 from judgebench.errors import InputError, listed
 from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, Row, column_name, find_column
-from judgebench.records.secrets import is_secret_name
+from judgebench.records.secrets import is_secret_name, without_own_keys
 from judgebench.records.transcripts import UNREAD_CALLS, Transcript, Turn, answer_in
 from judgebench.task.spec import TaskSpec
 
 _OF_THE_QUESTION = ("id", "question", "reference", "references", "history")
-_NOT_ITS_TO_GIVE = {"latency", *(name for key in _OF_THE_QUESTION for name in NAMES.get(key, ()))}
+_NOT_ITS_TO_GIVE = {"latency", "question", "history", *NAMES["id"], *NAMES["reference"]}
 
 
 def as_row(result: Any, kept: KeptColumns) -> dict[str, Any]:
@@ -25,29 +26,47 @@ def as_row(result: Any, kept: KeptColumns) -> dict[str, Any]:
     if is_dataclass(result) and not isinstance(result, type):
         result = {one.name: getattr(result, one.name) for one in fields(result)}
     result = result._asdict() if hasattr(result, "_asdict") else result
-    is_data = isinstance(result, str | int | float | list | tuple | Mapping)
-    if not (is_data or hasattr(result, "model_dump")):
-        kind = "None" if result is None else f"a {type(result).__name__}"
-        raise ValueError(f"it returned {kind}. Return a text, messages, or a dict with `answer`")
+    _check_is_data(result)
+    if isinstance(result, Mapping) and (said := find_column(map(str, result), *NAMES["answer"])):
+        _check_is_data(result[said] or "")
     try:
         row = plain(result)
     except RecursionError:
         raise ValueError("what it returned holds itself") from None
+    if isinstance(row, dict) and row.get("object") == "response":  # of the Responses API
+        row = row.get("output")
     is_row = isinstance(row, dict) and (
         find_column(row, *NAMES["answer"]) or not (is_chat([row]) or "choices" in row)
     )
     if not is_row:  # a text, messages, or what a provider's SDK gives
         return {"answer": row}
     row = {name: value for name, value in row.items() if column_name(name) not in _NOT_ITS_TO_GIVE}
+    for name, field in (("content", "answer"), ("tool_names", "tool_calls")):
+        if name in row and not find_column(row, *NAMES[field]):
+            row[NAMES[field][0]] = row.pop(name)
+    if row.get("error") and not row.get(
+        find_column(row, *NAMES["answer"], *NAMES["messages"]) or ""
+    ):
+        raise ValueError(without_own_keys(f"it returned the error {row['error']}"))
     named = {name: value for name, value in row.items() if kept.is_named(name)}
     others = {k: v for k, v in row.items() if k not in named and not is_secret_name(k)}
     return named | without_secrets(others)
 
 
+def _check_is_data(value: Any) -> None:
+    """The text of another object, such as a coroutine, must not be graded."""
+    if not (
+        isinstance(value, str | Number | list | tuple | Mapping) or hasattr(value, "model_dump")
+    ):
+        kind = "None" if value is None else f"a value of the type {type(value).__name__}"
+        raise ValueError(f"it returned {kind}. Return a text, messages, or a dict with `answer`")
+
+
 class AnswerReader:
     """Reads a function's row as one task reads its answers files."""
 
-    def __init__(self, spec: TaskSpec, kept: KeptColumns) -> None:
+    def __init__(self, spec: TaskSpec, kept: KeptColumns, retrieves: bool) -> None:
+        self._retrieves = retrieves
         mapped = spec.answers.columns.items()
         self._mapped = {k: v for k, v in mapped if k not in (*_OF_THE_QUESTION, "category")}
         columns = Columns("answers", self._mapped, kept.usage.columns)
@@ -72,7 +91,7 @@ class AnswerReader:
         self._check_calls_were_read(row, turn)
         entry.turns, entry.answers = (turn,), (answer_in(turn),)
         entry.history = tuple(one for one in (*entry.history, *whole) if one.role == "system")
-        if find_column(row, *NAMES["context"]):  # if it found nothing, it has no passages
+        if self._retrieves or find_column(row, *NAMES["context"]):  # it may have found nothing
             entry.fields.setdefault("context", [])
         return entry
 
@@ -86,7 +105,9 @@ class AnswerReader:
             return data | {messages: [question.to_json(), *data[messages]]}
         if "answer" in self._mapped or (said and row[said] is not None):
             return data
-        if (calls := find_column(row, *NAMES["tool_calls"])) and row[calls]:
+        # Only calls make an answer too, unless some other key may hold its text.
+        has_text = not said and any(isinstance(value, str) for value in row.values())
+        if (calls := find_column(row, *NAMES["tool_calls"])) and row[calls] and not has_text:
             return data | {said or "answer": ""}
         if said:
             raise ValueError(f"it returned None as its `{said}`")

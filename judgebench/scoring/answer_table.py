@@ -34,7 +34,7 @@ class AnswerTable(Recorded):
         """In the order of the questions' file. The long texts come last."""
         kept = set(map(id, self.judgments))
         rows = [row for row in self.rows if not kept.isdisjoint(map(id, row))]
-        rows.sort(key=lambda row: next((c.item.position for c in row[::-1] if c and c.item), 0))
+        rows.sort(key=_place)
         halves = list(map(self._row, rows))
         names = dict.fromkeys(name for n in (0, 1) for both in halves for name in both[n])
         return {name: [short.get(name, long.get(name)) for short, long in halves] for name in names}
@@ -57,3 +57,8 @@ class AnswerTable(Recorded):
             short[name] = part.value(case)
             long[f"{name if part.is_check else part.task}_reason"] = part.reason(case) or None
         return short | flat.measures_of(last, model), long
+
+
+def _place(row: Row) -> tuple[int, int]:
+    cases = list(filter(None, row))
+    return cases[-1].item.position if cases[-1].item else 0, max(case.turn for case in cases)

@@ -9,7 +9,7 @@ from typing import cast
 from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
-from judgebench.records.cases import Judgment
+from judgebench.records.cases import CHECKS, Judgment
 from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary
 from judgebench.saved import format_1
 from judgebench.scoring.completeness import group_shortfall, shortfall
@@ -19,6 +19,10 @@ from judgebench.scoring.overall import with_overall
 from judgebench.scoring.worst_cases import name_of, worst_cases
 
 _MOST_NAMED = 20
+_TOO_EARLY = (
+    "the run stopped once it knew the best model, and too few questions were asked to tell this. "
+    "Run that model alone"
+)
 
 
 def objection(tasks: Sequence[JudgedTask], max_failures: float) -> str | None:
@@ -63,6 +67,8 @@ def outcome(
         worst = worst_cases(gate, failing, tasks) if isinstance(gate, Gate) else None
         return {**failed, "worst": worst} if worst else failed
     if in_doubt := [row for row, passed in verdicts if passed is None]:
+        if any(_is_too_early(gate, row, tasks) for row in in_doubt):
+            return _outcome(gate, None, _TOO_EARLY)
         return _undecided(gate, in_doubt, tasks)
     if reason := next(filter(None, (one["shortfall"] for one in summary.questions)), None):
         return _outcome(gate, None, reason)
@@ -71,6 +77,8 @@ def outcome(
 
 def verdict(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool | None:
     """Whether one figure passes. None if that depends on the cases that have no score."""
+    if _is_too_early(gate, row, tasks):
+        return None
     return gate.passes(row) if _holds(gate.passes, row, tasks) else None
 
 
@@ -134,6 +142,15 @@ def range_warnings(summary: Summary) -> Iterator[str]:
         ranges = {task: texts for task, texts in ranges.items() if task == OVERALL}
     for task, texts in ranges.items():
         yield f"{task}: the cases with no score could put the {listed(texts, 4, '; ')}."
+
+
+def _is_too_early(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool:
+    """A pass rate after early stopping rests on a few questions, on which its model did well."""
+    if not isinstance(gate, Gate) or row["task"] not in (OVERALL, CHECKS) or not gate.passes(row):
+        return False
+    if not any(task.stopped_early and task.compiled.spec.is_checks for task in tasks):
+        return False
+    return not all(end is not None and gate.allows(end, False) for end in (row["low"], row["high"]))
 
 
 def _holds(

@@ -49,6 +49,9 @@ class AnswerRows:
         made = cls(own, without_checks)
         if not own or any(one.absent for one in own):
             return None
+        source = own[0].source
+        if source.tasks[1:] and {*source.tasks} - {case.task for case in source.recorded.judgments}:
+            return None  # the run never reached one of its tasks
         if len(own) == 1:
             return made
         if any(one.facts["sample"] or (one.stopped_early and not made.has_checks) for one in own):

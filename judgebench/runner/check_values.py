@@ -1,0 +1,92 @@
+"""Values that a check compares as its writer means, where plain ones would silently differ."""
+
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from judgebench.errors import InputError, suggest
+from judgebench.records.cells import from_cell
+from judgebench.records.rubrics import Class
+
+
+class _Comparable(str):
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return str.__hash__(self)
+
+    def __deepcopy__(self, _: object) -> str:
+        return self
+
+
+def _as_typed(compare: Callable[[Any, Any], Any]) -> Callable[["Cell", Any], bool]:
+    def compared(cell: "Cell", other: Any) -> bool:
+        if isinstance(other, str):
+            return bool(compare(str(cell), str(other)))
+        return bool(compare(cell.typed, other))
+
+    return compared
+
+
+class Cell(_Comparable):
+    """A column's text. Beside a number, a truth value or a list, it is the one that it spells.
+
+    A CSV file has only texts, so `priority != 1` would otherwise always be true.
+    """
+
+    __eq__, __hash__ = _as_typed(operator.eq), _Comparable.__hash__  # type: ignore[assignment]
+    __lt__, __le__ = _as_typed(operator.lt), _as_typed(operator.le)  # type: ignore[assignment]
+    __gt__, __ge__ = _as_typed(operator.gt), _as_typed(operator.ge)  # type: ignore[assignment]
+
+    @property
+    def typed(self) -> Any:
+        text = str(self)
+        with suppress(ValueError):
+            return float(text)
+        return {"true": True, "false": False}.get(text.strip().lower(), from_cell(text))
+
+    def __bool__(self) -> bool:
+        return bool(self.typed)
+
+    def __contains__(self, part: Any) -> bool:
+        return part in (self.typed if isinstance(self.typed, list) else str(self))
+
+
+class Choice(_Comparable):
+    """An answer's class. It equals each class above it too. Any other name is a mistake."""
+
+    classes: Sequence[Class]
+
+    def __new__(cls, path: str, classes: Sequence[Class]) -> "Choice":
+        made = super().__new__(cls, path)
+        made.classes = classes
+        return made
+
+    def __eq__(self, other: object) -> bool:
+        if named := [one for one in self.classes if one.is_called(str(other))]:
+            return named[0].covers(str(self))
+        hint = suggest(str(other), (one.name for one in self.classes))
+        raise InputError(f"the task gives a class, and has none named {other!r}. {hint}")
+
+    __hash__ = _Comparable.__hash__
+
+
+class Scores(dict[str, float]):
+    """By criterion."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise InputError(f"the task has no criterion {name!r}. {suggest(name, self)}")
+
+
+class References(list[str]):
+    """A text equals them if it is one of them."""
+
+    def __eq__(self, other: object) -> bool:
+        return other in self if isinstance(other, str) else list(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = None  # type: ignore[assignment]
