@@ -195,7 +195,10 @@ class Measure:
             )
         values, shares, questions = scored.values, scored.shares(), scored.questions
         if scored.per is None:
-            return mean(values, questions, weights=scored.weights * shares, scale=self.scale)
+            found = mean(values, questions, weights=scored.weights * shares, scale=self.scale)
+            if found.value is None or (shares == 1).all():
+                return found
+            return replace(found, value=float(f"{found.value:.14g}"))  # three thirds make one
         return ratio(values * shares, scored.per * shares, questions, scale=self.scale).times(100)
 
     def _extreme_figures(self) -> list[Figure] | None:

@@ -42,7 +42,7 @@ def as_markdown(results: Summary) -> str:
         if kind == "table":
             return inert(writers.as_markdown(content))
         if kind == "line" and content[0] in "- ":  # a case, or one of its texts
-            return "  " * (content[0] == " ") + f"- {said(content[2:])}"
+            return ("  - " if content[0] == " " else "- ") + said(content[2:])
         return "### " * (kind == "title") + said(content)
 
     parts = [written(*block) for block in _blocks(results)]

@@ -36,9 +36,9 @@ class Cell(_Comparable):
     A CSV file has only texts, so `priority != 1` would otherwise always be true.
     """
 
-    __eq__, __hash__ = _as_typed(operator.eq), _Comparable.__hash__  # type: ignore[assignment]
-    __lt__, __le__ = _as_typed(operator.lt), _as_typed(operator.le)  # type: ignore[assignment]
-    __gt__, __ge__ = _as_typed(operator.gt), _as_typed(operator.ge)  # type: ignore[assignment]
+    __eq__, __hash__ = _as_typed(operator.eq), _Comparable.__hash__
+    __lt__, __le__ = _as_typed(operator.lt), _as_typed(operator.le)
+    __gt__, __ge__ = _as_typed(operator.gt), _as_typed(operator.ge)
 
     @property
     def typed(self) -> Any:
@@ -89,4 +89,4 @@ class References(list[str]):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
-    __hash__ = None  # type: ignore[assignment]
+    __hash__ = None

@@ -184,7 +184,7 @@ class Checking:
         app = self._apps.get(model)
         passages = (own if app and not app.sees_context else said).passages
         measures = own.measures
-        values = {
+        values: dict[str, Any] = {
             "question": case.question,
             "answer": case.answer(model),
             "reference": References(several) if several else reference,
