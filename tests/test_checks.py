@@ -215,6 +215,8 @@ def test_a_csv_file_is_checked_with_no_judge_and_no_call(cli):
     outcome = cli(*words, "quick=latency < 2", "--json", "--gate", "says>=50")
     assert outcome.code == 0 and outcome.counts["calls"] == 0
     assert [outcome.value(name) for name in ("says", "quick", "pass_rate")] == [50, 50, 50]
+    table = judgebench.score(next(Path("runs").iterdir())).to_pandas()
+    assert table["latency"].tolist() == [0.5, 10]
     assert cli(*words, "quick=true", "--gate", "says>=1").refused("Write 100")
     assert cli(*words, "quick=true", "--gate", "pass_rate>=0.9").refused("Write 90")
     assert cli(*words, "quick=true", "--gate", "all_pass_rate>=90").refused("needs --samples")

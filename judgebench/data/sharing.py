@@ -7,16 +7,19 @@ answer. What says how one answer came about, such as its context, is never lent 
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 from judgebench.data.entries import Entry
 from judgebench.errors import InputError
 from judgebench.records.cases import Item
 from judgebench.records.messages import Message
-from judgebench.records.rows import is_empty
-from judgebench.records.transcripts import OF_AN_ANSWER, Transcript, as_history, wins
+from judgebench.records.rows import NAMES, is_empty
+from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER, Transcript, as_history, wins
 
 T = TypeVar("T")
+# Checks read these only from the answer, so it keeps them even where the question has the same.
+_NEVER_SHARED = frozenset(chain(*MEASURES.values(), NAMES["tool_calls"]))
 
 
 def question_item(id_: str, entry: Entry) -> Item:
@@ -35,7 +38,8 @@ def question_item(id_: str, entry: Entry) -> Item:
 def shared_item(id_: str, entries: Mapping[str, Entry], per_answer: Collection[str] = ()) -> Item:
     """With no file of questions, the question's row is what all the answers' rows have."""
     first, *others = rows = list(entries.values())
-    if not (others or first.turns):  # the usual row, read quickly
+    has_own = per_answer and not _NEVER_SHARED.isdisjoint(first.fields)
+    if not (others or first.turns or has_own):  # the usual row, read quickly
         item = question_item(id_, first)
         item.answers = dict.fromkeys(entries, first.answers or ())
         return item
@@ -81,10 +85,12 @@ def add_answers(
         own = {
             name: value
             for name, value in row.fields.items()
-            if name not in item.fields or not (is_empty(value) or value == item.fields[name])
+            if name not in item.fields
+            or (name in _NEVER_SHARED and name in per_answer)
+            or not (is_empty(value) or value == item.fields[name])
             if name != "image" and (name != "reference_texts" or references)
         }
-        overruled.update(name for name in own if wins(item.fields, name))
+        overruled.update(name for name in own.keys() - _NEVER_SHARED if wins(item.fields, name))
         add_answer(item, model, row, own, references)
     return overruled
 

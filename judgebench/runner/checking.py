@@ -44,7 +44,6 @@ class Checking:
         self.task, self._checks = task, checks
         task.on_answer = self.observe
         self._apps = {name: app for app in apps for name in task.names_of(app.label)}
-        self._samples = task.numbered_samples
         self._offered = _scores_of(others)
         self._scores: dict[str, _Score] = {}
         for check in checks:
@@ -173,7 +172,7 @@ class Checking:
     def _values(self, case: Case) -> dict[str, Any]:
         item, [model] = in_memory(case.item), case.models
         said = item.transcript(model, case.turn)
-        whole, own = item.whole or item, self._of_answer(item, model).at_turn(case.turn)
+        whole, own = item.whole or item, _own(item, model).at_turn(case.turn)
         given = own.fields_beside(whole.fields) if model in self._apps else item.fields
         fields = {name: _cell(value) for name, value in given.items()}
         # A log's earlier turns are no cases of their own, so their calls count here.
@@ -198,17 +197,9 @@ class Checking:
             | {name: measures.get(name) for name in MEASURES}
         )
 
-    def _of_answer(self, item: Item, model: str) -> Transcript:
-        """With the columns of the answer's own row. A `cost` of the questions is not among them."""
-        task, questions = self.task, self.task.spec.questions
-        source = task.answers.get(self._samples.get(model, (model,))[0])
-        if model not in task.unwritten and (not questions or questions.source == source):
-            return item.transcript(model)
-        return item.transcripts.get(model) or Transcript()
-
     def observe(self, item: Item, name: str) -> None:
         """Note which columns an answer and its question have."""
-        said, own = item.transcript(name), self._of_answer(item, name)
+        said, own = item.transcript(name), _own(item, name)
         self._check_is_clear(item, own, self._apps.get(name))
         for each in own.fields.get(BY_TURN, ()) if name in self._apps else ():
             self._seen.update(each.keys() - MEASURES.keys(), Transcript(fields=each).measures)
@@ -289,6 +280,11 @@ def _scores_of(tasks: Iterable[LoadedTask]) -> dict[str, list[_Score]]:
             if name not in BUILT_IN:
                 found.setdefault(name, []).append((task, criterion))
     return found
+
+
+def _own(item: Item, name: str) -> Transcript:
+    """With only the answer's own columns. A `cost` of the questions is not among them."""
+    return item.transcripts.get(name) or Transcript()
 
 
 def _variable(name: str) -> str:
