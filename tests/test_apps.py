@@ -350,7 +350,7 @@ def test_one_model_can_run_with_two_settings_under_two_names(judge, server):
     assert [outcome.value("mean_score", name) for name in ("cool", "hot")] == [2, 4]
     assert outcome.value("timed", "hot") == 100
     unpriced = judge("single", "--data", "q.jsonl", "--model", "openai/m", "--check", "it=cost < 1")
-    assert unpriced.code and "no answer has a cost" in unpriced.err
+    assert unpriced.refused("no answer has a cost")
 
 
 def test_with_checks_the_tasks_stop_together_by_pass_rate(server):

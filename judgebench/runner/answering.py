@@ -54,7 +54,8 @@ class Answering:
         if (
             checking and checking.needs_first_look
         ):  # find out early whether the answers have those columns
-            await self.answer([(checking.task, spread(checking.task.items, _FIRST_LOOK))])
+            first = spread(checking.task.items, _FIRST_LOOK)
+            await self.answer([(checking.task, first)], self._askings.__contains__)
         for model in self._run.models:
             await self._answer(model, self._everything, advance)
             # Several checkpoints may not fit in memory together.
@@ -67,7 +68,7 @@ class Answering:
                 model.backend.unload()
         await self._try_checks(has_all=True)
 
-    async def answer(self, work: Work, is_needed: Callable[[str], bool] = bool) -> None:
+    async def answer(self, work: Work, is_needed: Callable[[str], bool]) -> None:
         for model in self._run.models:
             if is_needed(model.label):
                 await self._answer(model, work, lambda _: None)

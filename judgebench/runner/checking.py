@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from itertools import chain, product
 from typing import Any
 
+from judgebench.engine.endpoint import Endpoint
 from judgebench.errors import InputError, counted, listed, suggest
 from judgebench.records.cases import Call, Case, Item, Judgment
 from judgebench.records.rows import NAMES, column_name, find_column, is_empty
@@ -39,11 +40,12 @@ class Checking:
         checks: Sequence[Check],
         task: LoadedTask,
         others: Sequence[LoadedTask],
-        apps: Sequence[App],
+        models: Sequence[Endpoint | App],
     ) -> None:
         self.task, self._checks = task, checks
         task.on_answer = self.observe
-        self._apps = {name: app for app in apps for name in task.names_of(app.label)}
+        self._models = models
+        self._apps = {n: m for m in models if isinstance(m, App) for n in task.names_of(m.label)}
         self._offered = _scores_of(others)
         self._scores: dict[str, _Score] = {}
         for check in checks:
@@ -75,7 +77,7 @@ class Checking:
         `made_up` are the judgments of the other tasks' rehearsals. A `Grader`'s batch may be one
         odd answer, which says nothing about the checks.
         """
-        task, seen, apps = self.task, self._seen, list(self._apps.values())
+        task, seen = self.task, self._seen
         for item, (name,) in product(task.items, task.lineups):
             self.observe(in_memory(item), name)
         examples = {judgment.task: judgment for judgment in made_up if judgment.ok}
@@ -91,11 +93,11 @@ class Checking:
                         f"or read it as fields.{name}"
                     )
             for name in self._lacking(check, seen):
-                if not self._may_come(name, apps):
+                if not any(self._may_give(model, name) for model in self._models):
                     raise self._unknown(check, name)
                 self._unseen.append((check, name))
-                is_sure = name == "latency" or (apps and not any(app.is_opaque for app in apps))
-                self.needs_first_look |= not is_sure
+                is_opaque = any(app.is_opaque for app in self._apps.values())
+                self.needs_first_look |= is_opaque and name != "latency"
             self._check_tools_are_known(check, seen)
         checks = [one for one in self._checks if isinstance(one, Expression) or not task.unwritten]
         self._try([] if is_batch else checks, task.cases_to_try)
@@ -230,15 +232,16 @@ class Checking:
         always = set(BUILT_IN) - {"reference", *MEASURES}
         return [name for name in check.required if name not in {*always, *seen, *self._scores}]
 
-    def _may_come(self, name: str, apps: Sequence[App]) -> bool:
-        """Whether `--model` may supply it."""
-        if name == "reference" or not self.task.unwritten:
-            return False
-        if name in MEASURES and (name == "latency" or not apps):
-            return True
-        names = NAMES["context"] if name == "context" else MEASURES.get(name, (name,))
-        is_typo = name not in BUILT_IN and get_close_matches(name, self._known(), 1, 0.85)
-        return any(app.may_return(*names) and not (is_typo and app.is_opaque) for app in apps)
+    def _may_give(self, model: Endpoint | App, name: str) -> bool:
+        if name in ("latency", "reference"):
+            return name == "latency"
+        if isinstance(model, Endpoint):
+            return name == "cost" and model.price is not None
+        if model.is_opaque:  # so a name is refused only if it looks misspelt
+            return name in BUILT_IN or not get_close_matches(name, self._known(), 1, 0.85)
+        return model.may_return(
+            *NAMES["context"] if name == "context" else MEASURES.get(name, (name,))
+        )
 
     def _known(self) -> set[str]:
         columns = map(column_name, self.task.setup.files.columns_seen)
@@ -246,8 +249,10 @@ class Checking:
 
     def _unknown(self, check: Check, name: str) -> InputError:
         if name in BUILT_IN:
-            source = "question" if name == "reference" else "answer"
-            return InputError(f"{check.where}: no {source} has a {name}. Give it as `{name}`.")
+            source, fix = "question" if name == "reference" else "answer", f"Give it as `{name}`."
+            if name == "cost" and self._models and not self._apps:
+                fix = "Add --model-args input_price=…,output_price=…"
+            return InputError(f"{check.where}: no {source} has a {name}. {fix}")
         problem = f"{check.where}: there is no {name!r}. {suggest(name, self._known() - {name})}"
         if self.task.unwritten:
             way = f"fields.get('{name}')" if isinstance(check, Expression) else f"{name}=None"

@@ -11,7 +11,6 @@ from judgebench.engine.driver import Engine
 from judgebench.errors import InputError, JudgebenchError, WillFailAgain
 from judgebench.records.results import Summary
 from judgebench.runner import resuming
-from judgebench.runner.app import App
 from judgebench.runner.compiling import RunSetup
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.runner.runner import Runner
@@ -98,15 +97,11 @@ def _save_judgments(folder: RunFolder, plan: Plan, log: JudgmentLog, summary: Su
 
 
 def _write_answers(folder: RunFolder, plan: Plan) -> None:
-    # A function answers once for all the tasks, and the last of them keeps the most columns.
-    for model, task in product(plan.run.models, plan.tasks):
-        is_app = isinstance(model, App)
-        if not (is_app and plan.checking) or task.spec.is_checks:
-            items = (task.setup.files.kept.to_save(in_memory(item)) for item in task.items)
-            names = task.names_of(model.label)
-            run_files.write_answers(
-                folder.path, task.name, model.label, names, items, task.failures
-            )
+    # With checks, all the tasks have the same answers, and the checks keep the most columns.
+    for model, task in product(plan.run.models, plan.tasks[-1:] if plan.checking else plan.tasks):
+        items = (task.setup.files.kept.to_save(in_memory(item)) for item in task.items)
+        names = task.names_of(model.label)
+        run_files.write_answers(folder.path, task.name, model.label, names, items, task.failures)
 
 
 def _write_items(folder: RunFolder, plan: Plan) -> None:

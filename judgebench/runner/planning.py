@@ -72,7 +72,7 @@ def make_plan(
     has_pass_rate = _has_pass_rate(run, tasks)
     rehearsed = [rehearsal.rehearse(task) for task in tasks]
     rehearsal.check_names_differ(rehearsed)
-    checking = Checking(run.checks, tasks[-1], tasks[:-1], run.apps) if run.checks else None
+    checking = Checking(run.checks, tasks[-1], tasks[:-1], run.models) if run.checks else None
     if checking:
         made_up = (judgment for one in rehearsed for judgment in one.judgments)
         checking.rehearse(made_up, is_batch=only_answered)
