@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from judgebench.records import flat
 from judgebench.records.cases import Judgment
 from judgebench.records.results import OVERALL
 from judgebench.scoring.answer_rows import Row, cells, passes
@@ -15,6 +16,20 @@ class Answer(Judgment):
     """It scores 100 or 0 if it passes or fails. Its status is the first bad one in its row."""
 
     row: Row = field(default=(), repr=False)
+    _measures: tuple[tuple[str, float], ...] | None = None
+
+    def measures(self, overall: Overall) -> tuple[tuple[str, float], ...]:
+        """Its latency and cost. They are kept, so that its texts are read only once."""
+        if self._measures is None:
+            last, [model] = overall.parts[-1], self.models
+            questions, found = last.compiled.spec.questions, flat.measures_of(self, model)
+            # With no file of questions, what all the answers agree on is kept with the question.
+            if self.item and (
+                not questions or questions.source == last.facts["answers"].get(model)
+            ):
+                found = self.item.transcript(model, self.turn).measures
+            self._measures = tuple(found.items())
+        return self._measures
 
 
 def answer_lists(opened: OpenedSources) -> list[Overall]:

@@ -16,7 +16,7 @@ from judgebench.render.answers import Texts, answer_view, checklist_of, image_na
 from judgebench.render.report import choice, flags
 from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.grades import Grade, grades
-from judgebench.render.report.passing import duration, measures_of
+from judgebench.render.report.passing import duration
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.saved.judgment_files import Source
 from judgebench.scoring.opened_sources import OpenedSources
@@ -160,7 +160,7 @@ class CaseList:
                 verdicts.append(
                     self._verdict(entry, texts) | {"task": task.name, "results": results}
                 )
-        measures = measures_of(overall, answer).items()
+        measures = answer.measures(overall)
         return {
             "parts": verdicts,
             "isAppError": answer.fails_answer,

@@ -109,7 +109,7 @@ class RunFacts:
         values = {"Passed": f"{scores[100]:,} / {scores.total():,}", "Failed": f"{scores[0]:,}"}
         values |= {"Not decided": f"{scores[None]:,}"} if scores[None] else {}
         if source.saved and (source.saved.counts.get("calls") or source.saved.counts.get("cached")):
-            values["Cost of the calls"] = _cost(source)["Cost"]
+            values |= _cost(source)
         errors = (next((c for c in row if c and c.fails_answer), None) for row in overall.rows)
         effect = "could not be graded. They count as failing"
         return Facts(

@@ -26,7 +26,8 @@ def gate_links(
         whose = f" of {row['model']}" * any(row["model"] != one["model"] for one in rows)
         whose += f" in {row['task']}" * any(row["task"] != one["task"] for one in rows)
         if address := _address(gate, row, str(source.path) if source else row.get("run"), cards):
-            links.append(Cell(f"Read the failing cases{whose}", address))
+            which = "worst" if "&sort=" in address else "failing"
+            links.append(Cell(f"Read the {which} cases{whose}", address))
     return links
 
 

@@ -21,6 +21,7 @@ from judgebench.render.report.answer_list import answer_lists
 from judgebench.render.report.cases import CaseList
 from judgebench.render.report.facts import Notice, RunFacts, saved_results
 from judgebench.render.report.over_time import OverTime, open_many
+from judgebench.render.report.passing import latency_and_cost
 from judgebench.render.report.sections import section
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.saved.judgment_files import Source
@@ -51,6 +52,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     # Use a single run's saved figures: after an early stop, only they have intervals.
     results = saved or _scored(opened)
     lists = over_time.lists if over_time else answer_lists(whole)
+    lists = [one for one in lists if any(one.source is source for source in opened.opened)]
     cards = _cards(opened, results, lists)
     facts = RunFacts(opened, opened.reporter.warnings, cards)
     # An only task shows `pass_rate` too, where that adds to its own figures.
@@ -86,6 +88,8 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         _packed([library], path.parent) as packed_library,
         scratch.open("w", encoding="utf-8", newline="\n") as file,
     ):
+        # The list has read most of the answers by now.
+        sections[bool(over_time)].panels += latency_and_cost(TaskRuns(OVERALL, [*lists]))
         page = static.template("report.html").generate(
             title=", ".join(dict.fromkeys(task.compiled.spec.name for task in opened.tasks)),
             notices=[*facts.failed_gates, *notices],
@@ -107,8 +111,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
 
 def _cards(opened: OpenedSources, results: Summary, lists: Sequence[Overall]) -> list[TaskRuns]:
     """The card of `pass_rate` has the checks, so they need none of their own."""
-    shown = set(map(id, opened.opened))
-    overalls = [x for one in lists if id(one.source) in shown and (x := overall_of(one.parts))]
+    overalls = list(filter(None, (overall_of(one.parts) for one in lists)))
     if all(one.is_repeat for one in overalls):
         overalls = []
     summed = {id(part) for one in overalls for part in one.parts if part.compiled.spec.is_checks}

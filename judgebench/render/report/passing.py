@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from judgebench.records import flat
-from judgebench.records.cases import Judgment
+from judgebench.records.cases import natural_order
 from judgebench.records.figures import Cell, Table
+from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.render.sheets import Row, by, with_texts
@@ -73,29 +73,18 @@ def part_table(rows: Sequence[Row], models: Sequence[str]) -> Table:
 
 
 def latency_and_cost(runs: TaskRuns) -> Iterator[Panel]:
+    """`runs` has lists of answers."""
     seen: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for task in (task for task in runs.tasks if isinstance(task, Overall)):
-        last: dict[object, object] = {}
-        for case in task.comparable:
-            # A conversation may have one record for all its turns.
-            own, key = measures_of(task, case), (case.id, case.models, case.sample)
-            is_new, last[key] = last.get(key) != own, own
-            model = runs.names.get(Entrant(task.run, case.models[0]), case.models[0])
-            for name, value in own.items() if is_new else ():
-                seen[model][name].append(value)
-    if rows := {model: _summed_up(own) for model, own in seen.items()}:
+        records = ((j, j.measures(task)) for j in task.comparable if isinstance(j, Answer))
+        # A conversation may have one record for all its turns.
+        for _, [model], _, own in {(j.id, j.models, j.sample, own) for j, own in records if own}:
+            for name, value in own:
+                seen[runs.names.get(Entrant(task.run, model), model)][name].append(value)
+    if rows := {model: _summed_up(seen[model]) for model in sorted(seen, key=natural_order)}:
         names = list(dict.fromkeys(name for row in rows.values() for name in row))
         lines = [[model, *(row.get(name, "-") for name in names)] for model, row in rows.items()]
         yield Panel("Latency and cost", tables=[Table("", ["model", *names], lines)])
-
-
-def measures_of(overall: Overall, case: Judgment) -> dict[str, float]:
-    """With no file of questions, what all the answers agree on is kept with the question."""
-    last, [model] = overall.parts[-1], case.models
-    questions = last.compiled.spec.questions
-    if case.item and (not questions or questions.source == last.facts["answers"].get(model)):
-        return case.item.transcript(model, case.turn).measures
-    return flat.measures_of(case, model)
 
 
 def _summed_up(measures: Mapping[str, Sequence[float]]) -> dict[str, str]:

@@ -78,7 +78,9 @@ def section(
         said = [orders[-1].conclusion()] if orders[1:] and not is_about_judge else []
         said += dict.fromkeys(row["note"] for row in leaders if "note" in row)
         made.remarks += [*map(Cell, [*said, *orders[-1].remarks()]), *groups.weakest()]
-        made.boards.append(_board(metric, [r for r in rows if r["metric"] == metric], runs))
+        made.boards.append(
+            _board(metric, [r for r in rows if r["metric"] == metric], runs, not with_charts)
+        )
         made.panels += (
             [] if is_checks else [*over_steps(leaders, runs), *groups.panels(with_charts)]
         )
@@ -138,7 +140,6 @@ def _add_parts(made: Section, runs: TaskRuns, summary: Summary, models: Sequence
         ]
         columns = {"subject": "check or task", "metric": "pass rate", "count": "failing"}
         made.boards.append(_drawn(lines, _PERCENT) | columns)
-    made.panels += passing.latency_and_cost(runs)
 
 
 def _title(runs: TaskRuns, summary: Summary) -> str:
@@ -184,14 +185,15 @@ def _higher_is_better(own: Mapping[str, Measure], metric: str, is_about_judge: b
     return not measure.lower_is_better
 
 
-def _board(metric: str, rows: Sequence[Row], runs: TaskRuns) -> dict[str, Any]:
+def _board(metric: str, rows: Sequence[Row], runs: TaskRuns, is_rate: bool) -> dict[str, Any]:
     overall = [row for row in rows if row["group"] == "all"]
     overall.sort(key=lambda row: float("inf") if row["value"] is None else -row["value"])
     ends = [row[end] for row in overall for end in ("value", "low", "high") if row[end] is not None]
+    is_rate = is_rate and all(row.get("is_percentage") or metric.endswith("_rate") for row in rows)
     ticks = charts.ticks(min(ends, default=0), max(ends, default=1))
     lines = [{**r, "scored": scored_of(r), "address": runs.address(r["model"])} for r in overall]
     columns = {"subject": "model", "metric": metric.replace("_", " "), "count": "scored"}
-    return _drawn(lines, _PERCENT if runs.name == OVERALL else ticks) | columns
+    return _drawn(lines, _PERCENT if is_rate else ticks) | columns
 
 
 def _drawn(rows: Sequence[Row], ticks: Sequence[float]) -> dict[str, Any]:
