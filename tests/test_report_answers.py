@@ -86,6 +86,20 @@ def test_a_long_list_keeps_the_answers_that_fail(tone, monkeypatch):
     assert "Left out: 8 scored. None of those fails" in page
 
 
+def test_checks_are_no_judge(cli, tone):
+    tone(answers={"m": answers(range(4))}, checks=SHORT, output="both")
+    run(answers={"a": answers(range(8)), "b": answers()}, checks=SHORT, output="alone")
+    labels = write_jsonl("l.jsonl", ({"id": n, "score": int(n > 2)} for n in range(12)))
+    for words in (("agree", "--labels", labels), ("agree", "--labels", "both"), ("audit",)):
+        rows = cli(words[0], "both", *words[1:], "--json").json["metrics"]
+        assert {row["task"] for row in rows} == {"tone"}
+        assert cli(words[0], "alone", *words[1:]).refused("only checks")
+    assert cli("label", "alone").refused("only checks")
+    assert cli("label", "both", "--task", "checks").refused("Choose from: tone.")
+    ranked = cli("rank", "alone", "--json")
+    assert ranked.value("rating", "b") > ranked.value("rating", "a")
+
+
 @pytest.mark.slow
 def test_the_command_that_tune_prints_keeps_the_checks_and_the_other_tasks(cli, server):
     server.script = lambda request: careless([m["content"] for m in request.body["messages"]])

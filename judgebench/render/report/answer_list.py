@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from judgebench.records import flat
 from judgebench.records.cases import Judgment
 from judgebench.records.results import OVERALL
-from judgebench.scoring.answer_rows import Row, cells, passes
+from judgebench.scoring.answer_rows import Row, has_verdict, passes
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import AnswerRows, Overall
 
@@ -59,6 +59,6 @@ def _answers(rows: AnswerRows) -> Iterator[Answer]:
         made.groups = {k: v for c in cases for k, v in c.groups.items()} if row[1:] else last.groups
         made.labels = tuple(label for case in cases for label in case.labels)
         made.fails_answer = any(case.fails_answer for case in cases)
-        if passed is False or (passed and any(part.rule for part, _ in cells(row, rows.parts))):
+        if passed is not None and has_verdict(row, rows.parts):
             made.scores = {last.models[0]: 100 * passed}
         yield made

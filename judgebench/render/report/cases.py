@@ -143,7 +143,7 @@ class CaseList:
         image = next((item.image for item in items if item.image), None)
         optional = {
             "sample": judgment.sample,
-            "sides": items and list(sides),
+            "sides": list(sides) if items else None,
             "columns": [(k, texts.data(v)) for k, v in columns.items() if k not in shown],
             "imageName": next(filter(None, map(image_name, items)), None),
         }
@@ -177,7 +177,7 @@ class CaseList:
             dict.fromkeys(t for c in checklist_of(item) for t in c.tags) if judgment.claims else ()
         )
         notes = dict.fromkeys((label.rater, label.note) for label in judgment.notes)
-        optional = {
+        optional: dict[str, Any] = {
             "plainModels": entry.plain.models if entry.plain is not judgment else None,
             "sampled": list(_sampled(entry)) if judgment.sample else None,
             "error": judgment.error,

@@ -88,7 +88,7 @@ def latency_and_cost(runs: TaskRuns) -> Iterator[Panel]:
 
 
 def _summed_up(measures: Mapping[str, Sequence[float]]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     if seconds := measures.get("latency"):
         median, slow = map(duration, np.percentile(seconds, [50, 95]))
         found |= {"median latency": median, "95th percentile": slow}
