@@ -18,17 +18,11 @@ class Answer(Judgment):
     row: Row = field(default=(), repr=False)
     _measures: tuple[tuple[str, float], ...] | None = None
 
-    def measures(self, overall: Overall) -> tuple[tuple[str, float], ...]:
+    @property
+    def measures(self) -> tuple[tuple[str, float], ...]:
         """Its latency and cost. They are kept, so that its texts are read only once."""
         if self._measures is None:
-            last, [model] = overall.parts[-1], self.models
-            questions, found = last.compiled.spec.questions, flat.measures_of(self, model)
-            # With no file of questions, what all the answers agree on is kept with the question.
-            if self.item and (
-                not questions or questions.source == last.facts["answers"].get(model)
-            ):
-                found = self.item.transcript(model, self.turn).measures
-            self._measures = tuple(found.items())
+            self._measures = tuple(flat.measures_of(self, self.models[0]).items())
         return self._measures
 
 

@@ -136,7 +136,7 @@ class CaseList:
         else:
             verdict = self._verdict(entry, texts)
         items, turn, models = list(map(in_memory, items)), judgment.turn, judgment.models
-        columns = {k: v for item in items for k, v in other_columns(item, models[-1]).items()}
+        columns = {k: v for item in items for k, v in other_columns(item, models[-1], turn).items()}
         shown = {*judgment.groups, *verdict.get("measures", ())}
         shown.update(NAMES["tool_calls"] if isinstance(judgment, Answer) else ())
         sides = (_merged(answer_view(x, model, turn, texts) for x in items) for model in models)
@@ -160,11 +160,10 @@ class CaseList:
                 verdicts.append(
                     self._verdict(entry, texts) | {"task": task.name, "results": results}
                 )
-        measures = answer.measures(overall)
         return {
             "parts": verdicts,
             "isAppError": answer.fails_answer,
-            "measures": {k: (dollars if k == "cost" else duration)(v) for k, v in measures},
+            "measures": {k: (dollars if k == "cost" else duration)(v) for k, v in answer.measures},
         }
 
     def _verdict(self, entry: Entry, texts: Texts) -> dict[str, Any]:

@@ -111,7 +111,7 @@ class RunFacts:
         if source.saved and (source.saved.counts.get("calls") or source.saved.counts.get("cached")):
             values |= _cost(source)
         errors = (next((c for c in row if c and c.fails_answer), None) for row in overall.rows)
-        effect = "could not be graded. They count as failing"
+        effect = "could not be graded. Each counts as failing"
         return Facts(
             title, values, notices, _failures(filter(None, errors), "answer", effect, overall, runs)
         )

@@ -57,7 +57,7 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     facts = RunFacts(opened, opened.reporter.warnings, cards)
     # An only task shows `pass_rate` too, where that adds to its own figures.
     is_told = any(found["task"] == OVERALL for found in results.conclusions)
-    more = results.rows(OVERALL) if is_told and not (lists or cards[1:] or opened.unreached) else []
+    more = results.rows(OVERALL) if is_told and not (lists or cards[1:]) else []
     sections = [
         section(one, results, opened, [facts.of_task(part, one) for part in one.tasks], more)
         for one in cards

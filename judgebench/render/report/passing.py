@@ -75,11 +75,11 @@ def part_table(rows: Sequence[Row], models: Sequence[str]) -> Table:
 def latency_and_cost(runs: TaskRuns) -> Iterator[Panel]:
     """`runs` has lists of answers."""
     seen: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for task in (task for task in runs.tasks if isinstance(task, Overall)):
-        records = ((j, j.measures(task)) for j in task.comparable if isinstance(j, Answer))
+    for task in runs.tasks:
+        answers = (j for j in task.comparable if isinstance(j, Answer) and j.measures)
         # A conversation may have one record for all its turns.
-        for _, [model], _, own in {(j.id, j.models, j.sample, own) for j, own in records if own}:
-            for name, value in own:
+        for _, [model], _, measures in {(j.id, j.models, j.sample, j.measures) for j in answers}:
+            for name, value in measures:
                 seen[runs.names.get(Entrant(task.run, model), model)][name].append(value)
     if rows := {model: _summed_up(seen[model]) for model in sorted(seen, key=natural_order)}:
         names = list(dict.fromkeys(name for row in rows.values() for name in row))

@@ -68,9 +68,9 @@ function answerBlock(answer, isOneOfSeveral) {
     failuresFirst(parts, weight).map((part) => verdictBlock(part)));
 }
 
-function partHead({ task, results, choice, scores: [score], isChecks }) {
+function partHead({ task, results, choice, scores: [score], status, isChecks }) {
   const verdicts = results.map(({ passed }) => passed);
-  const tone = verdicts.includes(false) ? "bad" : verdicts.includes(true) ? "good" : "";
+  const tone = verdicts.includes(false) ? "bad" : verdicts.includes(true) && status === "ok" ? "good" : "";
   const words = [{ bad: "✗", good: "✓" }[tone], choice ?? (typeof score === "number" ? worded(score) : { bad: "failed", good: "passed" }[tone])];
   return element("div", "head part", element("h3", "", isChecks ? "Checks" : task), words[1] && tag(words.filter(Boolean).join(" "), tone));
 }
