@@ -57,6 +57,18 @@ def test_checks_alone_get_one_card_with_no_judge_and_no_chart_library():
     assert len(page) < 200_000
 
 
+def test_each_turn_of_a_conversation_has_its_row_and_its_cost():
+    def app(question):
+        return {"answer": question, "cost": 0.5}
+
+    rows = [{"id": n, "question": ["Hi.", "Longer."]} for n in range(3)]
+    run(data=rows, model=app, checks=SHORT, overrides={"turns": 2}, output="out")
+    page = page_of("out")
+    assert "3 of 6" in text_of(page) and "$0.5000 $3.00" in text_of(page)
+    cases = questions_in(page)[0]["cases"]
+    assert [(case["scores"], case.get("columns")) for case in cases] == [([100], None), ([0], None)]
+
+
 def test_one_task_has_one_card_and_its_pass_rates_are_percentages(tone):
     bad = {"a": (), "b": range(6), "c": range(9)}
     tone(answers={model: answers(own) for model, own in bad.items()}, output="out")

@@ -64,7 +64,7 @@ def answer_view(item: Item, model: str, turn: int, texts: Texts) -> dict[str, An
 def other_columns(item: Item, model: str, turn: int) -> dict[str, Any]:
     """Those that `answer_view` leaves out."""
     own = item.transcripts.get(model)
-    fields = {**item.fields, **own.at_turn(turn).fields} if own else item.fields
+    fields = {**(item.whole or item).fields, **own.at_turn(turn).fields} if own else item.fields
     shown = {k: v for k, v in fields.items() if k not in _SHOWN_ELSEWHERE and v not in (None, "")}
     return without_secrets(shown)  # a run with no folder still has them
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from judgebench.records.cases import natural_order
 from judgebench.records.figures import Cell, Table
+from judgebench.records.transcripts import BY_TURN
 from judgebench.render.report.answer_list import Answer
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.task_runs import TaskRuns
@@ -77,14 +78,20 @@ def latency_and_cost(runs: TaskRuns) -> Iterator[Panel]:
     seen: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for task in runs.tasks:
         answers = (j for j in task.comparable if isinstance(j, Answer) and j.measures)
-        # A conversation may have one record for all its turns.
-        for _, [model], _, measures in {(j.id, j.models, j.sample, j.measures) for j in answers}:
-            for name, value in measures:
+        for answer in {(j.id, j.models, j.sample, _own_turn(j)): j for j in answers}.values():
+            [model] = answer.models
+            for name, value in answer.measures:
                 seen[runs.names.get(Entrant(task.run, model), model)][name].append(value)
     if rows := {model: _summed_up(seen[model]) for model in sorted(seen, key=natural_order)}:
         names = list(dict.fromkeys(name for row in rows.values() for name in row))
         lines = [[model, *(row.get(name, "-") for name in names)] for model, row in rows.items()]
         yield Panel("Latency and cost", tables=[Table("", ["model", *names], lines)])
+
+
+def _own_turn(answer: Answer) -> int:
+    """1 if a conversation has one latency and cost for all its turns."""
+    own = answer.item.transcripts[answer.models[0]] if answer.turn > 1 and answer.item else None
+    return answer.turn if own and BY_TURN in own.fields else 1
 
 
 def _summed_up(measures: Mapping[str, Sequence[float]]) -> dict[str, str]:
