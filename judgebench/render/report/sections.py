@@ -193,6 +193,7 @@ def _board(metric: str, rows: Sequence[Row], runs: TaskRuns, is_rate: bool) -> d
     ticks = charts.ticks(min(ends, default=0), max(ends, default=1))
     lines = [{**r, "scored": scored_of(r), "address": runs.address(r["model"])} for r in overall]
     columns = {"subject": "model", "metric": metric.replace("_", " "), "count": "scored"}
+    is_rate |= any(task.compiled.spec.is_checks for task in runs.tasks)
     return _drawn(lines, _PERCENT if is_rate else ticks) | columns
 
 
