@@ -18,9 +18,9 @@ _SECONDS_TO_WIND_DOWN = 0.9
 class BackgroundLoop:
     """It lasts until it is closed, and so do the connections that are opened on it."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "judgebench") -> None:
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._serve, name="judgebench", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
 
     @property

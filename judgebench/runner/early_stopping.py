@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from itertools import chain
 from math import isnan, nan
 from statistics import fmean
@@ -278,7 +278,7 @@ class EarlyStopping:
         rows = []
         for model, asked in reversed(self._dropped.items()):
             gaps = self._gaps(model, leader)
-            rows.append([model, asked, fmean(gaps) if gaps else None])
+            rows.append([model, asked, self._unit * fmean(gaps) if gaps else None])
         return Table(
             f"Dropped models, each minus {leader} on the questions that it was asked",
             ["model", "dropped after question", f"gap in {metric}"],
@@ -292,12 +292,14 @@ class EarlyStopping:
         if (gap := stopped_mean(gaps, low - high, high - low)).value is None:
             return "no question has a score for both models."
         figure = Figure(f"{second} - {first}", "difference", gap, len(gaps))
-        summary.metrics.append(metric_row(self._name, "all", replace(figure, extra={"of": metric})))
+        extra = {"of": metric} | ({"is_share": True} if self._unit > 1 else {})
+        summary.metrics.append(metric_row(self._name, "all", replace(figure, extra=extra)))
+        value, least, most = (self._unit * end for end in astuple(gap))
         who = f"{self._remaining[0]} is" if len(self._remaining) == 1 else "neither is shown to be"
         better = "better" if self._has_direction else "higher"
         return (
-            f"{who} {better}: {second} minus {first} is {gap.value:.3g} in "
-            f"{metric.replace('_', ' ')} ({gap.low:.3g} to {gap.high:.3g}, an interval that allows "
+            f"{who} {better}: {second} minus {first} is {value:.3g} in "
+            f"{metric.replace('_', ' ')} ({least:.3g} to {most:.3g}, an interval that allows "
             "for stopping)."
         )
 
@@ -319,6 +321,12 @@ class EarlyStopping:
                 f"{min(99, round(100 * saved / planned))}%."
             )
         return verdict
+
+    @property
+    def _unit(self) -> int:
+        """A pass-or-fail criterion is told in percent, as in the tables."""
+        criteria, metric = self.task.setup.compiled.criteria, self._measure and self._measure.metric
+        return 100 if any(c.name == metric and set(c.levels) == {0, 1} for c in criteria) else 1
 
     @property
     def _has_direction(self) -> bool:

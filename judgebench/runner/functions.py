@@ -267,7 +267,7 @@ def _without_addresses(value: object) -> str:
 @cache
 def _loop() -> BackgroundLoop:
     """One for the whole process, since an async client is tied to the loop of its first use."""
-    return BackgroundLoop()
+    return BackgroundLoop("judgebench-functions")
 
 
 async def _awaited(call: Callable[[], Any], start: float | None) -> tuple[Any, float]:
