@@ -9,6 +9,7 @@ import pickle
 import sqlite3
 import threading
 import weakref
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, lru_cache, partial
@@ -22,7 +23,9 @@ from judgebench.records.cases import Call, CallSource, Item, Judgment, StoredCal
 T = TypeVar("T")
 
 _CACHE_KILOBYTES = 8_000
+# The items that were read last stay in memory. A small run then never reads one twice.
 _RECENT_ITEMS = 256  # more than are judged at once by default
+_RECENT_BYTES = 1_000_000  # as stored; it takes several times as much
 
 
 class Store:
@@ -72,15 +75,23 @@ class ById(Mapping[str, T]):
         self._values = attrgetter(*(one.name for one in fields(kind)))  # type: ignore[arg-type]
 
     def __setitem__(self, id_: str, record: T) -> None:
+        self.put(id_, record)
+
+    def __getitem__(self, id_: str) -> T:
+        return self.with_size(id_)[0]
+
+    def put(self, id_: str, record: T) -> int:
+        """Returns its size in bytes."""
         self._store.sql(
             f"INSERT INTO {self._table} VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET value = ?2",
             _key(id_),
-            pickle.dumps(self._values(record)),
+            data := pickle.dumps(self._values(record)),
         )
+        return len(data)
 
-    def __getitem__(self, id_: str) -> T:
+    def with_size(self, id_: str) -> tuple[T, int]:
         for (data,) in self._store.sql(f"SELECT value FROM {self._table} WHERE id = ?", _key(id_)):
-            return self._kind(*pickle.loads(data))
+            return self._kind(*pickle.loads(data)), len(data)
         raise KeyError(id_)
 
     def __contains__(self, id_: object) -> bool:
@@ -100,22 +111,39 @@ def _key(id_: str) -> bytes:
     return id_.encode("utf-8", "surrogatepass")  # JSON allows half a surrogate pair
 
 
+class _Recent:
+    """Reads items, and keeps the latest with what their views have made of them."""
+
+    def __init__(self, table: ById[Item]) -> None:
+        self._table, self._lock, self._bytes = table, threading.Lock(), 0
+        self._kept: OrderedDict[str, tuple[int, dict[tuple[_Change, ...], Item]]] = OrderedDict()
+
+    def read(self, id_: str, changes: "tuple[_Change, ...]") -> Item:
+        _, views = self._kept.get(id_) or self.keep(*self._table.with_size(id_))
+        if (item := views.get(changes)) is None:
+            item = views[()]
+            for change, argument in changes:
+                item = change(item, argument)
+            views[changes] = item
+        return item
+
+    def keep(self, item: Item, size: int) -> "tuple[int, dict[tuple[_Change, ...], Item]]":
+        with self._lock:
+            self._bytes += size - self._kept.pop(item.id, (0, None))[0]
+            kept = self._kept[item.id] = size, {(): item}
+            while self._bytes > _RECENT_BYTES and len(self._kept) > _RECENT_ITEMS:
+                self._bytes -= self._kept.popitem(last=False)[1][0]
+        return kept
+
+
 class Items:
     """One task's questions with their answers."""
 
     def __init__(self, store: Store) -> None:
-        table = self._table = ById(Item, store)
-
         # Nothing here refers back to `self`, so the store is freed as soon as it is unused.
-        @lru_cache(_RECENT_ITEMS)
-        def read(id_: str, changes: tuple[_Change, ...]) -> Item:
-            item = table[id_]
-            for change, argument in changes:
-                item = change(item, argument)
-            return item
-
-        self._read = read
-        self._view = cache(partial(_View, read))
+        self._table = ById(Item, store)
+        self._recent = _Recent(self._table)
+        self._view = cache(partial(_View, self._recent.read))
 
     def add(self, item: Item, gains_transcripts: bool = False) -> Item:
         """Returns an item that reads its texts from the store when they are used."""
@@ -126,8 +154,7 @@ class Items:
     def change(self, id_: str, change: Callable[[Item], None]) -> Item:
         """For answers that are written after the item was stored."""
         change(item := self._table[id_])
-        self._table[id_] = item
-        self._read.cache_clear()
+        self._recent.keep(item, self._table.put(id_, item))
         return item
 
 

@@ -67,8 +67,10 @@ class KeptColumns:
 
     def _to_save(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """A function may take a key from a column. No later command needs it."""
-        secret = {name for name in self.of_code.columns if is_secret_name(name)}
-        return without_secrets({k: v for k, v in fields.items() if k not in secret})
+        named = self.of_code.columns
+        return without_secrets(
+            {k: v for k, v in fields.items() if not (k in named and is_secret_name(k))}
+        )
 
 
 def without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -56,8 +56,8 @@ class Transcript:
     def measures(self) -> dict[str, float]:
         found = {}
         for name, columns in MEASURES.items():
-            for column in reversed(columns):
-                with suppress(KeyError, TypeError, ValueError):
+            for column in filter(self.fields.__contains__, reversed(columns)):
+                with suppress(TypeError, ValueError):
                     found[name] = float(self.fields[column])
         return {name: value for name, value in found.items() if isfinite(value)}
 

@@ -72,7 +72,7 @@ class Check(ABC):
     def apply(self, values: Mapping[str, Any]) -> Finding:
         """An answer on which it raises has failed it."""
         try:
-            found = self._finding(deepcopy({name: values.get(name) for name in self.names}))
+            found = self._finding({name: values.get(name) for name in self.names})
         except Exception as error:
             found = self._after(error, f"{type(error).__name__}: {error}")
         return found._replace(reason=without_own_keys(found.reason)) if found.reason else found
@@ -168,7 +168,7 @@ class FunctionCheck(Check):
 
     def _finding(self, values: Mapping[str, Any]) -> Finding:
         given = {k: v for k, v in values.items() if v is not None or k in self.required}
-        result = self.function.result(given)
+        result = self.function.result(deepcopy(given))
         if result is None:
             return Finding(True) if self._only_asserts else Finding(False, "it returned None")
         if not isinstance(result, Raised):

@@ -219,8 +219,8 @@ class Checking:
                         f"{check.where}: for id {question.id}, both the question and the answer "
                         f"have a value in {name!r}. Rename one of the two columns."
                     )
-            for name in MEASURES.keys() & check.names - answer.measures.keys():
-                if not is_empty(value := answer.fields.get(name)):
+            for name in MEASURES.keys() & check.names:
+                if not (is_empty(value := answer.fields.get(name)) or name in answer.measures):
                     raise InputError(
                         f"{question.where}: the {name} of id {question.id} is {value!r:.40}. Write "
                         "a plain number, such as 1.5, or leave the cell empty."

@@ -97,7 +97,7 @@ def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True
     documents.sort(key=lambda document: document.data["name"])
     for document in documents:
         refuse_secret_settings(document.data, document.where())
-    judges = endpoints.judge_endpoints(options, registry)
+    judges = endpoints.judge_endpoints(options, registry) if documents else []
     gates = [Gate.parse(text) for text in many(options.gate)]
     loader = Loader(Path(options.config or "").expanduser().parent)
     models = endpoints.models_of(options, registry, loader)

@@ -97,7 +97,8 @@ def _own_turn(answer: Answer) -> int:
 def _summed_up(measures: Mapping[str, Sequence[float]]) -> dict[str, str]:
     found: dict[str, str] = {}
     if seconds := measures.get("latency"):
-        median, slow = map(duration, np.percentile(seconds, [50, 95]))
+        ends = np.interp([0.5, 0.95], np.linspace(0, 1, len(seconds)), sorted(seconds))
+        median, slow = map(duration, ends)
         found |= {"median latency": median, "95th percentile": slow}
     if costs := measures.get("cost"):
         found |= {"mean cost": dollars(sum(costs) / len(costs)), "total cost": dollars(sum(costs))}
