@@ -70,6 +70,7 @@ WAYS = {
     "bare asyncio.gather": ["bare.py"],
     "the command, async function": [*COMMAND, "python/bot.py:waiting"],
     "the command, plain function": [*COMMAND, "python/bot.py:blocking"],
+    "the command, with --no-report": [*COMMAND, "python/bot.py:waiting", "--no-report"],
     "judgebench.run, once imported": ["imported.py"],
 }
 
