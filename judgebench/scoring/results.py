@@ -101,9 +101,10 @@ def _is_wanted(overall: Overall, summary: Summary, gates: Sequence[Gate]) -> boo
         return True
     if any(row["metric"] == PASS_RATE for row in summary.metrics):  # as from a class named `pass`
         return False
-    # A checklist is scored by its points, and few answers are meant to earn them all.
-    is_checklist = "checklist" in usage_of(overall.parts[0].compiled.spec).components
-    return not is_checklist or any(gate.metric == PASS_RATE for gate in gates)
+    # A benchmark has its own figure, and few answers are meant to meet all of a checklist.
+    spec = overall.parts[0].compiled.spec
+    is_aside = spec.published_judge or "checklist" in usage_of(spec).components
+    return not is_aside or any(gate.metric == PASS_RATE for gate in gates)
 
 
 def _what_is_counted(overall: Overall) -> str:
