@@ -53,6 +53,8 @@ def said(*answers):
         ("from_json(answer).items != []", said('{"items": [1]}'), said('{"items": []}', "{}")),
         ("n != 1", [{"n": "2"}, {"n": 2}], [{"n": "1"}, {"n": "1.0"}, {"n": 1}]),
         ("n > 9", [{"n": "10"}], [{"n": "8"}, {"n": "many"}]),
+        ("n < most", [{"n": "9", "most": "10"}], [{"n": "100", "most": "9"}]),
+        ("n == 9007199254740993", [{"n": "9007199254740993"}], [{"n": "9007199254740992"}]),
         ("not flag", [{"flag": "FALSE"}, {"flag": "0"}], [{"flag": "true"}, {"flag": "1"}]),
         ("tool_names == want", [{"tool_calls": ["a"], "want": '["a"]'}], [{"want": '["a"]'}]),
         ("answer == reference", [{"reference": ["B.", "A."]}], [{"reference": ["B.", "C."]}]),

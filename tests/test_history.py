@@ -168,7 +168,7 @@ def test_history_lists_whatever_a_folder_holds(cli):
     Path("runs/latest").symlink_to("judge")
     assert list(verdicts(cli).items()) == [
         *(("runs/released", "-"), ("runs/z/earlier/1", "-"), ("runs/z", "worse")),
-        *(("runs/cut", None), ("runs/failed", "-"), ("runs/other/model", "-")),
+        *(("runs/cut", None), ("runs/failed", "-"), ("runs/other/model", "worse")),
         *(("runs/damaged", "-"), ("runs/unfinished", "-"), ("runs/mended", "better")),
         ("runs/judge", "-"),
     ]
@@ -246,9 +246,104 @@ def test_an_app_that_starts_to_raise_fails_and_one_that_raised_before_passes(cli
         assert outcome.code == code and "no connection" in outcome.err
         assert ("pass_rate is clearly below zero" in outcome.out) == bool(code)
     rest = app("rest", raises=[0, *range(8, 24)])  # no question has an answer in both
-    assert (
-        cli("compare", "main", rest, "--fail-on-regression", "--json").row("difference")["n"] == 24
-    )
+    outcome = cli("compare", "main", rest, "--fail-on-regression", "--json")
+    assert difference(outcome, "pass_rate")["n"] == 24
+
+
+@pytest.mark.parametrize(("broken", "code"), [((), 0), ((0, 1), 1)])
+def test_a_change_that_mends_most_crashes_passes_unless_the_rest_got_worse(cli, broken, code):
+    app("main", raises=range(4, 24)), app("mended", broken=broken)
+    outcome = cli("compare", "main", "mended", "--fail-on-regression")
+    assert outcome.code == code and "in every run to test mean_score" in outcome.out
+
+
+def test_a_failing_answer_that_turns_into_a_crash_is_a_drop(cli):
+    app("runs/1", broken=range(12)), app("runs/2", raises=range(12)), app("runs/3", range(12))
+    outcome = cli("compare", "runs/1", "runs/2", "--fail-on-regression", "--json")
+    assert outcome.code == 1 and difference(outcome, "pass_rate")["value"] == 0
+    assert difference(outcome, "error_rate")["value"] == -50
+    assert "error_rate" not in cli("compare", "runs/1", "runs/3").out
+    listing = cli("history", "runs").out
+    assert "worse than #1: error_rate +50.0" in listing
+    assert "better than #2: error_rate -50.0" in listing
+
+
+SHORT = """
+import functools, re, limits
+LIMIT, BANNED, PATTERN, API_KEY = 10, {"x", "y", "z"}, re.compile("a+"), "one"
+HERE = __file__
+class Rule:
+    most = 20
+    def __init__(self, least):
+        self.least = least
+    def allows(self, answer):
+        return self.least < len(answer) < self.most
+@functools.cache
+def size(answer, extra=1):
+    return len(answer) + extra
+def made(word):
+    rule = Rule(0)
+    def short(answer):
+        "Short."
+        is_known = all(PATTERN and HERE and API_KEY and w not in BANNED for w in answer)
+        return is_known and size(answer) < LIMIT + limits.SPARE and rule.allows(word)
+    return short
+short = made("ok")
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ('"Short."', '"Brief."  # and kind', True),
+        ("SPARE = 3", "SPARE = 3; UNUSED = 1", True),
+        ('"one"', '"two"', True),
+        ('"x", "y"', '"y", "x"', True),
+        ("= 10,", "= 99,", False),
+        ('"z"', '"w"', False),
+        ("a+", "a*", False),
+        ("most = 20", "most = 21", False),
+        ("Rule(0)", "Rule(1)", False),
+        ("self.least <", "self.least <=", False),
+        ("extra=1", "extra=0", False),
+        ("+ extra", "- extra", False),
+        ('made("ok")', 'made("no")', False),
+        ("SPARE = 3", "SPARE = 4", False),
+    ],
+)
+def test_a_check_is_changed_by_whatever_of_the_users_it_names(cli, old, new, is_same):
+    for folder, edit in ((Path("main"), (old, old)), (Path("branch"), (old, new))):
+        folder.mkdir()
+        (folder / "rules.py").write_text(SHORT.replace(*edit))
+        (folder / "limits.py").write_text("SPARE = 3".replace(*edit))
+        ran(folder / "run", rows(), task=(), checks={"short": f"python/{folder}/rules.py:short"})
+    outcome = cli("compare", "main/run", "branch/run", "--fail-on-regression")
+    assert outcome.code == 0 if is_same else outcome.refused("the check short")
+
+
+@pytest.mark.parametrize(
+    ("column", "task", "check"),
+    [
+        ("category", (), "category != 'hard' or answer == ''"),
+        ("contexts", (), "answer in contexts"),
+        ("want", (), "answer in fields.values()"),
+        ("policy", "own.yaml", "true"),
+    ],
+)
+def test_a_question_is_changed_by_any_column_that_decides_its_verdict(cli, column, task, check):
+    Path("own.yaml").write_text('include: single\nprompt: "{{ policy }} {{ answer }}"')
+    for output, eased in (("main", ()), ("branch", range(12))):
+        data = [{**row, column: "easy" if n in eased else "hard"} for n, row in enumerate(ORDERS)]
+        app(output, data=data, task=task, checks={"own": check})
+    outcome = cli("compare", "main", "branch", "--fail-on-regression")
+    assert outcome.code == 3 and "12 questions changed" in outcome.out
+
+
+def test_history_finds_a_drop_across_a_new_name_and_a_trial_on_other_questions(cli):
+    ran("runs/1", rows(), model="v1")
+    ran("runs/2", rows(range(50, 60)), model="v1")
+    ran("runs/3", rows(bad=range(20)), model="v2")
+    assert "#3 is worse than #1" in cli("history", "runs").out
 
 
 def test_all_pass_rate_is_compared_only_on_as_many_samples(cli):

@@ -8,7 +8,7 @@ from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure
 
-PASS_RATE, ALL_PASS_RATE = "pass_rate", "all_pass_rate"
+PASS_RATE, ALL_PASS_RATE, ERROR_RATE = "pass_rate", "all_pass_rate", "error_rate"
 
 
 class PassRate(Aggregator):
@@ -16,8 +16,8 @@ class PassRate(Aggregator):
 
     metrics = (PASS_RATE, ALL_PASS_RATE)
 
-    def __init__(self, leads: bool = True) -> None:
-        self._leads = leads
+    def __init__(self, leads: bool = True, counts_errors: bool = False) -> None:
+        self._leads, self._counts_errors = leads, counts_errors
 
     def measures(self, judgments: Sequence[Judgment]) -> Iterator[Measure]:
         for model, cases in by_model(judgments).items():
@@ -25,6 +25,11 @@ class PassRate(Aggregator):
             if any(case.sample for case in cases):
                 worst = _worst_samples(cases, model)
                 yield Measure(model, ALL_PASS_RATE, worst, _score, (0, 100), headline=True)
+            if self._counts_errors:
+                known = [replace(case, status="ok") for case in cases]  # whatever the judge did
+                yield Measure(
+                    model, ERROR_RATE, known, _error, (0, 100), True, lower_is_better=True
+                )
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         for figure in super().figures(judgments):
@@ -35,6 +40,10 @@ class PassRate(Aggregator):
 
 def _score(case: Judgment, model: str) -> float:
     return float(case.scores[model])
+
+
+def _error(case: Judgment, _: str) -> float:
+    return 100.0 * case.fails_answer
 
 
 def _worst_samples(cases: Sequence[Judgment], model: str) -> list[Judgment]:

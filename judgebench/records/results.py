@@ -97,7 +97,7 @@ class TaskFacts(TypedDict, total=False):
     samples: dict[str, tuple[str, int]]
     """With `--samples`, the name that each answer is stored under, and its model and number."""
     inputs: list[str]
-    """The columns of the questions' file that a function or a check reads."""
+    """The columns of the questions' file that a prompt, a check or a function reads."""
     uses_scores: bool
     """For the checks: whether any of them tests a task's score."""
     is_subset: bool

@@ -19,6 +19,7 @@ from judgebench.options.kinds import Written
 from judgebench.records.results import FUNCTION
 from judgebench.records.secrets import is_secret_name, without_own_keys
 from judgebench.runner.check_helpers import Helpers, compiled_pattern, schema_validator
+from judgebench.runner.definition import definition_of
 from judgebench.runner.functions import Function, Loader, Raised
 from judgebench.task.filters import defined
 from judgebench.task.sandbox import Sandbox
@@ -163,8 +164,8 @@ class FunctionCheck(Check):
         self.usage = Usage(columns=frozenset(self.names), shows_all="fields" in self.names)
         kinds = {type(node) for node in ast.walk(function.tree)} if function.tree else set()
         self._only_asserts = ast.Assert in kinds and ast.Return not in kinds  # as a test does
-        own_name = function.name.rpartition(".")[2]
-        self.description = f"{own_name}({', '.join(self.names)}) [{_short_hash(function.source)}]"
+        own_name, digest = function.name.rpartition(".")[2], _short_hash(definition_of(function))
+        self.description = f"{own_name}({', '.join(self.names)}) [{digest}]"
 
     def _finding(self, values: Mapping[str, Any]) -> Finding:
         given = {k: v for k, v in values.items() if v is not None or k in self.required}

@@ -1,6 +1,7 @@
 """Values that a check compares as its writer means, where plain ones would silently differ."""
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -23,9 +24,13 @@ class _Comparable(str):
 
 def _as_typed(compare: Callable[[Any, Any], Any]) -> Callable[["Cell", Any], bool]:
     def compared(cell: "Cell", other: Any) -> bool:
-        if isinstance(other, str):
-            return bool(compare(str(cell), str(other)))
-        return bool(compare(cell.typed, other))
+        if not isinstance(other, str):
+            return bool(compare(cell.typed, other))
+        typed = cell.typed, Cell(other).typed
+        # As texts, 100 is below 9. But an id 007 is not 7, so equality goes by the texts.
+        if compare is not operator.eq and all(isinstance(one, int | float) for one in typed):
+            return bool(compare(*typed))
+        return bool(compare(str(cell), str(other)))
 
     return compared
 
@@ -43,8 +48,10 @@ class Cell(_Comparable):
     @property
     def typed(self) -> Any:
         text = str(self)
-        with suppress(ValueError):
-            return float(text)
+        for number in (int, float):  # a float would round a long id
+            with suppress(ValueError):
+                if re.search(r"\d", text):  # Nan is a name
+                    return number(text)
         return {"true": True, "false": False}.get(text.strip().lower(), from_cell(text))
 
     def __bool__(self) -> bool:

@@ -4,6 +4,7 @@ import ast
 import asyncio
 import importlib
 import inspect
+import os
 import re
 import sys
 import textwrap
@@ -27,6 +28,10 @@ from judgebench.records.results import FUNCTION
 from judgebench.records.secrets import without_own_keys
 
 _LONGEST_MESSAGE = 500
+_NOT_THE_USERS = (
+    *(f"{folder}{os.sep}" for folder in (Path(inspect.__file__).parent, Path(__file__).parents[1])),
+    "<frozen",
+)
 _imported_before: dict[Path, set[str]] = {}
 """For each folder that a run loaded from, the modules that were there before it did."""
 
@@ -239,13 +244,14 @@ def _modules_in(folder: Path) -> dict[str, Path]:
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         is_inside = isinstance(file, str) and file.startswith(start) and file.endswith(".py")
-        if file and is_inside and not (_is_installed(file) or name.startswith("judgebench")):
+        if file and is_inside and is_users_file(file) and not name.startswith("judgebench"):
             found[name] = Path(file)
     return found
 
 
-def _is_installed(file: str) -> bool:
-    return "site-packages" in file or file.startswith(str(Path(inspect.__file__).parent))
+def is_users_file(file: str) -> bool:
+    """False for the files of Python, of installed packages and of judgebench."""
+    return not ("site-packages" in file or file.startswith(_NOT_THE_USERS))
 
 
 def _described(error: BaseException, folder: Path | None) -> str:
@@ -254,8 +260,7 @@ def _described(error: BaseException, folder: Path | None) -> str:
     text = text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = Path(frame.f_code.co_filename)
-        is_ours = frame.f_globals.get("__name__", "").startswith("judgebench")
-        if folder and file.is_relative_to(folder) and not (is_ours or _is_installed(str(file))):
+        if folder and file.is_relative_to(folder) and is_users_file(str(file)):
             return f"{text} ({file.name}:{line})"
     return text
 

@@ -46,8 +46,10 @@ class LoadedTask:
         self.on_answer: Callable[[Item, str], None] | None = None
         self.blames_answers = False
         """Whether the run has a `pass_rate` that counts the answers which cannot be graded."""
+        self.read_columns: Sequence[str] = ()
+        """The questions' columns that a prompt, a check or a function reads."""
         self.input_columns: Sequence[str] = ()
-        """The columns of the questions' file that a function or a check reads."""
+        """Those that a function or a check reads. They tell apart questions with the same text."""
         self.inputs: Mapping[str, str] = {}
         """The checksums of the files that go into its judgments, once it has been rehearsed."""
 

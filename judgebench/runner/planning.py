@@ -1,6 +1,6 @@
 """Read the data for compiled tasks, and rehearse. Whatever goes wrong here costs nothing."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -28,6 +28,7 @@ from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.answer_rows import Asked, grades_each_answer, parts_of, why_apart
+from judgebench.scoring.fingerprint import EVERY_COLUMN
 from judgebench.store import Items, Store
 from judgebench.task.checking import blamed_on
 from judgebench.task.spec import TaskSpec
@@ -168,7 +169,9 @@ def _load(
     ]
     for app in run.apps:
         task.stand_ins |= dict.fromkeys(task.names_of(app.label), _stand_ins(app, task))
-    task.input_columns = _input_columns(run, task, files)
+    if spec.questions and spec.questions.source not in files.values():
+        # In a file that also holds answers, a column may be the answer's.
+        task.input_columns, task.read_columns = _input_columns(run, task), _read_columns(task)
     return task
 
 
@@ -184,13 +187,18 @@ def _stand_ins(app: App, task: LoadedTask) -> dict[str, Any]:
     return fields
 
 
-def _input_columns(run: RunSetup, task: LoadedTask, files: Mapping[str, str]) -> list[str]:
-    """In a file that also holds answers, a column may be the answer's."""
-    named, questions = task.setup.files.kept.of_code.columns, task.spec.questions
-    if not (named and questions) or questions.source in files.values():
-        return []
+def _input_columns(run: RunSetup, task: LoadedTask) -> list[str]:
+    named = task.setup.files.kept.of_code.columns
     named |= {"context"} if any(app.sees_context for app in run.apps) else set()
-    return sorted({name for item in task.items for name in item.fields if name in named})
+    items = task.items if named else ()
+    return sorted({name for item in items for name in item.fields if name in named})
+
+
+def _read_columns(task: LoadedTask) -> list[str]:
+    """Also those that the questions lack, since to remove a column is to change them."""
+    usage = task.setup.files.kept.usage
+    names = {*usage.shown, *task.setup.files.kept.of_code.columns, *task.input_columns}
+    return sorted(names | {*["context"] * usage.uses("context"), *[EVERY_COLUMN] * usage.shows_all})
 
 
 def _made_ready(

@@ -186,7 +186,7 @@ def _task(task: LoadedTask, options: RunOptions) -> TaskFacts:
         "answers": dict(task.answers),
         "published": dict(task.published),
         **({"samples": task.numbered_samples} if task.samples else {}),
-        **({"inputs": list(task.input_columns)} if task.input_columns else {}),
+        **({"inputs": list(task.read_columns)} if task.read_columns else {}),
         "checksums": setup.files.checksums,
         "spec": spec,
         "by_judge": {own.name: changes(variant) for own, variant in variants if own.protocol.asks},

@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 
 from judgebench.analysis.case_texts import answers_with_calls
 from judgebench.analysis.difference import Differences
-from judgebench.analysis.pass_rate import PASS_RATE
+from judgebench.analysis.pass_rate import ERROR_RATE, PASS_RATE
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.arguments import PathLike
@@ -61,9 +61,9 @@ def compare(
         if can_test:
             compared[name] = own
             tests[name] = _differences(own, skipped, opened, fail_on_regression)
-    summary = opened.summary(
-        partial(_add_differences, tests, compared, shared), *[NoRegression()] * fail_on_regression
-    )
+    with_errors = found.keys() - {OVERALL} if any(one.has_errors for one in overalls) else ()
+    add = partial(_add_differences, tests, compared, shared, with_errors)
+    summary = opened.summary(add, *[NoRegression()] * fail_on_regression)
     if OVERALL in tests and left_out:
         text = f"This pass_rate leaves out what not every run has: {listed(left_out)}."
         summary.conclusions.append({"task": OVERALL, "text": text})
@@ -78,6 +78,7 @@ def _add_differences(
     tests: Mapping[str, Differences],
     compared: Mapping[str, Sequence[JudgedTask]],
     shared: Mapping[str, Shared],
+    with_errors: Collection[str],
     summary: Summary,
 ) -> None:
     for name, own in shared.items():
@@ -90,8 +91,19 @@ def _add_differences(
         if any(isinstance(task, Overall) and not task.leads for task in tasks):
             for row in summary.rows(name):
                 row["implied"] = True
+        if name in with_errors:
+            _leave_to_pass_rate(summary, name)
         if text := doubt(summary.rows(name), tasks):
             summary.conclusions.insert(0, {"task": name, "text": text})
+
+
+def _leave_to_pass_rate(summary: Summary, task: str) -> None:
+    """A change that mends most crashes leaves few answers to pair. Only a drop in those counts."""
+    for row in summary.rows(task):
+        if row.get("too_few_questions") and (row["value"] or 0) >= 0:
+            row["headline"] = False
+            text = f"Too few questions have an answer in every run to test {row['of']}."
+            summary.conclusions.append({"task": task, "text": text})
 
 
 def _match_checks(
@@ -124,7 +136,8 @@ def _graded(tasks: Sequence[JudgedTask], opened: OpenedSources) -> tuple[list[Ju
         if errors := [case for case in task.judgments if case.fails_answer]:
             opened.reporter.warn(
                 f"{task.run}: {counted(len(errors), 'answer')} could not be graded, such as id "
-                f"{errors[0].id} ({errors[0].error}). They count only in {PASS_RATE}."
+                f"{errors[0].id} ({errors[0].error}). They count only in {PASS_RATE} and "
+                f"{ERROR_RATE}."
             )
     ids = ({case.id for case in task.judgments if case.ok} for task in graded)
     return graded, bool(set.intersection(*ids))

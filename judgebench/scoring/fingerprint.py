@@ -32,6 +32,7 @@ _PER_QUESTION = (
     *("text of the questions", "history", "criteria", "references", "reference answers", "images"),
     *OF_THE_ANSWERS,
 )
+EVERY_COLUMN = "fields"
 _OPENING = "opening"  # of a question. It helps to find one whose id has changed
 _OF_A_QUESTION = ("goal", "rubric", "caption")
 _UNKNOWN = 0
@@ -211,7 +212,7 @@ def _facts(
         criteria = []
     # A system prompt belongs to what is under test.
     history = [(m.role, m.text) for m in asked.history if m.role not in ("system", "developer")]
-    values = map(asked.fields.get, inputs)
+    values = (dict(asked.fields) if n == EVERY_COLUMN else asked.fields.get(n) for n in inputs)
     columns = ["" if x is None else json.dumps(x, sort_keys=True, default=str) for x in values]
     answers = answers_with_calls(item)
     is_in_battles = len(task.judgments[0].models) > 1

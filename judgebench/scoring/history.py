@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from judgebench.analysis.difference import PairedTest, tests_of_one_change
 from judgebench.errors import InputError, JudgebenchError, listed
@@ -21,6 +24,8 @@ from judgebench.scoring.unchanged import Shared, left_out_of, overalls_in_common
 
 MARK_LEVEL = 0.01
 """The chance that a run gets a mark though nothing changed. It is low, since runs are many."""
+
+_MOST_KEPT = 20
 
 Prints = Mapping[str, Fingerprint]
 """Of one run, by task."""
@@ -73,8 +78,9 @@ class History:
 
     def __init__(self) -> None:
         self.runs: list[Run] = []
-        self._latest: dict[tuple[str, str, bool], Prints] = {}
-        """By task, by model, and by whether a run with --limit counts."""
+        self._kept: list[Prints] = []
+        """The latest run of each kind, the latest first."""
+        self._has_errors = False
 
     @classmethod
     def of_folder(cls, folder: Path) -> "History":
@@ -100,6 +106,8 @@ class History:
             run.problem = "it stopped early on its result."
         tasks = [task for task in tasks if task.judgments]
         overall = overall_of(tasks)
+        if overall:  # once there is an error rate, it is shown for each later run
+            overall.counts_errors = self._has_errors = self._has_errors or overall.has_errors
         shown = [overall, *tasks] if overall and not overall.is_repeat else tasks
         run.figures = [row for task in shown for row in _figures(task)]
         if not run.problem:
@@ -107,19 +115,60 @@ class History:
         self.runs.append(run)
 
     def _test(self, run: Run, new: Prints) -> None:
-        is_subset = any(one.task.facts.get("is_subset") for one in new.values())
         groups: dict[int, tuple[Prints, list[Row]]] = {}
-        for row in run.figures:
-            # The overall figure is tested against the latest run that has one of its tasks.
-            names = list(new) if row["task"] == OVERALL else [row["task"]]
-            keys = [(name, row["model"], counts) for counts in (is_subset, True) for name in names]
-            if old := next(filter(None, map(self._latest.get, keys)), None):
-                groups.setdefault(id(old), (old, []))[1].append(row)
-        for row in run.figures:
-            self._latest |= {(row["task"], row["model"], x): new for x in (is_subset, True)}
+        for (task, model), rows in groupby(run.figures, lambda row: (row["task"], row["model"])):
+            if old := self._before(new, task, model):
+                groups.setdefault(id(old), (old, []))[1].extend(rows)
         pairs = (pair for old, rows in groups.values() for pair in _pairs(run, rows, old, new))
         mark_changes(pairs)
         run.notes = list(dict.fromkeys(run.notes))
+        self._kept = [new, *(old for old in self._kept if not _replaces(new, old))][:_MOST_KEPT]
+
+    def _before(self, new: Prints, task: str, model: str) -> Prints | None:
+        """The latest run that is most like this one. A trial in between must not hide a drop."""
+
+        def likeness(old: Prints) -> tuple[bool, ...]:
+            # The overall figure is tested against a run that has one of its tasks.
+            names = [name for name in (new if task == OVERALL else [task]) if name in old]
+            if not (names and _earlier_name(model, old, new)):
+                return ()
+            has_questions = _share_questions(old[names[0]], new[names[0]])
+            return has_questions, model in _models(old), _is_subset(old) == _is_subset(new)
+
+        found = [(own, old) for old in self._kept if (own := likeness(old))]
+        return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _models(run: Prints) -> set[str]:
+    return {
+        model
+        for one in run.values()
+        for model in one.task.models
+        if model != one.task.compiled.baseline and model not in one.task.facts.get("published", ())
+    }
+
+
+def _earlier_name(model: str, old: Prints, new: Prints) -> str | None:
+    """As in `compare`, two runs of one model each are a pair, whatever the models are called."""
+    if any(model in one.task.models for one in old.values()):
+        return model
+    return min(_models(old)) if len(_models(old)) == 1 and _models(new) == {model} else None
+
+
+def _is_subset(run: Prints) -> bool:
+    return any(one.task.facts.get("is_subset") for one in run.values())
+
+
+def _share_questions(old: Fingerprint, new: Fingerprint) -> bool:
+    return bool(np.isin(old.openings, new.openings).any())
+
+
+def _replaces(new: Prints, old: Prints) -> bool:
+    return (
+        _models(old) <= _models(new)
+        and _is_subset(new) <= _is_subset(old)
+        and all(name in new and _share_questions(old[name], new[name]) for name in old)
+    )
 
 
 def _pairs(
@@ -149,9 +198,10 @@ def _pairs(
         sides = (_measures(without_errors(t) if OVERALL in shared else t) for t in own.tasks)
         then, now = ({(one.model, one.metric): one for one in side} for side in sides)
         for row in (r for r in rows if r["task"] == name and r["metric"] not in own.unlike_metrics):
-            if (key := (row["model"], row["metric"])) in then and key in now:
+            earlier = then.get((_earlier_name(row["model"], old, new) or "", row["metric"]))
+            if earlier and (later := now.get((row["model"], row["metric"]))):
                 row["change"] = {"from": before[0].run}
-                yield row, now[key], then[key]
+                yield row, later, earlier
 
 
 def _measures(task: JudgedTask) -> list[Measure]:

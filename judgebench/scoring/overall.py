@@ -27,10 +27,11 @@ class PassRateMetrics(Metrics):
     """Not a registered aggregator, since a plugin may have its own of that name."""
 
     leads: bool = True
+    counts_errors: bool = False
 
     @cached_property
     def aggregators(self) -> list[Aggregator]:
-        return [PassRate(self.leads)]
+        return [PassRate(self.leads, self.counts_errors)]
 
 
 @dataclass
@@ -101,6 +102,8 @@ class Overall(JudgedTask):
     """
 
     rows: AnswerRows = field(kw_only=True)
+    counts_errors: bool = False
+    """Adds `error_rate`. Between runs, no other figure sees a failing answer turn into a crash."""
 
     @property
     def parts(self) -> Sequence[JudgedTask]:
@@ -110,6 +113,10 @@ class Overall(JudgedTask):
     def leads(self) -> bool:
         """Whether `pass_rate` is the run's main figure. If not, the tasks' own figures are."""
         return self.rows.has_checks or self.rows.has_function
+
+    @property
+    def has_errors(self) -> bool:
+        return any(case.fails_answer for case in self.judgments)
 
     @property
     def is_repeat(self) -> bool:
@@ -126,7 +133,9 @@ class Overall(JudgedTask):
     @cached_property
     def metrics(self) -> Metrics:
         models = list(self.facts["answers"])
-        return PassRateMetrics(self.compiled, self.asset, models, leads=self.leads)
+        return PassRateMetrics(
+            self.compiled, self.asset, models, leads=self.leads, counts_errors=self.counts_errors
+        )
 
 
 def overall_of(tasks: Iterable[JudgedTask], without_checks: Collection[str] = ()) -> Overall | None:
@@ -169,7 +178,7 @@ def verdicts(
             lacking = next(c for part, c in cells(row, parts) if part.rule and c.is_unscored)
             made.status, made.error = "failed" if lacking.ok else lacking.status, lacking.error
         else:
-            model = last.models[0]
+            model, made.fails_answer = last.models[0], any(case.fails_answer for case in cases)
             made.scores = scores.setdefault((model, passed), {model: 100.0 * passed})
             made.calls = () if passed else StoredCalls(faults, place)
         yield made

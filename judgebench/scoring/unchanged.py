@@ -153,7 +153,8 @@ def overalls_in_common(tasks: Sequence[JudgedTask]) -> list[Overall]:
     checks = [set(checks_of(own.values())) for own in sources]
     others = set[str]().union(*checks) - set.intersection(*checks)
     found = [overall_of((own[name] for name in names), others) for own in sources]
-    return list(filter(None, found)) if all(found) else []
+    overalls = list(filter(None, found)) if all(found) else []
+    return [replace(one, counts_errors=any(x.has_errors for x in overalls)) for one in overalls]
 
 
 def left_out_of(overalls: Sequence[Overall], tasks: Iterable[JudgedTask]) -> list[str]:
@@ -173,7 +174,7 @@ def without_errors(task: JudgedTask) -> JudgedTask:
 
     Otherwise they would be unknown scores, which leave every test of the task open.
     """
-    if not any(case.fails_answer for case in task.judgments):
+    if isinstance(task, Overall) or not any(case.fails_answer for case in task.judgments):
         return task
     return _with(task, [case for case in task.judgments if not case.fails_answer])
 
