@@ -269,7 +269,10 @@ def test_a_failing_answer_that_turns_into_a_crash_is_a_drop(cli):
 
 
 SHORT = """
-import functools, re, limits
+import functools, re, limits, pydantic
+from os import environ
+class Order(pydantic.BaseModel):
+    total: int
 LIMIT, BANNED, PATTERN, API_KEY = 10, {"x", "y", "z"}, re.compile("a+"), "one"
 HERE = __file__
 class Rule:
@@ -285,7 +288,7 @@ def made(word):
     rule = Rule(0)
     def short(answer):
         "Short."
-        is_known = all(PATTERN and HERE and API_KEY and w not in BANNED for w in answer)
+        is_known = all(w not in (BANNED, PATTERN, Order, environ, HERE, API_KEY) for w in answer)
         return is_known and size(answer) < LIMIT + limits.SPARE and rule.allows(word)
     return short
 short = made("ok")
@@ -302,6 +305,7 @@ short = made("ok")
         ("= 10,", "= 99,", False),
         ('"z"', '"w"', False),
         ("a+", "a*", False),
+        ("total: int", "total: int | None", False),
         ("most = 20", "most = 21", False),
         ("Rule(0)", "Rule(1)", False),
         ("self.least <", "self.least <=", False),

@@ -5,84 +5,91 @@ import inspect
 import re
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
+from numbers import Number
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from judgebench.records.secrets import is_secret_name
 from judgebench.runner.functions import Function, is_users_file
 
+Names = frozenset[str]
+"""Those in the code that holds a value. They say what it takes from a module."""
+
 
 def definition_of(function: Function) -> str:
     """Its code, with the values and the user's own code that it names. Comments do not count."""
-    text = _described(function.call, frozenset(), {})
+    text = _Walk(getattr(function.plain, "__module__", "") or "").text(function.call, frozenset())
     # Two checkouts of one commit differ in their folder.
     return text.replace(str(function.file.parent), "") if function.file else text
 
 
-def _described(value: Any, names: frozenset[str], seen: dict[int, Any]) -> str:
-    """`names` are those in the code that holds the value. They say what it takes from a module."""
+class _Walk:
+    def __init__(self, module: str) -> None:
+        self._package = module.partition(".")[0]
+        self._seen: dict[tuple[int, Names], Any] = {}
 
-    def inner(part: Any) -> str:
-        return _described(part, names, seen)
+    def text(self, value: Any, names: Names) -> str:
+        if isinstance(value, str | bytes | Number | range | timedelta | None):
+            return repr(value)
+        if isinstance(value, set | frozenset):
+            return repr(sorted(self.text(one, names) for one in value))
+        if (key := (id(value), names if inspect.ismodule(value) else frozenset())) in self._seen:
+            return ""
+        self._seen[key] = value  # held, so that its id is not given to another
+        if isinstance(value, FunctionType) and self._is_own(value.__globals__):
+            names = frozenset(_names_in(value.__code__))
+            code = _source(value.__code__) or self._compiled(value.__code__)
+            return code + self.text(_used_by(value, names), names)
+        parts = (self.text(part, names) for part in self._parts(value, names))
+        return f"{type(value).__name__}({', '.join(parts)})"
 
-    if isinstance(value, str | bytes | int | float | range | None):
-        return repr(value)
-    if isinstance(value, set | frozenset):
-        return repr(sorted(map(inner, value)))
-    if id(value) in seen:
-        return ""
-    seen = {**seen, id(value): value} if isinstance(value, ModuleType) else seen
-    seen[id(value)] = value  # held, so that its id is not given to another
-    if isinstance(value, FunctionType):
-        return _of_function(value, seen)
-    return f"{type(value).__name__}({', '.join(map(inner, _parts(value, names)))})"
+    def _parts(self, value: Any, names: Names) -> list[Any]:
+        """Not the state of a library's object, such as a client, which differs from run to run."""
+        if isinstance(value, dict):
+            return [pair for pair in value.items() if not is_secret_name(str(pair[0]))]
+        if isinstance(value, list | tuple):
+            return list(value)
+        if isinstance(value, re.Pattern):
+            return [value.pattern, value.flags]
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        if inspect.ismethod(value):
+            return [value.__func__, value.__self__]
+        if isinstance(value, ModuleType):
+            used = sorted(names & {*vars(value)}) if self._is_own(vars(value)) else ()
+            return [{name: vars(value)[name] for name in used}]
+        kind = value if inspect.isclass(value) else type(value)
+        if not self._is_own(getattr(sys.modules.get(kind.__module__), "__dict__", {})):
+            return [inspect.getattr_static(value, "__wrapped__", None)]
+        own = dict(getattr(value, "__dict__", {}))
+        if value is not kind:
+            return [own, kind]
+        public = {k: v for k, v in own.items() if not k.endswith("_") or k == "__call__"}
+        return [_source(kind), public, *kind.__bases__]
+
+    def _is_own(self, module: dict[str, Any]) -> bool:
+        """The function's own package counts even if it is installed. A notebook has no file."""
+        name, file = module.get("__name__", ""), module.get("__file__")
+        return name.partition(".")[0] == self._package or bool(file and is_users_file(file))
+
+    def _compiled(self, code: CodeType) -> str:
+        constants = (
+            self._compiled(one) if isinstance(one, CodeType) else self.text(one, frozenset())
+            for one in code.co_consts
+        )
+        return repr((code.co_code, code.co_names, *constants))
 
 
-def _of_function(function: FunctionType, seen: dict[int, Any]) -> str:
-    if not is_users_file(function.__code__.co_filename):
-        wrapped = getattr(function, "__wrapped__", None)
-        return function.__qualname__ + _described(wrapped, frozenset(), seen)
-    names = frozenset(_names_in(function.__code__))
+def _used_by(function: FunctionType, names: Names) -> list[Any]:
     used = {name: function.__globals__[name] for name in sorted(names & {*function.__globals__})}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it has no value yet
             used[name] = cell.cell_contents
-    parts = [used, function.__defaults__, function.__kwdefaults__]
-    return _code(function) + _described(parts, names, seen)
-
-
-def _parts(value: Any, names: frozenset[str]) -> list[Any]:
-    """Empty for a library's object, such as a client, whose state says nothing of the function."""
-    if isinstance(value, Mapping):
-        return [pair for pair in value.items() if not is_secret_name(str(pair[0]))]
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, re.Pattern):
-        return [value.pattern, value.flags]
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if inspect.ismethod(value):
-        return [value.__func__, value.__self__]
-    if isinstance(value, ModuleType):
-        return [{n: vars(value)[n] for n in sorted(names & {*vars(value)})}] * _is_users(value)
-    kind = value if inspect.isclass(value) else type(value)
-    if not _is_users(sys.modules.get(kind.__module__)):
-        return [inspect.getattr_static(value, "__wrapped__", None)]
-    own = {
-        name: part
-        for name, part in getattr(value, "__dict__", {}).items()
-        if name in ("__init__", "__call__") or not name.startswith(("__", "_abc_"))
-    }
-    return [own, *(kind.__bases__ if value is kind else [kind])]
-
-
-def _is_users(module: ModuleType | None) -> bool:
-    """A notebook's module has no file."""
-    file = getattr(module, "__file__", None)
-    return is_users_file(file) if file else getattr(module, "__name__", "") == "__main__"
+    return [used, function.__defaults__, function.__kwdefaults__]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -91,19 +98,11 @@ def _names_in(code: CodeType) -> Iterator[str]:
         yield from _names_in(inner) if isinstance(inner, CodeType) else ()
 
 
-def _code(function: FunctionType) -> str:
-    """Its source where that can be had, since bytecode changes with Python's version."""
-    with suppress(OSError, SyntaxError):
-        node = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+def _source(defined: CodeType | type) -> str:
+    """Empty for a lambda. It is better than bytecode, which changes with Python's version."""
+    with suppress(OSError, SyntaxError, TypeError):
+        node = ast.parse(textwrap.dedent(inspect.getsource(defined))).body[0]
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             body = node.body[ast.get_docstring(node) is not None :]
             return "\n".join(map(ast.unparse, [*node.decorator_list, *body]))
-    return _compiled(function.__code__)
-
-
-def _compiled(code: CodeType) -> str:
-    constants = (
-        _compiled(one) if isinstance(one, CodeType) else _described(one, frozenset(), {})
-        for one in code.co_consts
-    )
-    return repr((code.co_code, code.co_names, *constants))
+    return ""
