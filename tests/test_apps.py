@@ -393,6 +393,29 @@ def test_neither_resuming_nor_reusing_nor_the_saved_answers_drop_the_failures(se
         run(answers=next(Path("out/answers").glob("*/*")), checks=ANY)
 
 
+def test_an_unfinished_run_asks_again_if_a_prompt_that_git_does_not_track_has_changed(server):
+    Path("bot.py").write_text("PROMPT = open('prompt.txt').read()\ndef answer(): return PROMPT")
+    options = {"data": questions(), "model": "python/bot.py:answer", "judge": "openai/judge"}
+    Path("prompt.txt").write_text("Right.")
+    server.script = "Unreadable."
+    assert run("correctness", **options, output="out").status == "incomplete"
+    Path("prompt.txt").write_text("I do not know")
+    server.script = help_desk_judge
+    assert run("correctness", **options, output="out").value() == 0
+
+
+def test_a_key_in_a_tools_arguments_or_result_is_checked_and_not_saved():
+    def app():
+        call = {"name": "pay", "arguments": {"sum": 7, "api_key": "hunter2"}}
+        return {"answer": "Paid.", "tool_calls": [call | {"output": {"password": "hunter3"}}]}
+
+    checks = {"seen": "tool_calls[0].arguments.api_key != ''", "other": "called('find')"}
+    results = judgebench.run(data=questions(2), model=app, checks=checks, output="out", quiet=True)
+    assert results.value("seen") == 100
+    saved = "".join(path.read_text() for path in Path("out").rglob("*.json*"))
+    assert "sum" in saved and "hunter" not in saved
+
+
 def test_reusing_answers_tells_two_objects_of_one_class_apart():
     class Bot:
         def __init__(self, word):

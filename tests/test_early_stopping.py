@@ -48,9 +48,16 @@ def rater(server):
     return server
 
 
+def test_a_few_good_answers_pass_no_gate_that_their_interval_does_not(judge, rater):
+    words = ("single", "--answers", *files("m2", "m8", "m5", "m3"), STOP)
+    outcome = judge(*words, "--gate", "mean_score>7")
+    best = outcome.row("mean_score", "m8")
+    assert best["low"] < 7 < best["value"] and outcome.code == 3
+
+
 def test_the_best_wins_and_the_others_cost_nothing_once_dropped(cli, judge, rater):
     words = ("single", "--answers", *files("m2", "m8", "m5", "m3"), STOP, "--output", "out")
-    outcome = judge(*words, "--gate", "mean_score>7")
+    outcome = judge(*words, "--gate", "mean_score>2")
     points = facts(outcome.json)["dropped"]
     assert (outcome.code, outcome.counts["missing"], list(points)[-1]) == (0, 0, "m5")
     asked = {m: [p for p in rater.prompts if f"{m} answer" in p] for m in (*points, "m8")}
@@ -71,9 +78,9 @@ def test_the_best_wins_and_the_others_cost_nothing_once_dropped(cli, judge, rate
             fmean(scores[model, str(n)] - scores["m8", str(n)] for n in ids[model])
         )
 
-    again = judge(*words, "--gate", "mean_score>7", "--concurrency", 1)
+    again = judge(*words, "--gate", "mean_score>2", "--concurrency", 1)
     assert (again.json["metrics"], again.counts["calls"]) == (outcome.json["metrics"], 0)
-    scored = cli("score", "out", "--json", "--gate", "mean_score>7")
+    scored = cli("score", "out", "--json", "--gate", "mean_score>2")
     assert (scored.code, scored.counts["missing"]) == (0, 0)
     assert scored.value("mean_score") == winner["value"]
     assert f"m5 after {points['m5']} questions" in scored.json["conclusions"][0]["text"]

@@ -269,7 +269,8 @@ def test_a_failing_answer_that_turns_into_a_crash_is_a_drop(cli):
 
 
 SHORT = """
-import functools, re, limits, pydantic
+import functools, numpy, re, limits, pydantic
+DEEP = functools.reduce(lambda inner, _: [inner], range(5000), numpy.array([7]))
 from os import environ
 class Order(pydantic.BaseModel):
     total: int
@@ -288,7 +289,7 @@ def made(word):
     rule = Rule(0)
     def short(answer):
         "Short."
-        is_known = all(w not in (BANNED, PATTERN, Order, environ, HERE, API_KEY) for w in answer)
+        is_known = all(w not in (BANNED, PATTERN, Order, DEEP) for w in (environ, HERE, API_KEY))
         return is_known and size(answer) < LIMIT + limits.SPARE and rule.allows(word)
     return short
 short = made("ok")
@@ -305,6 +306,7 @@ short = made("ok")
         ("= 10,", "= 99,", False),
         ('"z"', '"w"', False),
         ("a+", "a*", False),
+        ("[7]", "[8]", False),
         ("total: int", "total: int | None", False),
         ("most = 20", "most = 21", False),
         ("Rule(0)", "Rule(1)", False),
@@ -341,6 +343,19 @@ def test_a_question_is_changed_by_any_column_that_decides_its_verdict(cli, colum
         app(output, data=data, task=task, checks={"own": check})
     outcome = cli("compare", "main", "branch", "--fail-on-regression")
     assert outcome.code == 3 and "12 questions changed" in outcome.out
+
+
+def test_a_checked_column_that_changes_is_refused_until_it_is_known_whose_it_is(cli):
+    def against_main(**options):
+        for output, eased in (("main", ()), ("branch", range(8))):
+            answers = rows(range(40), topic=lambda n, eased=eased: "x" * (n in eased) or "tax")
+            ran(output, numbered(answers), task=(), checks={"it": "topic == 'tax'"}, **options)
+        return cli("compare", "main", "branch", "--fail-on-regression")
+
+    assert against_main().refused("column topic", "--data")
+    asked = [{"id": row["id"], "question": row["question"]} for row in numbered(rows(range(40)))]
+    shutil.rmtree("main"), shutil.rmtree("branch")
+    assert against_main(data=asked).code == 1
 
 
 def test_history_finds_a_drop_across_a_new_name_and_a_trial_on_other_questions(cli):

@@ -9,8 +9,10 @@ from typing import Any
 
 from judgebench.records.cases import Item
 from judgebench.records.cells import from_cell
+from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, column_name
 from judgebench.records.secrets import is_secret_name
+from judgebench.records.transcripts import Turn
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.usage import Usage, usage_of
 
@@ -60,7 +62,7 @@ class KeptColumns:
         if not (item.fields or item.transcripts) or item.cases:  # the task chose a case's fields
             return item
         transcripts = {
-            model: replace(own, fields=self._to_save(own.fields))
+            model: replace(own, fields=self._to_save(own.fields), turns=_turns_to_save(own.turns))
             for model, own in item.transcripts.items()
         }
         return replace(item, fields=self._to_save(item.fields), transcripts=transcripts)
@@ -71,6 +73,18 @@ class KeptColumns:
         return without_secrets(
             {k: v for k, v in fields.items() if not (k in named and is_secret_name(k))}
         )
+
+
+def _turns_to_save(turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+    """What a tool takes and gives is data like a column's, and may hold a key."""
+
+    def cleaned(message: Message) -> Message:
+        if message.role == "tool":
+            return replace(message, content=_cleaned(message.content))
+        calls = tuple(replace(one, arguments=_cleaned(one.arguments)) for one in message.tool_calls)
+        return replace(message, tool_calls=calls) if calls else message
+
+    return tuple(tuple(map(cleaned, turn)) for turn in turns)
 
 
 def without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:

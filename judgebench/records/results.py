@@ -98,6 +98,8 @@ class TaskFacts(TypedDict, total=False):
     """With `--samples`, the name that each answer is stored under, and its model and number."""
     inputs: list[str]
     """The columns of the questions' file that a prompt, a check or a function reads."""
+    unplaced: list[str]
+    """The columns that a check reads in a file of both questions and answers: either's, maybe."""
     uses_scores: bool
     """For the checks: whether any of them tests a task's score."""
     is_subset: bool

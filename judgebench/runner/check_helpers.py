@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import regex
 
+from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError
 from judgebench.records.cells import from_cell
 from judgebench.records.rows import normal_id
@@ -75,6 +76,7 @@ class Helpers:
         return any(self.contains(text, one) for one in _each((part, *parts)))
 
     def matches(self, text: str, pattern: str) -> bool:
+        pattern = str(pattern) if isinstance(pattern, str) else pattern  # a cell may have no hash
         found = compiled_pattern(pattern).search(text, timeout=_SECONDS_FOR_A_PATTERN)
         return bool(found) or self._no(f"nothing matches {pattern}")
 
@@ -99,9 +101,8 @@ class Helpers:
         return (bool(wanted) and all(name in made for name in wanted)) or self._no(self._made())
 
     def _made(self) -> str:
-        calls = (
-            f"{c['name']}({json.dumps(c['arguments'], ensure_ascii=False)})" for c in self._calls
-        )
+        shown = map(without_secrets, self._calls)
+        calls = (f"{c['name']}({json.dumps(c['arguments'], ensure_ascii=False)})" for c in shown)
         return f"it called {', '.join(calls) or 'no tool'}"
 
     def _no(self, note: str) -> bool:

@@ -41,7 +41,7 @@ class Cell(_Comparable):
     A CSV file has only texts, so `priority != 1` would otherwise always be true.
     """
 
-    __eq__, __hash__ = _as_typed(operator.eq), _Comparable.__hash__
+    __eq__ = _as_typed(operator.eq)
     __lt__, __le__ = _as_typed(operator.lt), _as_typed(operator.le)
     __gt__, __ge__ = _as_typed(operator.gt), _as_typed(operator.ge)
 
@@ -53,6 +53,15 @@ class Cell(_Comparable):
                 if re.search(r"\d", text):  # Nan is a name
                     return number(text)
         return {"true": True, "false": False}.get(text.strip().lower(), from_cell(text))
+
+    def __hash__(self) -> int:
+        """A set finds by the hash alone, so `cell not in {1, 2}` would be true of a 1."""
+        if isinstance(self.typed, int | float):
+            raise TypeError(
+                f"the cell {str(self)!r} may be a text or a number. To use it with a set or a "
+                "dict, put it in str() or int()"
+            )
+        return str.__hash__(self)
 
     def __bool__(self) -> bool:
         return bool(self.typed)

@@ -13,6 +13,8 @@ from numbers import Number
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from judgebench.records.secrets import is_secret_name
 from judgebench.runner.functions import Function, is_users_file
 
@@ -22,7 +24,7 @@ Names = frozenset[str]
 
 def definition_of(function: Function) -> str:
     """Its code, with the values and the user's own code that it names. Comments do not count."""
-    text = _Walk(getattr(function.plain, "__module__", "") or "").text(function.call, frozenset())
+    text = _Walk(getattr(function.plain, "__module__", "") or "").text(function.call)
     # Two checkouts of one commit differ in their folder.
     return text.replace(str(function.file.parent), "") if function.file else text
 
@@ -32,20 +34,29 @@ class _Walk:
         self._package = module.partition(".")[0]
         self._seen: dict[tuple[int, Names], Any] = {}
 
-    def text(self, value: Any, names: Names) -> str:
-        if isinstance(value, str | bytes | Number | range | timedelta | None):
-            return repr(value)
-        if isinstance(value, set | frozenset):
-            return repr(sorted(self.text(one, names) for one in value))
-        if (key := (id(value), names if inspect.ismodule(value) else frozenset())) in self._seen:
-            return ""
-        self._seen[key] = value  # held, so that its id is not given to another
-        if isinstance(value, FunctionType) and self._is_own(value.__globals__):
-            names = frozenset(_names_in(value.__code__))
-            code = _source(value.__code__) or self._compiled(value.__code__)
-            return code + self.text(_used_by(value, names), names)
-        parts = (self.text(part, names) for part in self._parts(value, names))
-        return f"{type(value).__name__}({', '.join(parts)})"
+    def text(self, root: Any, names: Names = frozenset()) -> str:
+        """With no recursion, since the user's data may be nested to any depth."""
+        texts, waiting = [], [(root, names)]
+        while waiting:
+            value, names = waiting.pop()
+            key = id(value), names if inspect.ismodule(value) else frozenset[str]()
+            parts: list[Any] = []
+            if isinstance(value, str | bytes | Number | range | timedelta | None):
+                text = repr(value)
+            elif isinstance(value, set | frozenset):
+                text = repr(sorted(map(self.text, value)))
+            elif key in self._seen:
+                text = ""
+            elif isinstance(value, FunctionType) and self._is_own(value.__globals__):
+                names = frozenset(_names_in(value.__code__))
+                text = _source(value.__code__) or self._compiled(value.__code__)
+                parts = _used_by(value, names)
+            else:
+                text, parts = type(value).__name__, self._parts(value, names)
+            self._seen[key] = value  # held, so that its id is not given to another
+            texts.append(f"{text} {len(parts)}")
+            waiting += ((part, names) for part in parts)
+        return "\n".join(texts)
 
     def _parts(self, value: Any, names: Names) -> list[Any]:
         """Not the state of a library's object, such as a client, which differs from run to run."""
@@ -53,6 +64,8 @@ class _Walk:
             return [pair for pair in value.items() if not is_secret_name(str(pair[0]))]
         if isinstance(value, list | tuple):
             return list(value)
+        if isinstance(value, np.ndarray):
+            return [value.tolist()]
         if isinstance(value, re.Pattern):
             return [value.pattern, value.flags]
         if isinstance(value, partial):
@@ -78,7 +91,7 @@ class _Walk:
 
     def _compiled(self, code: CodeType) -> str:
         constants = (
-            self._compiled(one) if isinstance(one, CodeType) else self.text(one, frozenset())
+            self._compiled(one) if isinstance(one, CodeType) else self.text(one)
             for one in code.co_consts
         )
         return repr((code.co_code, code.co_names, *constants))

@@ -110,10 +110,12 @@ class Function:
         return digest.hexdigest()
 
     def _texts(self) -> str:
-        """The texts that its object or its closure holds, such as a prompt."""
+        """The texts that it, its object or its module holds, such as a prompt read from a file."""
         values = list(getattr(getattr(self.call, "__self__", self.call), "__dict__", {}).values())
         with suppress(TypeError, ValueError):
-            values += inspect.getclosurevars(self.plain).nonlocals.values()
+            named = inspect.getclosurevars(self.plain)
+            constants = (value for name, value in self.plain.__globals__.items() if name.isupper())
+            values += [*named.nonlocals.values(), *named.globals.values(), *constants]
         return repr([value for value in values if isinstance(value, str)])
 
     def start(self, values: Mapping[str, Any]) -> Future[tuple[Any, float]]:

@@ -48,6 +48,7 @@ class LoadedTask:
         """Whether the run has a `pass_rate` that counts the answers which cannot be graded."""
         self.read_columns: Sequence[str] = ()
         """The questions' columns that a prompt, a check or a function reads."""
+        self.unplaced: Sequence[str] = ()
         self.input_columns: Sequence[str] = ()
         """Those that a function or a check reads. They tell apart questions with the same text."""
         self.inputs: Mapping[str, str] = {}

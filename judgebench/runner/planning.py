@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial, reduce
-from itertools import product
+from itertools import chain, product
 from operator import or_
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from judgebench.records.cases import Item
 from judgebench.records.results import Commit
 from judgebench.records.rows import NAMES, column_name
 from judgebench.records.samples import sample_name
+from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER
 from judgebench.runner import git, pitfalls, rehearsal
 from judgebench.runner.app import App
 from judgebench.runner.checking import Checking
@@ -170,8 +171,10 @@ def _load(
     for app in run.apps:
         task.stand_ins |= dict.fromkeys(task.names_of(app.label), _stand_ins(app, task))
     if spec.questions and spec.questions.source not in files.values():
-        # In a file that also holds answers, a column may be the answer's.
         task.input_columns, task.read_columns = _input_columns(run, task), _read_columns(task)
+    elif spec.is_checks:
+        usage, answers_own = setup.files.kept.of_code, {*OF_AN_ANSWER, *chain(*MEASURES.values())}
+        task.unplaced = sorted({*usage.columns, *[EVERY_COLUMN] * usage.shows_all} - answers_own)
     return task
 
 

@@ -186,6 +186,7 @@ def _task(task: LoadedTask, options: RunOptions) -> TaskFacts:
         "answers": dict(task.answers),
         "published": dict(task.published),
         **({"samples": task.numbered_samples} if task.samples else {}),
+        **({"unplaced": list(task.unplaced)} if task.unplaced else {}),
         **({"inputs": list(task.read_columns)} if task.read_columns else {}),
         "checksums": setup.files.checksums,
         "spec": spec,

@@ -61,7 +61,8 @@ def compare(
         if can_test:
             compared[name] = own
             tests[name] = _differences(own, skipped, opened, fail_on_regression)
-    with_errors = found.keys() - {OVERALL} if any(one.has_errors for one in overalls) else ()
+    earlier = (tasks[0] for name, tasks in found.items() if overalls and name != OVERALL)
+    with_errors = {one.name for one in earlier if any(c.fails_answer for c in one.judgments)}
     add = partial(_add_differences, tests, compared, shared, with_errors)
     summary = opened.summary(add, *[NoRegression()] * fail_on_regression)
     if OVERALL in tests and left_out:

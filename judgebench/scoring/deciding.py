@@ -9,7 +9,7 @@ from typing import cast
 from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
-from judgebench.records.cases import CHECKS, Judgment
+from judgebench.records.cases import Judgment
 from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary
 from judgebench.saved import format_1
 from judgebench.scoring.completeness import group_shortfall, shortfall
@@ -145,12 +145,12 @@ def range_warnings(summary: Summary) -> Iterator[str]:
 
 
 def _is_too_early(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool:
-    """A pass rate after early stopping rests on a few questions, on which its model did well."""
-    if not isinstance(gate, Gate) or row["task"] not in (OVERALL, CHECKS) or not gate.passes(row):
+    """A figure after early stopping rests on a few questions, on which its model did well."""
+    stopped = {name for task in tasks if task.stopped_early for name in (task.name, OVERALL)}
+    if not (isinstance(gate, Gate) and row["task"] in stopped and gate.passes(row)):
         return False
-    if not any(task.stopped_early and task.compiled.spec.is_checks for task in tasks):
-        return False
-    return not all(end is not None and gate.allows(end, False) for end in (row["low"], row["high"]))
+    is_share = row.get("is_share", False)
+    return any(end is None or not gate.allows(end, is_share) for end in (row["low"], row["high"]))
 
 
 def _holds(

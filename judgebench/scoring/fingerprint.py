@@ -21,6 +21,8 @@ METHOD_FIELDS = (
 )
 OF_THE_JUDGE = ("judge", "model served", "judge's parameters")
 OF_THE_ANSWERS = ("baseline's answers", "answers")
+UNPLACED = ", which a check reads (if it is the answer's, give the questions in --data)"
+"""It may hold what the check expects or what it tests, so a change to it is refused."""
 SAMPLES = "number of samples"
 _FREE = ("answers", "opponents", "other metrics", SAMPLES)
 """What may differ in a paired test, which is about the answers and has one metric."""
@@ -68,6 +70,7 @@ class Fingerprint:
         self.questions = {id_: row for row, id_ in enumerate(items)}
         inputs = list(dict.fromkeys([*_OF_A_QUESTION, *task.facts.get("inputs", ())]))
         names = [_OPENING, *_PER_QUESTION, *(f"column {name}" for name in inputs)]
+        names += (f"column {name}{UNPLACED}" for name in task.facts.get("unplaced", ()))
         usage = usage_of(task.compiled.spec)
         facts = (
             fact
@@ -134,6 +137,10 @@ class Fingerprint:
         if not (published and all(same_model(judge, published) for judge in named)):
             likely = f", and the published one is {published}" if published else ""
             yield Mismatch("judge", f"{listed(named)}, where {source.path} names none{likely}")
+
+
+def is_of_the_question(part: str) -> bool:
+    return not (part in OF_THE_ANSWERS or part.endswith(UNPLACED))
 
 
 def mismatches(
@@ -203,7 +210,7 @@ def _of_the_scores(checks: JudgedTask) -> dict[str, Any]:
 def _facts(
     task: JudgedTask, item: Item, inputs: Sequence[str], usage: Usage
 ) -> tuple[Hashable, ...]:
-    """The opening, `_PER_QUESTION` and then `inputs`. None is for what is not known."""
+    """The opening, `_PER_QUESTION`, `inputs` and the unplaced columns. None is unknown."""
     item, compiled = in_memory(item), task.compiled
     asked = item.whole or item
     try:
@@ -212,8 +219,6 @@ def _facts(
         criteria = []
     # A system prompt belongs to what is under test.
     history = [(m.role, m.text) for m in asked.history if m.role not in ("system", "developer")]
-    values = (dict(asked.fields) if n == EVERY_COLUMN else asked.fields.get(n) for n in inputs)
-    columns = ["" if x is None else json.dumps(x, sort_keys=True, default=str) for x in values]
     answers = answers_with_calls(item)
     is_in_battles = len(task.judgments[0].models) > 1
     is_run = bool(task.facts)  # another tool's file may leave out what a question has
@@ -229,5 +234,14 @@ def _facts(
         item.image.sha256 if item.image else None if "image" in asked.fields or not is_run else "",
         answers.get(compiled.baseline or "") or None if is_in_battles else None,
         frozenset(answers.items()) or None,
-        *(text if is_run else None for text in columns),
+        *(_column(asked.fields, name) if is_run else None for name in inputs),
+        *(
+            frozenset(_column(item.transcript(model).fields, name) for model in item.answers)
+            for name in task.facts.get("unplaced", ())
+        ),
     )
+
+
+def _column(fields: Mapping[str, Any], name: str) -> str:
+    value = dict(fields) if name == EVERY_COLUMN else fields.get(name)
+    return "" if value is None else json.dumps(value, sort_keys=True, default=str)

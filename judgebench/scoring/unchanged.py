@@ -14,7 +14,13 @@ from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Table
 from judgebench.scoring.answer_rows import parts_of
-from judgebench.scoring.fingerprint import OF_THE_ANSWERS, SAMPLES, Fingerprint, Pairs, mismatches
+from judgebench.scoring.fingerprint import (
+    SAMPLES,
+    Fingerprint,
+    Pairs,
+    is_of_the_question,
+    mismatches,
+)
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall, overall_of
 
@@ -39,7 +45,7 @@ class Changes:
         pairs = _paired(old, new)
         parts: dict[str, list[str]] = {}
         for part, ids in old.differing(new, pairs).items():
-            for id_ in () if part in OF_THE_ANSWERS else ids:
+            for id_ in ids if is_of_the_question(part) else ():
                 parts.setdefault(id_, []).append(part)
         unchanged = {id_: pairs[id_] for id_ in new.questions if id_ in pairs and id_ not in parts}
         changed = {id_: pairs[id_] for id_ in new.questions if id_ in parts}
@@ -198,7 +204,7 @@ def _paired(old: Fingerprint, new: Fingerprint) -> Pairs:
     """The text decides before the id, since row numbers shift when a row is put in."""
     same_ids = {id_: id_ for id_ in new.questions if id_ in old.questions}
     differing = old.differing(new, same_ids)
-    parts = [part for part in differing if part not in OF_THE_ANSWERS]
+    parts = list(filter(is_of_the_question, differing))
     if len(same_ids) == len(old.questions) == len(new.questions):
         rows = [old.questions[id_] for id_ in new.questions]
         if (old.openings[rows] == new.openings).all() and not any(map(differing.get, parts)):
