@@ -81,7 +81,7 @@ def test_the_best_wins_and_the_others_cost_nothing_once_dropped(cli, judge, rate
     again = judge(*words, "--gate", "mean_score>2", "--concurrency", 1)
     assert (again.json["metrics"], again.counts["calls"]) == (outcome.json["metrics"], 0)
     scored = cli("score", "out", "--json", "--gate", "mean_score>2")
-    assert (scored.code, scored.counts["missing"]) == (0, 0)
+    assert (scored.code, scored.counts["missing"]) == (3, 0)  # it has no interval here
     assert scored.value("mean_score") == winner["value"]
     assert f"m5 after {points['m5']} questions" in scored.json["conclusions"][0]["text"]
     assert cli("score", "out", "--gate", "m5:mean_score>1").code == 1
