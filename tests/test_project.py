@@ -18,7 +18,7 @@ LAYERS = [
     {"terminal", "files", "text_files"},
     {"stats"},
     {"records"},
-    {"hooks", "store", "table_writers"},
+    {"hooks", "store", "table_writers", "folders"},
     {"task", "engine"},
     {"data"},
     {"analysis", "options"},

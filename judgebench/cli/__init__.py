@@ -8,6 +8,7 @@ import signal
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from judgebench import __version__
@@ -154,6 +155,8 @@ def _dispatch(words: list[str]) -> int:
         flag = unknown[0].partition("=")[0]
         flags = [option for option in subparsers[name]._option_string_actions if "_" not in option]
         hint = suggest(flag, flags) if flag.startswith("-") else f"See `judgebench {name} --help`."
+        if "--data" in words and Path(flag).is_file():
+            hint = "To give --data several files, name their folder, or put the pattern in quotes."
         raise InputError(f"`judgebench {name}` does not take {flag}. {hint}")
     args.words = words
     code: int = args._command.run(args)

@@ -52,7 +52,7 @@ class ImageLoader:
 
     def __init__(self, pattern: str | None, files: TaskFiles, store: Store) -> None:
         self._pattern, self._files, self._store = pattern, files, store
-        self._named: dict[str, Image] = {}
+        self._named: dict[tuple[str, Path], Image] = {}
 
     def attach(self, item: Item, is_needed: bool) -> None:
         """One that is not needed is still shown in the report, if it takes no download."""
@@ -76,11 +76,16 @@ class ImageLoader:
         if isinstance(value, bytes):
             media_type = _media_type(value, item)
             return ImageOnDisk(partial(self._store.get, self._store.add(value)), media_type)
-        if (name := str(value)) not in self._named:
-            path = _path(name, item, self._pattern, self._files, download).absolute()
+        # Files in two folders may each have a 1.png beside them.
+        if (key := (str(value), Path() if self._pattern else _folder(item))) not in self._named:
+            path = _path(str(value), item, self._pattern, self._files, download).absolute()
             with path.open("rb") as file:
-                self._named[name] = ImageOnDisk(path.read_bytes, _media_type(file.read(8), item))
-        return self._named[name]
+                self._named[key] = ImageOnDisk(path.read_bytes, _media_type(file.read(8), item))
+        return self._named[key]
+
+
+def _folder(item: Item) -> Path:
+    return Path(item.where.rpartition(":")[0]).parent
 
 
 def _path(name: str, item: Item, pattern: str | None, files: TaskFiles, download: bool) -> Path:
@@ -95,7 +100,7 @@ def _path(name: str, item: Item, pattern: str | None, files: TaskFiles, download
     elif pattern:
         path = Path(pattern.replace("{}", name)) if "{}" in pattern else Path(pattern, name)
     else:
-        path = Path(item.where.rpartition(":")[0]).parent / name
+        path = _folder(item) / name
     if not path.is_file():
         raise InputError(
             f"{item.where}: the field 'image' names {path}, which is not a file. "

@@ -18,6 +18,7 @@ from judgebench.data.task_data import TaskData
 from judgebench.data.task_files import TaskFiles
 from judgebench.data.votes import voted_items
 from judgebench.errors import InputError, counted, listed
+from judgebench.folders import AS_ONE_MODEL
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
 from judgebench.records.rows import find_column, normal_id
@@ -55,7 +56,7 @@ class ItemLoader:
         self._questions: SourceFile | None = None
         self._answers: list[AnswerFile] = []
         self._overruled: set[str] = set()
-        self._has_references = bool(spec.references)
+        self._has_references, self._are_apart = bool(spec.references), False
 
     @property
     def names(self) -> dict[str, list[str]]:
@@ -76,7 +77,7 @@ class ItemLoader:
         with the task, so the user's column names do not apply to them.
         """
         spec, task = self._spec, self._task
-        known, items = self._read(answers)
+        known, items = self._read(answers, may_differ=allow_missing or bool(ids))
         supplied = Supplied(task, self._as_written, published or {}, known)
         sources = {name: file.source for file in self._answers for name in file.names}
         sources |= supplied.sources
@@ -106,7 +107,7 @@ class ItemLoader:
         for name in filter(gaps.__contains__, sources):
             self._report_gaps(name, gaps[name], allow_missing)
 
-    def _read(self, answers: Mapping[str, str]) -> tuple[Known, Iterable[Item]]:
+    def _read(self, answers: Mapping[str, str], may_differ: bool) -> tuple[Known, Iterable[Item]]:
         """Read all the files. Returns the questions' rows, and the items still to be made."""
         task, given = self._task, self._spec.questions
         if self._spec.cases:
@@ -122,10 +123,27 @@ class ItemLoader:
         # If the task has no questions, sort the files, so that their order changes nothing.
         for model, source in answers.items() if given else sorted(answers.items()):
             self._answers.append(AnswerFile(task, model, source, self._samples, known, hint))
+            if len(self._answers) > 1 and not self._only_answered:
+                self._check_overlap(may_differ)
             answered.maps.insert(0, self._answers[-1].tables[0])  # type: ignore[arg-type]
         order = answered if self._only_answered and answers else known
         ids = task.reporter.counted("Joining", order, "questions")
         return known, self._asked(given, known, ids) if given else map(self._from_answers, ids)
+
+    def _check_overlap(self, may_differ: bool) -> None:
+        """A shell turns a pattern into many files. Say so before all of them are joined."""
+        before, last = self._answers[-2:]
+        fewer, more = sorted((before.tables[0], last.tables[0]), key=len)
+        if self._are_apart or 2 * sum(map(more.__contains__, fewer)) >= len(fewer):
+            return
+        self._are_apart = True
+        problem = f"{before.source} and {last.source} answer different questions."
+        if not may_differ:
+            raise InputError(
+                f"{problem}\n{AS_ONE_MODEL}\nIf they are not, add the answers that are missing, or "
+                "pass --allow-missing to count them as missing."
+            )
+        self._task.reporter.warn(f"{problem} {AS_ONE_MODEL}")
 
     def _own_cases(self, cases: Cases) -> Iterable[Item]:
         if not cases.source:

@@ -1,4 +1,4 @@
-"""Open a task's sources of rows: a path, `asset:NAME`, `hf://…` or rows in memory."""
+"""Open a task's sources of rows: files, `asset:NAME`, `hf://…` or rows in memory."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,8 +12,9 @@ from judgebench.data.hub import hub_rows
 from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.memory import MemoryRows
 from judgebench.data.rows import read_rows
-from judgebench.errors import InputError, suggest
+from judgebench.errors import InputError, counted, suggest
 from judgebench.files import sha256_of
+from judgebench.folders import files_in, is_several
 from judgebench.records.rows import Row
 from judgebench.task.spec import Asset
 from judgebench.task.usage import Usage
@@ -61,6 +62,8 @@ class TaskFiles:
             rows = self._summed(source, self.memory[source])
         elif source.startswith("hf://"):
             rows = self._summed(source, hub_rows(source))
+        elif not source.startswith("asset:") and is_several(source):
+            rows = self._rows_of_several(source, columns)
         else:
             rows = read_rows(self._path(source), columns=columns, warn=self.reporter.warn)
         first = next(rows, None)
@@ -68,6 +71,29 @@ class TaskFiles:
             raise InputError(f"{source} has no rows.")
         yield first
         yield from rows
+
+    def _rows_of_several(self, source: str, columns: Collection[str]) -> Iterator[Row]:
+        """File by file. The checksum is of their contents, so that moving them changes nothing."""
+        files, empty, copies = files_in(source), [], []
+        rest = f" Left out: {files.names(files.left_out)}." if files.left_out else ""
+        self.reporter.say_once(f"{source} stands for {counted(len(files.read), 'file')}.{rest}")
+        digest, seen = sha256(), set[str]()
+        for path in files.read:
+            rows = read_rows(path, columns=columns, warn=self.reporter.warn)
+            first = next(rows, None)
+            digest.update(f"{(checksum := sha256_of(path))}\n".encode())
+            if first is None:
+                empty.append(path)
+                continue
+            copies += [path] * (checksum in seen)
+            seen.add(checksum)
+            yield first
+            yield from rows
+        self.checksums[source] = digest.hexdigest()
+        if empty and seen:
+            self.reporter.warn(f"{source}: there are no rows in {files.names(empty)}.")
+        if copies:
+            self.reporter.warn(f"{source}: an earlier file is repeated in {files.names(copies)}.")
 
     def content(self, name: str) -> Any:
         """An asset as a template sees it: rows, parsed JSON or YAML, or else text."""

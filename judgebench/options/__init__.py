@@ -116,7 +116,7 @@ class _Judging(_Calls, _TaskChanges):
         flags="--task --tasks")
     _: KW_ONLY
     data: PathLike | Rows | None = option(None, kinds.FILE_OR_ROWS, INPUT,
-        "your own questions: a file, or hf://OWNER/NAME[:SPLIT]")
+        "your own questions: a file, a folder, a quoted pattern, or hf://OWNER/NAME[:SPLIT]")
     checks: Mapping[str, str | Callable[..., Any]] | None = option(None, kinds.CHECKS, METHOD,
         "a test of each answer, with no call: an expression, or python/FILE.py:FUNCTION",
         flags="--check", record="command")
@@ -155,7 +155,7 @@ class RunOptions(_Judging):
     config: PathLike | None = option(None, text("FILE.yaml"), INPUT,
         "take the options from this file; a flag replaces the file's value", record="nothing")
     answers: Answers = option((), kinds.ANSWERS, INPUT,
-        "the answers to grade, one file for each model; default: the task's sample data")
+        "a file, a folder or a quoted pattern for each model; default: the task's sample data")
     model: Answerer | Sequence[Answerer] | Mapping[str, Answerer] | None = option(
         None, kinds.MODELS, INPUT,
         "have these models write the answers; your own app is python/FILE.py:FUNCTION")

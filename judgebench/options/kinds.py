@@ -16,6 +16,7 @@ from typing import Any
 from judgebench.data.hub import dataset_name
 from judgebench.data.memory import MemoryRows, are_rows
 from judgebench.errors import InputError, suggest
+from judgebench.folders import AS_ONE_MODEL, has_files, is_several, name_of
 from judgebench.hooks.backend import Backend
 from judgebench.records.arguments import many
 from judgebench.records.cases import TIE
@@ -112,6 +113,11 @@ def _in_folder(value: Any, folder: Path) -> Any:
         return [_in_folder(one, folder) for one in value]
     is_path = isinstance(value, str) and not re.match(r"asset:|\w+://|$", value)
     return str(folder / Path(value).expanduser()) if is_path else value
+
+
+def _path(text: str) -> str:
+    """A command or a config file that was written on Windows works elsewhere too."""
+    return text if os.sep == "\\" or has_files(text) else text.replace("\\", "/")
 
 
 def _function_in_folder(value: Any, folder: Path) -> Any:
@@ -276,7 +282,7 @@ class _NamedRows(MemoryRows):
 
 def _file_or_rows(value: Any, name: str) -> str | MemoryRows:
     if isinstance(value, str | os.PathLike):
-        return os.fspath(value)
+        return _path(os.fspath(value))
     return value if isinstance(value, MemoryRows) else _NamedRows(value, name.lstrip("-"))
 
 
@@ -306,21 +312,23 @@ def _answers(answers: Any, _flag: str) -> Mapping[str, str | MemoryRows]:
 
 
 def _is_source(value: Any) -> bool:
-    if isinstance(value, str | os.PathLike):  # Path.exists raises on a long text
-        return str(value).startswith("hf://") or os.path.exists(value)  # noqa: PTH110
+    if isinstance(value, str | os.PathLike):
+        return str(value).startswith("hf://") or has_files(_path(os.fspath(value)))
     return are_rows(value)
 
 
 def named_files(arguments: Iterable[object]) -> dict[str, str]:
-    """Name each `FILE` by its stem, and each `NAME=FILE` as it says."""
+    """Name each `FILE` by its stem or its folder, and each `NAME=FILE` as it says."""
     from judgebench.data.rows import stem
 
     def name_and_file(argument: str) -> tuple[str, str]:
         if argument.startswith("hf://"):
             return dataset_name(argument), argument
         name, equals, file = argument.partition("=")
-        is_named = equals and not Path(argument).exists()
-        return (name, file) if is_named else (stem(argument), argument)
+        if equals and not _is_source(argument):
+            return name, _path(file)
+        file = _path(argument)
+        return name_of(file) if is_several(file) else stem(file), file
 
     return _by_name(name_and_file(str(argument)) for argument in arguments)
 
@@ -333,6 +341,8 @@ def _by_name(named: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError(
                 f"the model name {name!r} {clash or 'cannot be used for'} {source}. "
                 f"Choose another: --answers {shlex.quote(f'NAME={source}')}"
+                + f"\n{AS_ONE_MODEL}"
+                * bool(clash)
             )
         sources[name] = source
     return sources

@@ -11,6 +11,7 @@ from typing import Any
 
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.tally import Tally
+from judgebench.folders import has_files
 from judgebench.options import RunOptions
 from judgebench.options.kinds import Named
 from judgebench.records.results import JudgeFacts, Provenance, TaskFacts
@@ -39,9 +40,7 @@ def command_of(plan: Plan, folder: Path) -> dict[str, Any]:
         text = str(source)
         with suppress(ValueError):  # another drive
             return (
-                os.path.relpath(Path(text).resolve(), folder.resolve())
-                if Path(text).is_file()
-                else text
+                os.path.relpath(Path(text).resolve(), folder.resolve()) if has_files(text) else text
             )
         return text
 

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from judgebench.errors import InputError, suggest
+from judgebench.folders import files_in, is_several
 from judgebench.hooks.registry import Registry
 from judgebench.records.arguments import many
 from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
@@ -97,7 +99,9 @@ class Catalog:
             del data["description"]
         expand_shorthands(data)
         for field, holder, key in path_fields(data):
-            holder[key] = str(self._confined(holder[key], path, document.where(*field)))
+            holder[key] = str(self._confined(holder[key], path, where := document.where(*field)))
+            for file in _files_of(holder[key]) if key != "images" else ():
+                self._confined(str(file), path, where)  # a link in a folder may lead out of it
         if (include := data.pop("include", None)) is None:
             return document
         where = document.where("include")
@@ -138,6 +142,13 @@ class Catalog:
             f"{where}: {written} is hidden, or outside the task's folder, so a task file may not "
             "read it. Move it beside the task, or allow its folder with --assets FOLDER."
         )
+
+
+def _files_of(source: str) -> list[Path]:
+    """Of a folder or a pattern. Any error is left to the run that reads them."""
+    with suppress(InputError):
+        return files_in(source).read if is_several(source) else []
+    return []
 
 
 def _task_files(folder: Path) -> Iterator[Path]:
