@@ -11,7 +11,7 @@ from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
 
 # What FastChat and VLMEvalKit write where a call failed.
-_PLACEHOLDER = re.compile(r"\s*(\$ERROR\$\s*\Z|Failed to obtain answer via API)")
+_PLACEHOLDER = re.compile(r"\s*(\$ERROR\$\s*\Z|Failed to obtain answer( via API|:))")
 
 
 class AnswerFile(SourceFile):
@@ -21,8 +21,9 @@ class AnswerFile(SourceFile):
         """`hint` is for a user whose answers are to other questions than the task's."""
         super().__init__(task, "answers", source, task.spec.answers.columns, samples)
         self.model, self._hint = model, hint
-        self._reworded, self._empty = Places(), Places()
-        self._placeholders: dict[tuple[str, str], str] = {}
+        self._reworded, self._empty, self._unplaced = Places(), Places(), Places()
+        self.why_missing: dict[tuple[str, str], str] = {}
+        """By id and name, the place of each row that has no answer, and the reason."""
         self.read(known, model)
         self.names = [model]
         """With several answers to a question, each has a name of its own."""
@@ -34,7 +35,7 @@ class AnswerFile(SourceFile):
         spec, unknown = self._task.spec, Places()
         for given, entry in super()._identified(known):
             if not spec.questions:
-                if given not in known:
+                if not entry.missing and (given not in known or known[given].missing):
                     self._check_question(entry)
                 yield given, entry
                 continue
@@ -42,6 +43,8 @@ class AnswerFile(SourceFile):
             forms = (given, prefix + given, given.removeprefix(prefix))
             if id_ := next(filter(known.__contains__, forms), None):
                 yield id_, entry
+            elif entry.missing and entry.id is None:
+                self._unplaced.add(f"{entry.where} ({entry.missing})")
             else:
                 asked = "its question" if entry.id is None else f"id {given}"
                 unknown.add(f"{entry.where}: {asked} is unknown")
@@ -50,10 +53,14 @@ class AnswerFile(SourceFile):
     def entries(self, id_: str) -> list[tuple[str, Entry]]:
         """Its answers to one question, each with its name."""
         named = zip(self.names, self.tables, strict=False)
-        return [(name, entry) for name, table in named if (entry := table.get(id_))]
+        entries = [(name, entry) for name, table in named if (entry := table.get(id_))]
+        self.why_missing |= {(id_, n): f"{x.where}: {x.missing}" for n, x in entries if x.missing}
+        return entries
 
     def fit(self, name: str, entry: Entry, item: Item) -> None:
         """Fit the entry to its question's turns, and note what is wrong with it."""
+        if entry.missing:
+            return
         size, exactly = len(item.questions), not self._task.spec.questions
         # A simulated user says something else in every run, so such logs are not compared.
         is_whole_log = self._task.spec.answers.whole_conversation and entry.turns
@@ -76,7 +83,7 @@ class AnswerFile(SourceFile):
         for number, text in enumerate(turns):
             if _PLACEHOLDER.match(text):
                 entry.answers = turns[:number]
-                self._placeholders[name, item.id] = f"{entry.where} has only {text.strip()[:40]!r}"
+                self.why_missing[item.id, name] = f"{entry.where} has only {text.strip()[:40]!r}"
                 break
         if not all(map(str.strip, entry.answers_with_calls)):
             self._empty.add(entry.where)
@@ -85,9 +92,9 @@ class AnswerFile(SourceFile):
             entry.answers = ("",) * (size - 1) + entry.answers
 
     def gap(self, name: str, item: Item) -> tuple[str, str | None]:
-        """For an error about a missing answer: its sample number, and any placeholder text."""
+        """For an error about a missing answer: its sample number, and any reason."""
         which = f"answer {self.names.index(name) + 1} of " if len(self.names) > 1 else ""
-        return which, self._placeholders.get((name, item.id))
+        return which, self.why_missing.get((item.id, name))
 
     def report_problems(self) -> None:
         warn = self._task.reporter.warn
@@ -95,5 +102,7 @@ class AnswerFile(SourceFile):
             self._reworded.refuse("One id must mean one question in all files.")
         if self._reworded:
             warn(f"{self._reworded.listed(2, '; ')}. Are these answers to this task?")
+        if odd := self._unplaced:
+            warn(f"{counted(len(odd), 'row')} with no answer fit no question: {odd.listed(3)}")
         if empty := self._empty:
             warn(f"{counted(len(empty), 'empty answer')}, graded as empty: {empty.listed(3)}")

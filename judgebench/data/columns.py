@@ -161,7 +161,7 @@ class Columns:
             keys = [key for key in value if isinstance(key, str)] if isinstance(value, dict) else []
             if (key := find_column(keys, part)) is not None:
                 value = value[key]
-            elif field in self.mapped:
+            elif field in self.mapped and not row.missing:
                 place = self._document and self._document.where(self.section, "columns", field)
                 raise InputError(
                     f"{row.where}: there is no field {path!r}, which {self.setting}.{field} names"

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +24,7 @@ _ATTRIBUTES = NAMES.keys() - {"context", "category", "image"}
 _Pair = tuple[str, str]
 _TABLE = re.compile(r"\.(csv|tsv|txt|xlsx)(\.gz)?$|^<DataFrame ", re.I)
 _LISTS_OF_REFERENCES = ("references", "reference_answers", "ground_truths")
+_NO_REPLY, _NO_USER = "it has no reply", "its messages hold none from the user"
 _FEWEST_WORDS_IN_A_SYSTEM_PROMPT = 3  # a column `system` often holds the name of a system
 
 
@@ -43,11 +45,19 @@ class Entry:
     fields: dict[str, Any] = field(default_factory=dict)
     text_key: str = ""
     """Stands in for the id if the question is a list of messages."""
+    missing: str = ""
+    """Why the row has no answer. It may then lack its question too."""
 
     @property
     def answers_with_calls(self) -> tuple[str, ...]:
         answers = self.answers or ()
         return tuple(map(answer_with_calls, self.turns[: len(answers)])) or answers
+
+    @property
+    def has_empty_question(self) -> bool:
+        asked = (self.questions or ())[self.first_turn - 1 :]
+        is_picture = self.turns and self.fields.get("image")
+        return not asked or not (all(map(str.strip, asked)) or is_picture)
 
     def keep_last_turns(self, number: int) -> None:
         """The turns before them become history."""
@@ -57,6 +67,18 @@ class Entry:
         self.questions = tuple(turn[0].content for turn in self.turns)
         self.answers = self.answers and self.answers[cut:]
         self.references = self.references[cut:]
+
+
+class OddRow(InputError):
+    """A conversation that has no answer to grade. In a file of answers, it is a missing case."""
+
+    def __init__(self, message: str, entry: Entry) -> None:
+        super().__init__(message)
+        self.entry = entry
+
+
+class _Odd(ValueError):
+    """The reason for an `OddRow`."""
 
 
 class Places:
@@ -105,7 +127,7 @@ class EntryReader:
     def samples(self, row: Row, others: Sequence[Any], may_have_turns: bool) -> list[Entry]:
         """One entry for each answer that the row lists. A format may have found `others`."""
         found = self.columns.read(row)
-        if "answer" not in found.values:
+        if "answer" not in found.values or row.missing:
             return [self.entry(row)]
         answers = [found.values["answer"], *others]
         if not others:
@@ -156,9 +178,7 @@ class _RowReader:
     def entry(self) -> Entry:
         entry, values = self._entry, self._values
         try:
-            if "history" in values:
-                self._read_history()
-            self._read_exchange()
+            self._read_messages_or_why_not()
             if "system_prompt" in values:
                 self._read_system_prompt()
             if values.get("reference") is not None:
@@ -168,7 +188,26 @@ class _RowReader:
         except ValueError as error:
             raise InputError(f"{entry.where}: {error}.") from None
         self._read_other_fields()
+        if entry.missing == _NO_REPLY:
+            lack = self._columns.missing(entry.where, self._row.data, "answer")
+            raise OddRow(str(lack), entry)
+        if entry.missing:
+            raise OddRow(f"{entry.where}: {entry.missing}.", entry)
         return entry
+
+    def _read_messages_or_why_not(self) -> None:
+        entry = self._entry
+        entry.missing = self._row.missing
+        if entry.missing:  # only its question is needed
+            self._values["answer"], self._has_answer = [], False
+        try:
+            if "history" in self._values:
+                self._read_history()
+            self._read_exchange()
+        except _Odd as reason:
+            entry.missing = entry.missing or str(reason)
+        if entry.missing:
+            entry.answers = ()
 
     def listed_answers(self, may_have_turns: bool) -> list[Any]:
         """A list is one answer if it holds messages, or a text for each of the question's turns."""
@@ -199,6 +238,8 @@ class _RowReader:
             if "question" in values and log[0].role not in ("user", "system"):
                 log.insert(0, Message("user", self._texts("question")[-1]))
             self._read_log(log)
+        elif "messages" in values and "question" not in values and not self._has_answer:
+            raise _Odd("it has no messages")
         else:
             self._read_texts(question)
 
@@ -278,15 +319,19 @@ class _RowReader:
         entry = self._entry
         entry.keep_last_turns(1)
         entry.turns = ((*chats.unanswered(entry.turns[0]), *said),)
-        entry.text_key = text_id([message.content for message in prompt if message.role == "user"])
+        entry.text_key = _text_key(prompt)
         if self._has_answer:
             entry.answers = (answer_in(entry.turns[0]),) if said else ()
 
     def _read_log(self, log: list[Message]) -> None:
         """Each exchange is a turn, so that each model keeps its own earlier answers."""
         entry, roles = self._entry, [message.role for message in log]
-        if "user" not in roles or "assistant" not in roles[roles.index("user") :]:
-            raise self._columns.missing(entry.where, self._row.data, "answer")
+        if "user" not in roles:
+            raise _Odd(_NO_USER)
+        if "assistant" not in roles[roles.index("user") :]:
+            self._take_turns(log)
+            entry.text_key = _text_key(log)
+            raise _Odd(_NO_REPLY)
         if self._reader.whole_conversations:
             start = roles.index("user")
             entry.history += tuple(log[:start])
@@ -303,7 +348,7 @@ class _RowReader:
         entry = self._entry
         history, entry.turns = chats.in_turns(messages)
         if not entry.turns:
-            raise ValueError("its messages hold none from the user")
+            raise _Odd(_NO_USER)
         entry.history += history
         entry.questions = tuple(turn[0].content for turn in entry.turns)
         entry.first_turn = len(entry.turns)
@@ -431,11 +476,14 @@ class _RowReader:
         return value if is_written else cell
 
     def _messages(self, name: str, value: Any) -> list[Message]:
-        if not are_objects(value):
-            raise ValueError(chats.not_messages(self._paths[name]))
         self._read[name] = None
+        if not are_objects(value):
+            raise _Odd(chats.not_messages(self._paths[name]))
         self._chat = self._chat or chats.ChatReader()
-        return self._chat.messages(value)
+        try:
+            return self._chat.messages(value)
+        except ValueError as error:
+            raise _Odd(error) from None
 
     def _texts(self, name: str, value: Any = None) -> tuple[str, ...]:
         """A field's text, or its list of one text for each turn."""
@@ -446,6 +494,10 @@ class _RowReader:
         if is_parts(value) and not is_chat(value):
             return (self._messages(name, [{"role": "user", "content": value}])[0].content,)
         return tuple(_text(one, name) for one in (value if isinstance(value, list) else [value]))
+
+
+def _text_key(prompt: Sequence[Message]) -> str:
+    return text_id([message.content for message in prompt if message.role == "user"])
 
 
 def _is_plain(value: object) -> bool:
@@ -459,7 +511,9 @@ def _is_prompt(value: Any) -> bool:
 
 
 def _has_a_user(value: Any) -> bool:
-    return is_chat(value) and any(m.role == "user" for m in chats.ChatReader().messages(value))
+    with suppress(ValueError):  # reading it as the reply gives the reason
+        return is_chat(value) and any(m.role == "user" for m in chats.ChatReader().messages(value))
+    return False
 
 
 def _is_text(value: object) -> bool:

@@ -37,6 +37,10 @@ def question_item(id_: str, entry: Entry) -> Item:
 
 def shared_item(id_: str, entries: Mapping[str, Entry], per_answer: Collection[str] = ()) -> Item:
     """With no file of questions, the question's row is what all the answers' rows have."""
+    if not (answered := _answered(entries)):
+        rows = sorted(entries.values(), key=lambda row: not row.questions)
+        return question_item(id_, replace(rows[0], questions=rows[0].questions or ("",)))
+    entries = answered
     first, *others = rows = list(entries.values())
     has_own = per_answer and not _NEVER_SHARED.isdisjoint(first.fields)
     if not (others or first.turns or has_own):  # the usual row, read quickly
@@ -68,6 +72,7 @@ def add_answers(
 
     The columns in `per_answer` are not lent to other answers either.
     """
+    entries = _answered(entries)
     rows = list(entries.values())
     takes_references = takes_references and not item.references
     overruled = set()
@@ -140,6 +145,10 @@ def add_answer(
         turns = ()
     if history or turns or fields or references:
         item.transcripts[model] = Transcript(history, turns, fields, references)
+
+
+def _answered(entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
+    return {name: entry for name, entry in entries.items() if not entry.missing}
 
 
 def _agreed(rows: Sequence[Mapping[str, Any]], without: Collection[str]) -> dict[str, Any]:

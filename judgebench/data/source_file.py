@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 from judgebench.data.columns import Columns
-from judgebench.data.entries import Entry, EntryReader, Places
+from judgebench.data.entries import Entry, EntryReader, OddRow, Places
 from judgebench.data.nested_rows import unnested
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
@@ -37,7 +39,8 @@ class SourceFile:
         self._columns = Columns(section, columns, task.usage.columns, task.document)
         is_whole = section == "answers" and task.spec.answers.whole_conversation
         self._reader = EntryReader(self._columns, task.kept, is_whole)
-        self._format: Format | None = None
+        self._layout = ""
+        """Ends the line "Read FILE as …". Empty if the rows need no format."""
         self._seen: dict[str, None] = {}
         """The file's columns, in order."""
         self._last_row: Collection[str] = ()
@@ -52,7 +55,9 @@ class SourceFile:
                 self.tables[sample - 1][id_] = entry
                 self._task.thinking.note(model, entry.answers or ())
             elif not self._samples:
-                first = f"{unit} {self.tables[0][id_].line}"
+                kept = self.tables[0][id_]
+                is_here = kept.where.rpartition(":")[0] == entry.where.rpartition(":")[0]
+                first = f"{unit} {kept.line}" if is_here or unit == "row" else kept.where
                 duplicates.add(f"{entry.where}: id {entry.id} is a duplicate of {first}")
         advice = "Keep one row for each id, and one model in each file."
         if self._columns.has_answers:
@@ -65,10 +70,12 @@ class SourceFile:
         by_text: dict[str, list[str]] | None = None
         times_asked = Counter[str]()
         has_turns = self._samples and any(len(one.questions or ()) > 1 for one in known.values())
-        for entry in self._entries(bool(has_turns)):
+        for number, entry in enumerate(self._entries(bool(has_turns)), 1):
             if not self._columns.has_answers:
                 self._check_question(entry)
-            if (id_ := entry.id) is None:
+            if entry.missing and entry.id is None and entry.questions is None:
+                id_ = f"row-{number}"
+            elif (id_ := entry.id) is None:
                 if entry.questions is None:
                     raise self._missing(entry, "id" if known else "question")
                 by_text = _by_text(known) if by_text is None else by_text
@@ -82,9 +89,7 @@ class SourceFile:
     def _check_question(self, entry: Entry) -> None:
         if entry.questions is None:
             raise self._missing(entry, "question")
-        asked = entry.questions[entry.first_turn - 1 :]
-        is_picture = entry.turns and entry.fields.get("image")
-        if not asked or not (all(map(str.strip, asked)) or is_picture):
+        if entry.has_empty_question:
             raise InputError(f"{entry.where}: the field 'question' is empty.")
 
     def _missing(self, entry: Entry, field: str) -> InputError:
@@ -101,10 +106,8 @@ class SourceFile:
         """Say how the file was read. `overruled` fields lost to the questions' own values."""
         spec, reporter, reader = self._task.spec, self._task.reporter, self._reader
         others = [c for c in self.other_columns if not also or c in also.other_columns]
-        if self._format:
-            layout = self._format.answers_layout
-            layout = layout or f"a file of the format {type(self._format).__name__}"
-            reporter.say_once(f"Read {self.source} as {layout}.")
+        if self._layout:
+            reporter.say_once(f"Read {self.source} as {self._layout}.")
         elif summary := self._summary(others, overruled):
             reporter.say_once(f"Read {self.source}: {summary}")
         for name in sorted(own_variables(spec)):
@@ -149,27 +152,67 @@ class SourceFile:
         return f"{', '.join(how)}.{rest}" if rest or any(" as " in one for one in how) else ""
 
     def _entries(self, may_have_turns: bool) -> Iterator[Entry]:
+        """An odd row is a missing case, unless no row can be read."""
+        first_odd, has_any = None, False
+        for row in self._task.reporter.counted(f"Reading {self.source}", self._rows(), "rows"):
+            try:
+                yield from self._entries_of(row, may_have_turns)
+                has_any = True
+            except OddRow as odd:
+                if self._columns.section != "answers":
+                    raise
+                first_odd = first_odd or odd
+                yield odd.entry
+        if first_odd and not has_any:
+            raise InputError(f"{first_odd}\nNo row of {self.source} has an answer to grade.")
+
+    def _entries_of(self, row: Row, may_have_turns: bool) -> list[Entry]:
         reader = self._reader
-        rows = unnested(self._task.files.rows(self.source, self._columns.expected()), self._is_row)
+        others = row.data.pop("other_samples", ()) if self._layout else ()
+        if self._samples:
+            entries = reader.samples(row, others, may_have_turns)
+        else:
+            if others and "answer" not in self._columns.mapped:
+                reader.refuse_samples(row, 1 + len(others))
+            entries = [reader.entry(row)]
+        if (first := entries[0]).answers is None and self._columns.has_answers:
+            raise self._missing(first, "answer")
+        needs_question = first.turns and first.questions and not self._task.spec.questions
+        if needs_question and first.has_empty_question:
+            why = "the field 'question' is empty"
+            raise OddRow(f"{row.where}: {why}.", replace(first, answers=(), missing=why))
+        return entries
+
+    def _rows(self) -> Iterator[Row]:
+        """The rows of all the source's files, each with the columns of one case."""
+        raw = self._task.files.rows(self.source, self._columns.expected())
+        first_file = ""
+        for file, own in groupby(raw, attrgetter("origin")):
+            layout, rows = self._laid_out(own)
+            if not first_file:
+                first_file, self._layout = file, layout
+                if layout:
+                    self._columns.also_try("answer", "answer")
+            elif layout != self._layout:
+                kinds = [one.partition(":")[0] or "plain rows" for one in (self._layout, layout)]
+                raise InputError(
+                    f"{first_file} is read as {kinds[0]}, but {file} as {kinds[1]}. Write a "
+                    "pattern that matches the files of one kind."
+                )
+            yield from rows
+
+    def _laid_out(self, raw: Iterator[Row]) -> tuple[str, Iterable[Row]]:
+        """One file's layout, and its rows."""
+        rows = unnested(raw, self._is_row)
         first = next(rows)
-        whole: Iterable[Row] = self._noted(chain([first], rows))
+        rows = self._noted(chain([first], rows))
         if known := self._format_of(first.data):
-            self._format, whole = known, known.read_answers(whole)
-            self._columns.also_try("answer", "answer")
-        for row in whole:
-            others = row.data.pop("other_samples", ()) if known else ()
-            if self._samples:
-                entries = reader.samples(row, others, may_have_turns)
-            else:
-                if others and "answer" not in self._columns.mapped:
-                    reader.refuse_samples(row, 1 + len(others))
-                entries = [reader.entry(row)]
-            if entries[0].answers is None and self._columns.has_answers:
-                raise self._missing(entries[0], "answer")
-            yield from entries
+            name = known.answers_layout or f"a file of the format {type(known).__name__}"
+            return name, known.read_answers(rows)
+        return "", rows
 
     def _noted(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for row in self._task.reporter.counted(f"Reading {self.source}", rows, "rows"):
+        for row in rows:
             self._last_row = row.data.keys()
             if not self._last_row <= self._seen.keys():
                 self._seen |= dict.fromkeys(row.data)

@@ -51,8 +51,8 @@ class Format:
     def read_answers(self, rows: Iterable[Row]) -> Iterable[Row]:
         """Rewrite rows to hold `answer` and, where known, `id`, `question` and `reference`.
 
-        An empty list as the answer is a missing one. If a row has several answers to its
-        question, give the others as the list `other_samples`.
+        An empty list as the answer is a missing one; `row._replace(missing=reason)` also says
+        why. If a row has several answers to its question, give the others as `other_samples`.
         """
         raise NotImplementedError
 

@@ -44,6 +44,8 @@ class Row(NamedTuple):
     data: dict[str, Any]
     origin: str
     line: int
+    missing: str = ""
+    """Why it has no answer to grade, such as "the call failed". Its case counts as missing."""
 
     @property
     def where(self) -> str:

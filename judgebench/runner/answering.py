@@ -147,5 +147,7 @@ class Answering:
 
 def _jobs(model: Endpoint, work: Work) -> Iterator[tuple[LoadedTask, Steps[Answered]]]:
     for task, items in work:
-        for item, (sample, name) in product(items, enumerate(task.names_of(model.label))):
+        # A missing case may lack even its question.
+        asked = (item for item in items if any(item.questions) or item.image)
+        for item, (sample, name) in product(asked, enumerate(task.names_of(model.label))):
             yield task, generation.answer(item, model, task.spec.generation, name, sample)

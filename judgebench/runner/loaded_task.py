@@ -43,6 +43,8 @@ class LoadedTask:
         """For each of a function's answers, made-up values for the columns that it may return."""
         self.failures: dict[tuple[str, str], str] = {}
         """By id and name, why a function gave no answer."""
+        self.why_missing: Mapping[tuple[str, str], str] = {}
+        """By id and name, why a row of a file has no answer."""
         self.on_answer: Callable[[Item, str], None] | None = None
         self.blames_answers = False
         """Whether the run has a `pass_rate` that counts the answers which cannot be graded."""
@@ -148,7 +150,8 @@ class LoadedTask:
             return None
         if failure := self.failures.get((case.item.id, absent)):
             return self._failed(case, failure)
-        return self.judgment(case, "missing", f"no answer from {absent}")
+        why = self.why_missing.get((case.item.id, absent))
+        return self.judgment(case, "missing", f"no answer from {absent}" + f" ({why})" * bool(why))
 
     def is_answered(self, case: Case) -> bool:
         return not _unanswered(case)
