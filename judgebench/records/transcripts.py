@@ -9,7 +9,7 @@ from math import isfinite
 from typing import Any
 
 from judgebench.records.cells import from_cell
-from judgebench.records.messages import Message
+from judgebench.records.messages import Message, ToolCall
 from judgebench.records.rows import NAMES, is_empty
 
 Turn = tuple[Message, ...]
@@ -70,7 +70,7 @@ class Transcript:
 
     @property
     def tool_results(self) -> list[str]:
-        return [message.text for message in self.messages if message.role == "tool"]
+        return [one.text for one in tied(self.messages, calls_shown=False) if one.role == "tool"]
 
     @property
     def conversation(self) -> str:
@@ -152,13 +152,33 @@ def wins(question: Mapping[str, Any], name: str) -> bool:
     return name not in OF_AN_ANSWER and not is_empty(question.get(name))
 
 
+def tied(messages: Iterable[Message], calls_shown: bool = True) -> list[Message]:
+    """Where a result could be taken for another call's, its tool's name gets the arguments.
+
+    Results may come in any order. If the calls are shown, only those made together can be confused.
+    """
+    listed = list(messages)
+    every = [call for message in listed for call in message.tool_calls]
+    latest: dict[str, ToolCall] = {}
+    together: list[ToolCall] = []
+    for place, message in enumerate(listed if len(every) > 1 else ()):
+        if message.tool_calls:
+            together = [*(together if listed[place - 1].tool_calls else ()), *message.tool_calls]
+            latest |= {call.id: call for call in message.tool_calls}
+        elif own := latest.get(message.tool_call_id):
+            rivals = together if calls_shown else every
+            if any(one.name == own.name and one.arguments != own.arguments for one in rivals):
+                listed[place] = replace(message, tool_name=f"{own.name}({own.arguments})")
+    return listed
+
+
 def lines_of(messages: Iterable[Message]) -> str:
-    return "".join(f"{message.role}: {message.text}\n" for message in messages)
+    return "".join(f"{message.role}: {message.text}\n" for message in tied(messages))
 
 
 def as_history(messages: Iterable[Message]) -> list[dict[str, str]]:
     """The field `history`, as templates and plugins get it."""
-    return [{"role": message.role, "content": message.text} for message in messages]
+    return [{"role": message.role, "content": message.text} for message in tied(messages)]
 
 
 def answer_in(turn: Turn) -> str:
@@ -170,7 +190,7 @@ def answer_in(turn: Turn) -> str:
 def answer_with_calls(turn: Turn) -> str:
     """The same words, with the calls among them and the results of those, for a judge."""
     start, end = _answer_span(turn)
-    return "\n".join(message.text for message in turn[start:end] if message.text)
+    return "\n".join(message.text for message in tied(turn[start:end]) if message.text)
 
 
 def one_reference(texts: Sequence[str]) -> str:

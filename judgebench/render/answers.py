@@ -10,6 +10,7 @@ from judgebench.errors import InputError
 from judgebench.records.cases import Item
 from judgebench.records.messages import Image, Message
 from judgebench.records.rubrics import Criterion
+from judgebench.records.transcripts import tied
 from judgebench.render import markup
 
 Reference = dict[str, int]
@@ -96,7 +97,7 @@ def _partial_turn(item: Item, model: str, turn: int) -> list[Message]:
 
 def _messages(messages: Iterable[Message], texts: Texts) -> list[dict[str, Any]]:
     views = []
-    for message in messages:
+    for message in tied(messages):
         view: dict[str, Any] = {"role": message.role}
         if message.content or not message.tool_calls:
             view["content"] = (texts.data if message.role == "tool" else texts.prose)(

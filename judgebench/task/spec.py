@@ -1,6 +1,6 @@
 """The fields of a task file. The docstrings become the JSON Schema's descriptions."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -123,6 +123,16 @@ class Answers(_Strict):
     files: list[str] = Field(default=[], description="The answers to grade if the user gives none")
     whole_conversation: bool = Field(
         default=False, description="Each conversation is one case, however many turns it has"
+    )
+    roles: dict[str, str] = Field(
+        default={}, description="For a role that is not known: user, assistant, system or tool"
+    )
+    parts: dict[str, Literal["text", "skip"]] = Field(
+        default={}, description="For a part of a message that is not known: show it, or skip it"
+    )
+    span: str | None = Field(
+        default=None,
+        description="In a trace, the name of the span to grade, or its first or last exchange",
     )
 
 
