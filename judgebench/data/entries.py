@@ -4,12 +4,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from judgebench.data import chats
-from judgebench.data.chats import are_objects, is_chat, is_parts
+from judgebench.data.chats import are_objects, has_a_user, is_chat, is_parts
 from judgebench.data.columns import Columns, Found
 from judgebench.data.kept_columns import KeptColumns
 from judgebench.errors import InputError, one_line
@@ -18,6 +17,7 @@ from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id, text_id
 from judgebench.records.thinking import opening_at_end, reopened
 from judgebench.records.transcripts import Turn, answer_in, answer_with_calls, one_reference
+from judgebench.task.spec import Answers
 
 # An entry has attributes for these. Its other fields go into `fields`.
 _ATTRIBUTES = NAMES.keys() - {"context", "category", "image"}
@@ -113,6 +113,8 @@ class EntryReader:
     columns: Columns
     kept: KeptColumns
     whole_conversations: bool = False
+    spec: Answers = field(default_factory=Answers)
+    """It says how to read the roles and parts that are not known."""
     read_as: dict[_Pair, None] = field(default_factory=dict)
     """Each field, with each column or path that was read as it."""
     unread: Counter[str] = field(default_factory=Counter)
@@ -233,7 +235,7 @@ class _RowReader:
             self._read["question"] = self._read["answer"] = None  # the usual row, read quickly
         elif _is_prompt(question := self._unpacked("question")):
             self._read_prompt(self._messages("question", question))
-        elif _has_a_user(answer := self._unpacked("answer")):
+        elif has_a_user(answer := self._unpacked("answer")):
             log = self._messages("answer", answer)
             if "question" in values and log[0].role not in ("user", "system"):
                 log.insert(0, Message("user", self._texts("question")[-1]))
@@ -472,16 +474,20 @@ class _RowReader:
         value, cell = self._values.get(name), self._cell(name)
         if cell is value or not is_chat(cell):
             return value
-        is_written = name == "answer" and "question" in self._values and _has_a_user(cell)
+        is_written = name == "answer" and "question" in self._values and has_a_user(cell)
         return value if is_written else cell
 
     def _messages(self, name: str, value: Any) -> list[Message]:
         self._read[name] = None
         if not are_objects(value):
             raise _Odd(chats.not_messages(self._paths[name]))
-        self._chat = self._chat or chats.ChatReader()
+        self._chat = self._chat or chats.ChatReader(
+            self._reader.spec.roles, self._reader.spec.parts
+        )
         try:
             return self._chat.messages(value)
+        except chats.UnknownPart:
+            raise
         except ValueError as error:
             raise _Odd(error) from None
 
@@ -508,12 +514,6 @@ def _is_plain(value: object) -> bool:
 def _is_prompt(value: Any) -> bool:
     """A list of only the user's messages is no prompt: it has one question for each turn."""
     return is_chat(value) and (len(value) == 1 or any(m.get("role") != "user" for m in value))
-
-
-def _has_a_user(value: Any) -> bool:
-    with suppress(ValueError):  # reading it as the reply gives the reason
-        return is_chat(value) and any(m.role == "user" for m in chats.ChatReader().messages(value))
-    return False
 
 
 def _is_text(value: object) -> bool:

@@ -38,7 +38,7 @@ class SourceFile:
         """Each question's first row, then its second, and so on."""
         self._columns = Columns(section, columns, task.usage.columns, task.document)
         is_whole = section == "answers" and task.spec.answers.whole_conversation
-        self._reader = EntryReader(self._columns, task.kept, is_whole)
+        self._reader = EntryReader(self._columns, task.kept, is_whole, task.spec.answers)
         self._layout = ""
         """Ends the line "Read FILE as …". Empty if the rows need no format."""
         self._seen: dict[str, None] = {}

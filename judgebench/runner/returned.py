@@ -70,7 +70,7 @@ class AnswerReader:
         mapped = spec.answers.columns.items()
         self._mapped = {k: v for k, v in mapped if k not in (*_OF_THE_QUESTION, "category")}
         columns = Columns("answers", self._mapped, kept.usage.columns)
-        self._reader, self._kept = EntryReader(columns, kept, whole_conversations=True), kept
+        self._reader, self._kept = EntryReader(columns, kept, True, spec.answers), kept
 
     def entry(self, row: Mapping[str, Any], asked: Sequence[Message]) -> Entry:
         """It has one turn. `asked` is the conversation that the function was to answer.
