@@ -216,7 +216,7 @@ def test_a_notebook_gets_a_table_in_which_names_stay_text():
 
 def test_every_option_has_a_keyword_with_its_help_and_a_misspelt_one_is_named():
     assert inspect.signature(judgebench.run).parameters["concurrency"].default == 32
-    assert "limit: judge only the first N questions" in judgebench.run.__doc__
+    assert "limit: judge a random sample of N questions" in judgebench.run.__doc__
     with pytest.raises(TypeError, match=r"Grader\(\) has no option 'jugde'. Did you mean judge"):
         judgebench.Grader("single", jugde="openai/x")
     with pytest.raises(judgebench.InputError, match="--limit must be a whole number"):

@@ -47,6 +47,9 @@ class Entry:
     """Stands in for the id if the question is a list of messages."""
     missing: str = ""
     """Why the row has no answer. It may then lack its question too."""
+    cells: dict[str, Any] | None = None
+    """With `--where`, the columns that it names."""
+    is_left_out: bool = False
 
     @property
     def answers_with_calls(self) -> tuple[str, ...]:

@@ -6,22 +6,26 @@ step needs all the texts in memory.
 
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from judgebench.data import sharing
 from judgebench.data.answer_file import AnswerFile
+from judgebench.data.choice import Candidate, Choice
 from judgebench.data.entries import Entry, Places
 from judgebench.data.own_cases import CaseReader
+from judgebench.data.row_filter import Cells, RowFilter
 from judgebench.data.source_file import Known, SourceFile
 from judgebench.data.supplied import Supplied
 from judgebench.data.task_data import TaskData
 from judgebench.data.task_files import TaskFiles
 from judgebench.data.votes import voted_items
-from judgebench.errors import InputError, counted, listed
+from judgebench.errors import InputError, counted
 from judgebench.folders import AS_ONE_MODEL
 from judgebench.hooks.formats import Format
 from judgebench.records.cases import Item
-from judgebench.records.rows import find_column, normal_id
+from judgebench.records.results import Part
+from judgebench.records.rows import find_column, is_empty, normal_id
 from judgebench.task.spec import Cases, Join, Questions, TaskSpec
 from judgebench.task.yaml_file import Document
 
@@ -56,6 +60,9 @@ class ItemLoader:
         self._questions: SourceFile | None = None
         self._answers: list[AnswerFile] = []
         self._overruled: set[str] = set()
+        self.part: Part | None = None
+        self._disputed = 0
+        """How many questions `--where` keeps for one answer, and not for another."""
         self._has_references, self._are_apart = bool(spec.references), False
 
     @property
@@ -63,11 +70,14 @@ class ItemLoader:
         """By model, the names that its answers have in the items."""
         return {file.model: file.names for file in self._answers}
 
+    @property
+    def why_missing(self) -> Mapping[tuple[str, str], str]:
+        return ChainMap(*(file.why_missing for file in self._answers))
+
     def load(
         self,
         answers: Mapping[str, str],
-        limit: int | None = None,
-        ids: Sequence[object] | None = None,
+        choice: Choice = Choice(),  # noqa: B008
         allow_missing: bool = False,
         published: Mapping[str, str] | None = None,
     ) -> Iterator[Item]:
@@ -77,22 +87,22 @@ class ItemLoader:
         with the task, so the user's column names do not apply to them.
         """
         spec, task = self._spec, self._task
-        known, items = self._read(answers, may_differ=allow_missing or bool(ids))
+        task.where, task.filters_at = choice.where, "answers" if answers else "questions"
+        known, items, candidates = self._read(answers, allow_missing or bool(choice.ids))
+        chosen = None
+        if not choice.takes_all:
+            chosen, self.part = choice.among(candidates)
         supplied = Supplied(task, self._as_written, published or {}, known)
         sources = {name: file.source for file in self._answers for name in file.names}
         sources |= supplied.sources
         gaps = defaultdict[str, Places](Places)
-        wanted, found = None if ids is None else set(map(normal_id, ids)), set[str]()
         joins = (
             [(join, self._index(join)) for join in spec.questions.join] if spec.questions else []
         )
-        taken = 0
         for position, item in enumerate(items):
-            found.update({item.id} & wanted if wanted else ())
-            is_taken = taken != limit and (wanted is None or item.id in wanted)
+            is_taken = chosen is None or item.id in chosen
             self._complete(item, joins if is_taken else (), supplied)
             if is_taken:  # the others are only checked
-                taken += 1
                 item.position, item.questions = position, item.questions[: spec.turns]
                 if spec.answers.whole_conversation:
                     item.first_turn = len(item.questions)
@@ -100,18 +110,18 @@ class ItemLoader:
                     if len(item.answers.get(name, ())) < len(item.questions):
                         gaps[name].add(self._gap(item, name, source))
                 yield item
-        if wanted and (unknown := sorted(wanted - found)):
-            raise InputError(f"there is no question with the id {listed(unknown)}.")
         self._report()
         supplied.report()
         for name in filter(gaps.__contains__, sources):
             self._report_gaps(name, gaps[name], allow_missing)
 
-    def _read(self, answers: Mapping[str, str], may_differ: bool) -> tuple[Known, Iterable[Item]]:
-        """Read all the files. Returns the questions' rows, and the items still to be made."""
+    def _read(
+        self, answers: Mapping[str, str], may_differ: bool
+    ) -> tuple[Known, Iterable[Item], Iterable[Candidate]]:
+        """Read all the files. Returns the questions' rows, and two passes still to be made."""
         task, given = self._task, self._spec.questions
         if self._spec.cases:
-            return {}, self._own_cases(self._spec.cases)
+            return {}, *self._own_cases(self._spec.cases)
         answered = ChainMap[str, Entry]()
         known: Known = answered
         if given:
@@ -128,13 +138,44 @@ class ItemLoader:
             answered.maps.insert(0, self._answers[-1].tables[0])  # type: ignore[arg-type]
         order = answered if self._only_answered and answers else known
         ids = task.reporter.counted("Joining", order, "questions")
-        return known, self._asked(given, known, ids) if given else map(self._from_answers, ids)
+        items = self._asked(given, known, ids) if given else map(self._from_answers, ids)
+        return known, items, self._candidates(known)
+
+    def _candidates(self, known: Known) -> Iterator[Candidate]:
+        given, ids = self._spec.questions, self._task.reporter.counted("Choosing", known, "rows")
+        plain = (Item(id_, (), known[id_].fields) for id_ in ids)
+        for item in self._asked(given, known, ids) if given else plain:
+            is_kept = not self._task.where or self._is_kept(self._task.where, item, known)
+            yield Candidate(item.id, is_kept, _category(item, ["category"]))
+        files = [self._questions] if self._questions else self._answers
+        left_out = set[str]().union(*(file.left_out for file in files))
+        yield from (Candidate(id_, False) for id_ in left_out if id_ not in known)
+
+    def _is_kept(self, where: RowFilter, item: Item, known: Known) -> bool:
+        """Only if each model's row passes, so that all are graded on the same questions."""
+        given, verdicts = self._spec.questions, set[bool]()
+        prefix = given.id_prefix if given else ""
+        forms = {item.id, item.id.removeprefix(prefix), prefix + item.id}
+        asked = _cells(where, item.id, known[item.id], item.fields) if given else {}
+        wins = {name: x for name, x in asked.items() if name != "answer" and not is_empty(x)}
+        for file in self._answers:
+            rows = [row for table in file.tables if (row := table.get(item.id))]
+            for row in rows:
+                verdicts.add(where.keeps(_cells(where, item.id, row, row.fields) | wins, row.where))
+            if not rows and forms & file.left_out:
+                verdicts.add(False)
+        if not verdicts:  # if the answer would decide, the question stays, and lacks its answer
+            needs_answer = self._answers and where.names - {*asked, *self._task.of_questions}
+            return bool(needs_answer) or where.keeps(asked, item.where)
+        self._disputed += len(verdicts) > 1
+        return False not in verdicts
 
     def _check_overlap(self, may_differ: bool) -> None:
         """A shell turns a pattern into many files. Say so before all of them are joined."""
         before, last = self._answers[-2:]
-        fewer, more = sorted((before.tables[0], last.tables[0]), key=len)
-        if self._are_apart or 2 * sum(map(more.__contains__, fewer)) >= len(fewer):
+        fewer, more = sorted((before, last), key=lambda file: len(file.tables[0]))
+        shared = sum(id_ in more.tables[0] or id_ in more.left_out for id_ in fewer.tables[0])
+        if self._are_apart or 2 * shared >= len(fewer.tables[0]):
             return
         self._are_apart = True
         problem = f"{before.source} and {last.source} answer different questions."
@@ -145,14 +186,20 @@ class ItemLoader:
             )
         self._task.reporter.warn(f"{problem} {AS_ONE_MODEL}")
 
-    def _own_cases(self, cases: Cases) -> Iterable[Item]:
+    def _own_cases(self, cases: Cases) -> tuple[Iterable[Item], Iterable[Candidate]]:
         if not cases.source:
             raise InputError(f"{self._spec.name} has no published data. Name yours with --data.")
-        items = CaseReader(self._task).items() if cases.answers else voted_items(self._task)
+        left_out, parts = set[str](), dict[str, str]()
+        if cases.answers:
+            items = CaseReader(self._task, left_out, parts).items()
+        else:
+            items = voted_items(self._task, left_out)
         for item in items.values():
             for model, texts in item.answers.items():
                 self.thinking.note(model, texts)
-        return items.values()
+        by, all_ = self._spec.group_by, items.values()
+        kept = (Candidate(x.id, True, _category(x, by), parts.get(x.id, "")) for x in all_)
+        return all_, chain(kept, (Candidate(id_, False) for id_ in left_out if id_ not in items))
 
     def _asked(self, given: Questions, rows: Known, ids: Iterable[str]) -> Iterator[Item]:
         """The task's questions, after its expressions in `fields` and `only`."""
@@ -204,8 +251,9 @@ class ItemLoader:
         entries = {}
         for file in self._answers:
             for name, entry in file.entries(id_):
-                asked = asked or Item(id_, entry.questions or (), where=entry.where)
-                file.fit(name, entry, asked)
+                if not entry.missing:
+                    asked = asked or Item(id_, entry.questions or (), where=entry.where)
+                    file.fit(name, entry, asked)
                 entries[name] = entry
                 if self._only_answered:
                     self.lines[name, id_] = entry.line
@@ -243,6 +291,11 @@ class ItemLoader:
                     f"{questions.source}: the column {column!r} is not used. If it holds the right "
                     f"answers, add --set questions.columns.reference={column}"
                 )
+        if self._disputed:
+            self._task.reporter.warn(
+                f"--where also leaves out {counted(self._disputed, 'question')} on which only some "
+                "answers pass it, so that all are graded on the same questions."
+            )
         for file in self._answers:
             if self._explains:
                 is_same = questions and questions.source == file.source
@@ -256,6 +309,21 @@ class ItemLoader:
         if not allow_missing:
             gaps.refuse(f"{fix}, or pass --allow-missing to count them as missing.")
         self._task.reporter.warn(f"{counted(len(gaps), 'answer')} missing. {gaps.listed(3, '; ')}")
+
+
+def _category(item: Item, names: Iterable[str]) -> str:
+    return "\0".join(normal_id(item.fields.get(name) or "") for name in names)
+
+
+def _cells(where: RowFilter, id_: str, entry: Entry, fields: Mapping[str, Any]) -> Cells:
+    """A row's own columns, and where it has none of the name, what was read from it."""
+    texts = {"question": entry.questions, "answer": entry.answers, "reference": entry.references}
+    read: dict[str, Any] = {name: turns[-1] for name, turns in texts.items() if turns}
+    if entry.turns:
+        calls = (call for turn in entry.turns for one in turn for call in one.tool_calls)
+        read["tool_names"] = [call.name for call in calls]
+    own = {name: cell for name, cell in (entry.cells or {}).items() if not is_empty(cell)}
+    return where.cells({**fields, **read, "id": id_}) | own
 
 
 def _variables(item: Item) -> dict[str, Any]:

@@ -22,7 +22,9 @@ from judgebench.task.usage import Usage, usage_of_expression
 
 
 class CaseReader:
-    def __init__(self, task: TaskData) -> None:
+    def __init__(self, task: TaskData, left_out: set[str], parts: dict[str, str]) -> None:
+        """It fills `left_out` with the ids that fail `--where`, and `parts` with each id's part."""
+        self._left_out, self._parts = left_out, parts
         cases = task.spec.cases
         assert cases
         self._task, self._spec, self._items = task, cases, ById(Item, task.store)
@@ -43,7 +45,7 @@ class CaseReader:
         self._columns = {"label", "id"}.union(*used)
 
     def items(self) -> ById[Item]:
-        """The parts take turns, so that `--limit` draws on them all."""
+        """The parts take turns."""
         parts = self._spec.source
         sources = parts if isinstance(parts, dict) else {"": str(parts)}
         ids = [self._read_part(part, source) for part, source in sources.items()]
@@ -65,10 +67,22 @@ class CaseReader:
                 number += 1
                 id_ = self._value(row, variables, "id")
                 id_ = f"{part}-{number}".removeprefix("-") if is_empty(id_) else normal_id(id_)
+                if not self._is_kept(id_, row, variables):
+                    self._left_out.add(id_)
+                    continue
                 known = self._items.get(id_)
+                if part and not known:
+                    self._parts[id_] = part
                 self._items[id_] = self._with_case(known, id_, row, variables)
                 ids += [] if known else [id_]
         return ids
+
+    def _is_kept(self, id_: str, row: Row, variables: dict[str, Any]) -> bool:
+        if not (where := self._task.where):
+            return True
+        named = where.names & self._spec.fields.keys()
+        made = {name: self._value(row, variables, "fields", name) for name in named}
+        return where.keeps(where.cells({"id": id_, **variables, **made}), row.where)
 
     def _check_labelled(self) -> None:
         bare, has_labels = Places(), False

@@ -44,6 +44,9 @@ class SourceFile:
         self._seen: dict[str, None] = {}
         """The file's columns, in order."""
         self._last_row: Collection[str] = ()
+        self._aside = EntryReader(self._columns, task.kept, is_whole)
+        self.left_out: set[str] = set()
+        """The ids of the rows that `--where` left out as they were read."""
 
     def read(self, known: Known, model: str = "") -> ById[Entry]:
         """Store its rows, and return the first for each id."""
@@ -71,7 +74,7 @@ class SourceFile:
         times_asked = Counter[str]()
         has_turns = self._samples and any(len(one.questions or ()) > 1 for one in known.values())
         for number, entry in enumerate(self._entries(bool(has_turns)), 1):
-            if not self._columns.has_answers:
+            if not (self._columns.has_answers or entry.is_left_out):
                 self._check_question(entry)
             if entry.missing and entry.id is None and entry.questions is None:
                 id_ = f"row-{number}"
@@ -84,7 +87,12 @@ class SourceFile:
                 nth, candidates = times_asked[text], by_text.get(text, [])
                 is_known = nth <= len(candidates)
                 id_ = candidates[nth - 1] if is_known else f"{text}-{nth}".removesuffix("-1")
-            yield id_, entry
+                if entry.is_left_out and known and self._task.spec.questions:
+                    times_asked[text] -= 1  # the answer may be in a later row
+            if entry.is_left_out:
+                self.left_out.add(id_)
+            else:
+                yield id_, entry
 
     def _check_question(self, entry: Entry) -> None:
         if entry.questions is None:
@@ -155,16 +163,29 @@ class SourceFile:
         """An odd row is a missing case, unless no row can be read."""
         first_odd, has_any = None, False
         for row in self._task.reporter.counted(f"Reading {self.source}", self._rows(), "rows"):
+            cells, is_left_out = self._task.filtered(row, self._columns.section)
+            if is_left_out:
+                yield self._only_identified(row)
+                continue
             try:
-                yield from self._entries_of(row, may_have_turns)
-                has_any = True
+                for entry in self._entries_of(row, may_have_turns):
+                    entry.cells, has_any = cells, True
+                    yield entry
             except OddRow as odd:
                 if self._columns.section != "answers":
                     raise
-                first_odd = first_odd or odd
+                first_odd, odd.entry.cells = first_odd or odd, cells
                 yield odd.entry
         if first_odd and not has_any:
             raise InputError(f"{first_odd}\nNo row of {self.source} has an answer to grade.")
+
+    def _only_identified(self, row: Row) -> Entry:
+        """A row that `--where` leaves out may hold anything, and nothing is said of it."""
+        try:
+            entry = self._aside.entry(row)
+        except InputError as error:
+            entry = error.entry if isinstance(error, OddRow) else Entry(row.where, row.line, row.id)
+        return replace(entry, missing="left out", is_left_out=True)
 
     def _entries_of(self, row: Row, may_have_turns: bool) -> list[Entry]:
         reader = self._reader

@@ -6,6 +6,7 @@ from itertools import islice
 from judgebench.data import sharing
 from judgebench.data.chats import in_turns, messages_in
 from judgebench.data.entries import Entry
+from judgebench.data.row_filter import RowFilter
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError
 from judgebench.records.cases import Item, Judgment
@@ -36,10 +37,13 @@ def _conversation(row: Row, column: str) -> Entry:
     return Entry(row.where, row.line, None, questions, answers, (), history, turns)
 
 
-def voted_items(task: TaskData) -> ById[Item]:
-    """Each pair and turn is one case, however many people voted on it."""
+def voted_items(task: TaskData, left_out: set[str]) -> ById[Item]:
+    """Each pair and turn is one case, however many people voted on it.
+
+    It adds the ids that `--where` leaves out to `left_out`.
+    """
     items = ById(Item, task.store)
-    for vote in _votes(task):
+    for vote in _votes(task, left_out):
         assert vote.item
         item = sharing.merged(items.get(vote.id), vote.item)
         if not item.cases:
@@ -52,11 +56,21 @@ def voted_items(task: TaskData) -> ById[Item]:
     return items
 
 
-def _votes(task: TaskData) -> Iterator[Judgment]:
+def _kept(rows: Iterator[Row], where: RowFilter, left_out: set[str]) -> Iterator[Row]:
+    for row in rows:
+        if where.keeps(where.cells(row.data), row.where):
+            yield row
+        else:
+            left_out.add(row.id or row.where)
+
+
+def _votes(task: TaskData, left_out: set[str]) -> Iterator[Judgment]:
     """A format returns all that it reads as a list, so give it a large file in batches."""
     source = str(task.spec.cases and task.spec.cases.source)
     rows = task.files.rows(source, ("model_a", "model_b", "winner"))
-    batch = list(islice(rows, _BATCH))
+    rows = _kept(rows, task.where, left_out) if task.where else rows
+    if not (batch := list(islice(rows, _BATCH))):
+        return
     known = next((one for one in task.formats if one.holds_judgments(batch[0].data)), None)
     while batch:
         following = list(islice(rows, _BATCH))

@@ -169,8 +169,11 @@ class RunOptions(_Judging):
         "in a test of a judge, use the published data in place of the sample data")
     with_published: bool = option(False, SWITCH, INPUT,
         "also judge the task's published answers, and show their published figures")
+    where: str | None = option(None, kinds.EXPRESSION, INPUT,
+        "judge only the rows for which this is true, such as \"category == 'math'\"",
+        record="command")
     limit: int | None = option(None, whole(1), INPUT,
-        "judge only the first N questions", record="command")
+        "judge a random sample of N questions, spread over the categories", record="command")
     ids: Sequence[str | int] | None = option(None, several("ID"), INPUT,
         "judge only the questions with these ids", record="command")
     dry_run: bool = option(False, SWITCH, CALLS,

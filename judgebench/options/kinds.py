@@ -208,6 +208,12 @@ def _switch(value: Any, flag: str) -> bool:
     return bool(value)
 
 
+def _expression(value: Any, flag: str) -> str:
+    if not (isinstance(value, str) and value.strip()):
+        raise InputError(f"{flag} takes an expression, such as 'latency < 2', not {value!r:.60}.")
+    return value.strip()
+
+
 def _share(value: Any, flag: str) -> float:
     with suppress(ValueError):
         share = float(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1)
@@ -430,6 +436,7 @@ def _split_at_commas(text: str) -> Iterator[str]:
 
 PYTHON_ONLY = Kind(None)
 SWITCH = Kind({"action": "store_const"}, _switch, lambda flag, _: [flag])
+EXPRESSION = Kind({"metavar": "EXPR"}, _expression)
 SHARE = Kind({"metavar": "SHARE"}, _share, format=".0%")
 RATING = Kind({"metavar": "MODEL=RATING"}, _rating, _flag_with_pairs)
 TASKS = Kind(

@@ -81,6 +81,17 @@ class JudgeFacts(TypedDict, total=False):
     price: dict[str, Any] | None
 
 
+class Part(TypedDict):
+    """How many questions a run took, of those that it kept, of all that its task has."""
+
+    taken: int
+    """If it is below `kept`, they are a random sample."""
+    kept: int
+    """After `--where` and `--ids`."""
+    total: int
+    where: str | None
+
+
 class TaskFacts(TypedDict, total=False):
     """What a run records of one task. For another tool's file, it is empty."""
 
@@ -103,6 +114,7 @@ class TaskFacts(TypedDict, total=False):
     uses_scores: bool
     """For the checks: whether any of them tests a task's score."""
     is_subset: bool
+    part: Part
     checksums: dict[str, str]
     spec: dict[str, Any]
     by_judge: dict[str, dict[str, Any]]
@@ -161,6 +173,18 @@ class Provenance(TypedDict, total=False):
     """Whether the run stopped for a reason that the same command would meet again."""
     warnings: list[str]
     """Only those from before scoring, since `score` makes the others again."""
+
+
+def in_words(part: Part) -> str:
+    """As in "a random 10 of the 20 questions where x > 1, of 80 in all"."""
+    taken, kept, total = (f"{number:,}" for number in (part["taken"], part["kept"], part["total"]))
+    where = f" where {part['where']}" if part["where"] else ""
+    if taken == kept:
+        return (
+            f"the {taken} of {total} questions{where}" if where else f"{taken} of {total} questions"
+        )
+    rest = f", of {total} in all" if kept != total else ""
+    return f"a random {taken} of the {kept} questions{where}{rest}"
 
 
 def models_in(provenance: Provenance) -> list[JudgeFacts]:

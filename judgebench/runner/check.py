@@ -21,6 +21,7 @@ from judgebench.records.secrets import is_secret_name, without_own_keys
 from judgebench.runner.check_helpers import Helpers, compiled_pattern, schema_validator
 from judgebench.runner.definition import definition_of
 from judgebench.runner.functions import Function, Loader, Raised
+from judgebench.task.expression_values import with_plain_backslashes
 from judgebench.task.filters import defined
 from judgebench.task.sandbox import Sandbox
 from judgebench.task.usage import Usage, usage_of_expression
@@ -31,7 +32,6 @@ _LONGEST_VALUE = 80
 # These point to the check itself. Any other error may be the answer's doing, as with broken JSON.
 _MISTAKES = (TypeError, AttributeError, NameError, ImportError, InputError, SecurityError)
 _NO_SUCH_METHOD = re.compile(r"'(str|list|float|int) object' has no attribute|^No (filter|test)")
-_ESCAPE = re.compile(r"""(\\[\\'"nrtux])|\\""")
 _DICT_METHODS = ("get", "keys", "values")
 _SHOWN_ANYWAY = ("question", "answer", "fields", "messages")
 
@@ -92,8 +92,7 @@ class Expression(Check):
     def __init__(self, name: str, where: str, text: str, folder: Path) -> None:
         super().__init__(name, where)
         sandbox, written = _StrictSandbox(lambda _: None), text.strip()
-        # Other backslashes stand for themselves, so that a pattern can have \b or \1.
-        text = _ESCAPE.sub(lambda found: found[1] or r"\\", written)
+        text = with_plain_backslashes(written)
         sandbox.tests["None"] = sandbox.tests["none"]
         try:
             tree = sandbox.parse(f"{{% set value = {text} %}}")

@@ -25,10 +25,10 @@ from judgebench.records.transcripts import (
 from judgebench.runner.app import App
 from judgebench.runner.check import Check, Expression
 from judgebench.runner.check_task import BUILT_IN
-from judgebench.runner.check_values import Cell, Choice, References, Scores
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.answer_rows import grades_each_answer, parts_of
 from judgebench.store import in_memory
+from judgebench.task.expression_values import Cell, Choice, References, Scores
 
 _Score = tuple[LoadedTask, str | None]
 """A task, and one of its criteria. With "" it is the task's score, and with None its class."""

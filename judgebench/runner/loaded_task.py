@@ -9,6 +9,7 @@ from typing import Any
 from judgebench.errors import InputError, counted
 from judgebench.hooks.protocol import Steps, judged
 from judgebench.records.cases import Case, Item, Judgment, natural_order
+from judgebench.records.results import Part
 from judgebench.records.rows import normal_id
 from judgebench.records.transcripts import Transcript
 from judgebench.runner.compiling import TaskSetup
@@ -43,6 +44,7 @@ class LoadedTask:
         """For each of a function's answers, made-up values for the columns that it may return."""
         self.failures: dict[tuple[str, str], str] = {}
         """By id and name, why a function gave no answer."""
+        self.part: Part | None = None
         self.why_missing: Mapping[tuple[str, str], str] = {}
         """By id and name, why a row of a file has no answer."""
         self.on_answer: Callable[[Item, str], None] | None = None

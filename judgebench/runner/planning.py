@@ -11,19 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from judgebench.analysis.pass_rate import PassRate
+from judgebench.data.choice import Choice
 from judgebench.data.images import ImageLoader
 from judgebench.data.items import ItemLoader
 from judgebench.data.kept_columns import KeptColumns
+from judgebench.data.row_filter import RowFilter
 from judgebench.data.visible import Thinking
-from judgebench.errors import InputError, listed, suggest
+from judgebench.errors import InputError, counted, listed, suggest
+from judgebench.options import RunOptions
 from judgebench.options.kinds import named_files
 from judgebench.records.cases import Item
-from judgebench.records.results import Commit
+from judgebench.records.results import Commit, in_words
 from judgebench.records.rows import NAMES, column_name
 from judgebench.records.samples import sample_name
 from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER
 from judgebench.runner import git, pitfalls, rehearsal
 from judgebench.runner.app import App
+from judgebench.runner.check_helpers import Helpers
 from judgebench.runner.checking import Checking
 from judgebench.runner.compiling import RunSetup, TaskSetup
 from judgebench.runner.early_stopping import EarlyStopping
@@ -155,7 +159,7 @@ def _load(
         loader.thinking.model_of[sample_name(model, number)] = model
     if one_model:
         loader.thinking.model_of = dict.fromkeys(files, "")
-    loaded = loader.load(files, options.limit, options.ids, options.allow_missing, theirs)
+    loaded = loader.load(files, _choice(options), options.allow_missing, theirs)
     stored = Items(store)
     add = partial(stored.add, gains_transcripts=bool(run.apps or (run.models and spec.is_checks)))
     items = list(map(add, _made_ready(loaded, run, setup, store, loader.thinking)))
@@ -165,6 +169,11 @@ def _load(
     task = LoadedTask(
         setup, items, stored, answers | theirs, figures, repeated, samples, loader.lines
     )
+    task.part, task.why_missing = loader.part, loader.why_missing
+    if task.part:
+        run.reporter.say_once(f"Taking {in_words(task.part)}.")
+    elif options.where:
+        run.reporter.say_once(f"--where keeps all {counted(len(items), 'question')}.")
     task.unwritten = [
         name for model in answers if model not in files for name in task.names_of(model)
     ]
@@ -176,6 +185,12 @@ def _load(
         usage, answers_own = setup.files.kept.of_code, {*OF_AN_ANSWER, *chain(*MEASURES.values())}
         task.unplaced = sorted({*usage.columns, *[EVERY_COLUMN] * usage.shows_all} - answers_own)
     return task
+
+
+def _choice(options: RunOptions) -> Choice:
+    functions = {k: v for k, v in Helpers([], {}).functions().items() if not k.startswith("called")}
+    where = RowFilter(options.where, functions) if options.where else None
+    return Choice(where, options.ids, options.limit, options.seed)
 
 
 def _stand_ins(app: App, task: LoadedTask) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import Any
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.tally import Tally
 from judgebench.folders import has_files
-from judgebench.options import RunOptions
 from judgebench.options.kinds import Named
 from judgebench.records.results import JudgeFacts, Provenance, TaskFacts
 from judgebench.runner.app import App
@@ -85,7 +84,11 @@ def fingerprint_of(plan: Plan, earlier: Provenance) -> str:
                 asset["url"] = addresses.get(asset["sha256"], asset["url"])
         tasks.append([_by_content(spec, task.inputs), sorted(task.inputs.values()), task.size])
     judges = [one.identity for one in (*plan.run.judges, *plan.run.models)]
-    whole = [tasks, judges, plan.run.options.ids, plan.run.options.cache]
+    options = plan.run.options
+    whole = [tasks, judges, options.ids, options.cache]
+    if options.where or options.limit:
+        whole += ([item.id for item in task.items] for task in plan.tasks if task.part)
+    whole += filter(None, [options.where])  # it may choose among several rows of one id
     return sha256(json.dumps(whole, sort_keys=True, default=str).encode()).hexdigest()
 
 
@@ -120,7 +123,7 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     }
     named = replace(options, judge=judges, model=models, checks=checks)
     described = [_app(one) if isinstance(one, App) else _endpoint(one, tally) for one in run.models]
-    tasks = {task.name: _task(task, options) for task in plan.tasks}
+    tasks = {task.name: _task(task) for task in plan.tasks}
     for stopping in plan.early_stops:
         for task in stopping.tasks:
             tasks[task.name] |= stopping.facts(task)
@@ -167,7 +170,7 @@ def _cards(tasks: Sequence[TaskSetup], tally: Tally) -> dict[str, Any] | None:
     return {"judges": judges, "sample": any(task.is_sample for task in tests)} if tests else None
 
 
-def _task(task: LoadedTask, options: RunOptions) -> TaskFacts:
+def _task(task: LoadedTask) -> TaskFacts:
     setup, spec = task.setup, _spec(task.setup.compiled)
 
     def changes(variant: CompiledTask) -> dict[str, Any]:
@@ -178,7 +181,8 @@ def _task(task: LoadedTask, options: RunOptions) -> TaskFacts:
         "version": task.spec.version,
         "sample": setup.is_sample,
         "has_full": _has_published_answers(task),
-        "is_subset": bool(options.limit or options.ids),
+        "is_subset": bool(task.part),
+        **({"part": task.part} if task.part else {}),
         "cases": task.size,
         "cases_by_model": task.sizes_by_model(),
         "answers_per_case": setup.protocol.answers_per_case,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from judgebench.records.cases import Item
-from judgebench.records.results import Provenance, Summary
+from judgebench.records.results import Provenance, Summary, TaskFacts
 from judgebench.records.transcripts import answer_in, answer_with_calls
 
 _NUMBERED_STEP = re.compile(r"(claim|criterion)/([0-9]+)[^:]*(?:: (.+))?", re.S)
@@ -44,6 +44,11 @@ def summary(saved: Summary) -> Summary:
 def scored_cut_prompts(provenance: Provenance) -> bool:
     """Whether an older run scored cut prompts. Only its warnings record that."""
     return any(sign in text for text in provenance.get("warnings", ()) for sign in _SIGNS_OF_A_CUT)
+
+
+def was_cut_short(facts: TaskFacts, provenance: Provenance) -> bool:
+    """Whether an older run took the first questions, as `--limit` did."""
+    return bool(facts.get("is_subset") and provenance.get("limit"))
 
 
 def judge_arguments(recorded: list[dict[str, Any]], judges: int) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
-from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary
+from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary, in_words
 from judgebench.saved import format_1
 from judgebench.scoring.completeness import group_shortfall, shortfall
 from judgebench.scoring.gates import Condition, Gate
@@ -22,6 +22,9 @@ _MOST_NAMED = 20
 _TOO_EARLY = (
     "the run stopped once it knew the best model, and too few questions were asked to tell this. "
     "Run that model alone"
+)
+_ONLY_A_SAMPLE = (
+    "but after --limit its whole interval must pass. Raise --limit, or run all the questions"
 )
 
 
@@ -67,19 +70,25 @@ def outcome(
         worst = worst_cases(gate, failing, tasks) if isinstance(gate, Gate) else None
         return {**failed, "worst": worst} if worst else failed
     if in_doubt := [row for row, passed in verdicts if passed is None]:
-        if any(_is_too_early(gate, row, tasks) for row in in_doubt):
-            return _outcome(gate, None, _TOO_EARLY)
+        if reason := next(filter(None, (_too_few(gate, row, tasks) for row in in_doubt)), None):
+            return _outcome(gate, None, reason)
         return _undecided(gate, in_doubt, tasks)
     if reason := next(filter(None, (one["shortfall"] for one in summary.questions)), None):
         return _outcome(gate, None, reason)
-    return _outcome(gate, True, gate.facts(rows))
+    parts = (in_words(part) for task in tasks if (part := task.facts.get("part")))
+    return _outcome(gate, True, ", on ".join([gate.facts(rows), *dict.fromkeys(parts)]))
 
 
 def verdict(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool | None:
     """Whether one figure passes. None if that depends on the cases that have no score."""
-    if _is_too_early(gate, row, tasks):
+    if _too_few(gate, row, tasks):
         return None
     return gate.passes(row) if _holds(gate.passes, row, tasks) else None
+
+
+def is_whole(task: JudgedTask) -> bool:
+    """Whether its figures are the task's own, to be set beside published ones."""
+    return not task.facts.get("is_subset")
 
 
 def has_best(tasks: Sequence[JudgedTask], max_failures: float) -> bool:
@@ -144,13 +153,23 @@ def range_warnings(summary: Summary) -> Iterator[str]:
         yield f"{task}: the cases with no score could put the {listed(texts, 4, '; ')}."
 
 
-def _is_too_early(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool:
-    """A figure after early stopping rests on a few questions, on which its model did well."""
-    stopped = {name for task in tasks if task.stopped_early for name in (task.name, OVERALL)}
-    if not (isinstance(gate, Gate) and row["task"] in stopped and gate.passes(row)):
-        return False
-    is_share = row.get("is_share", False)
-    return any(end is None or not gate.allows(end, is_share) for end in (row["low"], row["high"]))
+def _too_few(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
+    """Why a figure that passes may not pass on all the questions. Its interval must pass too.
+
+    A figure after early stopping rests on a few questions, on which its model did well.
+    """
+    if not (isinstance(gate, Gate) and gate.passes(row)):
+        return None
+    is_share, ends = row.get("is_share", False), (row["low"], row["high"])
+    if all(end is not None and gate.allows(end, is_share) for end in ends):
+        return None
+    own = [task for task in tasks if task.name == row["task"]] or tasks
+    own = [task for task in own if row.get("run", task.run) == task.run] or own
+    if any(task.stopped_early for task in own):
+        return _TOO_EARLY
+    if gate.end == "value" and any(task.is_random_sample for task in own):
+        return f"{gate.facts([row])}, {_ONLY_A_SAMPLE}"
+    return None
 
 
 def _holds(

@@ -11,7 +11,7 @@ import numpy as np
 from judgebench.analysis.difference import PairedTest, tests_of_one_change
 from judgebench.errors import InputError, JudgebenchError, listed
 from judgebench.hooks.aggregator import Measure
-from judgebench.records.results import OVERALL, Provenance
+from judgebench.records.results import OVERALL, Provenance, in_words
 from judgebench.saved.run_listing import runs_in, started
 from judgebench.scoring import deciding
 from judgebench.scoring.figures import metric_row
@@ -110,6 +110,8 @@ class History:
             overall.counts_errors = self._has_errors = self._has_errors or overall.has_errors
         shown = [overall, *tasks] if overall and not overall.is_repeat else tasks
         run.figures = [row for task in shown for row in _figures(task)]
+        parts = (in_words(part) for task in tasks if (part := task.facts.get("part")))
+        run.notes += (f"It ran {words}." for words in dict.fromkeys(parts))
         if not run.problem:
             self._test(run, {task.name: Fingerprint(task) for task in tasks})
         self.runs.append(run)
@@ -133,7 +135,7 @@ class History:
             if not (names and _earlier_name(model, old, new)):
                 return ()
             has_questions = _share_questions(old[names[0]], new[names[0]])
-            return has_questions, model in _models(old), _is_subset(old) == _is_subset(new)
+            return has_questions, model in _models(old), _scopes(old) == _scopes(new)
 
         found = [(own, old) for old in self._kept if (own := likeness(old))]
         return max(found, key=lambda pair: pair[0])[1] if found else None
@@ -155,8 +157,9 @@ def _earlier_name(model: str, old: Prints, new: Prints) -> str | None:
     return min(_models(old)) if len(_models(old)) == 1 and _models(new) == {model} else None
 
 
-def _is_subset(run: Prints) -> bool:
-    return any(one.task.facts.get("is_subset") for one in run.values())
+def _scopes(run: Prints) -> set[str]:
+    """Empty for a run of all the questions."""
+    return {scope for one in run.values() if (scope := one.task.scope) is not None}
 
 
 def _share_questions(old: Fingerprint, new: Fingerprint) -> bool:
@@ -166,7 +169,7 @@ def _share_questions(old: Fingerprint, new: Fingerprint) -> bool:
 def _replaces(new: Prints, old: Prints) -> bool:
     return (
         _models(old) <= _models(new)
-        and _is_subset(new) <= _is_subset(old)
+        and _scopes(new) <= _scopes(old)
         and all(name in new and _share_questions(old[name], new[name]) for name in old)
     )
 
@@ -189,7 +192,7 @@ def _pairs(
             run.notes.append(f"The test of pass_rate leaves out {listed(others)}.")
     for name, own in shared.items():
         if after[0].facts.get("is_subset") and own.changes[0].ids["removed"]:
-            run.notes.append("It ran only some of the questions.")
+            run.notes += ["It ran only some of the questions."] * ("part" not in after[0].facts)
         else:
             run.notes += [f"{changes}." for changes in own.changes if changes]
         if not own.size:

@@ -11,6 +11,7 @@ import numpy as np
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
 from judgebench.records.results import TaskFacts
+from judgebench.saved import format_1
 from judgebench.saved.judgment_files import Source
 from judgebench.task.compiled import CompiledTask, Metrics
 
@@ -35,6 +36,18 @@ class JudgedTask:
     @property
     def stopped_early(self) -> bool:
         return self.facts.get("stopped_early", False)
+
+    @property
+    def scope(self) -> str | None:
+        """None if it has all its questions. Otherwise its `--where`, which may be empty."""
+        part = self.facts.get("part")
+        return ((part and part["where"]) or "") if self.facts.get("is_subset") else None
+
+    @property
+    def is_random_sample(self) -> bool:
+        if part := self.facts.get("part"):
+            return part["taken"] < part["kept"]
+        return format_1.was_cut_short(self.facts, self.source.provenance)
 
     @property
     def models(self) -> set[str]:

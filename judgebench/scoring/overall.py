@@ -18,7 +18,7 @@ from judgebench.task.yaml_file import Document
 
 _SHARED_FACTS = (
     *("sample", "answers", "published", "samples", "inputs"),
-    *("is_subset", "stopped_early", "dropped"),
+    *("is_subset", "part", "stopped_early", "dropped"),
 )
 
 

@@ -14,6 +14,10 @@ from judgebench.scoring.leads import leads, measures_of
 def add_published(summary: Summary, task: JudgedTask) -> None:
     if not (sets := task.facts.get("published")):
         return
+    if not deciding.is_whole(task):
+        text = "The published figures are not shown: they were judged on all the questions."
+        summary.conclusions.append({"task": task.name, "text": text})
+        return
     rows = [row for row in summary.rows(task.name) if row["value"] is not None]
     for row in rows:
         for metric, figure in sets.get(row["model"], {}).items():
@@ -30,10 +34,7 @@ def add_published(summary: Summary, task: JudgedTask) -> None:
     said = [_place(row, known, measures) for row in board if row["model"] not in sets]
     said += [_order(known, measures)] if len(known) > 1 else []
     judge = task.compiled.spec.published_judge or "another judge"
-    subset = " and on all the questions" if task.facts.get("is_subset") else ""
-    said.append(
-        f"The published figures were judged by {judge}{subset}, so compare places and not numbers."
-    )
+    said.append(f"The published figures were judged by {judge}, so compare places and not numbers.")
     for number, text in enumerate(said):
         summary.conclusions.append({"task": task.name, "text": text, "leads": not number})
 

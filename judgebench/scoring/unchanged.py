@@ -138,10 +138,11 @@ class Shared:
         last = self.prints[-1].task
         for one in self.prints[:-1]:
             total, run = len(one.questions), one.task.run
-            is_cut = last.facts.get("is_subset") and not one.task.facts.get("is_subset")
+            # A new filter may hide the very questions that have become worse.
+            is_cut = last.facts.get("is_subset") and last.scope != one.task.scope
             if total - self.size > MOST_LOST * total + 1e-9 or (is_cut and total > self.size):
                 limit = f"at most {MOST_LOST:.0%} may be"
-                why = f"{last.run} used --limit or --ids" if is_cut else limit
+                why = f"{last.run} used --limit, --ids or --where" if is_cut else limit
                 return (
                     f"{total - self.size:,} of the {total:,} questions of {last.name} in {run} are "
                     f"changed or gone, and {why}"

@@ -1,4 +1,4 @@
-"""Values that a check compares as its writer means, where plain ones would silently differ."""
+"""Values that compare as the writer of an expression means. Plain ones would silently differ."""
 
 import operator
 import re
@@ -9,6 +9,13 @@ from typing import Any, NoReturn
 from judgebench.errors import InputError, suggest
 from judgebench.records.cells import from_cell
 from judgebench.records.rubrics import Class
+
+_ESCAPE = re.compile(r"""(\\[\\'"nrtux])|\\""")
+
+
+def with_plain_backslashes(expression: str) -> str:
+    """All but the usual escapes stand for themselves, so that a pattern can have \\b or \\1."""
+    return _ESCAPE.sub(lambda found: found[1] or r"\\", expression)
 
 
 class _Comparable(str):
