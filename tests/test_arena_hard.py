@@ -70,7 +70,7 @@ def test_answers_in_the_later_layout_give_the_same_prompts():
         ARENA_HARD / "current-format/model_answer/gpt-4-0613.jsonl.gz",
     ):
         judge = replaying("j", lambda _: "[[A=B]]")
-        assert run("arena_hard", judge, answers=file, limit=20).value() == 50
+        assert run("arena_hard", judge, answers=file, where="row_number <= 20").value() == 50
         prompts.append({request.messages for request in judge.requests})
     assert prompts[0] == prompts[1]
 

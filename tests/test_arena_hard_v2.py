@@ -277,7 +277,13 @@ def test_a_run_and_its_judgment_file_give_the_controlled_rate(cli, tokenizer):
     )
     answers = write_jsonl("mine.jsonl", rows)
     results = run(
-        "arena_hard_v2", judge, answers=answers, limit=60, output="run", report=False, **options
+        "arena_hard_v2",
+        judge,
+        answers=answers,
+        where="row_number <= 60",
+        output="run",
+        report=False,
+        **options,
     )
     assert results.value(METRIC) != results.value() == pytest.approx(results.value(METRIC), abs=5)
     said = " ".join(conclusion["text"] for conclusion in results.conclusions)

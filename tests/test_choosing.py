@@ -34,7 +34,7 @@ TRACES = [
     [
         ("latency > 2", [2, 4]),
         ("latency * 1000 < 900 or name == 'search'", [1, 3]),
-        ("latency is none", [3]),
+        ("latency is none or row_number == 1", [1, 3]),
         ("not user_id", [3, 4]),
         ("id != '3' and user_id != 8", [1, 4]),
         ("'beta' not in tags", [2, 3, 4]),

@@ -24,7 +24,7 @@ def test_the_example_runs_from_another_folder_and_flags_replace_its_values(proje
     whole = project("--json", "--judge", "openai/other")
     assert whole.code == 0 and {r.body["model"] for r in server.requests} == {"other"}
     assert [whole.value(name) for name in ("correct_rate", "polite", "looked_up")] == [100, 1, 100]
-    other = project("--json", "--check", "never=false", "--gate", "never<=0", "--limit", 2)
+    other = project("--json", "--check", "never=false", "--gate", "never<=0", "--ids", 1, 2)
     assert other.code == 0 and len(other.json["gates"]) == 1 and "looked_up" not in other.out
     assert judgebench.run(config="desk/judgebench.yaml", limit=1, output=False).value() == 100
 

@@ -180,7 +180,8 @@ def test_each_example_command_runs(cli, server, published_assets, monkeypatch, b
             outcome = cli(
                 *words, *["--limit", "8"] * (words[0] == "run" and "--limit" not in words)
             )
-            assert outcome.code in ((0, 1) if "--gate" in words else (0,)), outcome.err
+            is_open = outcome.code == 3 and "Raise --limit" in " ".join(outcome.out.split())
+            assert is_open or outcome.code in ((0, 1) if "--gate" in words else (0,)), outcome.err
 
 
 @pytest.mark.parametrize("block", examples("yaml"))

@@ -194,7 +194,7 @@ def test_a_judge_that_always_picks_the_first_picks_nobody(cli, judge, server):
 
 def test_a_two_turn_preference_keeps_each_models_own_conversation(cli, judge, server):
     server.script = lambda request: "[[A]]" if "Assistant A: Come" in request.prompt else "[[B]]"
-    judge("mt_bench_pairwise", "--limit", 1, "--output", "out")
+    judge("mt_bench_pairwise", "--where", "row_number == 1", "--output", "out")
     cli("export", "out", "--format", "preferences", "-o", "p.jsonl")
     first, second = read_jsonl("p.jsonl")
     assert first["prompt"] == second["prompt"] and second["chosen_model"] == "careful"

@@ -63,7 +63,8 @@ def test_a_name_is_not_taken_from_the_user_and_a_part_is_called_a_part(judge, ta
         8,
         6,
     )
-    assert "on all the questions" in said(outcome)
+    assert "on all the questions" in said(outcome) and "(published 7)" not in said(outcome)
+    assert not any("published" in row for row in outcome.json["metrics"])
 
 
 def test_it_is_refused_where_the_figures_cannot_apply(judge, server, task):
@@ -97,7 +98,9 @@ def test_the_other_benchmarks_sets_join_their_questions(
 ):
     server.script = any_task
     outcome = judge(name, "--with-published", "--limit", 3)
-    assert outcome.code == 0 and sum("published" in row for row in outcome.json["metrics"]) == sets
+    [facts] = outcome.json["provenance"]["tasks"].values()
+    assert outcome.code == 0 and len(facts["published"]) == sets
+    assert facts["published"].keys() <= {row["model"] for row in outcome.json["metrics"]}
 
 
 @needs_shared

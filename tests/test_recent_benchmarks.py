@@ -125,7 +125,9 @@ def test_simpleqa_reads_its_published_file_and_grades_the_models_column():
     rows = csv_rows(RECENT / "simpleqa/simple_qa_test_set.csv.gz")[:3]
     answers = write_jsonl("m.jsonl", [{**row, "response": "No idea."} for row in rows])
     judge = ScriptedJudge("C")
-    results = run("simpleqa", judge, answers=answers, limit=3, **pinned(prompt=FACTS))
+    results = run(
+        "simpleqa", judge, answers=answers, where="row_number <= 3", **pinned(prompt=FACTS)
+    )
     sent = {request.messages[1].content for request in judge.requests}
     assert sent == {f"{row['problem']} | {row['answer']} | No idea." for row in rows}
     topics = {f"category={ast.literal_eval(row['metadata'])['topic']}" for row in rows}

@@ -86,7 +86,7 @@ def test_the_habit_is_that_of_one_model_in_its_whole_file(judge):
         "thinker": rows("Hmm.</think>Lima.", "Hmm.</think>Quito.", "Hmm.</think>Cusco."),
         "other": rows(TRICK, "Fine.", "Good."),
     }
-    run("single", judge, answers=answers, limit=1)
+    run("single", judge, answers=answers, where="row_number == 1")
     assert shown(judge) == [TRICK, "Lima."]
 
 

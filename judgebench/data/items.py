@@ -113,7 +113,7 @@ class ItemLoader:
         self._report()
         supplied.report()
         for name in filter(gaps.__contains__, sources):
-            self._report_gaps(name, gaps[name], allow_missing)
+            self._report_gaps(name, gaps[name], allow_missing, choice.limit)
 
     def _read(
         self, answers: Mapping[str, str], may_differ: bool
@@ -144,7 +144,8 @@ class ItemLoader:
     def _candidates(self, known: Known) -> Iterator[Candidate]:
         given, ids = self._spec.questions, self._task.reporter.counted("Choosing", known, "rows")
         plain = (Item(id_, (), known[id_].fields) for id_ in ids)
-        for item in self._asked(given, known, ids) if given else plain:
+        for number, item in enumerate(self._asked(given, known, ids) if given else plain, 1):
+            item.fields = {"row_number": number, **item.fields}
             is_kept = not self._task.where or self._is_kept(self._task.where, item, known)
             yield Candidate(item.id, is_kept, _category(item, ["category"]))
         files = [self._questions] if self._questions else self._answers
@@ -156,7 +157,8 @@ class ItemLoader:
         given, verdicts = self._spec.questions, set[bool]()
         prefix = given.id_prefix if given else ""
         forms = {item.id, item.id.removeprefix(prefix), prefix + item.id}
-        asked = _cells(where, item.id, known[item.id], item.fields) if given else {}
+        asked = where.cells({"row_number": item.fields["row_number"]})
+        asked |= _cells(where, item.id, known[item.id], item.fields) if given else {}
         wins = {name: x for name, x in asked.items() if name != "answer" and not is_empty(x)}
         for file in self._answers:
             rows = [row for table in file.tables if (row := table.get(item.id))]
@@ -302,12 +304,15 @@ class ItemLoader:
                 file.report(self._overruled, questions if is_same else None)
             file.report_problems()
 
-    def _report_gaps(self, name: str, gaps: Places, allow_missing: bool) -> None:
+    def _report_gaps(self, name: str, gaps: Places, allow_missing: bool, limit: int | None) -> None:
         fix = "Add the answers"
         if (baseline := self._spec.baseline) and baseline.source and baseline.name == name:
             fix = "Give the baseline's answers to these questions with --set baseline.source=FILE"
         if not allow_missing:
-            gaps.refuse(f"{fix}, or pass --allow-missing to count them as missing.")
+            first = f'\n--limit draws at random. For the first, use --where "row_number <= {limit}"'
+            gaps.refuse(
+                f"{fix}, or pass --allow-missing to count them as missing." + first * bool(limit)
+            )
         self._task.reporter.warn(f"{counted(len(gaps), 'answer')} missing. {gaps.listed(3, '; ')}")
 
 

@@ -29,7 +29,9 @@ class CaseReader:
         assert cases
         self._task, self._spec, self._items = task, cases, ById(Item, task.store)
         self._classes = tuple(classes_of(task.spec.classes))
-        self._reader = EntryReader(Columns("answers", {}), KeptColumns(Usage()))
+        self._reader = EntryReader(
+            Columns("answers", {}), KeptColumns(Usage()), spec=task.spec.answers
+        )
         self._also_read = {"category", "image"}
         if task.usage.uses("context") and "context" not in cases.fields:
             self._also_read.update(NAMES["context"])

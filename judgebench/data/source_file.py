@@ -44,7 +44,7 @@ class SourceFile:
         self._seen: dict[str, None] = {}
         """The file's columns, in order."""
         self._last_row: Collection[str] = ()
-        self._aside = EntryReader(self._columns, task.kept, is_whole)
+        self._aside = EntryReader(self._columns, task.kept, is_whole, task.spec.answers)
         self.left_out: set[str] = set()
         """The ids of the rows that `--where` left out as they were read."""
 

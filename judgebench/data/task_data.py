@@ -30,7 +30,7 @@ class TaskData:
         """The last section to be read. Only there can `where` leave out a row as it comes."""
         self.of_questions: set[str] = set()
         """The columns that `where` found before that."""
-        self._made = {*NAMES, "tool_names", *spec.answers.columns}
+        self._made = {*NAMES, "tool_names", "row_number", *spec.answers.columns}
         """Names that may get their values only once a row is read, and joined."""
         if spec.questions:
             self._made.update(spec.questions.columns, spec.questions.fields)

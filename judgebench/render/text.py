@@ -7,7 +7,7 @@ from typing import Any
 from judgebench import table_writers as writers
 from judgebench.errors import counted
 from judgebench.records.figures import Cell, Table
-from judgebench.records.results import OVERALL, Summary
+from judgebench.records.results import OVERALL, Summary, in_words
 from judgebench.render.sheets import INDENT, MARK, by, sheets
 from judgebench.scoring.cards import CARD
 from judgebench.scoring.gates import gate_sentence
@@ -78,7 +78,8 @@ def title(results: Summary, task: str) -> str:
     if facts and (name != task or "sources" not in provenance or not facts["by_judge"]):
         judges = list(facts["by_judge"])
     name += " (bundled sample)" if facts and facts["sample"] else ""
-    return f"{name}, judged by {', '.join(judges)}" if judges else name
+    name += f", judged by {', '.join(judges)}" if judges else ""
+    return f"{name}, on {in_words(facts['part'])}" if facts and "part" in facts else name
 
 
 def _blocks(results: Summary) -> Iterator[Block]:
@@ -91,9 +92,11 @@ def _blocks(results: Summary) -> Iterator[Block]:
         rows = figures.get(task, [])
         if any(row["value"] is not None for row in rows):
             yield from (("table", sheet) for sheet in sheets(rows))
-            legend = (
-                f"{MARK} the figure to report. Intervals are 95%, over the choice of questions."
-            )
+            known = results.provenance.get("tasks", {})
+            own = [known[task]] if task in known else known.values()
+            is_part = any(facts.get("is_subset") for facts in own)
+            what = "main figure, on only a part of the task" if is_part else "figure to report"
+            legend = f"{MARK} the {what}. Intervals are 95%, over the choice of questions."
             if any(
                 row["low"] is None and row["value"] is not None and row["n"] < 8 for row in rows
             ):
