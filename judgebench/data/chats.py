@@ -53,13 +53,13 @@ class UnknownPart(ValueError):
 def is_chat(value: Any) -> bool:
     """Whether this is a list of messages, and not of texts or of anything else."""
     return are_objects(value) and any(
-        _role(_unwrapped(one)) in _ROLES or (is_only_a_part(one) and part_of(one).kind == "call")
+        role_of(one) in _ROLES or (is_only_a_part(one) and part_of(one).kind == "call")
         for one in value
     )
 
 
 def has_a_user(value: Any) -> bool:
-    return is_chat(value) and any(_role(_unwrapped(one)) == "user" for one in value)
+    return is_chat(value) and any(role_of(one) == "user" for one in value)
 
 
 def is_parts(value: Any) -> bool:
@@ -164,8 +164,9 @@ class ChatReader:
 
     def _parts(self, content: Any) -> list[Part]:
         if isinstance(content, dict):
-            inner = content.get("parts")
-            content = inner or (content if is_only_a_part(content) else as_text(content))
+            inner = first(content, ("parts", "answer", "text", "content"))
+            if not is_only_a_part(content):
+                content = as_text(content) if inner is None else inner
         parts = map(part_of, content if isinstance(content, list) else [content])
         return [self._known(part) for part in parts]
 
@@ -312,9 +313,15 @@ def unanswered(turn: Turn) -> Turn:
     return turn[:1] if turn[-1].role == "assistant" else turn
 
 
+def role_of(message: dict[str, Any]) -> str:
+    return _role(_unwrapped(message))
+
+
 def _role(given: dict[str, Any]) -> str:
     if named := first(given, ("role", "from")):
         return _ROLES.get(str(named).lower().replace("-", "_"), str(named))
+    if "parts" in given and "type" not in given and "kind" not in given:
+        return "user"  # Gemini's default
     # As Ragas and LangChain write it.
     kind = str(given.get("type")).removesuffix("Chunk").removesuffix("Message").lower()
     return _ROLES[kind] if kind in ("human", "ai", "tool", "system") else ""
@@ -343,7 +350,8 @@ def _words(value: Any, kind: str = "text") -> str | None:
     keys = ("text", "transcript") if kind == "media" else ("text", "refusal", "content", "value")
     if (inner := first(value, keys)) is not None:
         return _words(inner)
-    return "" if kind == "text" and not value.keys().isdisjoint(keys) else None
+    is_empty = not value.keys().isdisjoint(keys) or value.keys() <= {"type"}
+    return "" if kind == "text" and is_empty else None
 
 
 def _bytes_in(image: dict[str, Any]) -> bytes | None:
