@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from judgebench.api import Grader, Results, agree, audit, compare, rank, report, run, score
+    from judgebench.api import (
+        Grader,
+        Results,
+        agree,
+        audit,
+        compare,
+        explain,
+        rank,
+        report,
+        run,
+        score,
+    )
     from judgebench.errors import CallError, CaseFailed, InputError, JudgebenchError, Unreadable
     from judgebench.hooks.aggregator import Aggregator, Measure
     from judgebench.hooks.backend import Backend, BatchBackend, BatchJob, Executor
@@ -56,6 +67,7 @@ __all__ = [
     "attempted",
     "audit",
     "compare",
+    "explain",
     "from_cell",
     "gather",
     "hookimpl",

@@ -109,6 +109,7 @@ def judgebench_aggregators() -> Factories:
         criteria_agreement,
         difference,
         scores,
+        themes,
         win_rate,
     )
     from judgebench_plugins.aggregators import (
@@ -157,6 +158,7 @@ def judgebench_aggregators() -> Factories:
         "difference": difference.Differences,
         "corrected": corrected.Corrected,
         "rating": rating.Rating,
+        "theme_rate": themes.ThemeRate,
     }
 
 

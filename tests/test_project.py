@@ -26,7 +26,9 @@ LAYERS = [
     {"scoring"},
     {"render"},
     {"runner"},
-    {"api", "tuning"},
+    {"tuning"},
+    {"explaining"},
+    {"api"},
     {"cli", "testing"},
     {"__main__"},
 ]

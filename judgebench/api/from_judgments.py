@@ -81,11 +81,11 @@ def report(options: ReportOptions) -> Path:
 
 def _origin(options: SourceOptions) -> Origin:
     given = options.shared_with(ScoreOptions)
-    given["labels"] = _openable(given.get("labels"), "labels")
-    return Origin(_openable(given.pop("sources"), "results"), given)
+    given["labels"] = openable(given.get("labels"), "labels")
+    return Origin(openable(given.pop("sources"), "results"), given)
 
 
-def _openable(sources: Any, name: str) -> list[Openable]:
+def openable(sources: Any, name: str) -> list[Openable]:
     """What has no path is named by its place, such as `results 2`."""
     given = [sources] if isinstance(sources, Mapping) or are_rows(sources) else many(sources)
     found: list[Openable] = []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from judgebench.api.results import Origin, Results, results_from
 from judgebench.options import RunOptions
-from judgebench.options.declaring import takes
+from judgebench.options.declaring import Options, takes
 from judgebench.records.results import Summary
 from judgebench.runner.compiling import compile_run
 from judgebench.runner.execution import execute
@@ -35,7 +35,7 @@ def run_with(options: RunOptions) -> Results:
     return results
 
 
-def results_of_run(summary: Summary, kept: Path | Source | None, options: RunOptions) -> Results:
+def results_of_run(summary: Summary, kept: Path | Source | None, options: Options) -> Results:
     reopening = {name: getattr(options, name) for name in ("plugins", "assets", "max_failures")}
     if not isinstance(kept, Path):
         return results_from(summary, Origin([kept] if kept else [], reopening))

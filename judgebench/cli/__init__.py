@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TextIO
 
 from judgebench import __version__
 from judgebench.cli import (
+    explain,
     export,
     fetch,
     from_judgments,
@@ -41,6 +42,7 @@ _COMMANDS: dict[str, type[Command]] = {
     "score": from_judgments.Score,
     "compare": from_judgments.Compare,
     "history": history.History,
+    "explain": explain.Explain,
     "agree": from_judgments.Agree,
     "tune": tune.Tune,
     "audit": from_judgments.Audit,

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
@@ -33,14 +33,22 @@ class Run(Command):
         options = RunOptions.of(**RunOptions.flag_values(args))
         with redirect_stdout(sys.stderr):  # whatever a library prints must stay out of the results
             results = run_with(options)
-        if results.status == "interrupted":
-            say(f"\nInterrupted. {_resuming(args, results)}")
-            return results.exit_code
-        output.print_results(results, args)
-        if not options.dry_run and not options.quiet and results.folder:
-            say(_closing_lines(options, results))
-        output.print_reason(results, _resuming(args, results))
+        return finish(args, results, _closing_lines(options, results))
+
+
+def finish(args: Namespace, results: "Results", closing_lines: Iterable[str]) -> int:
+    """Print the results of a command that wrote a run folder, and give its exit code."""
+    if results.status == "interrupted":
+        say(f"\nInterrupted. {_resuming(args, results)}")
         return results.exit_code
+    output.print_results(results, args)
+    if (folder := results.folder) and not args.quiet:
+        lines = [f"\n{output.spending(results)}. Saved in {folder}"]
+        if (page := folder / "report.html").exists():
+            lines.append(f"The report is {page}")
+        say("\n".join([*lines, *closing_lines]))
+    output.print_reason(results, _resuming(args, results))
+    return results.exit_code
 
 
 def _resuming(args: Namespace, results: "Results") -> str:
@@ -53,17 +61,11 @@ def _resuming(args: Namespace, results: "Results") -> str:
     return f"{kept}To resume, run the same command again:\n  {command}"
 
 
-def _closing_lines(options: RunOptions, results: "Results") -> str:
-    folder = results.folder
-    assert folder
-    lines = [f"\n{output.spending(results)}. Saved in {folder}"]
-    if (page := folder / "report.html").exists():
-        lines.append(f"The report is {page}")
-    if options.model:
-        lines += (f"The answers are in {file}" for file in sorted(folder.glob("answers/*/*")))
+def _closing_lines(options: RunOptions, results: "Results") -> Iterator[str]:
+    if options.model and (folder := results.folder):
+        yield from (f"The answers are in {file}" for file in sorted(folder.glob("answers/*/*")))
     if real := list(_real_runs(options, results)):
-        lines += ["For a real run:", *real]
-    return "\n".join(lines)
+        yield from ("For a real run:", *real)
 
 
 def _real_runs(options: RunOptions, results: "Results") -> Iterator[str]:

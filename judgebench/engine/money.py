@@ -144,9 +144,9 @@ class BudgetReached(JudgebenchError):
 class Budget:
     """Each call first sets aside the most that it could cost, so the cap holds in flight too."""
 
-    def __init__(self, cap: float) -> None:
+    def __init__(self, cap: float, spent: float = 0.0) -> None:
         self.cap = cap
-        self.spent = 0.0
+        self.spent = spent
         self._held = 0.0
         self._holders = 0
         self._settled = asyncio.Event()

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from judgebench.analysis.themes import COUNTING, WHY
 from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError
 from judgebench.records.cases import Item
@@ -16,9 +17,9 @@ from judgebench.render import markup
 Reference = dict[str, int]
 """The place of a text in its `Texts`."""
 
-_BACKGROUND = ("caption", "goal", "rubric")
+_BACKGROUND = ("caption", "goal", "rubric", WHY)
 """The columns that a reader needs. A rater sees no others, since they may hold the verdict."""
-_SHOWN_ELSEWHERE = {*_BACKGROUND, "context", "evidence", "history", "image", "question"}
+_SHOWN_ELSEWHERE = {*_BACKGROUND, "context", "evidence", "history", "image", "question", COUNTING}
 
 
 class Texts:

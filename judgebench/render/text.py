@@ -1,14 +1,15 @@
 """Present results: in the terminal, as Markdown for a pull request, or as HTML for a notebook."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from judgebench import table_writers as writers
+from judgebench.analysis.themes import ThemeRate
 from judgebench.errors import counted
 from judgebench.records.figures import Cell, Table
 from judgebench.records.results import OVERALL, Summary, in_words
-from judgebench.render.sheets import INDENT, MARK, by, sheets
+from judgebench.render.sheets import INDENT, MARK, Row, by, sheets
 from judgebench.scoring.cards import CARD
 from judgebench.scoring.gates import gate_sentence
 from judgebench.scoring.worst_cases import worst_lines
@@ -89,7 +90,8 @@ def _blocks(results: Summary) -> Iterator[Block]:
         if task == OVERALL and task not in said:  # it would only repeat a task's own figure
             continue
         yield "title", title(results, task)
-        rows = figures.get(task, [])
+        # The themes have tables of their own.
+        rows = [row for row in figures.get(task, []) if not _is_of_themes(row, figures[task])]
         if any(row["value"] is not None for row in rows):
             yield from (("table", sheet) for sheet in sheets(rows))
             known = results.provenance.get("tasks", {})
@@ -111,6 +113,10 @@ def _blocks(results: Summary) -> Iterator[Block]:
     for gate in results.gates:
         yield "sentence", gate_sentence(gate)
         yield from (("line", line) for line in worst_lines(gate))
+
+
+def _is_of_themes(row: Row, rows: Sequence[Row]) -> bool:
+    return row["metric"] in ThemeRate.metrics and any("theme" in one for one in rows)
 
 
 def _clipped(found: Mapping[str, Any]) -> Table:

@@ -72,6 +72,8 @@ class RunSetup:
     tasks: Sequence[TaskSetup] = ()
     """The checks, if there are any, are the last."""
     checks: Sequence[Check] = ()
+    spent: float = 0.0
+    """What the command's earlier calls took of `--max-cost`."""
 
     @property
     def chat_models(self) -> list[Endpoint]:

@@ -1,7 +1,7 @@
 """A run from start to finish: plan it, judge, save, and only then score."""
 
 import gc
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import product
@@ -24,12 +24,16 @@ from judgebench.terminal import indented
 _MANY_JUDGMENTS = 50_000
 
 
-def execute(run: RunSetup) -> tuple[Summary, Path | Source | None]:
-    """The results, and where their judgments are."""
+def execute(
+    run: RunSetup,
+    plan: Callable[[RunSetup], Plan] = make_plan,
+    amend: Callable[[Summary], None] = lambda _: None,
+) -> tuple[Summary, Path | Source | None]:
+    """The results, and where their judgments are. `amend` gets them before they are saved."""
     if run.options.dry_run:
-        return _dry_run(make_plan(run)), None
+        return _dry_run(plan(run)), None
     with ExitStack() as stack:
-        summary, kept = _carried_out(make_plan(run), stack)
+        summary, kept = _carried_out(plan(run), stack, amend)
         if isinstance(kept, Path) and summary.status != "interrupted":
             if summary.counts["judged"] > _MANY_JUDGMENTS:
                 gc.collect()  # or the run's judgments would still be in memory beside the report's
@@ -37,7 +41,9 @@ def execute(run: RunSetup) -> tuple[Summary, Path | Source | None]:
     return summary, kept
 
 
-def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source | None]:
+def _carried_out(
+    plan: Plan, stack: ExitStack, amend: Callable[[Summary], None]
+) -> tuple[Summary, Path | Source | None]:
     """The folder stays locked until the stack ends."""
     folder = None if plan.run.options.output is False else resuming.claim_folder(plan)
     path = folder.path if folder else None
@@ -56,6 +62,7 @@ def _carried_out(plan: Plan, stack: ExitStack) -> tuple[Summary, Path | Source |
             kept = f"The answers so far are in {folder.path / run_files.ANSWERS}."
             raise InputError(f"{engine.stopped_by}\n{kept}")
         summary, tasks = job.unscored()
+        amend(summary)
         summary.status = "interrupted"  # until it is scored
         kept_in = folder if folder and _adds_to(folder, engine, summary.counts) else None
         if kept_in:

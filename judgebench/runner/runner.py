@@ -125,7 +125,7 @@ class Runner:
         replies = ReplyCache(shared_cache_path() if options.cache else own)
         if folder and ((folder / MIRROR_NAME).exists() or (options.batch and not options.dry_run)):
             replies.mirror_in(folder / MIRROR_NAME)
-        budget = None if options.max_cost is None else Budget(options.max_cost)
+        budget = None if options.max_cost is None else Budget(options.max_cost, run.spent)
         self._shared = Shared(options.concurrency, budget, replies)
         self._callers = {one.address: Caller(one, self._shared) for one in run.endpoints}
         self._folder, self._has_many_jobs = folder, many_jobs

@@ -33,6 +33,7 @@ ANSWERS = "answers"
 IMAGES = "images"
 REPORT = "report.html"
 LABELS = "labels.jsonl"
+THEMES = "themes.yaml"
 _MOST_IMAGE_BYTES = 200 * 2**20
 _IMAGE_NAME = re.compile(r"[0-9a-f]{64}\.(jpeg|png|gif|webp)")
 

@@ -195,4 +195,6 @@ def _differing(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
 
 
 def _is_clutter(name: str) -> bool:
-    return name in (_LOCK, ".DS_Store", ".gitkeep") or name.startswith(f".{MANIFEST}.")
+    """`explain` saves its themes before its run begins."""
+    harmless = (_LOCK, ".DS_Store", ".gitkeep", run_files.THEMES)
+    return name in harmless or name.startswith(f".{MANIFEST}.")

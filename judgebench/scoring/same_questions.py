@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from judgebench.analysis.themes import COUNTING
 from judgebench.records.cases import Item, Judgment
 from judgebench.task.spec import TaskSpec
 from judgebench.task.usage import usage_of
@@ -51,6 +52,8 @@ def first_rows_asking(
 
 def _asked(item: Item, first_turn: int, names: Collection[str]) -> int:
     item = item.whole or item
+    if COUNTING in item.fields:  # `explain` has a row for each failure
+        return hash(str(item.fields[COUNTING]["question"]))
     histories: Iterable[Any] = ()
     if transcripts := item.transcripts:
         histories = (own.history for own in transcripts.values())

@@ -1,6 +1,6 @@
 """Have a model write guidance for the judge, from the cases where it differs from the labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -18,6 +18,7 @@ from judgebench.task.usage import usage_of
 from judgebench.tuning.label_errors import error_of, notes_on, rated, score_name
 
 WRITING = {"temperature": 0, "max_tokens": 512}
+FOR_VERDICTS = ("stop", "logit_bias", "response_format", "max_completion_tokens")
 
 _DISAGREEMENTS, _AGREEMENTS = 10, 3
 _LONGEST_TEXT, _LONGEST_PROMPT = 1_500, 5_000
@@ -45,16 +46,17 @@ def guidance_prompt(task: JudgedTask, cases: Sequence[Judgment]) -> str | None:
     fields = usage_of(task.compiled.spec).shown
     shown = ("\n".join(("<case>", *_case(c, fields), "</case>")) for c in wrong + right)
     outer = _sections(())  # the judge's prompt keeps its own tags
-    prompt = _tagged("judge_prompt", _judge_prompt(task, wrong[0]), outer, _LONGEST_PROMPT)
+    prompt = tagged("judge_prompt", _judge_prompt(task, wrong[0]), outer, _LONGEST_PROMPT)
     return outer.explained("\n\n".join((_TASK, prompt, *shown, _ASK)))
 
 
-def write_guidance(prompt: str, writer: Endpoint) -> Steps[str]:
-    """Raises `CaseFailed` if no guidance comes."""
+def write_guidance(
+    prompt: str, writer: Endpoint, is_usable: Callable[[str], object] = bool
+) -> Steps[str]:
+    """Raises `CaseFailed` if no usable text comes."""
     params = writer.merged_params(WRITING)
     if writer.is_judge:  # its own limits and formats were chosen for verdicts
-        for_verdicts = ("stop", "logit_bias", "response_format", "max_completion_tokens")
-        params = {k: v for k, v in params.items() if k not in for_verdicts}
+        params = {k: v for k, v in params.items() if k not in FOR_VERDICTS}
         params["max_tokens"] = max(params.get("max_tokens", 0), WRITING["max_tokens"])
     messages = (Message("user", prompt),)
     for attempt in count():
@@ -67,11 +69,11 @@ def write_guidance(prompt: str, writer: Endpoint) -> Steps[str]:
             text = text.rpartition("\n")[0].strip()
         elif problem:
             text = ""
-        if text:
+        if text and is_usable(text):
             return text
         if not reply.cached:  # a rerun tries again
             break
-    raise CaseFailed(problem or "its reply was empty")
+    raise CaseFailed(problem or f"its reply was {'not in the form asked for' if text else 'empty'}")
 
 
 def _judge_prompt(task: JudgedTask, judgment: Judgment) -> str:
@@ -107,9 +109,9 @@ def _case(judgment: Judgment, fields: frozenset[str]) -> Iterator[str]:
     reasons = "\n\n".join(dict.fromkeys(map(after_thinking, replies)))
     texts.append(("judge_reasons", escaping.plain(reasons)))
     tags = _sections(["reference", *(name for name, _ in texts)])
-    yield from (_tagged(k, str(text), tags) for k, text in texts if text or k in names.values())
+    yield from (tagged(k, str(text), tags) for k, text in texts if text or k in names.values())
     yield from (_results(one, judgment, names | {TIE: TIE}) for one in rated(judgment))
-    yield from (_tagged("people_note", note, tags) for note in written)
+    yield from (tagged("people_note", note, tags) for note in written)
 
 
 def _results(one: Compared, judgment: Judgment, names: dict[str, str]) -> str:
@@ -133,7 +135,7 @@ def _sections(tags: Sequence[str]) -> escaping.Sections:
     return escaping.Sections("".join(f"</{name}>" for name in (*_OUTER_TAGS, *tags)))
 
 
-def _tagged(name: str, text: str, sections: escaping.Sections, most: int = _LONGEST_TEXT) -> str:
+def tagged(name: str, text: str, sections: escaping.Sections, most: int = _LONGEST_TEXT) -> str:
     if len(text) > most:
         text = f"{text[: most // 2]} [… cut here for length …] {text[-most // 2 :]}"
     return f"<{name}>\n{sections.escaped(text.strip())}\n</{name}>"

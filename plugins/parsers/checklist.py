@@ -20,17 +20,22 @@ class _Verdicts(RubricParser):
 class ChecklistParser(Parser):
     """`{"explanation": "…", "criteria_met": true}`, which `schema` asks the server to keep to.
 
-    With `together`, one such object under the number of each of the row's criteria.
+    With `together`, one such object under the number of each of the row's criteria. That has a
+    schema only if `size` says how many criteria every row has.
     """
 
-    def __init__(self, together: bool = False, schema: bool = True) -> None:
-        self._together, self._schema = together, schema
+    def __init__(
+        self, together: bool = False, schema: bool = True, size: int | None = None
+    ) -> None:
+        self._together, self._schema, self._size = together, schema, size
         self._names = [_KEY]
 
     def request_params(self) -> Mapping[str, Any]:
-        if self._together or not self._schema:  # rows differ in their number of criteria
+        if (self._together and not self._size) or not self._schema:
             return {}
         schema = object_schema({"explanation": {"type": "string"}, _KEY: {"type": "boolean"}})
+        if self._together and self._size:
+            schema = object_schema({str(n): schema for n in range(1, self._size + 1)})
         shape = {"name": "verdict", "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
 

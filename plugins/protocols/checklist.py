@@ -13,14 +13,15 @@ class Checklist(Protocol):
     """One call for each criterion, which the prompt gets as `criterion`.
 
     With `together`, the step of that name is asked once about them all, as `checklist`. The score
-    is the points earned, as a percentage of the positive points, and can be below 0.
+    is the points earned, as a percentage of the positive points, and can be below 0. Unless it
+    is `scored`, a case has only its verdicts.
     """
 
-    def __init__(self, together: bool = False) -> None:
-        self._together = together
+    def __init__(self, together: bool = False, scored: bool = True) -> None:
+        self._together, self._is_scored = together, scored
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
-        criteria = _criteria_of(case)
+        criteria = _criteria_of(case, self._is_scored)
         judge = judge.given(checklist=criteria)
         if self._together:
             call = yield from judge.ask(case, step="together", criterion=None)
@@ -32,11 +33,11 @@ class Checklist(Protocol):
             )
             verdicts = tuple(map(_verdict, calls))
         score = Criterion.percent_earned(criteria, verdicts)
-        assert score is not None
-        return Verdict({case.models[0]: score}, claims=verdicts)
+        scores = {case.models[0]: score} if self._is_scored and score is not None else {}
+        return Verdict(scores, claims=verdicts)
 
 
-def _criteria_of(case: Case) -> Sequence[Criterion]:
+def _criteria_of(case: Case, is_scored: bool) -> Sequence[Criterion]:
     item = case.item
     if not (criteria := Criterion.listed_in(item, strict=True)):
         raise InputError(
@@ -44,7 +45,7 @@ def _criteria_of(case: Case) -> Sequence[Criterion]:
             "column has them, add --set answers.columns.checklist=COLUMN, or with --data, "
             "questions.columns.checklist=COLUMN"
         )
-    if not any(criterion.points > 0 for criterion in criteria):
+    if is_scored and not any(criterion.points > 0 for criterion in criteria):
         raise InputError(
             f"{item.where}: id {item.id} has no criterion with positive points, so it cannot be "
             "scored. Add one, or word a fault as something that the answer avoids."

@@ -40,8 +40,7 @@ def panels(
         if rates and sum(map(len, rates.values())) // 2 >= len(rates):
             yield _matrix(rates, order, runs, caveats)
     if has_labels and any(judgment.labels for judgment in judgments):
-        for name, own in by_kind_of_label(judgments).items():
-            yield from _panel("Agreement with the labels", _analysed(task, own, name))
+        yield from agreement(runs)
         if not is_corrected and not is_about_judge:
             corrected = _analysed(task, runs.judgments, "corrected")
             if any(row["value"] is not None or "not_random_in" in row for row in corrected.metrics):
@@ -53,6 +52,13 @@ def panels(
         biases = _analysed(task, subset, "bias")
         if not is_brief or any(row["value"] is not None for row in biases.metrics):
             yield from _panel("The judge's biases", biases, caveats)
+
+
+def agreement(runs: TaskRuns) -> list[Panel]:
+    cases = runs.with_dropped
+    kinds = by_kind_of_label(cases) if any(case.labels for case in cases) else {}
+    found = (_analysed(runs.tasks[0], own, name) for name, own in kinds.items())
+    return [panel for one in found for panel in _panel("Agreement with the labels", one)]
 
 
 def of_figures(

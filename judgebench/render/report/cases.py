@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from judgebench.analysis.themes import marks_of
 from judgebench.errors import counted
 from judgebench.files import json_line
 from judgebench.records.cases import Call, natural_order
@@ -175,12 +176,15 @@ class CaseList:
         tags = (
             dict.fromkeys(t for c in checklist_of(item) for t in c.tags) if judgment.claims else ()
         )
+        themes = [name for name, fits in marks_of(judgment).items() if fits]
         notes = dict.fromkeys((label.rater, label.note) for label in judgment.notes)
         optional: dict[str, Any] = {
             "plainModels": entry.plain.models if entry.plain is not judgment else None,
             "sampled": list(_sampled(entry)) if judgment.sample else None,
             "error": judgment.error,
-            "groups": [*judgment.groups.items(), *(("tag", tag) for tag in tags)],
+            "groups": [*judgment.groups.items(), *(("tag", tag) for tag in tags)]
+            + [("theme", name) for name in themes],
+            "themes": themes,
         }
         if isinstance(judgment, Answer):
             pass  # its parts have the rest

@@ -63,11 +63,12 @@ def _of_checklist(
         reasons = [(call, _reason(call, one.name, True)) for call in calls if call.part == number]
         reasons += [(call, _reason(call, one.name, False)) for call in together]
         worth = f"{one.points:+g} point{'s' * (abs(one.points) != 1)}"
+        worth += ", as it is a fault" * (one.points < 0)
         yield Grade(
             one.description,
             verdict,
             "good" if (verdict == Criterion.MET) == (one.points >= 0) else "bad",
-            " · ".join([worth + ", as it is a fault" * (one.points < 0), *one.tags]),
+            " · ".join([worth] * bool(judgment.scores) + [*one.tags]),
             reasons,
             labels.get(one.name, ()),
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from judgebench.records.figures import Table
+from judgebench.records.figures import Cell, Table
 
 
 @dataclass
@@ -17,3 +17,4 @@ class Panel:
     numbers: Table | None = None
     """Folded away: what the chart or the sentences rest on."""
     is_wide: bool = False
+    links: Sequence[Cell] = ()

@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from judgebench.analysis.themes import themes_of
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import CHECKS
 from judgebench.records.figures import Cell, Table
 from judgebench.records.results import OVERALL, MetricRow, Summary
 from judgebench.render import text as table
-from judgebench.render.report import analyses, charts, passing
+from judgebench.render.report import analyses, charts, passing, themes
 from judgebench.render.report.checkpoints import over_steps
 from judgebench.render.report.facts import Facts
 from judgebench.render.report.groups import Groups
@@ -56,6 +57,8 @@ def section(
     name, task = runs.name, next(iter(runs.tasks), None)
     rows = with_texts([row for row in summary.metrics if row["task"] == name])
     rows = [{**row, "headline": row["group"] == "all"} if "implied" in row else row for row in rows]
+    if task and themes_of(task.judgments[0]):
+        return _of_themes(runs, summary, rows, facts, bool(opened.label_sources))
     headlines = by("metric", [row for row in rows if row["headline"]])
     is_checks = bool(task and task.compiled.spec.is_checks)
     with_charts = not (task and _is_told_by_pass_rate(task, summary))
@@ -115,6 +118,22 @@ def section(
             is_corrected,
             not with_charts,
         )
+    return made
+
+
+def _of_themes(
+    runs: TaskRuns, summary: Summary, rows: Sequence[Row], facts: Sequence[Facts], has_labels: bool
+) -> Section:
+    first, *said = [one["text"] for one in summary.conclusions if one["task"] == runs.name] or [""]
+    made = Section(_title(runs, summary), first, facts)
+    lines = list(themes.shares(rows, runs))
+    for model, own in by("of", lines).items():
+        columns = {"subject": "theme", "metric": "% of failures", "count": "failing"}
+        made.boards.append(_drawn(own, _PERCENT) | columns | {"title": f"The failures of {model}"})
+    changes = [one for one in summary.tables if one["task"] == runs.name and "p" in one["columns"]]
+    made.tables += (Table(one["title"], one["columns"], one["rows"]) for one in changes)
+    made.panels += themes.examples(lines, runs)
+    made.panels += [Panel("What was counted", said), *analyses.agreement(runs) * has_labels]
     return made
 
 

@@ -24,7 +24,7 @@ function tagsOf(judged) {
     const text = nameOf(judged, model) + (judged.scores[n] === null || judged.choice ? "" : `: ${worded(judged.scores[n])}`);
     return judged.winner === model ? tag(`✓ ${text}`, "good") : tag(text);
   });
-  return [...tags, judged.winner === "tie" && tag("tie"), judged.choice && tag(judged.choice),
+  return [...tags, judged.winner === "tie" && tag("tie"), judged.choice && tag(judged.choice), judged.themes?.map((name) => tag(name, "warn")),
     judged.flipped && tag("flipped", "warn"), judged.disagrees && tag("disagrees", "warn"), judged.notes && tag("note")];
 }
 

@@ -1,0 +1,1 @@
+"""Say why answers fail: draft themes from some failures, and count them in the rest."""
