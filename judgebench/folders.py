@@ -144,7 +144,8 @@ def _inside(folder: Path) -> list[Path]:
 def _is_run(folder: Path) -> bool:
     """Other tools have a run.json too."""
     with suppress(OSError, ValueError, AttributeError):
-        return {"command", "fingerprint"} <= json.loads((folder / "run.json").read_bytes()).keys()
+        keys = set(json.loads((folder / "run.json").read_bytes()).keys())
+        return {"command", "fingerprint"} <= keys
     return False
 
 

@@ -62,12 +62,22 @@ def test_a_filter_sees_every_column_however_it_is_saved(where, ids, kind):
         ("latency > 99", "keeps none of the 4 questions"),
         ("name = 'chat'", "not a valid expression"),
         ("name == 'a' or 'chat'", "name in ['a', 'b']"),
-        ("name > 3", "t.jsonl:1: --where fails on this row"),
+        ("name > 3", "t.jsonl:1: --where fails where name is 'chat'"),
+        ("started > '31/03/2026'", "both dates must be written like 2026-03-31"),
     ],
 )
 def test_a_mistaken_filter_is_refused(judge, server, where, message):
     judge("single", "--answers", write_jsonl("t.jsonl", TRACES), "--where", where).refused(message)
     assert not server.requests
+
+
+def test_a_spreadsheets_numbers_and_times_are_compared_by_value():
+    rows = ["id;question;answer;cost;at", "1;A?;A;0,5;2026-03-01 12:00", "2;B?;B;10,25;1.3.2026"]
+    Path("m.csv").write_text("\n".join(rows))
+    assert taken("m.csv", where="cost > 2") == [2]
+    assert taken("m.csv", where="cost == 0.5 and at > '2026-03-01T09:00'") == [1]
+    with pytest.raises(judgebench.InputError, match=r"m\.csv:3.*both dates"):
+        taken("m.csv", where="at > '2026-03'")
 
 
 def test_rows_that_are_left_out_may_repeat_an_id_or_hold_no_answer():

@@ -37,7 +37,7 @@ def test_a_folder_is_one_model_and_says_what_it_leaves_out(graded):
     save("bot [old]/Day2.JSONL", 2, 3)
     Path("bot [old]/day1.csv").write_text("id,question,answer\n4,Q4?,A4.\n")
     Path("bot [old]/latest.jsonl").symlink_to("day10.jsonl")
-    Path("bot [old]/day3.jsonl").touch()
+    Path("bot [old]/day3.jsonl").write_text("[]")
     for name in ("._day1.csv", "Thumbs.db", "desktop.ini", "~$day1.xlsx"):
         save(f"bot [old]/{name}", 9)
     model, ids, said = graded("--answers", "bot [old]/")
@@ -89,6 +89,11 @@ def test_a_config_file_and_python_take_them_too(graded):
 def test_what_may_or_may_not_be_meant_stops_the_run(judge, other, source, message):
     save("t/1.jsonl", 1), save(other, 1)
     judge("single", "--answers", source).refused(message)
+
+
+def test_an_empty_file_may_have_lost_its_answers(judge):
+    save("t/1.jsonl", 1), save("t/2.jsonl")
+    judge("single", "--answers", "t").refused("2.jsonl is empty")
 
 
 def test_a_pattern_that_the_shell_expanded_is_told_from_several_models(judge):

@@ -1,12 +1,14 @@
 """`--where`: an expression on the columns of a question's row and of its answer's."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
 
 from jinja2 import TemplateSyntaxError
 
-from judgebench.errors import InputError, suggest
+from judgebench.data.kept_columns import without_secrets
+from judgebench.errors import InputError, listed, suggest
 from judgebench.records.rows import column_name, find_column, is_empty
 from judgebench.task.expression_values import Cell, with_plain_backslashes
 from judgebench.task.sandbox import Sandbox
@@ -15,8 +17,33 @@ from judgebench.task.usage import usage_of_expression
 Cells = dict[str, Any]
 """Of the columns that the expression names, those that one row has."""
 
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
+_DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+)")  # 1,500 may be either
 
-class _Empty(Cell):
+
+def _in_order(compare: Callable[[Cell, Any], bool]) -> Callable[[Cell, Any], bool]:
+    """As texts, only dates that start with their year are in the order of time."""
+
+    def compared(cell: Cell, other: Any) -> bool:
+        if not (isinstance(other, str) and (_DATE.match(cell) or _DATE.match(other))):
+            return compare(cell, other)
+        if not (_DATE.match(cell) and _DATE.match(other)):
+            raise ValueError("to be compared, both dates must be written like 2026-03-31")
+        return compare(Cell(cell.replace(" ", "T", 1)), other.replace(" ", "T", 1))
+
+    return compared
+
+
+class _Text(Cell):
+    __lt__, __le__ = _in_order(Cell.__lt__), _in_order(Cell.__le__)
+    __gt__, __ge__ = _in_order(Cell.__gt__), _in_order(Cell.__ge__)
+
+    @property
+    def typed(self) -> Any:
+        return float(self.replace(",", ".")) if _DECIMAL_COMMA.fullmatch(self) else super().typed
+
+
+class _Empty(_Text):
     """A cell that is empty or absent. It is false, and neither below nor above anything."""
 
     def __eq__(self, other: object) -> bool:
@@ -28,7 +55,7 @@ class _Empty(Cell):
     def __contains__(self, _: object) -> bool:
         return False
 
-    __le__ = __gt__ = __ge__ = __lt__  # type: ignore[assignment]
+    __le__ = __gt__ = __ge__ = __lt__
     __hash__ = str.__hash__
 
 
@@ -71,7 +98,8 @@ class RowFilter(Sandbox):
         try:
             result = self._evaluate({**self._functions, **values, "fields": values})
         except Exception as error:
-            raise InputError(f"{place}: --where fails on this row: {error}.") from None
+            shown = listed(f"{k} is {v!r:.40}" for k, v in sorted(without_secrets(cells).items()))
+            raise InputError(f"{place}: --where fails where {shown}: {error}.") from None
         if type(result) is str and result:  # as from `name == 'a' or 'b'`, which any row passes
             raise InputError(
                 f"{place}: --where gives the text {result!r:.40}, and not true or false. For one "
@@ -136,6 +164,6 @@ def _value(cell: Any) -> Any:
     if is_empty(cell):
         return _EMPTY
     if isinstance(cell, date):
-        return Cell(cell.isoformat())
+        return _Text(cell.isoformat())
     # So that `user_id != '7'` is false of the number 7.
-    return Cell(cell) if isinstance(cell, str) or type(cell) is int else cell
+    return _Text(cell) if isinstance(cell, str) or type(cell) is int else cell

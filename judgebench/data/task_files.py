@@ -82,6 +82,10 @@ class TaskFiles:
             rows = read_rows(path, columns=columns, warn=self.reporter.warn)
             first = next(rows, None)
             digest.update(f"{(checksum := sha256_of(path))}\n".encode())
+            if not path.stat().st_size:
+                raise InputError(
+                    f"{path} is empty, as after a failed export. Mend it, or delete it."
+                )
             if first is None:
                 empty.append(path)
                 continue

@@ -73,7 +73,10 @@ def title(results: Summary, task: str) -> str:
     if facts is None and (card := provenance.get("card")) and task == CARD:
         return "Each judge over all of these tests" + " (bundled samples)" * bool(card["sample"])
     if task == OVERALL:
-        return "Each answer, over all checks and tasks"
+        parts = [one["part"] for one in provenance.get("tasks", {}).values() if "part" in one]
+        return "Each answer, over all checks and tasks" + "".join(
+            f", on {in_words(part)}" for part in parts[-1:]
+        )
     name = facts["spec"]["name"] if facts else task
     judges = [judge["name"] for judge in provenance.get("judges", ())]
     if facts and (name != task or "sources" not in provenance or not facts["by_judge"]):
