@@ -14,7 +14,7 @@ _SETTINGS = {
         *("system", "instructions", "system_instruction", "systemInstruction"),
         *("config.system_instruction", "config.systemInstruction"),
     ),
-    "tools": ("tools", "functions", "config.tools", "toolConfig.tools"),
+    "tools": ("tools", "tool_definitions", "functions", "config.tools", "toolConfig.tools"),
 }
 # Where a response lists its choices, and where each choice has its message or its text.
 _CHOICES = {"choices": ("message", "text"), "candidates": ("content",)}
@@ -39,7 +39,12 @@ def messages_of(request: Any) -> Messages | None:
 
 def settings_of(holder: Any) -> dict[str, Any]:
     """The `system_prompt` and `tools` of a request, or of a response that repeats them."""
-    return {name: found for name, paths in _SETTINGS.items() if (found := at(holder, *paths))}
+    return {name: at(holder, path) for name, path in setting_paths(holder).items()}
+
+
+def setting_paths(holder: Any) -> dict[str, str]:
+    found = ((name, path) for name, paths in _SETTINGS.items() for path in reversed(paths))
+    return {name: path for name, path in found if at(holder, path)}
 
 
 def replies_of(response: Any) -> list[Messages] | None:

@@ -1,16 +1,25 @@
 """Decide which of a row's columns holds which field. The names are in `records/rows.py`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from judgebench.data.chats import is_chat
+from judgebench.data.paths import members_of, values_at
 from judgebench.errors import InputError, suggest
 from judgebench.records.cells import from_cell
 from judgebench.records.rows import NAMES, Row, column_name, find_column, is_empty
 from judgebench.task.yaml_file import Document
 
+# These may hold something else, such as what a check expects. So they count only if nothing in the
+# run names them.
+_LOOSE_REFERENCES = (
+    *("truth", "groundtruth", "true_answer", "correct_answer", "golden_answer", "golden_answers"),
+    *("gold_answers", "ideal", "expected_response", "expected"),
+)
+_ANSWER_NAMES = {**NAMES, "reference": (*NAMES["reference"], *_LOOSE_REFERENCES)}
 _QUESTION_NAMES = {
-    **{field: names for field, names in NAMES.items() if field not in ("answer", "tool_calls")},
+    **{field: own for field, own in _ANSWER_NAMES.items() if field not in ("answer", "tool_calls")},
     "question": (*NAMES["question"], "text"),
 }
 _SUPPLIED_NAMES = {**NAMES, "answer": (*NAMES["answer"], "reference"), "reference": ()}
@@ -20,6 +29,13 @@ _OPTIONAL = ("reference", "context", "system_prompt")
 _PREDICTIONS = ("prediction", "actual_output", "actualoutput")
 _GOLD = ("answer", "answers", "output")
 _ABSENT = object()
+# Each of these settings names the column of a field, and says how to read it.
+_FORMS = {
+    "references": "reference",
+    "split_context": "context",
+    "answer_text": "answer",
+    "answer_json": "answer",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,12 @@ class Found:
     paths: dict[str, str]
     """The column or dotted path of each."""
     after_question: Collection[str]
+    other_answers: Sequence[Any] = ()
+    """The further choices of a response."""
+    missing: str = ""
+    """Why there is no answer, if the row says so."""
+    is_packed: bool = False
+    """Whether the question's messages were written as JSON in a text."""
 
 
 class Columns:
@@ -60,15 +82,17 @@ class Columns:
         self.section, self.setting, self._named = section, f"{section}.columns", named
         self._document = document
         self.has_answers = section != "questions"
-        self.names = {"questions": _QUESTION_NAMES, "answers": NAMES}.get(section, _SUPPLIED_NAMES)
-        self.lists_references = "references" in given
-        """Whether the user has said that the column of references holds lists."""
-        if self.lists_references:
-            given = {**given, "reference": given["references"]}
-        self.mapped = {f: p for f, p in given.items() if isinstance(p, str) and f != "references"}
+        self.names = {"questions": _QUESTION_NAMES, "answers": _ANSWER_NAMES}.get(
+            section, _SUPPLIED_NAMES
+        )
+        self.forms = given.keys() & _FORMS.keys()
+        """Those that the user chose. With `references`, the column of references holds lists."""
+        plain = {field: path for field, path in given.items() if field not in _FORMS}
+        given = plain | {_FORMS[form]: given[form] for form in sorted(self.forms)}
+        self.mapped = {field: path for field, path in given.items() if isinstance(path, str)}
         """The paths that every row must have. An empty one turns its field off."""
         self.given, self.turned_off = given, {f for f, path in self.mapped.items() if not path}
-        self._to_try = {f: p for f, p in given.items() if isinstance(p, list) and f != "references"}
+        self._to_try = {field: paths for field, paths in given.items() if isinstance(paths, list)}
         self._layouts: dict[tuple[str, ...], _Layout] = {}
 
     def expected(self, *fields: str) -> set[str]:
@@ -80,7 +104,12 @@ class Columns:
 
     def also_try(self, field: str, column: str) -> None:
         """Try this column before the usual names. Call it before the first row is read."""
-        self._to_try[field] = [*self._to_try.get(field, ()), column]
+        if field not in self.mapped:
+            self._to_try[field] = [*self._to_try.get(field, ()), column]
+
+    def is_named(self, column: str) -> bool:
+        """Whether the task or a check uses it under its own name."""
+        return column in self._named or column_name(column) in self._named
 
     def read(self, row: Row) -> Found:
         data, columns = row.data, tuple(row.data)
@@ -105,7 +134,8 @@ class Columns:
 
     def _is_skipped(self, field: str, value: Any) -> bool:
         is_optional = field in _OPTIONAL and field not in self.mapped
-        return is_optional and (is_empty(value) or value in ("[]", []))
+        is_of_a_span = isinstance(value, dict) and "trace_id" in value  # its `context`
+        return is_optional and (is_empty(value) or value in ("[]", []) or is_of_a_span)
 
     def _layout(self, row: Row) -> _Layout:
         paths = {field: [path] for field, path in self.mapped.items() if path}
@@ -114,6 +144,9 @@ class Columns:
                 paths[field] = [find_column(row.data, path) or path for path in present]
         taken = {column_name(own[0]) for own in paths.values()}
         free = {column_name(key): key for key in row.data if column_name(key) not in taken}
+        free = {k: v for k, v in free.items() if not (k in _LOOSE_REFERENCES and self.is_named(v))}
+        if not free.keys() >= {"input", "output"}:  # elsewhere, it may be a person's verdict
+            free.pop("expected", None)
         found = {
             field: [name for name in names if name in free]
             for field, names in self.names.items()
@@ -139,8 +172,11 @@ class Columns:
     def _choose_answer(self, row: Row, found: dict[str, list[str]]) -> None:
         """Choose the answer's column, or raise. Prefer one that the task does not name."""
         names = [name for name in found["answer"] if name not in self._named] or found["answer"]
-        if names[0] in _GOLD and names[-1] in _PREDICTIONS and not found.get("reference"):
-            found.get("reference", []).append(names.pop(0))
+        # In rollouts from training, the completion is messages.
+        is_rollout = names == ["answer", "completion"] and is_chat(from_cell(row.get("completion")))
+        is_gold = is_rollout or (names[0] in _GOLD and names[-1] in _PREDICTIONS)
+        if is_gold and set(found.get("reference", ())) <= set(_LOOSE_REFERENCES):
+            found.get("reference", []).insert(0, names.pop(0))
         if len(names) > 1:
             (first, second), flag = names[:2], f"--set {self.setting}"
             if_gold = f"\nIf {first!r} holds the right answers, use {flag}.reference={first}"
@@ -153,24 +189,21 @@ class Columns:
 
     def _follow(self, row: Row, field: str, path: str) -> Any:
         """The value in a column, or at a dotted path such as `choices.0.text`."""
-        value: Any = row.data
-        for part in [path] if find_column(value, path) else path.split("."):
-            value = from_cell(value)
-            if isinstance(value, list):
-                value = {str(place): inner for place, inner in enumerate(value)}
-            keys = [key for key in value if isinstance(key, str)] if isinstance(value, dict) else []
-            if (key := find_column(keys, part)) is not None:
-                value = value[key]
-            elif field in self.mapped and not row.missing:
-                place = self._document and self._document.where(self.section, "columns", field)
-                raise InputError(
-                    f"{row.where}: there is no field {path!r}, which {self.setting}.{field} names"
-                    + (f" ({place}). " if place else ". ")
-                    + suggest(part, map(column_name, keys))
-                )
-            else:
-                return _ABSENT
-        return value
+        value = next(values_at(row.data, path), _ABSENT)
+        if value is not _ABSENT or field not in self.mapped or row.missing:
+            return value
+        parts, holder, rest = path.split("."), row.data, path
+        for size in range(1, len(parts)):
+            for inner in values_at(row.data, ".".join(parts[:size])):
+                holder, rest = inner, ".".join(parts[size:])
+        place = self._document and self._document.where(self.section, "columns", field)
+        keys = list(map(column_name, members_of(holder)))
+        wanted = rest if any("." in key for key in keys) else rest.partition(".")[0]
+        raise InputError(
+            f"{row.where}: there is no field {path!r}, which {self.setting}.{field} names"
+            + (f" ({place}). " if place else ". ")
+            + suggest(wanted, keys)
+        )
 
 
 def _refuse_twins(row: Row, name: str) -> None:

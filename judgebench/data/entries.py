@@ -1,7 +1,6 @@
 """Turn one row into a question and its answer, whether it holds texts or messages."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,20 +10,29 @@ from judgebench.data import chats
 from judgebench.data.chats import are_objects, has_a_user, is_chat, is_parts
 from judgebench.data.columns import Columns, Found
 from judgebench.data.kept_columns import KeptColumns
+from judgebench.data.opening import in_a_table, is_plain, open_request, open_response
+from judgebench.data.parts import first
 from judgebench.errors import InputError, one_line
 from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id, text_id
 from judgebench.records.thinking import opening_at_end, reopened
-from judgebench.records.transcripts import Turn, answer_in, answer_with_calls, one_reference
+from judgebench.records.transcripts import (
+    Transcript,
+    Turn,
+    answer_in,
+    answer_with_calls,
+    one_reference,
+)
 from judgebench.task.spec import Answers
 
 # An entry has attributes for these. Its other fields go into `fields`.
 _ATTRIBUTES = NAMES.keys() - {"context", "category", "image"}
 _Pair = tuple[str, str]
-_TABLE = re.compile(r"\.(csv|tsv|txt|xlsx)(\.gz)?$|^<DataFrame ", re.I)
+_TURN_CONTEXTS = ("retrieval_context", "retrievalContext", "retrieved_contexts", "contexts")
 _LISTS_OF_REFERENCES = ("references", "reference_answers", "ground_truths")
 _NO_REPLY, _NO_USER = "it has no reply", "its messages hold none from the user"
+_NO_MESSAGES = "it has no messages"
 _FEWEST_WORDS_IN_A_SYSTEM_PROMPT = 3  # a column `system` often holds the name of a system
 
 
@@ -118,6 +126,8 @@ class EntryReader:
     whole_conversations: bool = False
     spec: Answers = field(default_factory=Answers)
     """It says how to read the roles and parts that are not known."""
+    may_be_packed: bool = False
+    """Whether the rows come from a file that may have its messages as JSON in a text."""
     read_as: dict[_Pair, None] = field(default_factory=dict)
     """Each field, with each column or path that was read as it."""
     unread: Counter[str] = field(default_factory=Counter)
@@ -127,18 +137,29 @@ class EntryReader:
     _to_keep: dict[tuple[Any, ...], list[_Pair]] = field(default_factory=dict)
 
     def entry(self, row: Row) -> Entry:
-        return _RowReader(self, row, self.columns.read(row)).entry()
+        found = self._found(row)
+        self.refuse_samples(row, 1 + len(found.other_answers))
+        return _RowReader(self, row, found).entry()
 
     def samples(self, row: Row, others: Sequence[Any], may_have_turns: bool) -> list[Entry]:
         """One entry for each answer that the row lists. A format may have found `others`."""
-        found = self.columns.read(row)
+        found = self._found(row)
         if "answer" not in found.values or row.missing:
-            return [self.entry(row)]
-        answers = [found.values["answer"], *others]
-        if not others:
+            return [_RowReader(self, row, found).entry()]
+        answers = [found.values["answer"], *found.other_answers, *others]
+        if not answers[1:]:
             answers = _RowReader(self, row, found).listed_answers(may_have_turns)
-        each = (replace(found, values={**found.values, "answer": one}) for one in answers)
+        each = [replace(found, values={**found.values, "answer": one}) for one in answers]
+        for one in each:
+            open_response(row, one, self.columns, may_be_packed=False)
         return [_RowReader(self, row, one).entry() for one in each]
+
+    def _found(self, row: Row) -> Found:
+        found = self.columns.read(row)
+        open_request(row, found, self.columns)
+        if not row.missing:
+            open_response(row, found, self.columns, self.may_be_packed)
+        return found
 
     def note(self, columns: Collection[str], read: Sequence[_Pair]) -> list[_Pair]:
         """Record how a row was read. Returns (name, column) for each other column to keep."""
@@ -190,6 +211,8 @@ class _RowReader:
                 self._read_references()
             if "id" in values:
                 self._read_id()
+            if isinstance(values.get("context"), str) and "|" in values["context"]:
+                self._split_context()
         except ValueError as error:
             raise InputError(f"{entry.where}: {error}.") from None
         self._read_other_fields()
@@ -202,7 +225,7 @@ class _RowReader:
 
     def _read_messages_or_why_not(self) -> None:
         entry = self._entry
-        entry.missing = self._row.missing
+        entry.missing = self._row.missing or self._found.missing
         if entry.missing:  # only its question is needed
             self._values["answer"], self._has_answer = [], False
         try:
@@ -217,8 +240,6 @@ class _RowReader:
     def listed_answers(self, may_have_turns: bool) -> list[Any]:
         """A list is one answer if it holds messages, or a text for each of the question's turns."""
         answer = self._cell("answer")
-        if isinstance(answer, dict) and are_objects(answer.get("choices")):
-            return [{"choices": [choice]} for choice in answer["choices"]]
         if not isinstance(answer, list) or not answer or is_chat(answer) or is_parts(answer):
             return [self._values["answer"]]
         if "question" in self._values:
@@ -233,18 +254,18 @@ class _RowReader:
         question, answer = values.get("question"), values.get("answer")
         if "messages" in values and self._messages_count():
             self._read_messages(self._messages("messages", from_cell(values["messages"])))
-        elif _is_plain(question) and _is_plain(answer) and "tool_calls" not in values:
+        elif is_plain(question) and is_plain(answer) and "tool_calls" not in values:
             self._entry.questions, self._entry.answers = (str(question),), (str(answer),)
             self._read["question"] = self._read["answer"] = None  # the usual row, read quickly
-        elif _is_prompt(question := self._unpacked("question")):
+        elif _is_prompt(question):
             self._read_prompt(self._messages("question", question))
-        elif has_a_user(answer := self._unpacked("answer")):
+        elif has_a_user(answer):
             log = self._messages("answer", answer)
             if "question" in values and log[0].role not in ("user", "system"):
                 log.insert(0, Message("user", self._texts("question")[-1]))
             self._read_log(log)
         elif "messages" in values and "question" not in values and not self._has_answer:
-            raise _Odd("it has no messages")
+            raise _Odd(_NO_MESSAGES)
         else:
             self._read_texts(question)
 
@@ -268,6 +289,8 @@ class _RowReader:
         else:
             self._read_log(messages)
             other = self._values.get("answer")
+            if is_chat(other):
+                other = self._reply()[-1].content
             is_text = isinstance(other, str | int | float) and not is_empty(other)
             if is_text and str(other).strip() != messages[-1].content.strip():
                 column, flag = self._paths["answer"], f"--set {self._columns.setting}"
@@ -310,15 +333,21 @@ class _RowReader:
 
     def _read_prompt(self, prompt: list[Message]) -> None:
         """The model did not write a prompt's earlier exchanges, so they are history."""
-        if self._columns.has_answers and not self._has_answer:
+        if self._columns.has_answers and not (self._has_answer and self._adds_to(prompt)):
             self._read_log(prompt)
             return
         said = self._reply(always=True) if self._has_answer else []
+        asked = [message for message in prompt if message.role != "system"]
+        if (whole := [one for one in said if one.role != "system"])[: len(asked)] == asked:
+            said = whole[len(asked) :]  # an agent may give back all its messages
+            if not said:
+                self._read_log(prompt)
+                return
         # A prompt may start the assistant's message, and open its thinking there.
         if said and prompt[-1].role == "assistant" and (tag := opening_at_end(prompt[-1].content)):
             said[0] = replace(said[0], content=reopened(tag, said[0].content))
         if self._reader.whole_conversations and self._has_answer:
-            self._read_log([*prompt, *said])
+            self._read_log(prompt if said == prompt[-1:] else [*prompt, *said])
             return
         self._take_turns(prompt)
         entry = self._entry
@@ -327,6 +356,12 @@ class _RowReader:
         entry.text_key = _text_key(prompt)
         if self._has_answer:
             entry.answers = (answer_in(entry.turns[0]),) if said else ()
+
+    def _adds_to(self, prompt: list[Message]) -> bool:
+        """A log may have the reply among its input, and no output. A completion may be empty."""
+        is_log = prompt[-1].role == "assistant" and not self._is_mapped("answer")
+        is_log &= column_name(self._paths["answer"]) in ("output", "response")
+        return not (is_log and is_empty(self._values["answer"]))
 
     def _read_log(self, log: list[Message]) -> None:
         """Each exchange is a turn, so that each model keeps its own earlier answers."""
@@ -360,13 +395,7 @@ class _RowReader:
 
     def _reply(self, always: bool = False) -> list[Message]:
         """The answer as messages. Unless `always`, there are none if it is only text."""
-        answer = self._unpacked("answer")
-        if isinstance(answer, dict) and are_objects(answer.get("choices")):
-            choices = answer["choices"]
-            self._reader.refuse_samples(self._row, len(choices))
-            answer = choices[0].get("message")
-        if isinstance(answer, dict) and is_chat([answer]):
-            answer = [answer]
+        answer = self._values["answer"]
         if is_chat(answer):
             return self._messages("answer", answer)
         if is_parts(answer):
@@ -390,8 +419,10 @@ class _RowReader:
 
     def _read_system_prompt(self) -> None:
         entry, given = self._entry, self._values["system_prompt"]
-        if is_parts(given):
-            [given] = self._texts("system_prompt")
+        if isinstance(held := from_cell(given), dict | list):  # Gemini's has `parts`
+            held = held.get("parts") if isinstance(held, dict) else held
+            if is_parts(held) or (held and not isinstance(given, str)):
+                given = "\n".join(self._texts("system_prompt", held))
         if not isinstance(given, str) or not given.strip():
             return
         is_sure = entry.turns or self._is_mapped("system_prompt")
@@ -409,7 +440,7 @@ class _RowReader:
         def are_for_last_turn(texts: Sequence[Any]) -> bool:
             return size == 1 or (bool(entry.turns) and len(texts) != size)
 
-        is_list = self._columns.lists_references
+        is_list = "references" in self._columns.forms
         is_list |= column_name(self._paths["reference"]) in _LISTS_OF_REFERENCES
         cell = from_cell(value) if isinstance(value, str) and (is_list or self._in_table) else None
         if isinstance(cell, list) and all(isinstance(text, str) for text in cell):
@@ -431,6 +462,42 @@ class _RowReader:
             texts = (*[""] * (size - 1), one_reference(several))
             entry.fields |= {"reference_texts": several} if len(several) > 1 else {}
         entry.references = texts if any(map(str.strip, texts)) else ()
+
+    def _split_context(self) -> None:
+        """DeepEval joins passages with a bar, but one passage may be a table."""
+        text, column = self._values["context"], self._paths["context"]
+        if from_cell(text) is not text:
+            return
+        is_open = column_name(column) == "retrieval_context" and not self._is_mapped("context")
+        if "split_context" in self._columns.forms:
+            self._values["context"] = text.split("|")
+        elif is_open and self._reader.kept.usage.uses("context"):
+            flag = f"--set {self._columns.setting}"
+            raise InputError(
+                f"{self._row.where}: {column!r} has a | in it. If that divides its passages, add "
+                f"{flag}.split_context={column}\nIf it is one passage, add {flag}.context={column}"
+            )
+
+    def _read_contexts_of_turns(self, name: str, messages: list[dict[str, Any]]) -> None:
+        """The last reply gets its own passages. A whole conversation gets those of every turn."""
+        turns: list[list[Any]] = [[]]
+        last_answered = 0
+        for message in messages:
+            if has_a_user([message]):
+                turns.append([])
+            else:
+                last_answered = len(turns) - 1
+            own = from_cell(first(message, _TURN_CONTEXTS)) or []
+            turns[-1] += own if isinstance(own, list) else [own]
+        passages = turns[last_answered]
+        if self._reader.whole_conversations and len(turns) > 2:
+            passages = [
+                {"title": f"Retrieved for turn {max(number, 1)}", "text": text}
+                for number, own in enumerate(turns)
+                for text in Transcript(fields={"context": own}).passages
+            ]
+        if any(turns):
+            self._values["context"], self._paths["context"] = passages, self._paths[name]
 
     def _read_id(self) -> None:
         entry, value = self._entry, self._values["id"]
@@ -464,7 +531,7 @@ class _RowReader:
 
     @property
     def _in_table(self) -> bool:
-        return bool(_TABLE.search(self._row.origin))
+        return in_a_table(self._row)
 
     def _cell(self, name: str) -> Any:
         """Its value. In a table, a text that is written like a list is that list."""
@@ -472,18 +539,13 @@ class _RowReader:
         could_be = isinstance(value, str) and value.startswith("[")
         return from_cell(value) if could_be and self._in_table else value
 
-    def _unpacked(self, name: str) -> Any:
-        """Parse a cell of messages. Other JSON stays text, as does a chat that is the answer."""
-        value, cell = self._values.get(name), self._cell(name)
-        if cell is value or not is_chat(cell):
-            return value
-        is_written = name == "answer" and "question" in self._values and has_a_user(cell)
-        return value if is_written else cell
-
     def _messages(self, name: str, value: Any) -> list[Message]:
         self._read[name] = None
         if not are_objects(value):
-            raise _Odd(chats.not_messages(self._paths[name]))
+            raise _Odd(chats.not_messages(self._paths[name]) if value else _NO_MESSAGES)
+        has_contexts = any(len(one) > 2 and first(one, _TURN_CONTEXTS) for one in value)
+        if has_contexts and name != "history" and "context" not in self._columns.mapped:
+            self._read_contexts_of_turns(name, value)
         self._chat = self._chat or chats.ChatReader(
             self._reader.spec.roles, self._reader.spec.parts
         )
@@ -507,11 +569,6 @@ class _RowReader:
 
 def _text_key(prompt: Sequence[Message]) -> str:
     return text_id([message.content for message in prompt if message.role == "user"])
-
-
-def _is_plain(value: object) -> bool:
-    """Whether it is a text, and not a list that was saved in a cell."""
-    return type(value) is str and not value.lstrip().startswith(("[", "{"))
 
 
 def _is_prompt(value: Any) -> bool:

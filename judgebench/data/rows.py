@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import terminal
-from judgebench.data import parquet, tables
+from judgebench.data import eval_zip, parquet, tables
 from judgebench.data.json_rows import json_values
 from judgebench.errors import InputError
 from judgebench.records.rows import Row
 from judgebench.text_files import as_text, open_checked
 
-_DATA_SUFFIXES = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|txt|parquet|xlsx))?(\.gz)?$", re.I)
+_DATA_SUFFIXES = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|txt|parquet|xlsx|eval))?(\.gz)?$", re.I)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 
 
@@ -22,7 +22,7 @@ def read_rows(
     columns: Collection[str] = (),
     warn: Callable[[str], None] = terminal.warn,
 ) -> Iterator[Row]:
-    """Read JSON Lines, JSON, CSV, TSV, Excel or Parquet, gzipped or not.
+    """Read JSON Lines, JSON, CSV, TSV, Excel, Parquet or Inspect's .eval, gzipped or not.
 
     `columns` are names to expect, by which a table's header is told from a title above it.
     """
@@ -46,7 +46,10 @@ def _records(
         if start.startswith(b"PAR1"):
             yield from parquet.parquet_records(file, path)
         elif start.startswith(b"PK\x03\x04"):
-            yield from tables.excel_records(file, path, columns, warn)
+            if eval_zip.is_eval_zip(file, path):
+                yield from eval_zip.eval_records(file, path)
+            else:
+                yield from tables.excel_records(file, path, columns, warn)
         elif start.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
         elif start.startswith(b"version https://git-lfs"):

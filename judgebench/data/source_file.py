@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any
 
+from judgebench.data import message_rows
 from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry, EntryReader, OddRow, Places
 from judgebench.data.nested_rows import unnested
+from judgebench.data.opening import request_column
+from judgebench.data.paths import at
+from judgebench.data.row_checks import RowChecks
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
@@ -39,6 +43,8 @@ class SourceFile:
         self._columns = Columns(section, columns, task.usage.columns, task.document)
         is_whole = section == "answers" and task.spec.answers.whole_conversation
         self._reader = EntryReader(self._columns, task.kept, is_whole, task.spec.answers)
+        self._checks = RowChecks(self._columns, task.where.names if task.where else ())
+        self._model_columns: Sequence[str] = ()
         self._layout = ""
         """Ends the line "Read FILE as …". Empty if the rows need no format."""
         self._seen: dict[str, None] = {}
@@ -76,9 +82,9 @@ class SourceFile:
         for number, entry in enumerate(self._entries(bool(has_turns)), 1):
             if not (self._columns.has_answers or entry.is_left_out):
                 self._check_question(entry)
-            if entry.missing and entry.id is None and entry.questions is None:
+            if (id_ := entry.id) is None and entry.missing and entry.questions is None:
                 id_ = f"row-{number}"
-            elif (id_ := entry.id) is None:
+            elif id_ is None:
                 if entry.questions is None:
                     raise self._missing(entry, "id" if known else "question")
                 by_text = _by_text(known) if by_text is None else by_text
@@ -142,7 +148,7 @@ class SourceFile:
         kept, usage = self._task.kept, self._task.usage
         if of_run := self._task.files.kept_by_run:
             kept, usage = of_run, of_run.usage
-        order = [*NAMES, *self._columns.given]
+        order = [*NAMES, "tools", *self._columns.given]
         read = sorted(self._reader.read_as, key=lambda pair: order.index(pair[0]))
         names = {path: [name for name, own in read if own == path] for _, path in read}
         names |= {column: list(kept.names_of(column)) for column in others}
@@ -189,6 +195,8 @@ class SourceFile:
 
     def _entries_of(self, row: Row, may_have_turns: bool) -> list[Entry]:
         reader = self._reader
+        if self._columns.section == "answers":
+            self._checks.check(row, bool(self._layout), self._model_columns)
         others = row.data.pop("other_samples", ()) if self._layout else ()
         if self._samples:
             entries = reader.samples(row, others, may_have_turns)
@@ -212,6 +220,7 @@ class SourceFile:
             layout, rows = self._laid_out(own)
             if not first_file:
                 first_file, self._layout = file, layout
+                self._reader.may_be_packed = not (layout or self.source in self._task.files.memory)
                 if layout:
                     self._columns.also_try("answer", "answer")
             elif layout != self._layout:
@@ -225,12 +234,15 @@ class SourceFile:
     def _laid_out(self, raw: Iterator[Row]) -> tuple[str, Iterable[Row]]:
         """One file's layout, and its rows."""
         rows = unnested(raw, self._is_row)
-        first = next(rows)
-        rows = self._noted(chain([first], rows))
-        if known := self._format_of(first.data):
+        start = list(islice(rows, _FIRST_ROWS))
+        rows = chain(start, rows)
+        if known := self._format_of(start[0].data):
+            self._model_columns = known.model_columns
             name = known.answers_layout or f"a file of the format {type(known).__name__}"
-            return name, known.read_answers(rows)
-        return "", rows
+            return name, self._noted(known.read_answers(self._noted(rows)))
+        if message_rows.are_messages(start, self._columns):
+            return _MESSAGE_ROWS, self._noted(message_rows.conversations(rows, self._columns))
+        return "", self._noted(rows)
 
     def _noted(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
@@ -246,16 +258,19 @@ class SourceFile:
         is_known = {"id", "question"} & mapped.keys() or find_column(
             data, *NAMES["id"], *NAMES["question"]
         )
-        if "answer" in mapped and is_known:
+        if "answer" in mapped and is_known and at(data, mapped["answer"]) is not None:
             return None
         formats = self._task.formats if self._columns.has_answers else ()
         return next((known for known in formats if known.holds_answers(data)), None)
 
     def _is_row(self, data: Mapping[str, Any]) -> bool:
         names = self._columns.expected("question", "answer", "messages")
-        return not names.isdisjoint(map(column_name, data)) or bool(self._format_of(data))
+        has_names = not names.isdisjoint(map(column_name, data))
+        return has_names or bool(request_column(data) or self._format_of(data))
 
 
+_FIRST_ROWS = 3
+_MESSAGE_ROWS = "conversations with one message in each row"
 _OVERRULED = "The questions' own are used in place of"
 _SAVED = "Saved, but not in the prompt"
 _UNUSED = "Not used"

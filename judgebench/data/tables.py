@@ -204,8 +204,8 @@ def _records(lines: Lines, path: Path, known: Collection[str], ragged: bool) -> 
     names = [column_name(cell) for cell in header]
     while not names[-1]:
         names.pop()
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise InputError(f"{path}:{header_line}: two columns are named {twice[0]!r}. Rename one.")
+    # pandas writes a column twice if it is also the index.
+    twins = [(names.index(name), n) for n, name in enumerate(names) if name and name in names[:n]]
     for line, cells in chain(start[index + 1 :], filled):
         if cells == header:  # files joined end to end
             continue
@@ -218,5 +218,9 @@ def _records(lines: Lines, path: Path, known: Collection[str], ragged: bool) -> 
             raise InputError(
                 f"{path}:{line}: this row has {len(cells)} cells, but the header has {len(names)}. "
                 + advice
+            )
+        if twins and (twice := [names[a] for a, b in twins if cells[a] != cells[b]]):
+            raise InputError(
+                f"{path}:{header_line}: two columns are named {twice[0]!r}. Rename one."
             )
         yield line, {name: cell for name, cell in zip(names, cells, strict=False) if name}

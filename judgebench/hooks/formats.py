@@ -43,6 +43,8 @@ class Format:
     """Whether `export` writes only `Recorded.columns()`, and so can take all of a run's tasks."""
     answers_layout: str = ""
     """How `read_answers` reads a file, to end the line "Read FILE as …"."""
+    model_columns: tuple[str, ...] = ()
+    """The columns from `read_answers` that are the same in all of one model's answers."""
 
     def holds_answers(self, row: Mapping[str, Any]) -> bool:
         """Whether a file that starts with this row is an answers file of this format."""

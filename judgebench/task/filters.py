@@ -8,9 +8,19 @@ from typing import Any
 from jinja2 import StrictUndefined, Undefined, UndefinedError
 
 from judgebench.records.cells import from_cell
+from judgebench.records.rows import is_empty
 
 _FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w+)\}")
 _CHAT_MESSAGE = re.compile(r"<\|im_start\|>(\w+)\n(.*?)<\|im_end\|>", re.S)
+
+_HOLD_TOOLS = (
+    *("tools", "function", "custom", "toolSpec"),
+    *("function_declarations", "functionDeclarations"),
+)
+_SCHEMAS = (
+    *("parameters", "input_schema", "inputSchema"),
+    *("parameters_json_schema", "parametersJsonSchema"),
+)
 
 
 class Unmet(Exception):
@@ -74,6 +84,32 @@ def _as_list(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] == "[" else value
 
 
+def _tool_definitions(value: Any) -> list[str]:
+    """One line of JSON for each tool, whichever provider's layout it has."""
+    value = from_cell(value)
+    if isinstance(value, list | tuple):
+        return [line for one in value for line in _tool_definitions(one)]
+    if not isinstance(value, dict):
+        return [] if is_empty(value) or not value else [json.dumps(value, ensure_ascii=False)]
+    tool = _without_nulls(value)
+    if inner := [tool[key] for key in _HOLD_TOOLS if isinstance(tool.get(key), dict | list)]:
+        # Gemini lists its own tools beside the functions.
+        own = [{key: one} for key, one in tool.items() if one == {}]
+        return _tool_definitions([*inner, *own])
+    if name := tool.get("name") or tool.get("type"):  # its other keys may hold a server's key
+        schema = next(filter(None, map(tool.get, _SCHEMAS)), None)
+        schema = schema.get("json", schema) if isinstance(schema, dict) else schema
+        tool = {"name": name, "description": tool.get("description"), "parameters": schema}
+    return [json.dumps(_without_nulls(tool), ensure_ascii=False, default=str)] if tool else []
+
+
+def _without_nulls(value: Any) -> Any:
+    """SDKs and Parquet write every key that is not used."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(one) for key, one in value.items() if one is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "fill": _fill,
     "formatted": lambda row, template: _fill(template, **row),
@@ -81,4 +117,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "message": _message,
     "yes_or_no": _yes_or_no,
     "as_list": _as_list,
+    "tool_definitions": _tool_definitions,
 }

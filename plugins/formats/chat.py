@@ -26,6 +26,7 @@ def _rows(judgment: Judgment) -> Iterator[dict[str, Any]]:
             continue
         known = {
             "context": transcript.passages or None,
+            "tools": transcript.fields.get("tools") or None,
             "reference": transcript.fields.get("reference_texts")
             or "".join(transcript.references[judgment.turn - 1 :])
             or None,

@@ -54,7 +54,7 @@ def _answer(row: Row) -> dict[str, Any]:
         "answer": samples[0],
         "category": doc.get("category"),
         "doc": doc,
-        "resps": row.data.get("resps"),
+        **{name: row.data.get(name) for name in ("resps", "filtered_resps")},
         "other_samples": samples[1:],
         **{name: doc[name] for name in ("context", "contexts") if name in doc},
     }
