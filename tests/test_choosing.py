@@ -148,6 +148,16 @@ def test_a_gate_passes_on_a_sample_only_if_its_whole_interval_does(cli):
         assert cli("score", "part", "--gate", f"{metric}>={bar:.1f}").code == code
 
 
+def test_a_task_for_some_questions_judges_each_of_them_that_the_checks_drew(judge, server):
+    write_jsonl("m.jsonl", (row(n, reference="R", odd=n % 2) for n in range(40)))
+    Path("some.yaml").write_text("include: correctness\nquestions: {source: m.jsonl, only: odd}\n")
+    server.script = "[[incorrect]]"
+    words = ("--data", "m.jsonl", "--answers", "m.jsonl", "--check", "even=not odd", "--limit", 10)
+    outcome = judge("some.yaml", *words)
+    assert outcome.row("pass_rate")["n"] == 10
+    assert outcome.value("even") == 100 - 10 * len(server.requests)
+
+
 def test_a_new_filter_cannot_hide_a_drop(cli):
     def run(name, bad, where):
         file = write_jsonl("m.jsonl", (row(n, answer="no" * (n < bad) + ".") for n in range(100)))

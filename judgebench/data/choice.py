@@ -27,6 +27,8 @@ class Choice:
     ids: Sequence[object] | None = None
     limit: int | None = None
     seed: int = 0
+    is_shared: bool = False
+    """Whether to choose before the task's own `only`, so that several tasks get one choice."""
 
     @property
     def takes_all(self) -> bool:

@@ -88,7 +88,7 @@ class ItemLoader:
         """
         spec, task = self._spec, self._task
         task.where, task.filters_at = choice.where, "answers" if answers else "questions"
-        known, items, candidates = self._read(answers, allow_missing or bool(choice.ids))
+        known, items, candidates = self._read(answers, choice, allow_missing)
         chosen = None
         if not choice.takes_all:
             chosen, self.part = choice.among(candidates)
@@ -116,7 +116,7 @@ class ItemLoader:
             self._report_gaps(name, gaps[name], allow_missing, choice.limit)
 
     def _read(
-        self, answers: Mapping[str, str], may_differ: bool
+        self, answers: Mapping[str, str], choice: Choice, allow_missing: bool
     ) -> tuple[Known, Iterable[Item], Iterable[Candidate]]:
         """Read all the files. Returns the questions' rows, and two passes still to be made."""
         task, given = self._task, self._spec.questions
@@ -134,15 +134,17 @@ class ItemLoader:
         for model, source in answers.items() if given else sorted(answers.items()):
             self._answers.append(AnswerFile(task, model, source, self._samples, known, hint))
             if len(self._answers) > 1 and not self._only_answered:
-                self._check_overlap(may_differ)
+                self._check_overlap(allow_missing or bool(choice.ids))
             answered.maps.insert(0, self._answers[-1].tables[0])  # type: ignore[arg-type]
         order = answered if self._only_answered and answers else known
         ids = task.reporter.counted("Joining", order, "questions")
         items = self._asked(given, known, ids) if given else map(self._from_answers, ids)
-        return known, items, self._candidates(known)
+        return known, items, self._candidates(known, choice.is_shared)
 
-    def _candidates(self, known: Known) -> Iterator[Candidate]:
+    def _candidates(self, known: Known, is_shared: bool) -> Iterator[Candidate]:
         given, ids = self._spec.questions, self._task.reporter.counted("Choosing", known, "rows")
+        if given and is_shared:
+            given = given.model_copy(update={"only": None})
         plain = (Item(id_, (), known[id_].fields) for id_ in ids)
         for number, item in enumerate(self._asked(given, known, ids) if given else plain, 1):
             item.fields = {"row_number": number, **item.fields}

@@ -18,7 +18,6 @@ from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.row_filter import RowFilter
 from judgebench.data.visible import Thinking
 from judgebench.errors import InputError, counted, listed, suggest
-from judgebench.options import RunOptions
 from judgebench.options.kinds import named_files
 from judgebench.records.cases import Item
 from judgebench.records.results import Commit, in_words
@@ -159,10 +158,12 @@ def _load(
         loader.thinking.model_of[sample_name(model, number)] = model
     if one_model:
         loader.thinking.model_of = dict.fromkeys(files, "")
-    loaded = loader.load(files, _choice(options), options.allow_missing, theirs)
+    loaded = loader.load(files, _choice(run, setup), options.allow_missing, theirs)
     stored = Items(store)
     add = partial(stored.add, gains_transcripts=bool(run.apps or (run.models and spec.is_checks)))
     items = list(map(add, _made_ready(loaded, run, setup, store, loader.thinking)))
+    if not items:
+        raise InputError(f"{spec.name} takes none of the chosen questions. Choose more.")
     samples = _samples(run, spec, loader.names)
     figures = {name: one.figures for name, one in published.items()}
     repeated = options.repeats > 1
@@ -187,10 +188,14 @@ def _load(
     return task
 
 
-def _choice(options: RunOptions) -> Choice:
+def _choice(run: RunSetup, setup: TaskSetup) -> Choice:
+    """In `pass_rate`, an answer that one task drew and another did not would pass unjudged."""
+    options, own = run.options, setup.compiled.spec.questions
+    others = (one.compiled.spec.questions for one in run.tasks if grades_each_answer(one.compiled))
+    is_shared = any(own and x and x.source == own.source and x.only != own.only for x in others)
     functions = {k: v for k, v in Helpers([], {}).functions().items() if not k.startswith("called")}
     where = RowFilter(options.where, functions) if options.where else None
-    return Choice(where, options.ids, options.limit, options.seed)
+    return Choice(where, options.ids, options.limit, options.seed, is_shared)
 
 
 def _stand_ins(app: App, task: LoadedTask) -> dict[str, Any]:
