@@ -208,8 +208,8 @@ def test_lm_evals_chat_prompt_and_two_kinds_of_failed_row(judge, server):
 
 MESSAGE = json.dumps(assistant("A."))
 STEPS = [
-    {"id": "a", "trace_id": "a", "parent_run_id": None, "input": "Q?", "output": "A."},
-    {"id": "b", "trace_id": "a", "parent_run_id": "a", "input": "find", "output": "Found."},
+    {"id": "a", "trace_id": "a", "parent_run_id": None, "query": "Q?", "answer": "A."},
+    {"id": "b", "trace_id": "a", "parent_run_id": "a", "query": "find", "answer": "Found."},
 ]
 SAID = [user("Q?"), assistant("A."), user("R?"), assistant("B.")]
 

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from judgebench.data import message_rows
+from judgebench.data.chats import ChatReader
 from judgebench.data.columns import Columns
 from judgebench.data.entries import Entry, EntryReader, OddRow, Places
 from judgebench.data.nested_rows import unnested
@@ -15,9 +16,12 @@ from judgebench.data.opening import request_column
 from judgebench.data.paths import at
 from judgebench.data.row_checks import RowChecks
 from judgebench.data.task_data import TaskData
+from judgebench.data.traces import TAKEN, Traces, holds_spans, requests_in
+from judgebench.data.traces.exports import SPAN_COLUMNS
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
 from judgebench.records.rows import NAMES, Row, column_name, find_column, text_id
+from judgebench.records.transcripts import MEASURES
 from judgebench.store import ById
 from judgebench.task.usage import Usage, own_variables
 
@@ -40,19 +44,26 @@ class SourceFile:
         self.source, self._task, self._samples = source, task, samples
         self.tables = [ById(Entry, task.store) for _ in range(samples or 1)]
         """Each question's first row, then its second, and so on."""
-        self._columns = Columns(section, columns, task.usage.columns, task.document)
-        is_whole = section == "answers" and task.spec.answers.whole_conversation
-        self._reader = EntryReader(self._columns, task.kept, is_whole, task.spec.answers)
-        self._checks = RowChecks(self._columns, task.where.names if task.where else ())
+        self._read_with(section, columns)
         self._model_columns: Sequence[str] = ()
         self._layout = ""
         """Ends the line "Read FILE as …". Empty if the rows need no format."""
         self._seen: dict[str, None] = {}
         """The file's columns, in order."""
         self._last_row: Collection[str] = ()
-        self._aside = EntryReader(self._columns, task.kept, is_whole, task.spec.answers)
+        self._has_own_ids = False
+        """Whether its ids name its rows, as a trace's does. Such rows are joined by their text."""
         self.left_out: set[str] = set()
         """The ids of the rows that `--where` left out as they were read."""
+
+    def _read_with(self, section: str, columns: Mapping[str, str | list[str]]) -> None:
+        task = self._task
+        self._columns = Columns(section, columns, task.usage.columns, task.document)
+        is_whole = section == "answers" and task.spec.answers.whole_conversation
+        self._reader, self._aside = (
+            EntryReader(self._columns, task.kept, is_whole, task.spec.answers) for _ in range(2)
+        )
+        self._checks = RowChecks(self._columns, task.where.names if task.where else ())
 
     def read(self, known: Known, model: str = "") -> ById[Entry]:
         """Store its rows, and return the first for each id."""
@@ -80,6 +91,8 @@ class SourceFile:
         times_asked = Counter[str]()
         has_turns = self._samples and any(len(one.questions or ()) > 1 for one in known.values())
         for number, entry in enumerate(self._entries(bool(has_turns)), 1):
+            if self._has_own_ids and (self._samples or (known and entry.id not in known)):
+                entry.id = None
             if not (self._columns.has_answers or entry.is_left_out):
                 self._check_question(entry)
             if (id_ := entry.id) is None and entry.missing and entry.questions is None:
@@ -214,10 +227,22 @@ class SourceFile:
 
     def _rows(self) -> Iterator[Row]:
         """The rows of all the source's files, each with the columns of one case."""
-        raw = self._task.files.rows(self.source, self._columns.expected())
+        raw = self._task.files.rows(self.source, self._columns.expected() | SPAN_COLUMNS)
+        files = (
+            (file, unnested(own, lambda data: self._is_row(data) or holds_spans(data)))
+            for file, own in groupby(raw, attrgetter("origin"))
+        )
         first_file = ""
-        for file, own in groupby(raw, attrgetter("origin")):
-            layout, rows = self._laid_out(own)
+        for file, own in files:
+            first = next(own)
+            own = chain([first], own)
+            if not holds_spans(first.data):
+                layout, rows = self._laid_out(own)
+            elif first_file:
+                layout, rows = _TRACES, ()
+            else:
+                yield from self._traces(chain(own, chain.from_iterable(x for _, x in files)))
+                return
             if not first_file:
                 first_file, self._layout = file, layout
                 self._reader.may_be_packed = not (layout or self.source in self._task.files.memory)
@@ -231,9 +256,21 @@ class SourceFile:
                 )
             yield from rows
 
-    def _laid_out(self, raw: Iterator[Row]) -> tuple[str, Iterable[Row]]:
+    def _traces(self, records: Iterable[Row]) -> Iterator[Row]:
+        """The user's columns for the question and the answer are places inside each trace."""
+        task, columns, spec = self._task, self._columns, self._task.spec.answers
+        self._layout, self._has_own_ids = _TRACES, "id" not in columns.mapped
+        if columns.has_answers:
+            measures = Usage(columns=frozenset(MEASURES), per_answer=frozenset(MEASURES))
+            task.usage |= measures
+            task.kept = replace(task.kept, usage=task.kept.usage | measures)
+        self._read_with(columns.section, {k: v for k, v in columns.given.items() if k not in TAKEN})
+        traces = Traces(spec.span, columns.mapped, lambda: ChatReader(spec.roles, spec.parts))
+        rows = traces.rows(records, task.reporter.say_once)
+        return self._noted(rows if columns.has_answers else requests_in(rows))
+
+    def _laid_out(self, rows: Iterator[Row]) -> tuple[str, Iterable[Row]]:
         """One file's layout, and its rows."""
-        rows = unnested(raw, self._is_row)
         start = list(islice(rows, _FIRST_ROWS))
         rows = chain(start, rows)
         if known := self._format_of(start[0].data):
@@ -270,6 +307,7 @@ class SourceFile:
 
 
 _FIRST_ROWS = 3
+_TRACES = "traces: the spans of each are one conversation"
 _MESSAGE_ROWS = "conversations with one message in each row"
 _OVERRULED = "The questions' own are used in place of"
 _SAVED = "Saved, but not in the prompt"

@@ -1,0 +1,323 @@
+"""Join the spans of one trace into one conversation."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from math import inf
+from typing import Any
+
+from judgebench.data.parts import as_text, first
+from judgebench.data.paths import at
+from judgebench.data.traces.calls import ModelCall, NewReader, model_call
+from judgebench.data.traces.cost import cost_of
+from judgebench.data.traces.recorded import FEWEST_WORDS, answers_in, request_in
+from judgebench.data.traces.spans import NOT_RECORDED, Span
+from judgebench.data.traces.steps import before_the_trace, tool_steps
+from judgebench.errors import listed, one_line
+from judgebench.records.messages import Message
+from judgebench.records.rows import NAMES, find_column, is_empty
+
+_SYSTEM = ("system", "developer")
+_WORK = ("model", "tool", "retriever")
+ENDS = {"first": 0, "last": -1}
+
+
+class NoAnswer(ValueError):
+    """Why a trace is a missing case."""
+
+
+class Unclear(Exception):
+    """A trace can be read in two ways. It names the flags that choose."""
+
+
+@dataclass
+class Conversation:
+    """`top` is the span to read. `paths` and `end` are the user's choices, if it is unclear."""
+
+    top: Span
+    new_reader: NewReader
+    paths: Mapping[str, str]
+    end: str | None
+
+    def columns(self) -> dict[str, Any]:
+        """What is known of it, whether or not it has an answer."""
+        spans = list(self.top.walk())
+        timed = [self.top] if self.top.end else self.top.children
+        starts = [span.start for span in timed if span.start]
+        ends = [span.end for span in timed if span.end]
+        started = min(starts, default=self.top.start)
+        found = {
+            "name": next((span.name for span in spans if span.name), ""),
+            "started": started and datetime.fromtimestamp(started, UTC).isoformat()[:19],
+            "latency": round(max(ends) - min(starts), 6) if starts and ends else None,
+            "cost": cost_of(self.top),
+            "attributes": {k: v for span in self._outer[::-1] for k, v in span.attributes.items()},
+        }
+        for name in ("session_id", "user_id", "tags", "metadata"):
+            found[name] = next((one for span in spans if (one := span.get(name))), None)
+        return found
+
+    def is_one(self) -> bool:
+        """A trace of other work, such as a health check or an index being built, is no case."""
+        if self.top.error or any(span.error for span in self.top.children if not self.top.id):
+            return True
+        has_model = any(span.kind in ("model", "agent") for span in self.top.walk("aside"))
+        return has_model or bool(self._recorded_request)
+
+    def asked(self) -> dict[str, Any]:
+        """The columns of a trace that has no answer."""
+        return self._written(*self._request(self._own_calls[0] if self._own_calls else None))
+
+    def answered(self) -> dict[str, Any]:
+        answer, source = self._answer()
+        history, request = self._request(source)
+        if not (request and request[0].content not in NOT_RECORDED):
+            raise NoAnswer("it did not record the user's request")
+        # A call after the answer that ran no tool is a verdict on it, or its title.
+        calls = [
+            call
+            for call in self._calls
+            if not source or answer is None or (call.span.start or 0) <= (source.span.start or 0)
+        ]
+        tools = [span for span in self._in_order(self.top.walk("aside")) if self._is_tool(span)]
+        history = before_the_trace(history, calls)
+        steps = tool_steps(calls, tools, history, self.new_reader)
+        said = [] if answer is None else [Message("assistant", answer)]
+        return self._written(history, [*request, *steps, *said]) | {
+            "context": self._retrieved(),
+            "tools": source and source.tools,
+            "image": source and source.image,
+        }
+
+    def _written(self, history: list[Message], turn: list[Message]) -> dict[str, Any]:
+        """Earlier turns are history: each has been graded in its own trace."""
+        return {
+            "history": [message.to_json() for message in history],
+            "messages": [message.to_json() for message in turn],
+        }
+
+    def _answer(self) -> tuple[str | None, ModelCall | None]:
+        """Its text, which is None if it is only tool calls, and the call that wrote it."""
+        own = self._own_calls
+        if error := next((span.error for span in self._outer if span.error), ""):
+            raise NoAnswer(f"it failed: {one_line(error)[:80]}")
+        if (answer := self._recorded_answer()) is not None:
+            said = answer.strip()
+            same = [call for call in own if said and said in call.words]
+            within = [call for call in own if call.words and call.words in said]
+            by_length = sorted(within, key=lambda call: len(call.words))
+            exact = [call for call in same if call.words == said]
+            return answer, next(iter(exact[::-1] + same[::-1] + by_length[::-1] + own[::-1]), None)
+        finals = [call for call in own if call.is_final]
+        if not (finals and self.end == "first"):
+            if own and own[-1].span.error:
+                raise NoAnswer(f"its model call failed: {one_line(own[-1].span.error)[:80]}")
+            if not (own and (own[-1].words or any(one.tool_calls for one in own[-1].reply))):
+                raise NoAnswer("it recorded no reply. Is the capture of messages turned on?")
+        later = (span for span in self.top.walk("aside", "tool") if span.kind in _WORK)
+        is_clear = len(finals) == 1 and finals[0] is own[-1]
+        is_clear = is_clear and not any(
+            s.start and s.start > (own[-1].span.end or inf) for s in later
+        )
+        if not (is_clear or self.end or self.top.id) and any(s.parent for s in self.top.children):
+            raise NoAnswer(
+                "its top span is not in the files, so it may be unfinished. To grade its last "
+                "reply, add --set answers.span=last"
+            )
+        if not finals:
+            return None, own[-1]
+        if not (is_clear or self.end):
+            replies = listed([repr(one_line(call.words)[:40]) for call in finals], 4)
+            raise Unclear(
+                f"it does not record its answer, and its model calls say {replies}"
+                + (", before more work. " if len(finals) == 1 else ". ")
+                + "Choose with --set answers.span=last or answers.span=first, or name the span "
+                f"that answers with answers.span=NAME. It has: {self._names()}"
+            )
+        call = finals[ENDS[self.end or "last"]]
+        return "\n".join(one.content for one in call.reply[-1:]), call
+
+    def _recorded_answer(self) -> str | None:
+        """What the app returned counts before what any model wrote."""
+        if "answer" in self.paths:
+            if (chosen := self._at(self.paths["answer"])) is None:
+                raise NoAnswer(f"it has no {self.paths['answer']}")
+            found = answers_in(chosen, (), self.new_reader)
+            return next(iter(found)) if len(found) == 1 and all(found) else as_text(chosen)
+        replies = {call.words for call in self._calls if call.words}
+        for call in self._calls:  # a model may give its result as the arguments of a call
+            replies.update(one.arguments for said in call.reply for one in said.tool_calls)
+        for span in self._outer:
+            outputs = [*span.values("output"), *span.values("reply")]
+            found = next(
+                filter(None, (answers_in(x, replies, self.new_reader) for x in outputs)), {}
+            )
+            if len(found) == 1 and self._may_be_a_status(next(iter(found))):
+                found[""] = ""
+            if len(found) > 1 and not self.end:
+                paths = listed([path for path in found.values() if path], 6)
+                raise Unclear(
+                    f"it is not plain whether the answer is in the output of {span.name!r}, or "
+                    f"where. Name its place with --set answers.columns.answer=PATH, such as {paths}"
+                    ". Or grade a model's reply with --set answers.span=last or answers.span=first"
+                )
+            if len(found) == 1 and (answer := next(iter(found))):
+                return answer
+        return None
+
+    def _may_be_a_status(self, output: str) -> bool:
+        """A function that streams its answer may return only a word, such as `done`."""
+        is_short = output.isascii() and len(output.split()) < FEWEST_WORDS
+        said = [call.words.lower() for call in self._own_calls if call.is_final]
+        word = re.compile(rf"(?<!\w){re.escape(output.strip().lower())}(?!\w)")
+        return is_short and bool(said) and not any(map(word.search, said))
+
+    def _request(self, source: ModelCall | None) -> tuple[list[Message], list[Message]]:
+        """The messages before the user's request, and the request if there is one."""
+        own, recorded = self._own_calls, self._recorded_request
+        before = own[: own.index(source) + 1] if source else []
+        given, prompts = _split(recorded), [call.prompt for call in before[::-1]]
+        text = given[1][0].content if recorded else ""
+        seen = next(filter(lambda one: one[1], (_split(p, text) for p in prompts)), given)
+        history = max(seen[0], given[0], key=lambda messages: len(_spoken(messages)))
+        systems = ([one for one in p if one.role in _SYSTEM] for p in (*prompts[:1], history))
+        return [*next(filter(None, systems), []), *_spoken(history)], given[1] or seen[1]
+
+    @cached_property
+    def _recorded_request(self) -> list[Message]:
+        if "question" in self.paths:
+            chosen = self._at(self.paths["question"])
+            as_it_is = [] if chosen is None else [Message("user", as_text(chosen))]
+            return request_in(chosen, self.new_reader) or as_it_is
+        if found := next(filter(None, map(self._request_at, self._outer)), None):
+            return found
+        # Failing that, the steps below them may all have been given one request.
+        given = list(map(self._request_at, _busy(self._outer[-1]) if self._outer else ()))
+        texts = {_split(one)[1][0].content for one in given if one}
+        return given[0] if len(texts) == 1 else []
+
+    def _request_at(self, span: Span) -> list[Message]:
+        if span.kind in _WORK and not self._serves(span):
+            return []
+        values = (*span.values("input"), *span.values("prompt"))
+        return next(filter(None, (request_in(value, self.new_reader) for value in values)), [])
+
+    def _at(self, path: str) -> Any:
+        for span in (*self._outer, *(call.span for call in self._own_calls[-1:])):
+            own = {"input": span.get("input"), "output": span.get("output")}
+            value = at(own, path)
+            value = (
+                at(span.attributes, path.removeprefix("attributes.")) if value is None else value
+            )
+            if not is_empty(value):
+                return value
+        return None
+
+    @cached_property
+    def _outer(self) -> list[Span]:
+        """The spans that hold all of the work, from the top down. Only they speak for the whole."""
+        spans, span = [], self.top
+        while span.kind not in (*_WORK, "aside", "reranker") or self._serves(span):
+            spans.append(span)
+            inner = _busy(span) or [child for child in span.children if child.kind != "aside"]
+            if len(inner) != 1:
+                break
+            [span] = inner
+        return spans
+
+    def _serves(self, span: Span) -> bool:
+        """An app may be a tool of another, or the span that the user chose may be one."""
+        return span.kind == "tool" and any(one.kind == "model" for one in span.walk("aside"))
+
+    def _is_tool(self, span: Span) -> bool:
+        is_wrapper = any(
+            c.kind == "tool" and c.get("tool") == span.get("tool") for c in span.children
+        )
+        return span.kind == "tool" and not is_wrapper and all(span is not s for s in self._outer)
+
+    @cached_property
+    def _calls(self) -> list[ModelCall]:
+        """Two instrumentations may record one call, one inside the other. Keep it once."""
+        spans = self._in_order(self.top.walk("aside"))
+        calls = {id(s): model_call(s, self.new_reader) for s in spans if s.kind == "model"}
+        for call in list(calls.values()):
+            inside = [id(s) for s in call.span.walk("tool", "agent", "aside") if id(s) in calls]
+            if id(call.span) in calls and len(inside) > 1:
+                is_full = any(calls[one].reply for one in inside[1:])
+                for one in inside[:1] if is_full else inside[1:]:
+                    del calls[one]
+        return list(calls.values())
+
+    @cached_property
+    def _own_calls(self) -> list[ModelCall]:
+        """Not those inside a tool or a retriever, whose replies go to another model."""
+        start = self._outer[-1] if self._outer else self.top
+        own = {id(span) for span in start.walk("tool", "retriever", "reranker", "aside")}
+        return [call for call in self._calls if id(call.span) in own]
+
+    def _retrieved(self) -> list[Any] | None:
+        """After a reranker, the model saw only what that kept."""
+        spans = self._in_order(self.top.walk("aside", "retriever", "reranker"))
+        passages: list[Any] = []
+        since = 0
+        for span in (span for span in spans if span.kind in ("retriever", "reranker")):
+            found = list(_documents(span.get("documents") or span.get("output")))
+            if span.kind == "reranker" and span.get("documents"):
+                passages[since:] = found
+                since = len(passages)
+            elif span.kind == "retriever":
+                passages += [one for one in found if one not in passages]
+        if passages or any(span.kind == "retriever" for span in spans):
+            return passages
+        for value in (span.get(name) for span in self._outer for name in ("output", "input")):
+            column = isinstance(value, dict) and find_column(map(str, value), *NAMES["context"])
+            if column and isinstance(value.get(column), str | list) and value[column]:
+                return list(_documents(value[column]))
+        return None
+
+    def _names(self) -> str:
+        return listed(list(dict.fromkeys(repr(s.name) for s in self.top.walk() if s.name)), 8)
+
+    @staticmethod
+    def _in_order(spans: Iterator[Span]) -> list[Span]:
+        return sorted(spans, key=lambda span: span.start or 0)
+
+
+def _busy(span: Span) -> list[Span]:
+    """Its children that hold a model call, a tool or a retriever."""
+    inner = (child for child in span.children if child.kind != "aside")
+    return [child for child in inner if any(one.kind in _WORK for one in child.walk("aside"))]
+
+
+def _split(prompt: list[Message], text: str = "") -> tuple[list[Message], list[Message]]:
+    """Cut at the user's last message that is this text, or else that holds it."""
+    users = [n for n, one in enumerate(prompt) if one.role == "user" and text in one.content]
+    users = [n for n in users if prompt[n].content == text] or users
+    return (prompt[: users[-1]], [prompt[users[-1]]]) if users else ([], [])
+
+
+def _spoken(messages: list[Message]) -> list[Message]:
+    return [message for message in messages if message.role not in _SYSTEM]
+
+
+def _documents(value: Any) -> Iterator[Any]:
+    """The text of each, or else all of it."""
+    keys = (
+        "documents",
+        "nodes",
+        "node",
+        "kwargs",
+        "page_content",
+        "pageContent",
+        "content",
+        "text",
+    )
+    if isinstance(value, list):
+        for one in value:
+            yield from _documents(one)
+    elif isinstance(value, dict) and (inner := first(value, keys)) is not None:
+        yield from _documents(inner)
+    elif not is_empty(value):
+        yield value

@@ -1,0 +1,37 @@
+"""What the model calls of a trace cost."""
+
+from functools import lru_cache
+
+from judgebench.data.traces.spans import Span
+from judgebench.engine.money import listed_price
+
+_price = lru_cache(64)(listed_price)
+
+
+def cost_of(top: Span) -> float | None:
+    """In US dollars. None if the cost of any call is not known, since a part would pass a check."""
+    has_calls = any(span.kind == "model" for span in top.walk())
+    cost = _cost(top) if has_calls else top.number("cost") or None
+    return cost and round(cost, 10)
+
+
+def _cost(span: Span) -> float | None:
+    below = [_cost(child) for child in span.children]
+    inside = None if None in below else sum(filter(None, below))
+    if span.kind != "model":
+        return inside if span.children else span.number("cost")
+    if sum(one.kind == "model" for one in span.walk("tool", "agent", "aside")) > 1:
+        return inside or _own(span)  # it is a second record of the calls inside it
+    own = _own(span)
+    return None if own is None or inside is None else own + inside
+
+
+def _own(call: Span) -> float | None:
+    """Tools write 0 where they know no price."""
+    if recorded := call.number("cost"):
+        return recorded
+    read = call.number("input_tokens")
+    written = max(call.number("output_tokens"), call.number("all_tokens") - read)
+    if read and (price := _price(str(call.get("model")), None)):
+        return price.of(int(read), int(written))
+    return 0.0 if call.error and not read else None

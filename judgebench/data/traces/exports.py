@@ -1,0 +1,146 @@
+"""Find the spans in a record of OTLP JSON, or of an export from Langfuse, MLflow or Phoenix."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from judgebench.data.traces.spans import Span, attribute, parsed
+from judgebench.records.rows import is_empty
+
+_FIELDS = {
+    "trace": "traceId trace_id context.trace_id spanContext.traceId",
+    "id": "spanId span_id context.span_id spanContext.spanId id",
+    "parent": """parentSpanId parent_span_id parent_id parentId parentObservationId
+        parent_observation_id parent_run_id parentSpanContext.spanId""",
+    "start": """startTimeUnixNano start_time_unix_nano startTime start_time start_time_ns
+        timestamp request_time""",
+    "end": "endTimeUnixNano end_time_unix_nano endTime end_time end_time_ns",
+    "status": "status.code status.status_code status_code status level state",
+    "why": "status.message status.description status_message statusMessage",
+    "event": "eventName event_name name attributes.event.name",
+}
+_PATHS = {name: paths.lower().split() for name, paths in _FIELDS.items()}
+SPAN_COLUMNS = {path for name in ("trace", "id", "parent", "start", "end") for path in _PATHS[name]}
+"""These tell the header of a table of spans from a title above it."""
+_HOLDERS = re.compile(
+    r"(resource|scope)_?(spans|logs)|log_?records|batches|spans|traces?|info|observations|data"
+)
+# Only a record about a whole trace, from Langfuse or from MLflow, has one of these.
+_OF_A_TRACE = frozenset(("bookmarked", "htmlpath", "html_path", "observations", "trace_metadata"))
+_OF_A_PLAIN_ROW = frozenset(("question", "answer", "messages", "completion", "prediction"))
+_OF_A_SPAN = frozenset(("attributes", "span_kind", *_PATHS["parent"]))
+_TYPED = re.compile(r"(string|bool|int|double|array|kvlist|bytes)(Value|_value)")
+_SCALARS = (str, int, float, datetime)
+_FAILED = ("2", "ERROR", "STATUS_CODE_ERROR", "StatusCode.ERROR", "IN_PROGRESS")
+
+
+@dataclass
+class Event:
+    """A log record. Some instrumentations keep each message of a span in one."""
+
+    trace: str
+    span: str
+    name: str
+    body: dict[str, Any]
+
+
+def spans_in(record: Any) -> Iterator[Span | Event]:
+    if isinstance(record, list):
+        for inner in record:
+            yield from spans_in(inner)
+        return
+    if not isinstance(record, Mapping):
+        return
+    if not _OF_A_PLAIN_ROW.isdisjoint(record := _in_lower_case(record)):
+        return
+    trace, id_ = (_id(_field(record, name)) for name in ("trace", "id"))
+    has_kind = ("type" in record or "kind" in record) and _field(record, "start")
+    if trace and id_ and ("body" in record or record.get("eventname")):
+        yield Event(trace, id_, *_event(record))
+    elif trace and id_ and (has_kind or not _OF_A_SPAN.isdisjoint(record)):
+        yield _span(record, trace, id_)
+    else:
+        if (trace or id_) and not _OF_A_TRACE.isdisjoint(record):
+            yield _span(record, trace or id_, "")
+        for key in filter(_HOLDERS.fullmatch, record):
+            yield from spans_in(parsed(record[key]))
+
+
+def _in_lower_case(record: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).lower(): value for key, value in record.items()}
+
+
+def _span(record: Mapping[str, Any], trace: str, id_: str) -> Span:
+    own = {k.removeprefix("attributes."): v for k, v in record.items() if not _HOLDERS.fullmatch(k)}
+    # Langfuse keeps a span's first attributes in its metadata.
+    attributes = (
+        _plain(attribute(record, "metadata.attributes")) | own | _plain(record.get("attributes"))
+    )
+    span = Span(trace, id_, _id(_field(record, "parent")), str(record.get("name") or ""))
+    span.attributes = _in_lower_case(attributes)
+    span.events = list(map(_event, _objects(record.get("events"))))
+    span.start, span.end = (_seconds(_field(record, name)) for name in ("start", "end"))
+    if str(_field(record, "status")) in _FAILED:
+        raised = (body.get("exception.message") for _, body in span.events)
+        span.error = str(_field(record, "why") or next(filter(None, raised), "an error"))
+    return span
+
+
+def _event(record: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    body = _plain(record.get("attributes")) | _plain(_otlp(record.get("body")))
+    return str(_field(record, "event") or body.get("event.name")), body
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    value = parsed(value)
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+
+def _field(record: Mapping[str, Any], name: str) -> Any:
+    found = (attribute(record, path) for path in _PATHS[name])
+    return next(
+        (value for value in found if isinstance(value, _SCALARS) and not is_empty(value)), None
+    )
+
+
+def _plain(attributes: Any) -> dict[str, Any]:
+    """OTLP lists them as pairs."""
+    if isinstance(attributes := parsed(attributes), dict):
+        return attributes
+    return {str(one.get("key")): _otlp(one.get("value")) for one in _objects(attributes)}
+
+
+def _otlp(value: Any) -> Any:
+    """OTLP puts each value under the name of its type."""
+    if not isinstance(value, dict) or not all(_TYPED.fullmatch(str(key)) for key in value):
+        return value
+    key, inner = next((pair for pair in value.items() if pair[1] is not None), ("", None))
+    if isinstance(inner, dict):
+        values = inner.get("values") or []
+        return list(map(_otlp, values)) if key.startswith("array") else _plain(values)
+    return int(str(inner)) if key.startswith("int") and str(inner).isdecimal() else inner
+
+
+def _id(value: Any) -> str:
+    """One id may be written in hex, with a prefix, or in base64."""
+    text = "" if value is None else str(value).removeprefix("0x").removeprefix("tr-")
+    if re.fullmatch(r"[\w+/]{11}=|[\w+/]{22}==", text, re.A):
+        with suppress(ValueError):
+            return b64decode(text, validate=True).hex()
+    return text
+
+
+def _seconds(time: Any) -> float | None:
+    """A number counts seconds, or their thousandths, millionths or billionths, since 1970."""
+    with suppress(TypeError, ValueError):
+        number = float(time)
+        units = (1, 1e3, 1e6, 1e9)
+        return next((number / unit for unit in units if 0 < number / unit < 1e11), None)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(parsed(time)))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None

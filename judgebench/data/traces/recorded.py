@@ -1,0 +1,89 @@
+"""Find the request and the answer in what an app recorded as a span's input and output."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from judgebench.data.chats import has_a_user, is_chat
+from judgebench.data.parts import as_text
+from judgebench.data.traces.calls import NewReader, is_words, messages_in_response, prompt_in
+from judgebench.data.traces.spans import parsed
+from judgebench.errors import one_line
+from judgebench.records.messages import Message
+from judgebench.records.rows import NAMES, column_name, is_empty
+from judgebench.records.transcripts import answer_in
+
+_REQUESTS = {
+    *NAMES["question"],
+    *("message", "user_message", "user_prompt", "user_msg", "user_query", "query_str"),
+    *("new_message", "task", "input_content"),
+}
+# The earlier group wins, since an agent's state may have a `result` beside its `final_answer`.
+_ANSWERS = (
+    ("final_answer", "final_output", "final_response"),
+    ("answer", "output", "response", "reply", "result", "raw", "completion", "generation"),
+)
+FEWEST_WORDS = 3
+"""A shorter text may be a name or a code, and no sentence."""
+
+
+def request_in(value: Any, new_reader: NewReader, is_named: bool = True) -> list[Message]:
+    """Its messages, or none if it is not plain which part is the request."""
+    value = parsed(value)
+    if is_words(value):
+        # An argument of a word or two fills a gap in a prompt, and that prompt is the request.
+        is_request = is_named or len(value.split()) >= FEWEST_WORDS or value[-1] in "?\uff1f"
+        return [Message("user", value)] if is_request else []
+    if isinstance(value, list) and len(value) == 1 and not is_chat(value):
+        return request_in(value[0], new_reader, is_named=False)
+    if not isinstance(value, dict) or is_chat([value]):
+        return new_reader().messages(given) if has_a_user(given := prompt_in(value)) else []
+    filled = {column_name(str(k)): v for k, v in value.items() if not _is_blank(v)}
+    for keys in (_REQUESTS, ("messages", "contents"), ("args", "kwargs", "inputs")):
+        found = [one for k in filled if k in keys and (one := request_in(filled[k], new_reader))]
+        if found:
+            return found[0] if len(found) == 1 else []
+    return request_in(list(filled.values()), new_reader, False) if len(filled) == 1 else []
+
+
+def answers_in(
+    value: Any, replies: Collection[str], new_reader: NewReader, path: str = "output"
+) -> dict[str, str]:
+    """Each text that could be the answer, with its path. `replies` are what the models wrote."""
+    value = parsed(value)
+    if not isinstance(value, dict | list):
+        is_said = is_words(value) or type(value) in (int, float)
+        return {as_text(value): path} if is_said else {}
+    if any(parsed(reply) == value for reply in replies):  # the model answered in JSON
+        return {as_text(value): path}
+    inside = dict(value.items() if isinstance(value, dict) else enumerate(value))
+
+    def under(keys: Collection[str]) -> dict[str, str]:
+        named = (key for key in inside if column_name(str(key)) in keys)
+        found = (answers_in(inside[key], replies, new_reader, f"{path}.{key}") for key in named)
+        return {text: place for one in found for text, place in one.items()}
+
+    if found := next(filter(None, map(under, _ANSWERS)), None):
+        return found
+    if isinstance(value, dict) and value.get("error"):
+        raise ValueError(f"it returned the error {one_line(as_text(value['error']))[:80]}")
+    written = {text: at for at, text in _texts(value, path) if text.strip() in replies}
+    if messages := messages_in_response(value):
+        read = new_reader().messages(messages)
+        # Earlier messages are no rivals of the last, but a reply under a key of its own is one.
+        rivals = {t: at for t, at in written.items() if at.count(".") == path.count(".") + 1}
+        is_final = read and read[-1].role == "assistant" and not read[-1].tool_calls
+        return rivals | ({answer_in((read[-1],)): f"{path}.messages"} if is_final else {})
+    # What remains may have been made from a reply, and is then what the user saw.
+    return written or {"": "", **{text: at for at, text in _texts(value, path) if " " in text}}
+
+
+def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str) and is_words(value):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(inner, f"{path}.{key}")
+
+
+def _is_blank(value: Any) -> bool:
+    return is_empty(value) or value in ([], {})
