@@ -143,6 +143,11 @@ def test_a_gate_passes_on_a_sample_only_if_its_whole_interval_does(cli):
     assert cli(*words, "all", "--gate", "fine>=79", "--limit", 100).code == 0
     part = cli(*words, "part", "--gate", "fine>=30", "--limit", 30, "--json")
     assert part.code == 0 and "a random 30 of the 100" in part.json["gates"][0]["detail"]
+    assert "figure to report" in cli("score", "all").out
+    assert (
+        "figure to report"
+        not in cli("compare", "part", "all").out + cli("score", "part", "all").out
+    )
     value = part.value("fine")
     for metric, bar, code in (("fine", value - 1, 3), ("pass_rate", value - 1, 3), ("fine", 99, 1)):
         assert cli("score", "part", "--gate", f"{metric}>={bar:.1f}").code == code

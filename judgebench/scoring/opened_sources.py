@@ -14,7 +14,7 @@ from judgebench.files import json_line
 from judgebench.hooks.registry import Registry
 from judgebench.options import ScoreOptions
 from judgebench.records.arguments import PathLike, many
-from judgebench.records.results import Provenance, Summary
+from judgebench.records.results import Provenance, Summary, TaskFacts
 from judgebench.records.samples import by_model
 from judgebench.saved.judgment_files import Openable, Source, open_sources
 from judgebench.saved.versions import versions
@@ -103,7 +103,7 @@ class OpenedSources(ScoreOptions):
         provenance: Provenance = {
             "sources": [str(source.path) for source in self.opened],
             "labels": ", ".join(str(source.path) for source in self.label_sources) or None,
-            "tasks": {k: v for s in self.opened for k, v in s.provenance.get("tasks", {}).items()},
+            "tasks": self._task_facts(),
             "judges": [{"name": name} for name in judges],
             "upstream_rules": self.upstream_rules,
             "versions": versions(),
@@ -119,6 +119,18 @@ class OpenedSources(ScoreOptions):
             )
         rules = Rules([*self.gates, *more_gates], self.max_failures, must_be_complete=False)
         return complete(blank, [*self.tasks, *self.unreached], add, rules, self.reporter)
+
+    def _task_facts(self) -> dict[str, TaskFacts]:
+        """Those of the last source. If any has only a part of a task, the task counts as a part."""
+        found: dict[str, TaskFacts] = {}
+        for source in self.opened:
+            for name, facts in source.provenance.get("tasks", {}).items():
+                earlier, found[name] = found.get(name, facts), facts.copy()
+                if earlier.get("is_subset"):
+                    found[name]["is_subset"] = True
+                if earlier.get("part") != facts.get("part"):
+                    found[name].pop("part", None)
+        return found
 
     def summary_of(self, analyses: Iterable[Analysis], *more_gates: Condition) -> Summary:
         return self.summary(lambda summary: add_figures(summary, *analyses), *more_gates)
