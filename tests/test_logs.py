@@ -287,7 +287,7 @@ def test_promptfoos_errors_are_missing_but_its_failed_assertions_are_graded(judg
 
 def test_messages_in_rows_are_grouped_and_put_in_order(judge, server):
     rows = [
-        {"Session ID": f"s{n % 2}", "Role": one["role"], "Content": one["content"], "turn": str(n)}
+        {"Session ID": f"s{n % 2}", "Role": one["role"] + " ", "Text": one["content"], "turn": n}
         for n, one in enumerate([SAID[0], SAID[2], SAID[1], SAID[3]], 8)
     ]
     judge("conversation", "--answers", save_table("m.csv", rows[::-1]))
@@ -310,6 +310,9 @@ def test_each_turn_of_deepeval_keeps_its_context(judge, server):
     assert shown(server, "context", "goal", "reference_outcome", after=1) == [
         [passages, ["A visit"], ["Done"]]
     ]
+    turns += [user("Thanks."), assistant("Enjoy.")]
+    judge("single", "--answers", save_table("m.csv", [row]))
+    assert shown(server, "answer", "context", after=2) == [[["Enjoy."], passages]]
 
 
 def sample(id_, epoch=1, answer="A.", **more):

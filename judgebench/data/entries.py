@@ -479,7 +479,7 @@ class _RowReader:
             )
 
     def _read_contexts_of_turns(self, name: str, messages: list[dict[str, Any]]) -> None:
-        """The last reply gets its own passages. A whole conversation gets those of every turn."""
+        """The last reply gets its own passages, or else the earlier ones that it may rest on."""
         turns: list[list[Any]] = [[]]
         last_answered = 0
         for message in messages:
@@ -490,7 +490,7 @@ class _RowReader:
             own = from_cell(first(message, _TURN_CONTEXTS)) or []
             turns[-1] += own if isinstance(own, list) else [own]
         passages = turns[last_answered]
-        if self._reader.whole_conversations and len(turns) > 2:
+        if not passages or (self._reader.whole_conversations and len(turns) > 2):
             passages = [
                 {"title": f"Retrieved for turn {max(number, 1)}", "text": text}
                 for number, own in enumerate(turns)

@@ -59,6 +59,8 @@ def _message(row: Row) -> dict[str, Any]:
     """A table has every column in every row, and may spell them in another case."""
     cells = {name: value for name, value in row.data.items() if value != ""}
     known = {column_name(name): value for name, value in row.data.items()}
+    if isinstance(known.get("role"), str):
+        known["role"] = known["role"].strip()
     return cells | {name: known[name] for name in _SAID if name in known}
 
 

@@ -1,5 +1,5 @@
 name: conversation
-version: 1
+version: 2
 description: Rate a whole conversation or agent run from 1 to 10, tool use included.
 tags: [product]
 
