@@ -291,6 +291,8 @@ def test_messages_in_rows_are_grouped_and_put_in_order(judge, server):
         for n, one in enumerate([SAID[0], SAID[2], SAID[1], SAID[3]], 8)
     ]
     judge("conversation", "--answers", save_table("m.csv", rows[::-1]))
+    late = [one | {"timestamp": f"1/{n}/26"} for n, one in enumerate(SAID, 1)]
+    judge("conversation", "--answers", save_table("m.csv", late[::-1])).refused("newest first")
     Path("lists.jsonl").write_text(f"{json.dumps(SAID[:2])}\n{json.dumps(SAID[2:])}")
     assert judge("conversation", "--answers", "lists.jsonl").counts["judged"] == 2
     assert shown(server, "conversation") == [

@@ -83,6 +83,12 @@ def _in_order(rows: list[Row]) -> list[Row]:
     """An export may put the newest first. If so, that goes for messages with one time too."""
     times = [_comparable(row.get(*_ORDER)) for row in rows]
     if None in times:
+        starts, ends = (has_a_user([_message(row)]) for row in (rows[0], rows[-1]))
+        if ends and not starts and not is_empty(written := rows[0].get(*_ORDER)) and rows[2:]:
+            raise InputError(
+                f"{rows[0].where}: these messages may be newest first, and {written!r} cannot be "
+                "sorted. Write the times as 2026-01-31T09:00:00, or sort the rows and drop them."
+            )
         return rows
     pairs = list(zip(times, rows, strict=True))
     is_reversed = times == sorted(times, reverse=True) and times[0] != times[-1]
