@@ -179,6 +179,7 @@ def test_an_answer_that_is_a_file_is_not_empty(shown):
             "parts.body=text",
             "It leaves at 09:40.\nPay now.",
         ),
+        (said("assistant", [{"type": "A.b"}]), 'parts={"A.b": "skip"}', "It leaves at 09:40."),
         (said("support", "Pay now."), "roles.support=assistant", "It leaves at 09:40.\nPay now."),
     ],
 )
@@ -189,7 +190,7 @@ def test_what_is_not_known_stops_the_run_and_the_flag_settles_it(
         "m.jsonl", [{"messages": [ASKED, REPLY]}, {"messages": [ASKED, REPLY, last]}]
     )
     outcome = judge("single", "--answers", file, "--allow-missing")
-    assert outcome.refused("m.jsonl:2", f"--set answers.{flag.partition('=')[0]}=")
+    assert outcome.refused("m.jsonl:2", f"answers.{flag.partition('=')[0]}=")
     assert not server.prompts
     prompt = shown(ASKED, REPLY, last, flags=("--set", f"answers.{flag}"))
     assert f"<answer>\n{answer}\n</answer>" in prompt

@@ -16,6 +16,9 @@ INPUTS, TRACES = Path(__file__).parent / "inputs", DATA / "traces"
 ASKED, ANSWER = "When does the ferry to Holm leave?", "It leaves at 09:40."
 
 
+FAILED = {"role": "assistant", "content": "The server had an error.", "finish_reason": "error"}
+
+
 def section(prompt, name):
     return "\n".join(re.findall(rf"(?s)<{name}>\n(.*?)\n</{name}>", prompt))
 
@@ -296,6 +299,8 @@ def test_only_the_answer_is_graded_and_what_was_retrieved_is_its_context(graded,
         ],
         [root(), call(1, ANSWER), call(2, ANSWER, parent="llm1")],
         [call(1, ANSWER, parent="a span of another service")],
+        [root("{}"), call(1, ANSWER), span("the sdk's own", "app", "LLM", 1)],
+        [root(), span("prepare", "app", "LLM", 1, output__value='{"tools": 1}'), call(3, ANSWER)],
     ],
 )
 def test_the_answer_is_found_wherever_it_is_plain(graded, server, spans):
@@ -311,6 +316,10 @@ def test_the_answer_is_found_wherever_it_is_plain(graded, server, spans):
         ([root(), call(1, ANSWER), found(3, "RETRIEVER", "Later")], "span=last"),
         ([root(returned="done"), call(1, ANSWER)], "span=last"),
         ([root(returned={"shown": ANSWER}), call(1, "Raw reply.")], "columns.answer=output.shown"),
+        (
+            [root(returned={"d": "A b.", "shown": ANSWER}), call(1, "A b.")],
+            "columns.answer=output.shown",
+        ),
         ([root(returned={"output": "a b", "answer": ANSWER})], "columns.answer=output.answer"),
     ],
 )
@@ -330,6 +339,8 @@ def test_a_trace_that_can_be_read_in_two_ways_stops_the_run(graded, server, span
         [root(), call(1, "Draft."), call(3, "", status="ERROR")],
         [root(returned="__REDACTED__"), call(1, "__REDACTED__")],
         [root(None), span("llm", "app", "LLM", 1)],
+        [root("Query(text='Why?')", "Reply(text='So.')")],
+        [root(gen_ai__output__messages=json.dumps([FAILED]))],
         [call(1, "Plan.", parent="lost"), call(3, "Draft.", parent="lost")],
     ],
 )
@@ -338,6 +349,11 @@ def test_a_trace_with_no_answer_is_missing_and_passes_no_gate(graded, server, sp
     assert graded(spans).refused("id t is missing", "--allow-missing")
     outcome = graded(spans, "--allow-missing", "--gate", "mean_score>=6")
     assert (outcome.counts["missing"], len(server.prompts)) == (1, 1) and outcome.code
+
+
+def test_an_empty_answer_is_graded_and_not_the_reply_that_the_app_lost(graded, server):
+    assert "1 empty answer" in graded([root(returned={"answer": ""}), call(1, ANSWER)]).err
+    assert ANSWER not in server.prompts[0]
 
 
 def test_each_span_of_a_name_can_be_a_case(graded, server):

@@ -1,5 +1,8 @@
 """Read conversations as providers and training tools log them."""
 
+import json
+import re
+import shlex
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +31,7 @@ _ROLES = {
     **dict.fromkeys(("assistant", "gpt", "ai", "model", "bot", "chatbot", "chatgpt"), "assistant"),
     "agent": "assistant",
     **dict.fromkeys(("tool", "function", "observation", "function_response", "ipython"), "tool"),
+    "tool_response": "tool",
     **{name: name for name in ("system", "developer", "function_call")},
     "tool_call": "function_call",
 }
@@ -113,7 +117,7 @@ class ChatReader:
             yield from self._results(given, content)
             return
         listed = from_cell(next(filter(None, map(given.get, _CALL_LISTS)), []))
-        if role == "function_call":
+        if role == "function_call" and not is_parts(content):
             listed, content = from_cell(content), None
         parts = self._parts(content)
         calls = [from_cell(one) for one in (listed if isinstance(listed, list) else [listed])]
@@ -157,9 +161,9 @@ class ChatReader:
             given["name"] = role
             return "tool"
         raise UnknownPart(
-            f"a message has the role {role!r}, and it is not known who that is. Add --set "
-            f"answers.roles.{role}=assistant, or =user, =system or =tool. If it is someone else, "
-            f"use ={role}"
+            f"a message has the role {role!r}, and it is not known who that is. Add "
+            f"{_setting('roles', role, 'assistant')}, or the same with user, system or tool. If "
+            "it is someone else, give the name that the judge should see"
         )
 
     def _parts(self, content: Any) -> list[Part]:
@@ -181,8 +185,9 @@ class ChatReader:
         if part.kind and part.kind != "text":
             return part
         raise UnknownPart(
-            f"a message has a part {part.name!r}, and it is not known how to read that. Add --set "
-            f"answers.parts.{part.name}=text to show it to the judge, or =skip to leave it out"
+            f"a message has a part {part.name!r}, and it is not known how to read that. Add "
+            f"{_setting('parts', part.name, 'text')} to show it to the judge, or the same with "
+            "skip to leave it out"
         )
 
     def _under_another_key(self, given: dict[str, Any]) -> str:
@@ -246,7 +251,10 @@ class ChatReader:
         listed = content if isinstance(content, list) else []
         if not any(is_only_a_part(one) and part_of(one).name.endswith("text") for one in listed):
             return unescaped(as_text(without_bytes(content)))
-        words = (is_only_a_part(one) and one.get("text") for one in listed)
+        words = (
+            is_only_a_part(one) and part_of(one).name.endswith("text") and _words(one)
+            for one in listed
+        )
         return "\n".join(self._data(w or one) for w, one in zip(words, listed, strict=True))
 
     def _thinking(self, given: dict[str, Any], parts: Sequence[Part]) -> str:
@@ -311,6 +319,12 @@ def in_turns(messages: Sequence[Message]) -> tuple[tuple[Message, ...], tuple[Tu
 def unanswered(turn: Turn) -> Turn:
     """A question as it was put. One that ends with a tool's result waits for its answer."""
     return turn[:1] if turn[-1].role == "assistant" else turn
+
+
+def _setting(field: str, name: str, value: str) -> str:
+    if re.fullmatch(r"[\w-]+", name):
+        return f"--set answers.{field}.{name}={value}"
+    return "--set " + shlex.quote(f"answers.{field}={json.dumps({name: value})}")
 
 
 def role_of(message: dict[str, Any]) -> str:

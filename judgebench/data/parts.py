@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 _KINDS = {
     "text": r"(input_|output_|summary_)?text|refusal|search_result|(guard|citations)_content",
-    "thinking": r"(redacted_)?thinking|reasoning(_content|_text)?",
+    "thinking": r"(redacted_)?thinking|([\w.]+_)?reasoning(_content|_text)?",
     "call": r"\w*tool_use|\w+_call|executable_code",
     "result": r"\w*(tool|_call|function|code_execution)_(result|response|output|return)",
     "media": r"(input_|output_)?(image|audio|video|file|inline)(_url|_data)?|document|blob|uri",

@@ -124,6 +124,7 @@ class Traces:
                 span.attributes = {k: v for k, v in body.items() if "." in k} | span.attributes
             span.kind = span.named_kind()
             spans.get(span.parent, root).children.append(span)
+        _drop_twins([span for span in spans.values() if span.kind == "model"])
         if events and not spans:  # its spans were not exported
             root.error = "the files have its log records, but not its spans"
         if sum(1 for _ in root.walk()) <= len(spans):
@@ -161,3 +162,12 @@ class Traces:
     def _named(self, span: Span) -> Iterator[Span]:
         for child in span.children:
             yield from [child] if child.name == self._name else self._named(child)
+
+
+def _drop_twins(calls: list[Span]) -> None:
+    """An SDK may record a call without its messages, while an instrumentation records it too."""
+    whole = [(one.start, one.end) for one in calls if one.has_content and one.start and one.end]
+    for one in calls:
+        middle = ((one.start or 0) + (one.end or 0)) / 2
+        if not one.has_content and any(start <= middle <= end for start, end in whole):
+            one.kind, one.attributes, one.error = "", {}, ""

@@ -13,6 +13,8 @@ from judgebench.data.traces.spans import NOT_RECORDED, Span, parsed
 from judgebench.records.messages import Message
 
 NewReader = Callable[[], ChatReader]
+_Read = tuple[list[Message], bytes | None]
+"""Messages, and the first image in them."""
 
 _PROMPTS = ("messages", "contents", "input", "prompt", "prompts", "new_message", "kwargs", "args")
 # Where LangChain, Google's ADK and Haystack keep a model's message.
@@ -54,9 +56,15 @@ class ModelCall:
         """Whether it ends with words, and so waits for no tool."""
         return bool(self.words) and not self.reply[-1].tool_calls and not self.span.error
 
+    @property
+    def is_only_a_step(self) -> bool:
+        """Some frameworks mark the preparing of a call as a call too. It uses no tokens."""
+        is_a_call = self.prompt or self.reply or self.span.error or self.span.number("input_tokens")
+        return self.span.has_content and not is_a_call
+
 
 def model_call(span: Span, new_reader: NewReader) -> ModelCall:
-    """A span may have its messages in several forms, of which some lose parts. Take the fullest."""
+    """A span may have its messages in several forms, of which some lose parts of the prompt."""
     given, returned = span.get("input"), span.get("output")
     asked, replied = _in_events(span)
     prompts = [*map(prompt_in, span.values("prompt")), asked, prompt_in(given)]
@@ -65,8 +73,10 @@ def model_call(span: Span, new_reader: NewReader) -> ModelCall:
     replies = [*map(reply_in, span.values("reply")), replied, reply_in(returned)]
     settings = settings_of(returned) | settings_of(given)
     call = ModelCall(span, tools=span.get("tools") or settings.get("tools") or tools)
-    call.prompt, call.image = _fullest(prompts, new_reader)
-    call.reply = _fullest(replies, new_reader)[0]
+    call.prompt, call.image = max(_read(prompts, new_reader), key=_size, default=([], None))
+    if not call.prompt and not messages_in_response(returned):
+        replies.pop()  # with no prompt, its output may be anything
+    call.reply = next(filter(_size, _read(replies, new_reader)), ([], None))[0]
     system = span.get("system") or settings.get("system_prompt")
     if system and not any(one.role in ("system", "developer") for one in call.prompt):
         call.prompt[:0] = new_reader().messages([{"role": "system", "content": system}])
@@ -127,7 +137,10 @@ def is_words(value: Any) -> bool:
 
 
 def _joined(message: dict[str, Any]) -> dict[str, Any]:
-    """OpenInference has its own names for a message's parts, and for an older kind of call."""
+    """Put a message's parts and calls under their usual names."""
+    calls = message.get("finish_reason") == "tool_calls" and parsed(message.get("content"))
+    if isinstance(calls, list) and are_objects(calls) and all("function" in one for one in calls):
+        return message | {"content": None, "tool_calls": calls}
     if name := message.get("function_call_name"):
         arguments = message.get("function_call_arguments_json")
         message = message | {"function_call": {"name": name, "arguments": arguments}}
@@ -166,9 +179,7 @@ def _event_message(role: str, said: dict[str, Any]) -> dict[str, Any]:
     return {"role": role, **said, **({"content": parts} if is_parts(parts) else {})}
 
 
-def _fullest(
-    forms: Iterable[list[dict[str, Any]]], new_reader: NewReader
-) -> tuple[list[Message], bytes | None]:
+def _read(forms: Iterable[list[dict[str, Any]]], new_reader: NewReader) -> list[_Read]:
     """A form that cannot be read is an error only if no other can."""
     read, errors = [], []
     for form in filter(None, forms):
@@ -178,9 +189,9 @@ def _fullest(
             errors.append(error)
     if errors and not read:
         raise errors[0]
+    return read
 
-    def size(one: tuple[list[Message], bytes | None]) -> int:
-        said = (message for message in one[0] if message.role not in ("system", "developer"))
-        return sum(bool(message.content) + len(message.tool_calls) for message in said)
 
-    return max(read, key=size, default=([], None))
+def _size(read: _Read) -> int:
+    said = (message for message in read[0] if message.role not in ("system", "developer"))
+    return sum(bool(message.content) + len(message.tool_calls) for message in said)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import takewhile
 from math import inf
 from typing import Any
 
@@ -63,8 +64,10 @@ class Conversation:
         """A trace of other work, such as a health check or an index being built, is no case."""
         if self.top.error or any(span.error for span in self.top.children if not self.top.id):
             return True
-        has_model = any(span.kind in ("model", "agent") for span in self.top.walk("aside"))
-        return has_model or bool(self._recorded_request)
+        kinds = {span.kind for span in self.top.walk("aside")} - {""}
+        if kinds & {"model", "agent"} or self._recorded_request:
+            return True
+        return kinds <= {"tool"} and any(span.has_content for span in self.top.walk())
 
     def asked(self) -> dict[str, Any]:
         """The columns of a trace that has no answer."""
@@ -127,6 +130,8 @@ class Conversation:
                 "reply, add --set answers.span=last"
             )
         if not finals:
+            if any(name == "exception" for span in self.top.walk() for name, _ in span.events):
+                raise NoAnswer("it raised an exception, and has no reply but tool calls")
             return None, own[-1]
         if not (is_clear or self.end):
             replies = listed([repr(one_line(call.words)[:40]) for call in finals], 4)
@@ -145,7 +150,7 @@ class Conversation:
             if (chosen := self._at(self.paths["answer"])) is None:
                 raise NoAnswer(f"it has no {self.paths['answer']}")
             found = answers_in(chosen, (), self.new_reader)
-            return next(iter(found)) if len(found) == 1 and all(found) else as_text(chosen)
+            return next(iter(found)) if len(found) == 1 else as_text(chosen)
         replies = {call.words for call in self._calls if call.words}
         for call in self._calls:  # a model may give its result as the arguments of a call
             replies.update(one.arguments for said in call.reply for one in said.tool_calls)
@@ -154,8 +159,8 @@ class Conversation:
             found = next(
                 filter(None, (answers_in(x, replies, self.new_reader) for x in outputs)), {}
             )
-            if len(found) == 1 and self._may_be_a_status(next(iter(found))):
-                found[""] = ""
+            if len(found) == 1 and self._may_be_a_status(next(iter(found)) or ""):
+                found[None] = ""
             if len(found) > 1 and not self.end:
                 paths = listed([path for path in found.values() if path], 6)
                 raise Unclear(
@@ -163,13 +168,13 @@ class Conversation:
                     f"where. Name its place with --set answers.columns.answer=PATH, such as {paths}"
                     ". Or grade a model's reply with --set answers.span=last or answers.span=first"
                 )
-            if len(found) == 1 and (answer := next(iter(found))):
-                return answer
+            if len(found) == 1:
+                return next(iter(found))
         return None
 
     def _may_be_a_status(self, output: str) -> bool:
         """A function that streams its answer may return only a word, such as `done`."""
-        is_short = output.isascii() and len(output.split()) < FEWEST_WORDS
+        is_short = output.isascii() and 0 < len(output.split()) < FEWEST_WORDS
         said = [call.words.lower() for call in self._own_calls if call.is_final]
         word = re.compile(rf"(?<!\w){re.escape(output.strip().lower())}(?!\w)")
         return is_short and bool(said) and not any(map(word.search, said))
@@ -179,7 +184,7 @@ class Conversation:
         own, recorded = self._own_calls, self._recorded_request
         before = own[: own.index(source) + 1] if source else []
         given, prompts = _split(recorded), [call.prompt for call in before[::-1]]
-        text = given[1][0].content if recorded else ""
+        text = given[1][0].content if recorded else _first_request(before)
         seen = next(filter(lambda one: one[1], (_split(p, text) for p in prompts)), given)
         history = max(seen[0], given[0], key=lambda messages: len(_spoken(messages)))
         systems = ([one for one in p if one.role in _SYSTEM] for p in (*prompts[:1], history))
@@ -239,16 +244,14 @@ class Conversation:
 
     @cached_property
     def _calls(self) -> list[ModelCall]:
-        """Two instrumentations may record one call, one inside the other. Keep it once."""
-        spans = self._in_order(self.top.walk("aside"))
-        calls = {id(s): model_call(s, self.new_reader) for s in spans if s.kind == "model"}
-        for call in list(calls.values()):
-            inside = [id(s) for s in call.span.walk("tool", "agent", "aside") if id(s) in calls]
-            if id(call.span) in calls and len(inside) > 1:
-                is_full = any(calls[one].reply for one in inside[1:])
-                for one in inside[:1] if is_full else inside[1:]:
-                    del calls[one]
-        return list(calls.values())
+        spans = (span for span in self._in_order(self.top.walk("aside")) if span.kind == "model")
+        calls = {id(span): model_call(span, self.new_reader) for span in spans}
+        for call in [call for call in calls.values() if call.span.wraps_a_call]:
+            inside = [id(child) for child in call.span.children if id(child) in calls]
+            is_full = any(calls[one].reply or calls[one].span.wraps_a_call for one in inside)
+            for one in [id(call.span)] if is_full else inside:
+                calls.pop(one, None)
+        return [call for call in calls.values() if not call.is_only_a_step]
 
     @cached_property
     def _own_calls(self) -> list[ModelCall]:
@@ -289,6 +292,14 @@ def _busy(span: Span) -> list[Span]:
     """Its children that hold a model call, a tool or a retriever."""
     inner = (child for child in span.children if child.kind != "aside")
     return [child for child in inner if any(one.kind in _WORK for one in child.walk("aside"))]
+
+
+def _first_request(calls: list[ModelCall]) -> str:
+    """Until someone gets a reply, any further message from the user is really the app's."""
+    unanswered = list(takewhile(lambda call: not call.is_final, calls[-2::-1]))
+    last = [one.content for call in calls[-1:] for one in call.prompt if one.role == "user"]
+    asked = (one.content for call in unanswered[::-1] for one in _split(call.prompt)[1])
+    return next((text for text in asked if text in last), "")
 
 
 def _split(prompt: list[Message], text: str = "") -> tuple[list[Message], list[Message]]:

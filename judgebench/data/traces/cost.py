@@ -20,8 +20,8 @@ def _cost(span: Span) -> float | None:
     inside = None if None in below else sum(filter(None, below))
     if span.kind != "model":
         return inside if span.children else span.number("cost")
-    if sum(one.kind == "model" for one in span.walk("tool", "agent", "aside")) > 1:
-        return inside or _own(span)  # it is a second record of the calls inside it
+    if span.wraps_a_call:
+        return inside or _own(span)
     own = _own(span)
     return None if own is None or inside is None else own + inside
 

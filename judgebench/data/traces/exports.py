@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from judgebench.data.paths import at
 from judgebench.data.traces.spans import Span, attribute, parsed
 from judgebench.records.rows import is_empty
 
@@ -84,7 +85,12 @@ def _span(record: Mapping[str, Any], trace: str, id_: str) -> Span:
     span.attributes = _in_lower_case(attributes)
     span.events = list(map(_event, _objects(record.get("events"))))
     span.start, span.end = (_seconds(_field(record, name)) for name in ("start", "end"))
-    if str(_field(record, "status")) in _FAILED:
+    replies = (one for one in span.values("reply") if "error" in str(one))
+    has_failed = any(at(one, "0.finish_reason") == "error" for one in replies)
+    status = str(_field(record, "status"))
+    if any(name == "exception" for name, _ in span.events) and not status.endswith(("OK", "1")):
+        has_failed = has_failed or not any(span.values("output"))
+    if has_failed or status in _FAILED:
         raised = (body.get("exception.message") for _, body in span.events)
         span.error = str(_field(record, "why") or next(filter(None, raised), "an error"))
     return span

@@ -1,6 +1,7 @@
 """Find the request and the answer in what an app recorded as a span's input and output."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any
 
 from judgebench.data.chats import has_a_user, is_chat
@@ -10,7 +11,6 @@ from judgebench.data.traces.spans import parsed
 from judgebench.errors import one_line
 from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, column_name, is_empty
-from judgebench.records.transcripts import answer_in
 
 _REQUESTS = {
     *NAMES["question"],
@@ -20,8 +20,19 @@ _REQUESTS = {
 # The earlier group wins, since an agent's state may have a `result` beside its `final_answer`.
 _ANSWERS = (
     ("final_answer", "final_output", "final_response"),
-    ("answer", "output", "response", "reply", "result", "raw", "completion", "generation"),
+    (
+        "answer",
+        "output",
+        "outputs",
+        "response",
+        "reply",
+        "result",
+        "raw",
+        "completion",
+        "generation",
+    ),
 )
+_NO_ANSWERS = {*_REQUESTS, *NAMES["context"]}
 FEWEST_WORDS = 3
 """A shorter text may be a name or a code, and no sentence."""
 
@@ -47,8 +58,11 @@ def request_in(value: Any, new_reader: NewReader, is_named: bool = True) -> list
 
 def answers_in(
     value: Any, replies: Collection[str], new_reader: NewReader, path: str = "output"
-) -> dict[str, str]:
-    """Each text that could be the answer, with its path. `replies` are what the models wrote."""
+) -> dict[str | None, str]:
+    """Each text that could be the answer, with its path. `replies` are what the models wrote.
+
+    The key None says that the answer may also be none of them.
+    """
     value = parsed(value)
     if not isinstance(value, dict | list):
         is_said = is_words(value) or type(value) in (int, float)
@@ -57,7 +71,7 @@ def answers_in(
         return {as_text(value): path}
     inside = dict(value.items() if isinstance(value, dict) else enumerate(value))
 
-    def under(keys: Collection[str]) -> dict[str, str]:
+    def under(keys: Collection[str]) -> dict[str | None, str]:
         named = (key for key in inside if column_name(str(key)) in keys)
         found = (answers_in(inside[key], replies, new_reader, f"{path}.{key}") for key in named)
         return {text: place for one in found for text, place in one.items()}
@@ -66,15 +80,27 @@ def answers_in(
         return found
     if isinstance(value, dict) and value.get("error"):
         raise ValueError(f"it returned the error {one_line(as_text(value['error']))[:80]}")
-    written = {text: at for at, text in _texts(value, path) if text.strip() in replies}
+    empty = (f"{path}.{key}" for key in chain(*_ANSWERS) if inside.get(key) == "")
+    found = dict(zip([""], empty, strict=False))
+    texts = dict(_texts(value, path))
+    written: dict[str | None, str] = {
+        text: place for place, text in texts.items() if text.strip() in replies
+    }
     if messages := messages_in_response(value):
-        read = new_reader().messages(messages)
         # Earlier messages are no rivals of the last, but a reply under a key of its own is one.
-        rivals = {t: at for t, at in written.items() if at.count(".") == path.count(".") + 1}
-        is_final = read and read[-1].role == "assistant" and not read[-1].tool_calls
-        return rivals | ({answer_in((read[-1],)): f"{path}.messages"} if is_final else {})
+        found |= {text: at for text, at in written.items() if at.rpartition(".")[0] == path}
+        for last in new_reader().messages(messages)[-1:]:
+            if last.role == "assistant" and not last.tool_calls:
+                found[last.content] = f"{path}.messages" if "messages" in inside else path
+        return found
     # What remains may have been made from a reply, and is then what the user saw.
-    return written or {"": "", **{text: at for at, text in _texts(value, path) if " " in text}}
+    others: dict[str | None, str] = {
+        text: place for place, text in texts.items() if " " in text or not text.isascii()
+    }
+    if not (found := found | written):
+        return {None: "", **others} if others else {}
+    beside = {f"{path}.{key}" for key in inside if column_name(str(key)) not in _NO_ANSWERS}
+    return found | {text: place for text, place in others.items() if place in beside}
 
 
 def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:

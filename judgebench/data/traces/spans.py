@@ -1,6 +1,7 @@
 """A span, and the attributes in which each convention keeps what a conversation needs."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,10 +18,11 @@ _NAMES = {
     "kind": """gen_ai.operation.name openinference.span.kind mlflow.spanType traceloop.span.kind
         langfuse.observation.type llm.request.type ai.operationId span_kind span_type type""",
     "input": """gen_ai.tool.call.arguments input.value mlflow.spanInputs traceloop.entity.input
-        langfuse.trace.input langfuse.observation.input ai.toolCall.args ai.prompt input inputs""",
+        langfuse.trace.input langfuse.observation.input ai.toolCall.args ai.prompt
+        gcp.vertex.agent.tool_call_args gcp.vertex.agent.llm_request input inputs""",
     "output": """gen_ai.tool.call.result output.value mlflow.spanOutputs traceloop.entity.output
-        langfuse.trace.output langfuse.observation.output ai.toolCall.result final_result output
-        outputs""",
+        langfuse.trace.output langfuse.observation.output ai.toolCall.result final_result
+        gcp.vertex.agent.tool_response gcp.vertex.agent.llm_response output outputs""",
     "prompt": "gen_ai.input.messages gen_ai.prompt.* llm.input_messages.* ai.prompt.messages",
     "reply": """gen_ai.output.messages gen_ai.completion.* llm.output_messages.*
         ai.response.toolCalls ai.response.text ai.response.object""",
@@ -59,6 +61,8 @@ _PATHS = {name: paths.lower().split() for name, paths in _NAMES.items()}
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 # OpenInference puts each value of a list under one of these keys.
 _WRAPPERS = ("message", "message_content", "tool_call", "document", "tool", "json_schema")
+# Google's ADK and OpenAI's Agents record a call that has a span already, once more under these.
+_NO_TOOL = re.compile(r"execute_tool \(merged|handoff to ")
 NOT_RECORDED = ("__REDACTED__", "<not serializable>", "null")
 
 
@@ -96,7 +100,20 @@ class Span:
             return next(filter(None, map(float, self.values(name))), 0.0)
         return 0.0
 
+    @property
+    def has_content(self) -> bool:
+        names = ("prompt", "reply", "input", "output")
+        said = (name for name, _ in self.events if name.startswith("gen_ai."))
+        return any(said) or any(any(self.values(name)) for name in names)
+
+    @property
+    def wraps_a_call(self) -> bool:
+        """Two instrumentations may record one model call, one inside the other."""
+        return self.kind == "model" and any(child.kind == "model" for child in self.children)
+
     def named_kind(self) -> str:
+        if _NO_TOOL.match(self.name):
+            return ""
         words = (str(parsed(one)).lower().rpartition(".")[2] for one in self.values("kind"))
         if kind := next(filter(None, map(_KIND_OF.get, words)), ""):
             return kind
@@ -133,7 +150,7 @@ def parsed(value: Any) -> Any:
             value = json.loads(value)
         except ValueError:
             break
-    return from_cell(value)
+    return {} if value == "{}" else from_cell(value)
 
 
 def _listed(attributes: Mapping[str, Any], start: str, whole: Any) -> Any:
