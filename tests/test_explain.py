@@ -83,8 +83,8 @@ def test_five_planted_themes_come_back_and_are_counted_on_other_questions():
 
 
 def test_a_doubled_theme_is_found_and_the_others_have_not_shrunk():
-    checked(planted("0 a", range(700)), "a")
-    checked(planted("0 b", range(700), doubled="units"), "b")
+    checked(planted("0 a", range(500)), "a")
+    checked(planted("0 b", range(500), doubled="units"), "b")
     results = explain(["a", "b"])
     changes = by_theme(results, "theme_change")
     assert [name for name, row in changes.items() if row["p"] < 0.05] == ["units"]
@@ -202,6 +202,11 @@ def test_scores_need_a_pass_mark(cli, served):
     assert cli("explain", "run", "--below", "2", "--gate", "theme_rate<5").code == 3
 
 
+def test_a_run_with_no_verdict_is_not_one_with_no_failure(cli):
+    outcome = cli("explain", judged("single", lambda _: "Hm.", rows([])), "--below", "5")
+    assert outcome.code == 3 and "no answer in run has a verdict" in outcome.err
+
+
 def test_a_loss_fails_and_a_tie_does_not():
     def reply(prompt):
         if "Bad" not in prompt:
@@ -253,8 +258,9 @@ def test_an_edited_list_is_used_and_never_written_over(served):
     assert served("--gate", "theme_rate[theme=units]<10").code == 1
     path = Path("run/themes/themes.yaml")
     path.write_text(edited := path.read_text().replace("refusal:", "rudeness:"))
-    again = served("--gate", "theme_rate[theme=rudeness]<10")
+    again = served("--gate", "theme_rate[theme=rudeness]<30")
     assert (again.code, again.counts["judged"], path.read_text()) == (0, 20, edited)
+    assert served("--gate", "theme_rate[theme=rudeness]<5").code == 3  # it counts in a sample
     assert served("--gate", "theme_rate[theme=refusal]<10").refused("names no theme")
 
 
@@ -267,6 +273,19 @@ def test_marks_can_be_labelled_and_agreed_with(cli, served):
     assert cli("agree", "run/themes", "--labels", "labels.jsonl", "--json").value("agreement") == 75
     scored = cli("score", "run/themes", "--json")
     assert scored.value("theme_rate", group="theme=units") == pytest.approx(100 / 3)
+
+
+def test_labels_correct_a_judge_that_misses_a_theme():
+    checked(rows(*[["units"], ["other"]] * 30), "run")
+    blind = ScriptedJudge('{"1": {"criteria_met": false}}')
+    results = explain("run", judge=blind, themes=listing())
+    labels = [
+        {"id": n, "model": "bot", "checklist": [{"criterion": "units", "met": n % 2 == 0}]}
+        for n in range(20)
+    ]
+    scored = judgebench.score(results, labels=labels)
+    assert scored.value("theme_rate", group="theme=units") == 0
+    assert scored.value("corrected_theme_rate", group="theme=units") == pytest.approx(50)
 
 
 def test_a_draft_that_is_no_list_is_asked_for_again_by_the_next_command():

@@ -13,6 +13,7 @@ from judgebench.analysis.grouping import Measures
 from judgebench.analysis.label_join import by_verdict, has_labels, kind_to_compare, votes_on
 from judgebench.analysis.scores import MeanScore
 from judgebench.analysis.shares import worded
+from judgebench.analysis.themes import by_theme, themes_of
 from judgebench.analysis.win_rate import WinRate
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.records.cases import Judgment
@@ -53,7 +54,8 @@ class Corrected(Aggregator):
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         own = [m for some in self._own(judgments).values() for m in some] if self._own else []
-        by_labels = {m: said for m in own if not m.per and any(said := _by_labels(m))}
+        themes = {m: name for one in own for name, m in by_theme(one).items()}
+        by_labels = {m: said for m in (*own, *themes) if not m.per and any(said := _by_labels(m))}
         taken = {(measure.model, measure.metric) for measure in by_labels}
         for measure in self._direct(judgments):
             if (measure.model, measure.metric) not in taken:
@@ -65,6 +67,7 @@ class Corrected(Aggregator):
             judged, estimate = measure.figure(), stats.Estimate(None)
             extra: dict[str, Any] = {"labelled": sum(map(bool, said))}
             extra["judged"] = judged.estimate.value
+            extra |= {"group": f"theme={themes[measure]}"} if measure in themes else {}
             if _needs_classes(measure):
                 extra["needs_classes"] = True
             elif is_enough and measure in refusals:
@@ -77,6 +80,7 @@ class Corrected(Aggregator):
     def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
         for figure in figures:
             metric, count = figure.metric.removeprefix("corrected_"), figure.extra["labelled"]
+            metric += f"[{group}]" if (group := figure.extra.get("group")) else ""
             if trait := figure.extra.get("not_random_in"):
                 yield (
                     f"The {metric} of {figure.model} is not corrected: its {count:,} labelled "
@@ -112,7 +116,7 @@ class Corrected(Aggregator):
     def _direct(self, judgments: Sequence[Judgment]) -> list[Measure]:
         if (kind := kind_to_compare(judgments)) == "winner":
             return [m for m in self._of_winners.measures(judgments) if m.headline]
-        if not has_labels(judgments, kind):
+        if not has_labels(judgments, kind) or themes_of(judgments[0]):
             return []
         references = {j.models[0] for j in judgments if len(j.models) == 2}
         return [m for m in self._of_scores.measures(judgments) if m.model not in references]
@@ -213,9 +217,10 @@ def _as_labelled(case: Judgment) -> Iterator[Judgment]:
             else:
                 scores[label.model] = label.value
         choice = next((label.classes[0] for label in verdict if label.classes), None)
-        yield _said(case, scores=scores, choice=choice)
+        met = tuple(label.worded(label.value) for label in verdict if label.kind == "criterion")
+        yield _said(case, scores=scores, choice=choice, claims=met * (len(met) == len(case.claims)))
 
 
 def _said(case: Judgment, **verdict: Any) -> Judgment:
     blank: dict[str, Any] = {"scores": {}, "winner": None, "choice": None, "preference": None}
-    return replace(case, **blank | verdict, by_order=(), claims=())
+    return replace(case, **blank | {"claims": ()} | verdict, by_order=())

@@ -163,7 +163,8 @@ def by_verdict(case: Judgment) -> list[list[Outcome]]:
         met = [x.worded(x.value) for x in own if x.kind == "criterion"]
         if case.item and met and len(met) == len(case.claims):
             score = Criterion.percent_earned(Criterion.listed_in(case.item), met)
-            own.append(replace(own[0], kind="score", value=score, criterion=""))
+            if score is not None:
+                own.append(replace(own[0], kind="score", value=score, criterion=""))
     return list(verdicts.values())
 
 

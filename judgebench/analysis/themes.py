@@ -73,11 +73,7 @@ class ThemeRate(Aggregator):
                 yield _with_examples(overall, NO_THEME)
                 continue
             yield overall.figure()
-            own = (
-                replace(overall, value=partial(_fits, marks, name), headline=False)
-                for name in themes_of(overall.cases[0])
-            )
-            figures = map(_with_examples, own, themes_of(overall.cases[0]))
+            figures = (_with_examples(one, name) for name, one in by_theme(overall, marks).items())
             yield from sorted(figures, key=lambda figure: -figure.extra["failures"])
         changes = [one for pair in self._pairs for one in _changes(pair, judgments, marks)]
         for change, p in zip(changes, holm([one.extra["p"] for one in changes]), strict=True):
@@ -120,6 +116,14 @@ def _overall(judgments: Sequence[Judgment], marks: _Marks) -> Iterator[Measure]:
     for model, cases in by_model(judgments).items():
         yield Measure(model, THEME_RATE, cases, fits_any, (0, 100), True, lower_is_better=None)
         yield Measure(model, NO_THEME_RATE, cases, partial(_fits, marks, NO_THEME), (0, 100))
+
+
+def by_theme(overall: Measure, marks: _Marks = {}) -> dict[str, Measure]:
+    """A model's `theme_rate` of each theme, from that of any. Empty for another metric."""
+    names = themes_of(overall.cases[0]) if overall.metric == THEME_RATE else ()
+    return {
+        name: replace(overall, value=partial(_fits, marks, name), headline=False) for name in names
+    }
 
 
 def _fits(marks: _Marks, theme: str, case: Judgment, _model: str) -> float | None:

@@ -62,7 +62,7 @@ class GradedRun:
         if self.compares:
             return f"A failure is an answer that lost a comparison in {self.tasks[0].name}."
         parts = [part for own in self._parts for part in own]
-        names = ("the check " * part.is_check + part.name for part in parts if part.rule)
+        names = (f"the {_kind(part)} {part.name}" for part in parts if part.rule)
         text = f"A failure is an answer that fails {listed(names, 12, ' or ')}"
         text += f", where a score below {self._below:g} fails." if self._below is not None else "."
         scores = listed(part.name for part in parts if not part.rule)
@@ -161,6 +161,10 @@ def _hashed(value: object) -> str:
     return sha256(ascii(value).encode()).hexdigest()[:12]
 
 
+def _kind(part: Part) -> str:
+    return "check" if part.is_check else "criterion" if part.criterion else "task"
+
+
 def _reaches(part: Part, mark: float, case: Judgment) -> bool:
     return bool(round(part.value(case), 9) >= mark)
 
@@ -204,6 +208,9 @@ def _faults(part: Part, case: Judgment, task: JudgedTask) -> Iterator[str]:
 
     failed = list(filter(is_failed, grades(case, list(case.calls), task.compiled)))
     for one in failed or [Grade(part.name, str(part.value(case)), "bad", "", ())]:
-        what = f"the check {one.about}" if part.is_check else f"{one.about} ({one.verdict})"
-        reason = "\n".join(text for _, text in one.reasons).strip() or part.reason(case)
-        yield f"It failed {what}\n{after_thinking(reason)}".strip()
+        is_piece = failed and not part.criterion  # a claim, or a criterion of a checklist
+        name = f"{part.name}: {one.about}" if is_piece else one.about
+        verdict = f" ({one.verdict})" * (not part.is_check)
+        reason = "\n".join(text for _, text in one.reasons).strip()
+        reason = after_thinking(reason if reason or is_piece else part.reason(case))
+        yield f"It failed the {_kind(part)} {name}{verdict}\n{reason}".strip()

@@ -12,6 +12,7 @@ from judgebench.explaining.failures import Answer, GradedRun
 from judgebench.explaining.parts import to_test_on
 from judgebench.records.cases import Item
 from judgebench.records.messages import Message
+from judgebench.records.results import Part
 from judgebench.records.transcripts import Transcript
 from judgebench.runner import rehearsal
 from judgebench.runner.compiling import RunSetup, with_task
@@ -63,11 +64,11 @@ class Marking:
         self._sizes: dict[int, list[int]] = {}
         self._pairs = list(self._paired(runs[0], runs[1], answers)) if runs[1:] else []
         self._has_models = len(set(entrants)) > len(runs)
-        self._later = runs[1:]
+        self._later, self._part = runs[1:], _part_counted(runs, answers)
         self._is_sample = any(task.facts.get("sample") for run in runs for task in run.tasks)
 
-    def plan(self, run: RunSetup, themes: Mapping[str, str]) -> Plan:
-        """It is rehearsed, like any other."""
+    def plan(self, run: RunSetup, themes: Mapping[str, str], most: int | None = None) -> Plan:
+        """For the first `most` failures, or all. It is rehearsed, like any other."""
         run, store = with_task(run, self._document(len(themes))), Store()
         setup = replace(run.tasks[0], is_sample=self._is_sample)
         stored, digest, items, ids = Items(store), sha256(), [], Counter[str]()
@@ -76,7 +77,7 @@ class Marking:
             | {"criterion": ": ".join(filter(None, (name, text)))}
             for name, text in themes.items()
         ]
-        for answer in self.failures:
+        for answer in self.failures[:most]:
             item = setup.files.kept.to_save(self.item(answer, checklist))
             item.cases = {(item.first_turn, tuple(item.answers)): ()}
             ids[item.id] += 1
@@ -86,6 +87,7 @@ class Marking:
         sources = {self._name(answer): str(answer.run.path) for answer in self.failures}
         setup.files.checksums["failures"] = digest.hexdigest()
         task = LoadedTask(setup, items, stored, sources)
+        task.part = self._part
         gates = [replace(gate, group="all", model=None) for gate in run.gates]
         rehearsal.check_gates(gates, [rehearsal.rehearse(task)], False, run.reporter)
         return Plan(run, [task], store)
@@ -166,6 +168,15 @@ def check_gated_themes(run: RunSetup, themes: Mapping[str, str]) -> None:
     groups = ["all", *(f"theme={name}" for name in themes)]
     for gate in (gate for gate in run.gates if gate.group not in groups):
         raise InputError(f"--gate {gate.text} names no theme. {suggest(gate.group, groups)}")
+
+
+def _part_counted(runs: Sequence[GradedRun], answers: Sequence[Answer]) -> Part | None:
+    """Where it is a random sample, a gate passes only if its whole interval does."""
+    taken = len({answer.question for answer in answers})
+    asked = len({answer.question for run in runs for answer in run.answers})
+    parts = (part for run in runs for task in run.tasks if (part := task.facts.get("part")))
+    kept = asked + max((part["kept"] - part["taken"] for part in parts), default=0)
+    return Part(taken=taken, kept=kept, total=kept, where=None) if taken < kept else None
 
 
 def _what_is_tested(model: str, sizes: Sequence[Sequence[int]]) -> str:

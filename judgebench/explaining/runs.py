@@ -53,6 +53,8 @@ def _differences(tasks: Sequence[JudgedTask]) -> Iterator[str]:
 
 
 def _check_is_whole(run: GradedRun, opened: OpenedSources) -> None:
+    if all(answer.fails is None for answer in run.answers):
+        raise JudgebenchError(f"no answer in {run.path} has a verdict, so none is known to fail.")
     if reason := deciding.objection(run.tasks, opened.max_failures):
         if opened.gates:
             raise JudgebenchError(f"no gate can be decided on {run.path}: {reason}")

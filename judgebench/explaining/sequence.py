@@ -82,7 +82,8 @@ class _Explaining:
 
     def _drafted(self, marking: Marking, shown: Sequence[Answer]) -> dict[str, str] | Summary:
         """The themes. In a dry run that would have to ask for them, its estimate."""
-        plan = marking.plan(self._setup(), _STAND_INS)  # so that bad input costs nothing
+        # The marking is tried first, so that a bad gate, price or folder costs nothing.
+        plan = marking.plan(self._setup(), _STAND_INS, None if self._options.dry_run else 1)
         run, replies = plan.run, dict[int, Any]()
         if not run.options.dry_run:
             resuming.claim_folder(plan).release(discard_if_new=True)
