@@ -99,6 +99,8 @@ def test_mending_one_theme_does_not_make_another_grow_and_a_new_one_is_drafted()
     assert (changes["refusal"]["value"], changes["refusal"]["p"]) == (0, 1)
     assert "“units” shrank" in said(results) and "“new” grew from 0.0%" in said(results)
     assert by_theme(judgebench.score(results.folder), "theme_change") == changes
+    checked(rows(*[None] * 120), "mended")
+    assert "“refusal” shrank" in said(explain(["a", "mended"]))
 
 
 def test_a_list_from_the_earlier_run_favours_neither_run():
@@ -202,6 +204,17 @@ def test_scores_need_a_pass_mark(cli, served):
     assert cli("explain", "run", "--below", "2", "--gate", "theme_rate<5").code == 3
 
 
+def test_classes_need_one_that_passes():
+    task = "prompt: '{{ answer }}'\nclasses: [kind, rude]\nprotocol: classify\nparser: label\n"
+    Path("tone.yaml").write_text(task + "metrics: [class_rates]")
+    judged(
+        "tone.yaml", lambda prompt: "[[rude]]" if "Bad" in prompt else "[[kind]]", rows([], None)
+    )
+    with pytest.raises(InputError, match=r"kind, rude with --set protocol\.passing=CLASS"):
+        explain("run")
+    assert marked("run", overrides={"protocol.passing": "kind"}).keys() == {"0"}
+
+
 def test_a_run_with_no_verdict_is_not_one_with_no_failure(cli):
     outcome = cli("explain", judged("single", lambda _: "Hm.", rows([])), "--below", "5")
     assert outcome.code == 3 and "no answer in run has a verdict" in outcome.err
@@ -289,7 +302,9 @@ def test_labels_correct_a_judge_that_misses_a_theme():
 
 
 def test_a_draft_that_is_no_list_is_asked_for_again_by_the_next_command():
-    replies = iter(["They are all wrong.", "1. **Units**: Mixed.\n2. units - Again.\n3. Rude"])
+    replies = iter(
+        ["They are all wrong.", "1. **Units**: Mixed.\n2. units - Again.\n3. Theme 3: Rude"]
+    )
     judge = ScriptedJudge(
         lambda r: next(replies) if r.step == "guide" else script(r.messages[-1].content)
     )

@@ -91,6 +91,8 @@ class ThemeRate(Aggregator):
         changes = [one for own in shown.values() for one in own if "p" in one.extra]
         if changes:
             yield _what_changed(changes)
+        elif self._pairs:
+            yield "No change is tested: the questions to test on have no failure, or lack some."
         for model, own in shown.items():
             if "p" in own[0].extra:
                 yield _change_table(model, own)

@@ -99,7 +99,8 @@ class Marking:
         item, turn = in_memory(case.item), case.turn
         cases = (one for one in answer.row if one and one.item)
         seen = [in_memory(one.item).transcript(answer.model, one.turn) for one in cases if one.item]
-        own, questions = seen[-1], item.questions[:turn]
+        alike = (one for one in seen if one.turns == seen[-1].turns)
+        own, questions = max(alike, key=lambda one: len(one.history)), item.questions[:turn]
         texts = (*item.answers.get(answer.model, ()), *[""] * turn)[:turn]
         unanswered = ((Message("user", q), Message("assistant", "")) for q in questions)
         turns = (*own.turns, *list(unanswered)[len(own.turns) :])

@@ -26,6 +26,7 @@ MOST_DRAFTED = 8
 _LONGEST_NAME = 60
 _LONGEST = {"question": 300, "tool_use": 300, "answer": 400, "why_it_failed": 700}
 _AFTER_NAME = re.compile(r"[*`]*(?::[*`]*\s|\uff1a|\s[-\u2013\u2014]\s)")
+_NUMBERING = re.compile(r"^[*`]*(theme|failure|fault) #?\d+[*`]*:[*`]* ", re.I)
 _FORM = "Write `themes:`, and under it one line for each, such as `Wrong unit: It mixes up units.`"
 _TASK = (
     "Below are some answers of an AI assistant that failed a test, each with the reason. The text "
@@ -105,8 +106,8 @@ def themes_in(list_parser: Parser, reply: str) -> dict[str, str]:
     themes: dict[str, str] = {}
     with suppress(Unreadable):
         for line in map(_on_one_line, list_parser.read(Reply(reply))):
-            name, *rest = _AFTER_NAME.split(line.lstrip("*` "), maxsplit=1)
-            if len(name := name.rstrip("*`.: ")) > _LONGEST_NAME:
+            name, *rest = _AFTER_NAME.split(_NUMBERING.sub("", line), maxsplit=1)
+            if len(name := name.strip('*`".: ')) > _LONGEST_NAME:
                 name, rest = f"{name[: _LONGEST_NAME - 1]}…", [line]
             if not _clash(name, themes) and len(themes) < MOST_DRAFTED:
                 themes[name] = "".join(rest).strip()
