@@ -120,11 +120,12 @@ def _overall(judgments: Sequence[Judgment], marks: _Marks) -> Iterator[Measure]:
         yield Measure(model, NO_THEME_RATE, cases, partial(_fits, marks, NO_THEME), (0, 100))
 
 
-def by_theme(overall: Measure, marks: _Marks = {}) -> dict[str, Measure]:
+def by_theme(overall: Measure, marks: _Marks | None = None) -> dict[str, Measure]:
     """A model's `theme_rate` of each theme, from that of any. Empty for another metric."""
     names = themes_of(overall.cases[0]) if overall.metric == THEME_RATE else ()
     return {
-        name: replace(overall, value=partial(_fits, marks, name), headline=False) for name in names
+        name: replace(overall, value=partial(_fits, marks or {}, name), headline=False)
+        for name in names
     }
 
 
