@@ -223,4 +223,5 @@ def _as_labelled(case: Judgment) -> Iterator[Judgment]:
 
 def _said(case: Judgment, **verdict: Any) -> Judgment:
     blank: dict[str, Any] = {"scores": {}, "winner": None, "choice": None, "preference": None}
-    return replace(case, **blank | {"claims": ()} | verdict, by_order=())
+    blank |= {"claims": (), "by_order": ()}
+    return replace(case, **blank | verdict)
