@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from support.files import JUDGES, MT_BENCH, ROOT, VICUNA, WILD, write_jsonl
+from support.files import DATA, JUDGES, MT_BENCH, ROOT, VICUNA, WILD, write_jsonl
 from support.replay import ANSWERS_13B
 
 _ROWS = range(10)
@@ -48,6 +48,9 @@ def write_example_files(cli, example):
         if name in example.split():
             Path(name).parent.mkdir(exist_ok=True)
             shutil.copy(source, name)
+    if " traces " in example:
+        Path("traces").mkdir()
+        shutil.copy(next(DATA.glob("traces/langfuse/openai*")), "traces")
     if "checkpoints/" in example:
         shutil.copytree(MT_BENCH / "model_answer", "checkpoints")
     whole = ["runs/first"] * bool(re.search(r" runs$|history$", example, re.M))
