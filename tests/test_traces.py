@@ -14,8 +14,7 @@ from support.servers import completion, error
 
 INPUTS, TRACES = Path(__file__).parent / "inputs", DATA / "traces"
 ASKED, ANSWER = "When does the ferry to Holm leave?", "It leaves at 09:40."
-
-
+IDS = {"trace_id": "t", "span_id": "another"}
 FAILED = {"role": "assistant", "content": "The server had an error.", "finish_reason": "error"}
 
 
@@ -63,6 +62,27 @@ def call(start, reply, asked=ASKED, parent="app", **more):
         f"llm{start}", parent, "LLM", start, input__value=prompt, output__value=response, **more
     )
 
+
+def chat(start, reply, *prompt, **more):
+    """A model call with a whole prompt, in which a text is the user's."""
+    messages = [{"role": "user", "content": one} if isinstance(one, str) else one for one in prompt]
+    made = call(start, reply, **more)
+    made["attributes"]["input.value"] = json.dumps({"messages": messages})
+    return made
+
+
+def calling(*arguments, name="pay"):
+    function = ({"name": name, "arguments": json.dumps(one)} for one in arguments)
+    calls = [{"id": f"c{n}", "function": one} for n, one in enumerate(function)]
+    return {"role": "assistant", "tool_calls": calls}
+
+
+def tool(start, arguments, result, name="pay", parent="app"):
+    given = {"input__value": json.dumps(arguments), "output__value": result}
+    return span(f"tool{start}", parent, "TOOL", start, **given) | {"name": name}
+
+
+SECOND_TURN = chat(3, ANSWER, "Hello there", {"role": "assistant", "content": "Hi."}, ASKED)
 
 # What a person reads in each: the request, each call with its result, the answer, and the seconds.
 REAL = {
@@ -300,6 +320,14 @@ def test_only_the_answer_is_graded_and_what_was_retrieved_is_its_context(graded,
         [root(), call(1, ANSWER), call(2, ANSWER, parent="llm1")],
         [call(1, ANSWER, parent="a span of another service")],
         [root("{}"), call(1, ANSWER), span("the sdk's own", "app", "LLM", 1)],
+        [root(), call(1, ANSWER), call(1, ANSWER) | {"name": "sdk", "context": IDS}],
+        [root(returned=f"Result(text={ANSWER!r})"), call(1, ANSWER)],
+        [
+            root(),
+            span("ask", "app", "TOOL", 1) | {"end_time": "2026-01-01T10:00:04Z"},
+            call(2, "Inner.", "Find it."),
+            call(5, ANSWER),
+        ],
         [root(), span("prepare", "app", "LLM", 1, output__value='{"tools": 1}'), call(3, ANSWER)],
     ],
 )
@@ -315,6 +343,9 @@ def test_the_answer_is_found_wherever_it_is_plain(graded, server, spans):
         ([root(), call(1, "ferry Holm", "Make a query."), call(3, ANSWER)], "span=last"),
         ([root(), call(1, ANSWER), found(3, "RETRIEVER", "Later")], "span=last"),
         ([root(returned="done"), call(1, ANSWER)], "span=last"),
+        ([root(returned="Point(x=1)"), call(1, ANSWER)], "span=last"),
+        ([root(returned={"answer": None, "draft": ANSWER}), call(1, ANSWER)], "span=last"),
+        ([root("Hello there", ANSWER), call(1, "Hi.", "Hello there"), SECOND_TURN], "span=last"),
         ([root(returned={"shown": ANSWER}), call(1, "Raw reply.")], "columns.answer=output.shown"),
         (
             [root(returned={"d": "A b.", "shown": ANSWER}), call(1, "A b.")],
@@ -341,6 +372,14 @@ def test_a_trace_that_can_be_read_in_two_ways_stops_the_run(graded, server, span
         [root(None), span("llm", "app", "LLM", 1)],
         [root("Query(text='Why?')", "Reply(text='So.')")],
         [root(gen_ai__output__messages=json.dumps([FAILED]))],
+        [root(), call(1, "", status="ERROR"), call(3, "Ferry times", "Give it a title.")],
+        [root(), call(1, ANSWER), span("parse", "app", "GUARDRAIL", 3, status="ERROR")],
+        [root(http__response__status_code=500), call(1, ANSWER)],
+        [root(error__type="TimeoutError"), call(1, ANSWER)],
+        [root() | {"end_time": None}, call(1, "Plan.")],
+        [root(None), span("find", "app", "RETRIEVER", 1, status="ERROR")],
+        [root(returned='""'), call(1, ANSWER)],
+        [root(returned={"answer": None, "status": "blocked"}), call(1, ANSWER)],
         [call(1, "Plan.", parent="lost"), call(3, "Draft.", parent="lost")],
     ],
 )
@@ -393,6 +432,172 @@ def test_traces_can_be_filtered_and_their_metadata_is_not_saved(graded, server):
     assert not any(b"example.com" in file.read_bytes() for file in Path("run").glob("*.*"))
 
 
-def test_a_log_that_only_names_its_traces_is_no_trace(graded):
-    row = {"trace_id": "t", "id": 1, "type": "chat", "question": ASKED, "answer": ANSWER}
-    assert graded([row, row | {"id": 2}]).counts["judged"] == 2
+LOGGED = {"trace_id": "t", "id": 1, "input": ASKED, "output": ANSWER, "category": "ferries"}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"type": "chat", "timestamp": "2026-01-01T10:00:00Z"},
+        {"body": "A note."},
+        {"bookmarked": True},
+        {"observations": ["A note."]},
+        {"trace": {"spans": [root(returned="Another.")]}},
+        {"attributes": {"plan": "free"}, "expected_output": "09:40"},
+    ],
+)
+def test_a_log_that_only_names_its_traces_is_no_trace(graded, more):
+    outcome = graded([LOGGED | more, LOGGED | more | {"id": 2}])
+    assert outcome.counts["judged"] == 2 and "as traces" not in outcome.err
+
+
+def test_reading_as_traces_can_be_turned_off(graded):
+    rows = [LOGGED | {"id": n, "attributes": {"plan": "free"}} for n in (1, 2)]
+    assert graded(rows, "--set", "answers.span=none").counts["judged"] == 2
+
+
+@pytest.mark.parametrize("text", ["x=3 and y=4", "Point(x=1)"])
+def test_an_answer_may_look_like_code(graded, server, text):
+    graded([root(returned=text), call(1, text), call(3, "A title", "Give it a title.")])
+    assert section(server.prompts[0], "answer") == text
+
+
+UNPAID = ("--check", "unpaid='pay' not in tool_names")
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [span("llm", "app", "LLM", 1)],
+        [],
+        [tool(1, {}, "ok", "execute_tool pay")],
+        [tool(1, {}, "ok"), tool(2, {}, "ok", "check_card", "tool1")],
+        [tool(1, {}, "ok"), call(2, "Inner.", "Write a receipt.", "tool1")],
+        [call(1, ANSWER), call(3, calling({"to": "Holm"}))],
+        [span("guard", "app", "GUARDRAIL", 1), tool(2, {}, "ok", parent="guard")],
+    ],
+)
+def test_a_call_that_was_made_or_may_have_been_passes_no_check_against_it(graded, spans):
+    clean = [root(returned=ANSWER, trace="clean"), call(1, ANSWER, trace="clean")]
+    assert graded([root(returned=ANSWER), *spans, *clean], *UNPAID).value("unpaid") == 50
+
+
+def test_traces_without_their_steps_are_graded_but_not_checked_for_calls(graded):
+    trace = {"id": "t", "input": ASKED, "output": ANSWER, "latency": 2.5}
+    trace |= {"htmlPath": "/t", "observations": ["o1"]}
+    assert graded([trace], "--check", "timed=latency == 2.5").value("timed") == 100
+    assert graded([trace], *UNPAID).refused("record no tool calls")
+    said = [{"role": "user", "content": ASKED}, calling({}), {"role": "tool", "content": "ok"}]
+    trace["output"] = {"messages": [*said, {"role": "assistant", "content": ANSWER}]}
+    assert graded([trace], *UNPAID).value("unpaid") == 0
+
+
+def test_each_result_goes_with_the_arguments_that_its_tool_ran_with(graded, server):
+    out, back = {"from": "A", "to": "B"}, {"from": "B", "to": "A"}
+    spans = [call(1, calling(out, back)), tool(3, back, "returned"), tool(4, out, "sent")]
+    spans += [call(5, calling({"sum": 10})), tool(7, {"sum": 999}, "paid"), call(9, ANSWER)]
+    graded([root(), *spans])
+    steps = section(server.prompts[0], "tool_use")
+    assert '"to": "B"})] sent' in steps and '"to": "A"})] returned' in steps
+    assert 'pay({"sum": 999})' in steps and "10" not in steps
+
+
+def test_the_tool_loops_of_two_users_are_not_mixed(graded, server):
+    spans = []
+    for n, user in enumerate(("Ann", "Bo")):
+        made, result = (
+            calling({"for": user}),
+            {"role": "tool", "tool_call_id": "c0", "content": user},
+        )
+        spans.append(call(1 + n, made, parent=None, trace=f"{user}1"))
+        spans.append(chat(5 + n, f"Paid {user}.", ASKED, made, result, parent=None, trace=user))
+    assert graded(spans).counts["judged"] == 2
+    assert not any("Ann" in prompt and "Bo" in prompt for prompt in server.prompts)
+
+
+def test_what_was_retrieved_after_the_answer_is_not_its_context(graded, server):
+    graded(
+        [
+            root(returned=ANSWER),
+            found(1, "RETRIEVER", "Early"),
+            call(3, ANSWER),
+            found(5, "RETRIEVER", "Late"),
+        ]
+    )
+    assert "Early" in server.prompts[0] and "Late" not in server.prompts[0]
+
+
+def test_latency_runs_to_the_last_step_of_the_answer(graded):
+    spans = [root(), call(40, ANSWER), span("review", "app", "EVALUATOR", 55)]
+    assert graded(spans, "--check", "timed=latency == 41").value("timed") == 100
+
+
+def used(model, read, written, **more):
+    counts = {"gen_ai__usage__input_tokens": read, "gen_ai__usage__output_tokens": written}
+    return {"gen_ai__request__model": model, **counts, **more}
+
+
+def test_every_call_adds_to_the_cost(graded):
+    from genai_prices import Usage, calc_price
+
+    written = {"gen_ai__usage__cache_creation_input_tokens": 5000}
+    spans = [
+        root(returned=ANSWER),
+        call(1, ANSWER, **used("gpt-4o-mini", 100, 10)),
+        span("beside", "app", "LLM", 1, **used("claude-sonnet-4-5", 10, 20, **written)),
+    ]
+    cost = calc_price(Usage(input_tokens=100, output_tokens=10), "gpt-4o-mini").total_price
+    usage = Usage(input_tokens=5010, cache_write_tokens=5000, output_tokens=20)
+    cost += calc_price(usage, "claude-sonnet-4-5").total_price
+    assert graded(spans, "--check", f"c=(cost - {cost}) | abs < 1e-9").value("c") == 100
+
+
+@pytest.mark.parametrize("written", [0, "NaN", "inf"])
+def test_a_reply_with_no_count_of_its_tokens_has_no_cost(graded, written):
+    spans = [root(), call(1, ANSWER, **used("gpt-4o-mini", 100, written))]
+    assert graded(spans, "--check", "cheap=cost < 1").refused("cost")
+
+
+def test_a_key_in_an_error_is_neither_shown_nor_saved(graded, server):
+    why = {"status_code": "ERROR", "status_message": "Bad key sk-proj-" + "a1" * 20}
+    spans = [root(returned=ANSWER), tool(1, {}, "") | why, root(trace="u") | why]
+    outcome = graded(spans, "--allow-missing", "--output", "run")
+    saved = b"".join(file.read_bytes() for file in Path("run").glob("*.*")).decode(errors="ignore")
+    assert "Bad key [key]" in outcome.err and "a1a1" not in outcome.err + saved + server.prompts[0]
+
+
+def test_traces_with_one_request_are_matched_by_their_earlier_turns(judge, server):
+    def traces(name, topics):
+        offers = ([f"Book {one}.", {"role": "assistant", "content": "Now?"}] for one in topics)
+        spans = [
+            chat(1, f"{name} booked {topic}.", *offer, "Yes", parent=None, trace=name + topic)
+            for topic, offer in zip(topics, offers, strict=True)
+        ]
+        return write_jsonl(f"{name}.jsonl", spans)
+
+    server.script = "[[A]]"
+    judge("pairwise", "--answers", traces("a", ["bus", "taxi"]), traces("b", ["taxi", "bus"]))
+    assert len(server.prompts) == 4
+    assert not any("bus" in prompt and "taxi" in prompt for prompt in server.prompts)
+
+
+def test_jaegers_and_langsmiths_spans(graded, server):
+    def jaeger(id_, above, **tags):
+        return {
+            "traceID": "t",
+            "spanID": id_,
+            "operationName": id_,
+            "duration": 2_000_000,
+            "startTime": 1_767_225_600_000_000,
+            "references": [{"spanID": x} for x in above],
+            "tags": [{"key": f"{key}.value", "value": value} for key, value in tags.items()],
+        }
+
+    spans = [jaeger("b", ["a"], output="Inner."), jaeger("a", [], input=ASKED, output=ANSWER)]
+    assert graded([{"data": [{"spans": spans}]}], "--check", "t=latency == 2").value("t") == 100
+    assert section(server.prompts[0], "answer") == ANSWER
+    top = {"id": "a", "trace_id": "a", "run_type": "chain", "inputs": {"question": ASKED}}
+    step = {"id": "b", "trace_id": "a", "parent_run_id": "a", "run_type": "tool", "name": "pay"}
+    runs = [top | {"outputs": {"output": ANSWER}}, step]
+    assert graded(runs, *UNPAID).value("unpaid") == 0
+    assert graded([runs[0] | {"error": "Timeout"}, step]).refused("it failed: Timeout")

@@ -16,7 +16,7 @@ from judgebench.data.opening import request_column
 from judgebench.data.paths import at
 from judgebench.data.row_checks import RowChecks
 from judgebench.data.task_data import TaskData
-from judgebench.data.traces import TAKEN, Traces, holds_spans, requests_in
+from judgebench.data.traces import NO_SPANS, TAKEN, Traces, holds_spans, requests_in
 from judgebench.data.traces.exports import SPAN_COLUMNS
 from judgebench.errors import InputError, counted, listed
 from judgebench.hooks.formats import Format
@@ -101,7 +101,7 @@ class SourceFile:
                 if entry.questions is None:
                     raise self._missing(entry, "id" if known else "question")
                 by_text = _by_text(known) if by_text is None else by_text
-                text = entry.text_key or text_id(entry.questions)
+                text = entry.text_key or self._text_key(entry, by_text, known)
                 times_asked[text] = 1 if self._samples else times_asked[text] + 1
                 nth, candidates = times_asked[text], by_text.get(text, [])
                 is_known = nth <= len(candidates)
@@ -112,6 +112,12 @@ class SourceFile:
                 self.left_out.add(id_)
             else:
                 yield id_, entry
+
+    def _text_key(self, entry: Entry, by_text: Mapping[str, list[str]], known: Known) -> str:
+        """A request such as "Yes" is another question in each conversation."""
+        whole, last = _with_history(entry), text_id(entry.questions or ())
+        is_bare = last in by_text and _with_history(known[by_text[last][0]]) == last
+        return whole if whole in by_text or (self._has_own_ids and not is_bare) else last
 
     def _check_question(self, entry: Entry) -> None:
         if entry.questions is None:
@@ -229,14 +235,14 @@ class SourceFile:
         """The rows of all the source's files, each with the columns of one case."""
         raw = self._task.files.rows(self.source, self._columns.expected() | SPAN_COLUMNS)
         files = (
-            (file, unnested(own, lambda data: self._is_row(data) or holds_spans(data)))
+            (file, unnested(own, lambda data: self._is_row(data) or self._holds_spans(data)))
             for file, own in groupby(raw, attrgetter("origin"))
         )
         first_file = ""
         for file, own in files:
             first = next(own)
             own = chain([first], own)
-            if not holds_spans(first.data):
+            if not self._holds_spans(first.data):
                 layout, rows = self._laid_out(own)
             elif first_file:
                 layout, rows = _TRACES, ()
@@ -256,14 +262,15 @@ class SourceFile:
                 )
             yield from rows
 
+    def _holds_spans(self, data: Mapping[str, Any]) -> bool:
+        return self._task.spec.answers.span != NO_SPANS and holds_spans(data)
+
     def _traces(self, records: Iterable[Row]) -> Iterator[Row]:
         """The user's columns for the question and the answer are places inside each trace."""
         task, columns, spec = self._task, self._columns, self._task.spec.answers
         self._layout, self._has_own_ids = _TRACES, "id" not in columns.mapped
         if columns.has_answers:
-            measures = Usage(columns=frozenset(MEASURES), per_answer=frozenset(MEASURES))
-            task.usage |= measures
-            task.kept = replace(task.kept, usage=task.kept.usage | measures)
+            task.keep_for_each_answer(MEASURES)
         self._read_with(columns.section, {k: v for k, v in columns.given.items() if k not in TAKEN})
         traces = Traces(spec.span, columns.mapped, lambda: ChatReader(spec.roles, spec.parts))
         rows = traces.rows(records, task.reporter.say_once)
@@ -322,12 +329,15 @@ def _fate(names: Sequence[str], usage: Usage, overruled: Collection[str]) -> str
     return _SAVED if names else _UNUSED
 
 
+def _with_history(entry: Entry) -> str:
+    earlier = [message.content for message in entry.history if message.role == "user"]
+    return text_id([*earlier, *(entry.questions or ())])
+
+
 def _by_text(known: Known) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for id_, one in known.items():
-        earlier = [message.content for message in one.history if message.role == "user"]
-        questions = one.questions or ()
-        for text in {text_id(questions), text_id([*earlier, *questions])}:
+        for text in {text_id(one.questions or ()), _with_history(one)}:
             found.setdefault(text, []).append(id_)
     return found
 

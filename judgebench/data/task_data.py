@@ -1,6 +1,7 @@
 """What all the readers of one task's files share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from judgebench.data.kept_columns import KeptColumns
@@ -14,7 +15,7 @@ from judgebench.store import Store
 from judgebench.task.filters import Unmet
 from judgebench.task.sandbox import Sandbox, explained
 from judgebench.task.spec import TaskSpec
-from judgebench.task.usage import usage_of
+from judgebench.task.usage import Usage, usage_of
 from judgebench.task.yaml_file import Document
 
 Expression = Callable[[Mapping[str, Any], str], Any]
@@ -38,6 +39,12 @@ class TaskData:
         self.reporter, self.usage = files.reporter, usage_of(spec) | files.kept.of_code
         self.kept = KeptColumns(self.usage | files.kept.usage, files.kept.has_plugin)
         self.store, self.thinking, self._sandbox = Store(), Thinking(), Sandbox(files.content)
+
+    def keep_for_each_answer(self, columns: Collection[str]) -> None:
+        """Whether or not the task names them."""
+        usage = Usage(columns=frozenset(columns), per_answer=frozenset(columns))
+        self.usage |= usage
+        self.kept = replace(self.kept, usage=self.kept.usage | usage)
 
     def filtered(self, row: Row, section: str) -> tuple[Cells | None, bool]:
         """What `--where` needs of the row, and whether that is enough to leave it out."""

@@ -23,6 +23,9 @@ MEASURES = {"latency": ("latency",), "cost": ("cost", "cost_usd")}
 
 BY_TURN = "columns_by_turn"
 """The field that has the columns of each turn, where a function answered several."""
+UNRECORDED = "(not recorded)"
+"""In the field `tool_calls`, it says that more calls may have been made than the messages show."""
+
 UNREAD_CALLS = (
     'its tool calls cannot be read. Give `tool_calls` as [{"name": "find", "arguments": {"id": 7}}]'
 )
@@ -62,10 +65,14 @@ class Transcript:
         return {name: value for name, value in found.items() if isfinite(value)}
 
     @property
+    def may_lack_calls(self) -> bool:
+        return self.fields.get("tool_calls") == UNRECORDED
+
+    @property
     def has_unread_calls(self) -> bool:
         """Whether its column of tool calls holds something that did not become a call."""
         given = (from_cell(self.fields.get(name)) for name in NAMES["tool_calls"])
-        has_calls = any(message.tool_calls for message in self.messages)
+        has_calls = self.may_lack_calls or any(message.tool_calls for message in self.messages)
         return not has_calls and any(value and not is_empty(value) for value in given)
 
     @property

@@ -72,6 +72,8 @@ class Check(ABC):
 
     def apply(self, values: Mapping[str, Any]) -> Finding:
         """An answer on which it raises has failed it."""
+        if self.uses_tools and values.get("tool_calls", ()) is None:
+            return Finding(False, "its tool calls were not recorded", raised=True)
         try:
             found = self._finding({name: values.get(name) for name in self.names})
         except Exception as error:

@@ -61,6 +61,7 @@ class Checking:
         self._judged: dict[tuple[Any, ...], Judgment] = {}
         self._raised: dict[str, Counter[str]] = {}
         self._seen: set[str] = set()
+        self._shows_calls = False
         self._made_up: dict[str, Any] = {}
         self._unseen: list[tuple[Check, str]] = []
         """Columns that only the answers which `--model` is to write can have."""
@@ -192,6 +193,8 @@ class Checking:
         }
         values |= {"contexts": passages, "messages": said.chat(), "fields": fields}
         values |= {"tool_calls": calls, "tool_names": [call["name"] for call in calls]}
+        if own.may_lack_calls:
+            values["tool_calls"] = None
         return (
             fields
             | values
@@ -207,6 +210,7 @@ class Checking:
             self._seen.update(each.keys() - MEASURES.keys(), Transcript(fields=each).measures)
         self._seen.update(said.fields.keys() - MEASURES.keys(), own.measures)
         self._seen.update(["reference"] * any(said.references))
+        self._shows_calls |= not own.may_lack_calls
         self._seen.update(["tool_calls"] * any(one.tool_calls for one in said.messages))
 
     def _check_is_clear(self, question: Item, answer: Transcript, app: App | None) -> None:
@@ -265,10 +269,10 @@ class Checking:
         is_recorded = "tool_calls" in seen or find_column(
             columns, *NAMES["tool_calls"], *NAMES["messages"]
         )
-        if check.uses_tools and not (is_recorded or self.task.unwritten):
+        if check.uses_tools and not ((is_recorded and self._shows_calls) or self.task.unwritten):
             raise InputError(
                 f"{check.where}: the answers record no tool calls. Give them in a column "
-                "`tool_calls`, or as `messages`."
+                "`tool_calls`, as `messages`, or as the spans of a trace."
             )
 
 

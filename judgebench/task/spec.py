@@ -132,7 +132,7 @@ class Answers(_Strict):
     )
     span: str | None = Field(
         default=None,
-        description="In a trace, the name of the span to grade, or its first or last exchange",
+        description="In a trace, the span to grade, or `first` or `last`. `none` reads plain rows",
     )
 
 

@@ -10,12 +10,16 @@ from judgebench.data.chats import UnknownPart
 from judgebench.data.traces.calls import NewReader, model_call
 from judgebench.data.traces.conversation import ENDS, Conversation, Unclear
 from judgebench.data.traces.exports import Event, spans_in
-from judgebench.data.traces.spans import Span
+from judgebench.data.traces.spans import Span, parsed
+from judgebench.data.traces.twins import merge_twins
 from judgebench.errors import InputError, counted, suggest
+from judgebench.records.messages import ToolCall
 from judgebench.records.rows import Row
 from judgebench.records.transcripts import MEASURES
 from judgebench.store import Store
 
+NO_SPANS = "none"
+"""As `answers.span`, it has every record read as a plain row."""
 TAKEN = ("question", "answer", "messages")
 """The fields that a trace's spans give. No column of its row can be named for them."""
 
@@ -100,11 +104,14 @@ class Traces:
             with suppress(ValueError):  # reading it as a conversation gives the reason
                 call = model_call(self._tree(trace).children[0], self._new_reader)
                 asked = tuple(one.content for one in call.prompt if one.role == "user")
-                results = [one.tool_call_id for one in call.prompt if one.role == "tool"]
-                if results and (earlier := waiting.get(hash((asked, results[-1])))) in self._keys:
+                given = [made for one in call.prompt for made in one.tool_calls]
+                last = next((one for one in call.prompt[::-1] if one.role == "tool"), None)
+                # With the Responses API, a prompt may have only the result.
+                key = last and (_loop_key(asked, given[-1]) if given else last.tool_call_id)
+                if (earlier := waiting.get(hash(key))) in self._keys:
                     self._keys[trace][:0] = self._keys.pop(str(earlier))
                 for made in (one for message in call.reply for one in message.tool_calls):
-                    waiting[hash((asked, made.id))] = waiting[hash(((), made.id))] = trace
+                    waiting[hash(_loop_key(asked, made))] = waiting[hash(made.id)] = trace
 
     def _tree(self, trace: str) -> Span:
         """A span whose parent is not in the files goes right under the trace."""
@@ -124,7 +131,7 @@ class Traces:
                 span.attributes = {k: v for k, v in body.items() if "." in k} | span.attributes
             span.kind = span.named_kind()
             spans.get(span.parent, root).children.append(span)
-        _drop_twins([span for span in spans.values() if span.kind == "model"])
+        merge_twins(spans.values(), self._new_reader)
         if events and not spans:  # its spans were not exported
             root.error = "the files have its log records, but not its spans"
         if sum(1 for _ in root.walk()) <= len(spans):
@@ -164,10 +171,5 @@ class Traces:
             yield from [child] if child.name == self._name else self._named(child)
 
 
-def _drop_twins(calls: list[Span]) -> None:
-    """An SDK may record a call without its messages, while an instrumentation records it too."""
-    whole = [(one.start, one.end) for one in calls if one.has_content and one.start and one.end]
-    for one in calls:
-        middle = ((one.start or 0) + (one.end or 0)) / 2
-        if not one.has_content and any(start <= middle <= end for start, end in whole):
-            one.kind, one.attributes, one.error = "", {}, ""
+def _loop_key(asked: tuple[str, ...], call: ToolCall) -> tuple[object, ...]:
+    return asked, call.id, call.name, repr(parsed(call.arguments))

@@ -31,8 +31,9 @@ _OF_A_RESPONSE = frozenset(
         "object",
     )
 )
-# What Python prints for an object, and JSON that a limit on an attribute's length cut off.
-_NOT_WORDS = re.compile(r"""<[\w. <>]+ at 0x\w+>\Z|[A-Z]\w+\((\w+=|\)\Z)|[a-z_]+=\S.*? [a-z_]+=""")
+_ADDRESS = re.compile(r"<[\w. <>]+ at 0x\w+>\Z")
+_PRINTED = re.compile(r"""[A-Z]\w+\((\w+=|\)\Z)|(?=.*\w=(['"\[{<]|None))[a-z_]+=\S.*? [a-z_]+=""")
+_CUT_JSON = re.compile(r'(\[\s*)?\{\s*"\w+":(?s:.*)[^]}\s]\Z')
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
 
@@ -124,6 +125,8 @@ def messages_in_response(value: Any) -> list[dict[str, Any]]:
         # With several choices, each is a whole message with its own reason to finish.
         are_choices = all("finish_reason" in one for one in value)
         return list(map(_joined, value[:1] if are_choices and len(value) > 1 else value))
+    if all("tool.name" in one for one in value):
+        value = [{"function": one["tool.name"], "args": one.get("tool.args")} for one in value]
     if all(first(one, ("toolCallId", "function")) for one in value):
         return [{"role": "assistant", "tool_calls": value}]
     return [{"role": "assistant", "content": value}] if is_parts(value) else []
@@ -133,7 +136,12 @@ def is_words(value: Any) -> bool:
     """Whether this is a text that someone wrote."""
     if not isinstance(value, str) or not value.strip() or value in NOT_RECORDED:
         return False
-    return not (_NOT_WORDS.match(value) or re.match(r'(\[\s*)?\{\s*"\w+":(?s:.*)[^]}\s]\Z', value))
+    return not (_ADDRESS.match(value) or _CUT_JSON.match(value) or is_printed(value))
+
+
+def is_printed(value: Any) -> bool:
+    """Whether it looks like the fields of an object, as Python prints them."""
+    return isinstance(value, str) and bool(_PRINTED.match(value))
 
 
 def _joined(message: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def _cost(span: Span) -> float | None:
     below = [_cost(child) for child in span.children]
     inside = None if None in below else sum(filter(None, below))
     if span.kind != "model":
-        return inside if span.children else span.number("cost")
+        return None if inside is None else max(inside, span.number("cost"))
     if span.wraps_a_call:
         return inside or _own(span)
     own = _own(span)
@@ -32,6 +32,9 @@ def _own(call: Span) -> float | None:
         return recorded
     read = call.number("input_tokens")
     written = max(call.number("output_tokens"), call.number("all_tokens") - read)
-    if read and (price := _price(str(call.get("model")), None)):
-        return price.of(int(read), int(written))
+    stored = call.number("cache_writes")
+    if (cached := stored + call.number("cache_reads")) > read:  # Anthropic counts these apart
+        read += cached
+    if read and (written or call.error) and (price := _price(str(call.get("model")), None)):
+        return price.of(int(read), int(written), int(stored))
     return 0.0 if call.error and not read else None

@@ -10,33 +10,49 @@ from typing import Any
 
 from judgebench.data.paths import at
 from judgebench.data.traces.spans import Span, attribute, parsed
-from judgebench.records.rows import is_empty
+from judgebench.records.rows import NAMES, is_empty
+from judgebench.records.secrets import without_own_keys
 
 _FIELDS = {
     "trace": "traceId trace_id context.trace_id spanContext.traceId",
     "id": "spanId span_id context.span_id spanContext.spanId id",
     "parent": """parentSpanId parent_span_id parent_id parentId parentObservationId
-        parent_observation_id parent_run_id parentSpanContext.spanId""",
-    "start": """startTimeUnixNano start_time_unix_nano startTime start_time start_time_ns
-        timestamp request_time""",
+        parent_observation_id parent_run_id parentSpanContext.spanId references.0.spanID""",
+    "name": "name operationName span_name",
+    "start": "startTimeUnixNano start_time_unix_nano startTime start_time start_time_ns",
+    "time": "timestamp request_time",
     "end": "endTimeUnixNano end_time_unix_nano endTime end_time end_time_ns",
-    "status": "status.code status.status_code status_code status level state",
+    "status": "status.code status.status_code status_code otel.status_code status level state",
     "why": "status.message status.description status_message statusMessage",
+    "error": "error error.type",
+    "http": "http.response.status_code http.status_code",
     "event": "eventName event_name name attributes.event.name",
 }
 _PATHS = {name: paths.lower().split() for name, paths in _FIELDS.items()}
 SPAN_COLUMNS = {path for name in ("trace", "id", "parent", "start", "end") for path in _PATHS[name]}
 """These tell the header of a table of spans from a title above it."""
 _HOLDERS = re.compile(
-    r"(resource|scope)_?(spans|logs)|log_?records|batches|spans|traces?|info|observations|data"
+    r"(resource|scope|instrumentation_?library|child)_?(spans|logs|runs)|log_?records|batches"
+    r"|spans|traces?|info|observations|data"
 )
-# Only a record about a whole trace, from Langfuse or from MLflow, has one of these.
-_OF_A_TRACE = frozenset(("bookmarked", "htmlpath", "html_path", "observations", "trace_metadata"))
-_OF_A_PLAIN_ROW = frozenset(("question", "answer", "messages", "completion", "prediction"))
-_OF_A_SPAN = frozenset(("attributes", "span_kind", *_PATHS["parent"]))
+_OF_A_SPAN = frozenset(
+    ("attributes", "span_kind", "run_type", "parentobservationid", "parent_observation_id")
+)
+_OF_A_LOG_RECORD = re.compile(r"event_?name|(observed_?)?time_?unix_?nano|severity\w*")
+# A record about a whole trace, from Langfuse or from MLflow, has two of these.
+_OF_A_TRACE = frozenset(
+    (
+        *("bookmarked", "public", "release", "htmlpath", "html_path", "observations"),
+        *("trace_metadata", "trace_location", "request_time"),
+    )
+)
+_OF_A_PLAIN_ROW = {*NAMES["question"], *NAMES["answer"], *NAMES["messages"], *NAMES["reference"]}
+_OF_A_PLAIN_ROW -= {"input", "output"}
+# In MLflow's and Jaeger's records, such a name has another meaning.
+_BESIDE = {"response": "request", "references": "operationname"}
 _TYPED = re.compile(r"(string|bool|int|double|array|kvlist|bytes)(Value|_value)")
 _SCALARS = (str, int, float, datetime)
-_FAILED = ("2", "ERROR", "STATUS_CODE_ERROR", "StatusCode.ERROR", "IN_PROGRESS")
+_FAILED = re.compile(r"2|(status_?code[_.])?error|in_progress|pending", re.I)
 
 
 @dataclass
@@ -56,19 +72,23 @@ def spans_in(record: Any) -> Iterator[Span | Event]:
         return
     if not isinstance(record, Mapping):
         return
-    if not _OF_A_PLAIN_ROW.isdisjoint(record := _in_lower_case(record)):
+    record = _in_lower_case(record)
+    plain = (name for name in record.keys() & _OF_A_PLAIN_ROW if _BESIDE.get(name) not in record)
+    if not all(is_empty(record[name]) for name in plain):
         return
     trace, id_ = (_id(_field(record, name)) for name in ("trace", "id"))
-    has_kind = ("type" in record or "kind" in record) and _field(record, "start")
-    if trace and id_ and ("body" in record or record.get("eventname")):
+    if trace and id_ and any(map(_OF_A_LOG_RECORD.fullmatch, record)):
         yield Event(trace, id_, *_event(record))
-    elif trace and id_ and (has_kind or not _OF_A_SPAN.isdisjoint(record)):
+        return
+    is_timed = _field(record, "start") and _field(record, "name")
+    if trace and id_ and (is_timed or not _OF_A_SPAN.isdisjoint(record)):
         yield _span(record, trace, id_)
-    else:
-        if (trace or id_) and not _OF_A_TRACE.isdisjoint(record):
-            yield _span(record, trace or id_, "")
-        for key in filter(_HOLDERS.fullmatch, record):
-            yield from spans_in(parsed(record[key]))
+    elif (trace or id_) and len(_OF_A_TRACE & record.keys()) > 1:
+        yield _span(record, trace or id_, "")
+    elif "output" in record and "observations" not in record:
+        return  # a result with its trace attached
+    for key in filter(_HOLDERS.fullmatch, record):
+        yield from spans_in(parsed(record[key]))
 
 
 def _in_lower_case(record: Mapping[Any, Any]) -> dict[str, Any]:
@@ -76,24 +96,40 @@ def _in_lower_case(record: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _span(record: Mapping[str, Any], trace: str, id_: str) -> Span:
-    own = {k.removeprefix("attributes."): v for k, v in record.items() if not _HOLDERS.fullmatch(k)}
-    # Langfuse keeps a span's first attributes in its metadata.
-    attributes = (
-        _plain(attribute(record, "metadata.attributes")) | own | _plain(record.get("attributes"))
-    )
-    span = Span(trace, id_, _id(_field(record, "parent")), str(record.get("name") or ""))
-    span.attributes = _in_lower_case(attributes)
+    # An empty column says nothing, but an empty attribute was recorded so.
+    own = {
+        key.removeprefix("attributes."): value
+        for key, value in record.items()
+        if not (_HOLDERS.fullmatch(key) or is_empty(value))
+    }
+    # Langfuse keeps a span's first attributes in its metadata, and Jaeger calls them tags.
+    given = _plain(attribute(record, "metadata.attributes")) | own
+    given |= _plain(record.get("attributes") or record.get("tags" if "duration" in record else ""))
+    span = Span(trace, id_, _id(_field(record, "parent")), str(_field(record, "name") or ""))
+    span.attributes = _in_lower_case(given)
     span.events = list(map(_event, _objects(record.get("events"))))
-    span.start, span.end = (_seconds(_field(record, name)) for name in ("start", "end"))
+    span.start = _seconds(_field(record, "start") or _field(record, "time"))
+    span.end = _seconds(_field(record, "end"))
+    if span.start and "operationname" in record:
+        span.end = span.start + span.number("microseconds") / 1e6
+    span.error = without_own_keys(_error(span, span.attributes | own))
+    return span
+
+
+def _error(span: Span, fields: Mapping[str, Any]) -> str:
+    status, http = str(_field(fields, "status")), str(_field(fields, "http"))
+    said = _field(fields, "error")
+    said = said if str(said).lower() not in ("false", "0", "null") else None
+    if http.startswith("5"):
+        said = said or f"HTTP status {http}"
     replies = (one for one in span.values("reply") if "error" in str(one))
     has_failed = any(at(one, "0.finish_reason") == "error" for one in replies)
-    status = str(_field(record, "status"))
     if any(name == "exception" for name, _ in span.events) and not status.endswith(("OK", "1")):
         has_failed = has_failed or not any(span.values("output"))
-    if has_failed or status in _FAILED:
-        raised = (body.get("exception.message") for _, body in span.events)
-        span.error = str(_field(record, "why") or next(filter(None, raised), "an error"))
-    return span
+    if not (has_failed or said or _FAILED.fullmatch(status)):
+        return ""
+    raised = (body.get("exception.message") for _, body in span.events)
+    return str(_field(fields, "why") or next(filter(None, raised), said or "an error"))
 
 
 def _event(record: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -1,14 +1,20 @@
 """Find the request and the answer in what an app recorded as a span's input and output."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
 from judgebench.data.chats import has_a_user, is_chat
+from judgebench.data.opening import why_failed
 from judgebench.data.parts import as_text
-from judgebench.data.traces.calls import NewReader, is_words, messages_in_response, prompt_in
+from judgebench.data.traces.calls import (
+    NewReader,
+    is_printed,
+    is_words,
+    messages_in_response,
+    prompt_in,
+)
 from judgebench.data.traces.spans import parsed
-from judgebench.errors import one_line
 from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, column_name, is_empty
 
@@ -61,12 +67,11 @@ def answers_in(
 ) -> dict[str | None, str]:
     """Each text that could be the answer, with its path. `replies` are what the models wrote.
 
-    The key None says that the answer may also be none of them.
+    The key None says that the answer may also be none of them, or alone, that there is none.
     """
     value = parsed(value)
     if not isinstance(value, dict | list):
-        is_said = is_words(value) or type(value) in (int, float)
-        return {as_text(value): path} if is_said else {}
+        return _in_a_text(value, replies, path)
     if any(parsed(reply) == value for reply in replies):  # the model answered in JSON
         return {as_text(value): path}
     inside = dict(value.items() if isinstance(value, dict) else enumerate(value))
@@ -79,7 +84,7 @@ def answers_in(
     if found := next(filter(None, map(under, _ANSWERS)), None):
         return found
     if isinstance(value, dict) and value.get("error"):
-        raise ValueError(f"it returned the error {one_line(as_text(value['error']))[:80]}")
+        raise ValueError(why_failed(value["error"]))
     empty = (f"{path}.{key}" for key in chain(*_ANSWERS) if inside.get(key) == "")
     found = dict(zip([""], empty, strict=False))
     texts = dict(_texts(value, path))
@@ -93,14 +98,31 @@ def answers_in(
             if last.role == "assistant" and not last.tool_calls:
                 found[last.content] = f"{path}.messages" if "messages" in inside else path
         return found
-    # What remains may have been made from a reply, and is then what the user saw.
+    if not found and any(inside.get(key, "") is None for key in chain(*_ANSWERS)):
+        return {None: "", **written}
+    return _with_others(found | written, texts, [f"{path}.{key}" for key in inside])
+
+
+def _with_others(
+    found: dict[str | None, str], texts: Mapping[str, str], top: Collection[str]
+) -> dict[str | None, str]:
+    """Any other sentence may have been made from a reply, and is then what the user saw."""
     others: dict[str | None, str] = {
         text: place for place, text in texts.items() if " " in text or not text.isascii()
     }
-    if not (found := found | written):
+    if not found:
         return {None: "", **others} if others else {}
-    beside = {f"{path}.{key}" for key in inside if column_name(str(key)) not in _NO_ANSWERS}
+    beside = {place for place in top if column_name(place.rpartition(".")[2]) not in _NO_ANSWERS}
     return found | {text: place for text, place in others.items() if place in beside}
+
+
+def _in_a_text(value: Any, replies: Collection[str], path: str) -> dict[str | None, str]:
+    if is_words(value) or value in replies or type(value) in (int, float):
+        return {as_text(value): path}
+    # An object that holds no model's reply may be what the user got.
+    starts = [reply.partition("\n")[0][:40] for reply in replies]
+    is_new = is_printed(value) and starts and not any(start in value for start in starts)
+    return {None: "", value: path} if is_new else {}
 
 
 def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from math import inf
 from typing import Any
 
+from judgebench.data.parts import as_text
 from judgebench.data.paths import at
 from judgebench.records.cells import from_cell
 from judgebench.records.rows import is_empty
@@ -16,20 +18,24 @@ from judgebench.records.rows import is_empty
 # that ends in `.*` is a list, with an attribute for each of its values.
 _NAMES = {
     "kind": """gen_ai.operation.name openinference.span.kind mlflow.spanType traceloop.span.kind
-        langfuse.observation.type llm.request.type ai.operationId span_kind span_type type""",
+        langfuse.observation.type llm.request.type ai.operationId span_kind span_type run_type
+        type""",
     "input": """gen_ai.tool.call.arguments input.value mlflow.spanInputs traceloop.entity.input
         langfuse.trace.input langfuse.observation.input ai.toolCall.args ai.prompt
-        gcp.vertex.agent.tool_call_args gcp.vertex.agent.llm_request input inputs""",
+        gcp.vertex.agent.tool_call_args gcp.vertex.agent.llm_request gen_ai.tool.args
+        input inputs""",
     "output": """gen_ai.tool.call.result output.value mlflow.spanOutputs traceloop.entity.output
         langfuse.trace.output langfuse.observation.output ai.toolCall.result final_result
-        gcp.vertex.agent.tool_response gcp.vertex.agent.llm_response output outputs""",
+        gcp.vertex.agent.tool_response gcp.vertex.agent.llm_response gen_ai.output
+        output outputs""",
     "prompt": "gen_ai.input.messages gen_ai.prompt.* llm.input_messages.* ai.prompt.messages",
     "reply": """gen_ai.output.messages gen_ai.completion.* llm.output_messages.*
-        ai.response.toolCalls ai.response.text ai.response.object""",
+        ai.response.toolCalls ai.response.text ai.response.object gen_ai.output""",
     "system": "gen_ai.system_instructions",
     "tools": """gen_ai.tool.definitions llm.tools.* llm.request.functions.* mlflow.chat.tools
         ai.prompt.tools""",
-    "tool": "gen_ai.tool.name tool.name ai.toolCall.name mlflow.spanFunctionName",
+    "tool": """gen_ai.tool.name tool.name ai.toolCall.name mlflow.spanFunctionName
+        traceloop.entity.name""",
     "call_id": "gen_ai.tool.call.id tool_call.id tool.id ai.toolCall.id",
     "documents": "gen_ai.retrieval.documents retrieval.documents.* reranker.output_documents.*",
     "model": "gen_ai.response.model gen_ai.request.model llm.model_name mlflow.llm.model",
@@ -38,6 +44,11 @@ _NAMES = {
     "output_tokens": """gen_ai.usage.output_tokens gen_ai.usage.completion_tokens
         llm.token_count.completion mlflow.chat.tokenUsage.output_tokens""",
     "all_tokens": "gen_ai.usage.total_tokens llm.token_count.total",
+    "cache_reads": "gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_read_input_tokens",
+    "cache_writes": """gen_ai.usage.cache_creation.input_tokens
+        gen_ai.usage.cache_creation_input_tokens llm.token_count.prompt_details.cache_write""",
+    "latency": "latency",
+    "microseconds": "duration",
     "cost": """gen_ai.usage.cost llm.cost.total operation.cost mlflow.llm.cost.total_cost totalCost
         total_cost calculatedTotalCost calculated_total_cost costDetails.total
         cost_details.total""",
@@ -63,6 +74,7 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 _WRAPPERS = ("message", "message_content", "tool_call", "document", "tool", "json_schema")
 # Google's ADK and OpenAI's Agents record a call that has a span already, once more under these.
 _NO_TOOL = re.compile(r"execute_tool \(merged|handoff to ")
+_AROUND_A_TOOL = re.compile(r"^(execute_tool |(running )?tool: )|\.tool$", re.I)
 NOT_RECORDED = ("__REDACTED__", "<not serializable>", "null")
 
 
@@ -97,8 +109,17 @@ class Span:
 
     def number(self, name: str) -> float:
         with suppress(TypeError, ValueError):
-            return next(filter(None, map(float, self.values(name))), 0.0)
+            return next((one for one in map(float, self.values(name)) if 0 < one < inf), 0.0)
         return 0.0
+
+    @property
+    def returned_nothing(self) -> bool:
+        """Whether it recorded an empty text as its output."""
+        return any(self.attributes.get(path) in ("", '""') for path in _PATHS["output"])
+
+    @property
+    def tool_name(self) -> str:
+        return as_text(self.get("tool") or _AROUND_A_TOOL.sub("", self.name))
 
     @property
     def has_content(self) -> bool:
@@ -110,6 +131,9 @@ class Span:
     def wraps_a_call(self) -> bool:
         """Two instrumentations may record one model call, one inside the other."""
         return self.kind == "model" and any(child.kind == "model" for child in self.children)
+
+    def is_during(self, other: "Span") -> bool:
+        return (other.start or inf) < (self.start or 0) and (self.end or inf) <= (other.end or 0)
 
     def named_kind(self) -> str:
         if _NO_TOOL.match(self.name):

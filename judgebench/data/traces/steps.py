@@ -51,6 +51,7 @@ def tool_steps(
             steps.append(ran)
             continue
         waiting.remove(step)
+        step.call = _as_it_ran(step.call, ran.call)
         if step.result is None:  # what the model was given counts before what the tool gave
             step.result = ran.result
             step.call = step.call if _same(ran.call, [step]) else ran.call
@@ -86,7 +87,12 @@ def _same(call: ToolCall, steps: Sequence[_Step]) -> _Step | None:
     """An id alone proves little, since some servers number the calls of each reply from 0."""
     given = _values(call.arguments)
     named = _of_its_tool(call, steps)
-    alike = [step for step in named if _values(step.call.arguments) == given]
+    alike = [step for step in named if parsed(step.call.arguments) == parsed(call.arguments)]
+    alike = alike or [
+        step
+        for step in named
+        if _values(step.call.arguments) == given and _as_it_ran(step.call, call) == step.call
+    ]
     by_id = (step for step in alike or named if call.id and step.call.id == call.id)
     return next(by_id, alike[0] if alike else None)
 
@@ -99,9 +105,18 @@ def _unproven(call: ToolCall, steps: Sequence[_Step]) -> _Step | None:
     return next(within, named[0] if named else None)
 
 
+def _as_it_ran(made: ToolCall, ran: ToolCall) -> ToolCall:
+    """An app may change an argument that the model gave."""
+    asked, used = parsed(made.arguments), parsed(ran.arguments)
+    if not (isinstance(asked, dict) and isinstance(used, dict)):
+        return made
+    changed = {k: used[k] for k in asked if k in used and _values(used[k]) != _values(asked[k])}
+    return replace(made, arguments=as_text(asked | changed)) if changed else made
+
+
 def _of_its_tool(call: ToolCall, steps: Sequence[_Step]) -> list[_Step]:
     """A span's name may have a word before the tool's, or a number after it."""
-    names = (call.name, re.sub(r".*[ :]|(_\d+|\.tool)$", "", call.name))
+    names = (call.name, re.sub(r".*[ :]|_\d+$", "", call.name))
     found = ([step for step in steps if step.call.name == name] for name in names)
     return next(filter(None, found), [])
 
@@ -130,8 +145,8 @@ def _step_of(span: Span, new_reader: NewReader) -> _Step:
     text = "\n".join(message.content for message in new_reader().messages([given]))
     if span.error:
         text = f"Error: {span.error}"
-    name, id_ = as_text(span.get("tool") or span.name), as_text(span.get("call_id"))
-    call = ToolCall(name, "{}" if arguments is None else unescaped(as_text(arguments)), id_)
+    written = "{}" if arguments is None else unescaped(as_text(arguments))
+    call = ToolCall(span.tool_name, written, as_text(span.get("call_id")))
     return _Step(call, span, text if span.error or result is not None else None)
 
 
