@@ -46,7 +46,8 @@ class AnswerFile(SourceFile):
             elif entry.missing and entry.id is None:
                 self._unplaced.add(f"{entry.where} ({entry.missing})")
             else:
-                asked = "its question" if entry.id is None else f"id {given}"
+                text = "".join(entry.questions or ())[:60]
+                asked = f"its question {text!r}" if entry.id is None else f"id {given}"
                 unknown.add(f"{entry.where}: {asked} is unknown")
         unknown.refuse(f"The task {spec.name} has no such question. {self._hint}")
 

@@ -7,9 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from judgebench.data.chats import UnknownPart
+from judgebench.data.traces.answer import ENDS
 from judgebench.data.traces.calls import NewReader, model_call
-from judgebench.data.traces.conversation import ENDS, Conversation, Unclear
+from judgebench.data.traces.conversation import asked_in, columns_of, conversation_in, is_a_case
 from judgebench.data.traces.exports import Event, spans_in
+from judgebench.data.traces.outline import Outline, Unclear
 from judgebench.data.traces.spans import Span, parsed
 from judgebench.data.traces.twins import merge_twins
 from judgebench.errors import InputError, counted, suggest
@@ -140,30 +142,30 @@ class Traces:
 
     def _rows(self, trace: str, root: Span) -> list[Row]:
         tops = list(self._named(root)) if self._name else [root]
-        whole = Conversation(root, self._new_reader, self._paths, self._end)
+        whole = Outline(root, self._new_reader, self._paths, self._end)
         if not tops and any(span.error for span in root.walk()):
             root.error = f"it did not get to the span {self._name!r}"
             tops = [root]
-        rows, shared = [], whole.columns()
+        rows, shared = [], columns_of(whole)
         for top in tops:
-            one = whole if top is root else Conversation(top, self._new_reader, self._paths, None)
+            one = whole if top is root else Outline(top, self._new_reader, self._paths, None)
             own = {"id": trace if len(tops) == 1 else f"{trace}/{top.id}", "trace_id": trace}
             if top is not root:
-                own |= {k: v for k, v in one.columns().items() if v or k in MEASURES}
+                own |= {k: v for k, v in columns_of(one).items() if v or k in MEASURES}
             if row := self._row(one, shared | own, trace):
                 rows.append(row)
         return rows
 
-    def _row(self, one: Conversation, columns: dict[str, Any], trace: str) -> Row | None:
+    def _row(self, one: Outline, columns: dict[str, Any], trace: str) -> Row | None:
         try:
-            if not (self._name or one.is_one()):
+            if not (self._name or is_a_case(one)):
                 return None
-            return Row(columns | one.answered(), *self._places[trace])
+            return Row(columns | conversation_in(one), *self._places[trace])
         except UnknownPart:
             raise
         except ValueError as reason:
             with suppress(ValueError):
-                columns |= one.asked()
+                columns |= asked_in(one)
             return Row(columns, *self._places[trace], missing=str(reason))
 
     def _named(self, span: Span) -> Iterator[Span]:
