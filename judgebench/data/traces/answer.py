@@ -16,7 +16,7 @@ _GRADE_THE_LAST = "To grade its last reply, add --set answers.span=last"
 def answer_of(trace: Outline) -> tuple[str | None, ModelCall | None]:
     """Its text, which is None if it is only tool calls, and the call that wrote it."""
     own = trace.own_calls
-    if error := next((span.error for span in trace.outer if span.error), ""):
+    if error := next((span.error for span in trace.outer[::-1] if span.error), ""):
         raise NoAnswer(f"it failed: {_short(error)}")
     if (answer := recorded_answer(trace)) is not None:
         said = answer.strip()

@@ -121,7 +121,8 @@ def _in_a_text(value: Any, replies: Collection[str], path: str) -> dict[str | No
         return {as_text(value): path}
     # An object that holds no model's reply may be what the user got.
     starts = [reply.partition("\n")[0][:40] for reply in replies]
-    is_new = is_printed(value) and starts and not any(start in value for start in starts)
+    is_whole = is_printed(value) and not value.endswith("...")
+    is_new = is_whole and starts and not any(start in value for start in starts)
     return {None: "", value: path} if is_new else {}
 
 

@@ -74,7 +74,7 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 _WRAPPERS = ("message", "message_content", "tool_call", "document", "tool", "json_schema")
 # Google's ADK and OpenAI's Agents record a call that has a span already, once more under these.
 _NO_TOOL = re.compile(r"execute_tool \(merged|handoff to ")
-_AROUND_A_TOOL = re.compile(r"^(execute_tool |(running )?tool: )|\.tool$", re.I)
+_AROUND_A_TOOL = re.compile(r"^(execute_tool |(running )?tool: )|\.(tool|__call__)$", re.I)
 NOT_RECORDED = ("__REDACTED__", "<not serializable>", "null")
 
 

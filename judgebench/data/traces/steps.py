@@ -132,8 +132,8 @@ def _values(arguments: Any) -> list[str]:
 
 def _step_of(span: Span, new_reader: NewReader) -> _Step:
     arguments, result = span.get("input"), span.get("output")
-    if isinstance(arguments, dict) and arguments.keys() >= {"args", "kwargs"}:
-        arguments = arguments if arguments["args"] else arguments["kwargs"]
+    if isinstance(arguments, dict) and "kwargs" in arguments and not arguments.get("args"):
+        arguments = arguments["kwargs"] if arguments.keys() <= {"args", "kwargs"} else arguments
     if result is None:
         said = (body.get("message") for name, body in span.events if name == "gen_ai.choice")
         result = parsed(next(said, None))
