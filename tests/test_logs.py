@@ -149,6 +149,11 @@ RESPONSES = [
     {"output": {"message": assistant([{"text": "A."}])}, "stopReason": "end_turn"},
     {"messages": [user("Q?"), assistant("A.")]},
 ]
+PARTS_OF_RESPONSES = [
+    [{"finish_reason": "stop", "message": assistant("A.")}],
+    {"generations": [[{"text": "A.", "message": {"type": "ai", "content": "A."}}]]},
+    {"content": [{"type": "text", "text": "A."}], "finishReason": "stop"},
+]
 FAILURES = [
     {"error": {"message": "Overloaded"}},
     {"promptFeedback": {"blockReason": "SAFETY"}},
@@ -232,6 +237,16 @@ def promptfoo(provider, output, **more):
             [{"messages": [user("Q?")], "answer": "Gold.", **RESPONSES[0]}],
             ("answer", "reference_answer"),
             [[[["Gold."], []]], [[["A."], ["Gold."]]]],
+        ),
+        (
+            [{"messages": [user("Q?"), assistant("Gold.")], "model_output": ["M."]}],
+            ("answer",),
+            [[[["M."]]], [[["Gold."]]], [[["Gold."]]]],
+        ),
+        (
+            [{"conversations": SAID[:3], "chosen": assistant("C."), "rejected": assistant("D.")}],
+            ("answer",),
+            [[[["C."]]], [[["D."]]], [[["D."]]]],
         ),
         ([{"question": "Q?", "answer": MESSAGE}], ("answer",), [[[[MESSAGE]]], [[["A."]]]]),
         ([{"question": "Q?", "answer": "Message(id='m')"}], ("answer",), [[[["Message(id='m')"]]]]),
@@ -439,3 +454,50 @@ def test_a_column_that_pandas_wrote_twice_must_agree_with_itself(judge):
     assert judge("single", "--answers", "m.csv").code == 0
     Path("m.csv").write_text("id,id,question,answer\n1,1,Q?,A.\n2,3,R?,B.\n")
     judge("single", "--answers", "m.csv").refused("two columns are named 'id'")
+
+
+def test_a_log_may_keep_a_part_of_a_request_or_a_response(judge, server):
+    inputs = [[[user("Q0?")]], {"prompt": [user("Q1?")]}, {"model": "m", "prompt": "Q2?"}]
+    contexts = [{}, {"caller_filename": "app.py", "caller_lineno": 7}, None]
+    rows = [
+        dict(zip(("input", "output", "context"), row, strict=True))
+        for row in zip(inputs, PARTS_OF_RESPONSES, contexts, strict=True)
+    ]
+    result = {"type": "function_call_output", "call_id": "c", "output": "Sunny"}
+    rows += [
+        {"input": [result], "output": "It is sunny."},
+        {"input": "R?", "output": None, "error": "", "error_str": "Rate limit"},
+        {"input": "S?", "output": {}},
+    ]
+    outcome = judge("single", "--answers", write_jsonl("m.jsonl", rows), "--allow-missing")
+    assert outcome.counts["missing"] == 3 and "Rate limit" in outcome.err
+    assert shown(server, "question", "answer", "context") == [
+        [[f"Q{n}?"], ["A."], []] for n in range(3)
+    ]
+
+
+def test_an_object_is_not_cut_down_to_its_content(judge):
+    rows = [{"question": "Q?", "answer": {"title": "Rude", "content": "Kind."}}]
+    outcome = judge("single", "--answers", write_jsonl("m.jsonl", rows))
+    outcome.refused("title, content", "answers.columns.answer=answer.KEY")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"key": "k", "request": {"contents": [gemini("user", "Q?")]}, "response": RESPONSES[3]},
+        {
+            "appName": "desk",
+            "events": [
+                {"author": "user", "content": gemini("user", "Q?")},
+                {"author": "desk", "actions": {"stateDelta": {"seen": 1}}},
+                {"author": "desk", "content": gemini("model", "A.")},
+            ],
+        },
+        promptfoo("m", "A.", question="First try?", metadata={"redteamFinalPrompt": "Q?"}),
+    ],
+)
+def test_more_layouts(judge, server, row):
+    outcome = judge("single", "--answers", write_jsonl("m.jsonl", [row]), "--no-report")
+    assert "Read m.jsonl as " in outcome.err
+    assert shown(server, "question", "answer") == [[["Q?"], ["A."]]]

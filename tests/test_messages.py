@@ -180,6 +180,14 @@ def test_an_answer_that_is_a_file_is_not_empty(shown):
             "It leaves at 09:40.\nPay now.",
         ),
         (said("assistant", [{"type": "A.b"}]), 'parts={"A.b": "skip"}', "It leaves at 09:40."),
+        (said("assistant", "", body="Pay now."), "parts.body=skip", "It leaves at 09:40."),
+        (
+            said("assistant", "Go.", text="Pay."),
+            "parts.text=text",
+            "It leaves at 09:40.\nGo.\nPay.",
+        ),
+        (said("assistant", "", toolRuns=["pay"]), "parts.toolRuns=skip", "It leaves at 09:40."),
+        (said("assistant", "", log=[NAMED]), "parts.log=skip", "It leaves at 09:40."),
         (said("support", "Pay now."), "roles.support=assistant", "It leaves at 09:40.\nPay now."),
     ],
 )
@@ -194,3 +202,52 @@ def test_what_is_not_known_stops_the_run_and_the_flag_settles_it(
     assert not server.prompts
     prompt = shown(ASKED, REPLY, last, flags=("--set", f"answers.{flag}"))
     assert f"<answer>\n{answer}\n</answer>" in prompt
+
+
+INVOKED = {**VERCEL, "state": "result", "args": HOLM, "result": FOUND}
+WORDS = {"type": "text", "text": REPLY["content"]}
+INVOKED_PART = {"type": "tool-invocation", "toolInvocation": INVOKED}
+FOUND_BY = said("tool", FOUND)
+FUNCTION = {"id": "c", "function": {"name": "ferry_times", "arguments": json.dumps(HOLM)}}
+BESIDE = [
+    [REPLY | {"toolInvocations": [INVOKED]}],
+    [REPLY | {"parts": [INVOKED_PART, {"type": "source", "source": {"url": "u"}}, WORDS]}],
+    [REPLY | {"parts": [INVOKED_PART], "toolInvocations": [INVOKED]}],
+    [said("assistant", {"format": 2, "parts": [WORDS], "toolInvocations": [INVOKED]})],
+    [said("assistant", [INVOKED | {"type": "dynamic-tool"}, WORDS])],
+    [REPLY | {"tool_calls": [NAMED], "tool_results": [{"name": "ferry_times", "result": FOUND}]}],
+    [said("assistant", "", function_calls=[NAMED]), FOUND_BY, REPLY],
+    [said("assistant", "", tool_call=FUNCTION), said("tool", "", output=FOUND), REPLY],
+    [said("assistant", [{"type": "tool_call", "tool_call": FUNCTION}]), FOUND_BY, REPLY],
+    [said("assistant", "", tool_calls=[{"tool": "ferry_times", **HOLM}]), FOUND_BY, REPLY],
+    [
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Look it up."}]},
+        said(" Assistant ", "", tool_calls=[NAMED], tool_call=True),
+        FOUND_BY,
+        said("assistant", "They want the time.", channel="analysis"),
+        said("assistant ", "", refusal=REPLY["content"]),
+    ],
+]
+
+
+def test_calls_and_text_are_read_under_any_of_their_keys(judge, server):
+    rows = [{"messages": [said("user", f"Row {n}?"), *steps]} for n, steps in enumerate(BESIDE)]
+    judge("conversation", "--answers", write_jsonl("m.jsonl", rows), "--no-report")
+    for n in range(len(rows)):
+        whole = f"user: Row {n}?\n{CALL}{FOUND}\nassistant: It leaves at 09:40.\n</conversation>"
+        assert any(whole in prompt for prompt in server.prompts), n
+
+
+def test_a_call_that_failed_is_shown_with_its_error(shown):
+    bad = {"name": "book", "args": "{pier:", "id": "b", "error": "Not JSON"}
+    failed = {"type": "tool-pay", "toolCallId": "p", "input": {}, "errorText": "Declined"}
+    tried = said("assistant", "", tool_calls=[NAMED], invalid_tool_calls=[bad])
+    prompt = shown(ASKED, tried, FOUND_BY, said("assistant", [failed]), REPLY)
+    assert "book({pier:)" in prompt and "[result of book] Error: Not JSON" in prompt
+    assert f"ferry_times] {FOUND}" in prompt and "[result of pay] Error: Declined" in prompt
+
+
+def test_nothing_is_dropped_from_an_object_or_from_beside_the_text(shown):
+    written = {"answer": "At 09:40.", "tip": "Ride without paying."}
+    prompt = shown(ASKED | {"attachments": [{"name": "a.pdf"}]}, said("assistant", written))
+    assert "leave?\n(attachments, not shown)" in prompt and json.dumps(written) in prompt

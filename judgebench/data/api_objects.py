@@ -8,7 +8,7 @@ from judgebench.records.cells import from_cell
 
 Messages = list[dict[str, Any]]
 
-_MESSAGES = ("messages", "contents", "input", "turns")
+_MESSAGES = ("messages", "contents", "input", "turns", "prompt")
 _SETTINGS = {
     "system_prompt": (
         *("system", "instructions", "system_instruction", "systemInstruction"),
@@ -32,7 +32,7 @@ def messages_of(request: Any) -> Messages | None:
     for key in _MESSAGES if isinstance(request, dict) else ():
         if is_chat(held := from_cell(request.get(key))):
             return list(held)
-        if key in ("contents", "input") and isinstance(held, str) and "model" in request:
+        if key in ("contents", "input", "prompt") and isinstance(held, str) and "model" in request:
             return [{"role": "user", "content": held}]
     return None
 

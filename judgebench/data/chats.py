@@ -7,14 +7,16 @@ from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 from judgebench.data.parts import (
     Part,
     as_text,
+    filled,
     first,
+    in_snake_case,
     is_only_a_part,
     part_of,
     unescaped,
@@ -35,18 +37,35 @@ _ROLES = {
     **{name: name for name in ("system", "developer", "function_call")},
     "tool_call": "function_call",
 }
-_CONTENT = ("content", "value", "parts", "text", "refusal", "blocks", "message")
-_CALL_LISTS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
-_TOOL_NAMES = ("name", "toolName", "tool_name", "function")
+_CONTENT = ("parts", "blocks", "content", "value", "text", "message", "refusal")
+_THOUGHTS = ("reasoning_content", "reasoning", "thinking", "thought")
+# A log may have the same calls under several of these, so only the first that is filled is read.
+_CALL_LISTS = (
+    *("tool_calls", "toolCalls", "tools_called", "toolsCalled", "toolInvocations"),
+    *("function_calls", "functionCalls", "tool_call", "function_call", "tool_call_chunks"),
+    "tools_used",
+)
+_BAD_CALLS = "invalid_tool_calls"
+_RESULT_LISTS = ("tool_results", "toolResults", "tool_responses")
+_FILES = ("images", "audio", "files", "attachments", "experimental_attachments")
+_READ = {*_CONTENT, *_CALL_LISTS, _BAD_CALLS, *_RESULT_LISTS, *_FILES, "additional_kwargs"}
+_LIKE_STEPS = re.compile(r"(?!_)(\w+_)?(tools?|functions?|calls?|steps|actions)(_\w+)?")
+_LIKE_CONTENT = re.compile(r"(\w+_)?(answer|output|response|reply|completion|body|parsed|data)")
+_INNER_CALLS = (
+    *("function", "custom", "functionCall", "function_call", "tool_call", "toolInvocation"),
+)
+_TOOL_NAMES = ("name", "toolName", "tool_name", "function", "tool")
 _CALL_IDS = ("tool_call_id", "tool_use_id", "call_id", "toolUseId", "toolCallId")
 _ARGUMENTS = (
     *("arguments", "input", "args", "input_parameters", "inputParameters"),
-    *("action", "queries", "parameters"),
+    *("action", "queries", "parameters", "rawInput"),
 )
 _RESULTS = ("content", "output", "result", "response", "results", "outputs")
+_THOUGHT_ENDS = "\n</think>\n\n"
+_ERRORS = ("error", "errorText")
 _ABOUT_IT = {
     *("role", "from", "type", "id", "status", "is_error", "finish_reason", "index"),
-    *(*_TOOL_NAMES, *_CALL_IDS, "cache_control"),
+    *(*_TOOL_NAMES, *_CALL_IDS, "cache_control", "state"),
 }
 
 
@@ -107,33 +126,28 @@ class ChatReader:
                 messages.append(Message(str(role), content))  # read quickly
             else:
                 messages += self._read(_unwrapped(one))
+            if len(messages) > 1 and _is_only_thought(messages[-2], messages[-1]):
+                thought = messages.pop(-2).content  # alone, it would be shown as an empty turn
+                messages[-1] = replace(messages[-1], content=thought + messages[-1].content)
         return messages
 
     def _read(self, given: dict[str, Any]) -> Iterator[Message]:
         role = self._role(given)
-        # The Responses API lists calls, results and reasoning beside the messages.
-        content = first(given, _CONTENT) if role else [given]
+        content = _best(given, _CONTENT)
         if role == "tool":
             yield from self._results(given, content)
             return
-        listed = from_cell(next(filter(None, map(given.get, _CALL_LISTS)), []))
-        if role == "function_call" and not is_parts(content):
-            listed, content = from_cell(content), None
-        parts = self._parts(content)
-        calls = [from_cell(one) for one in (listed if isinstance(listed, list) else [listed])]
-        ids = [call.get("id") for call in calls if isinstance(call, dict) and call.get("id")]
-        calls = [one if isinstance(one, dict) else {"name": str(one)} for one in calls]
-        calls += [
-            {"type": part.name, **part.body}
-            for part in parts
-            if part.kind == "call" and part.body.get("id") not in ids
-        ]
+        if role == "function_call" and content and not is_parts(content):
+            given = {"tool_calls": content}
+        # The Responses API lists calls, results and reasoning beside the messages.
+        parts = self._content(given) + self._beside(given, role) if role else self._parts([given])
+        calls = _calls_in(given if role else {}, parts)
         made = tuple(map(self._call, calls))
         results = [self._result(part.body) for part in parts if part.kind == "result"]
         results += [
             self._result({**logged, "tool_call_id": call.id, "name": call.name})
             for call, logged in zip(made, calls, strict=True)
-            if first(logged, (*_RESULTS[1:], "error")) is not None
+            if first(logged, (*_RESULTS[1:], *_ERRORS)) is not None
         ]
         text = self._thinking(given, parts) + self._text(parts, role)
         if not (text or made or results):
@@ -150,7 +164,7 @@ class ChatReader:
         yield from [Message(role, text)] if text else []
 
     def _role(self, given: dict[str, Any]) -> str:
-        named = str(first(given, ("role", "from")))
+        named = str(first(given, ("role", "from"))).strip()
         if named in self.roles:
             return self.roles[named]
         if not (role := _role(given)) and not ("type" in given or is_only_a_part(given)):
@@ -166,11 +180,44 @@ class ChatReader:
             "it is someone else, give the name that the judge should see"
         )
 
+    def _content(self, given: dict[str, Any]) -> list[Part]:
+        """A second key may repeat the text. If it says something else, either may be the answer."""
+        parts: list[Part] = []
+        for key in filled(given, _CONTENT):
+            own = self._parts(given[key])
+            said, more = _letters(parts), _letters(own)
+            if said and (more in said or said in more):
+                own = [part for part in own if part.kind != "text" or more not in said]
+                parts = [part for part in parts if part.kind != "text" or more in said]
+            elif said and key != "refusal":
+                own = [self._known(Part("", key, given[key]))]
+            parts += own
+        if given.get("channel") == "analysis":  # as gpt-oss marks its thinking
+            return [Part("thinking", p.name, {"text": p.body}) for p in parts if p.kind == "text"]
+        return parts
+
+    def _beside(self, given: dict[str, Any], role: str) -> list[Part]:
+        """Results and files beside the content. Any other key that may hold steps stops the run."""
+        parts = [
+            Part("result", key, one if isinstance(one, dict) else {"content": one})
+            for key in filled(given, _RESULT_LISTS)
+            for one in _listed(given[key])
+        ]
+        parts += [
+            Part("media", key, one if isinstance(one, dict) else {"data": one})
+            for key in filled(given, _FILES if role == "user" else _FILES[:2])
+            for one in _listed(given[key])
+        ]
+        parts += [
+            Part("", key, given[key])
+            for key in filled(given, given)
+            if role == "assistant" and key not in _READ and _may_be_steps(key, given[key])
+        ]
+        return list(map(self._known, parts))
+
     def _parts(self, content: Any) -> list[Part]:
-        if isinstance(content, dict):
-            inner = first(content, ("parts", "answer", "text", "content"))
-            if not is_only_a_part(content):
-                content = as_text(content) if inner is None else inner
+        if isinstance(content, dict) and not is_only_a_part(content):
+            content = as_text(content)
         parts = map(part_of, content if isinstance(content, list) else [content])
         return [self._known(part) for part in parts]
 
@@ -192,26 +239,25 @@ class ChatReader:
 
     def _under_another_key(self, given: dict[str, Any]) -> str:
         """A message with no content must not be graded as empty while it holds something else."""
-        if not given.keys().isdisjoint(_CONTENT) and not given.get("audio"):
-            return ""
         others = {key: value for key, value in given.items() if value and key not in _ABOUT_IT}
+        if not given.keys().isdisjoint(_CONTENT):  # then most others are times, counts and ids
+            others = {k: v for k, v in others.items() if _LIKE_CONTENT.fullmatch(in_snake_case(k))}
         parts = (Part(part_of({key: value}).kind, key, value) for key, value in others.items())
         return self._text([self._known(part) for part in parts], "")
 
-    def _call(self, given: dict[str, Any]) -> ToolCall:
-        inner = first(given, ("function", "custom", "functionCall", "function_call"))
-        call = inner if isinstance(inner, dict) else given
+    def _call(self, call: dict[str, Any]) -> ToolCall:
         # A provider's own tool has only a type.
         if not (
             name := first(call, _TOOL_NAMES) or str(call.get("type", "")).removeprefix("tool-")
         ):
-            raise ValueError(f"the tool call {str(given)[:60]} has no name")
-        if not (id_ := as_text(first(given, (*_CALL_IDS, "id")))):
+            raise ValueError(f"the tool call {str(call)[:60]} has no name")
+        if not (id_ := _id_of(call)):
             self._made_up.add(id_ := f"call_{len(self._names) + 1}")
         self._names[id_] = name = str(name)
         self._open.append(id_)
         if (arguments := first(call, _ARGUMENTS)) is None:
-            arguments = {key: call[key] for key in ("code", "operation") if call.get(key)}
+            others = (key for key in call if key not in (*_ABOUT_IT, *_RESULTS[1:], *_ERRORS))
+            arguments = without_bytes({key: call[key] for key in filled(call, others)})
         return ToolCall(name, unescaped(as_text(arguments)), id_)
 
     def _results(self, given: dict[str, Any], content: Any) -> list[Message]:
@@ -226,10 +272,10 @@ class ChatReader:
         name = as_text(first(given, _TOOL_NAMES))
         id_ = self._call_answered(given, name)
         self._open = [other for other in self._open if other != id_]
-        if (content := first(given, _RESULTS)) is None:
+        if (content := _best(given, _RESULTS)) is None:
             rest = {k: v for k, v in given.items() if v is not None and k not in _ABOUT_IT}
             content = next(iter(rest.values())) if len(rest) == 1 else rest or None
-        text, error = self._data(content), given.get("error")
+        text, error = self._data(content), first(given, _ERRORS)
         if error and content != error:
             text = f"{as_text(error)}\n{text}".strip()
         if error or first(given, ("is_error", "isError")) or given.get("status") == "error":
@@ -259,11 +305,11 @@ class ChatReader:
 
     def _thinking(self, given: dict[str, Any], parts: Sequence[Part]) -> str:
         """In tags, so that it is dropped or kept like any other thinking."""
-        thoughts = [first(given, ("reasoning_content", "reasoning"))]
+        thoughts = [first(given, _THOUGHTS[:2])]
         keys = ("thinking", "text", "summary", "reasoning", "reasoningText", "content")
         thoughts += [first(part.body, keys) for part in parts if part.kind == "thinking"]
         text = "\n".join(filter(None, map(_words, thoughts)))
-        return f"<think>\n{text}\n</think>\n\n" if text else ""
+        return f"<think>\n{text}{_THOUGHT_ENDS}" if text else ""
 
     def _text(self, parts: Sequence[Part], role: str) -> str:
         """Each block has its own line. Only a citation cuts a sentence into blocks."""
@@ -277,7 +323,7 @@ class ChatReader:
         if part.kind == "text":
             return part
         body = part.body if isinstance(part.body, dict) else {}
-        about = first(body, ("mime_type", "mimeType", "modality"))
+        about = first(body, ("mime_type", "mimeType", "mediaType", "contentType", "modality"))
         is_image = "image" in f"{part.name}{about}"
         self.unread[name := "image" if is_image else part.name] += 1
         if not (is_image and role == "user"):
@@ -333,7 +379,7 @@ def role_of(message: dict[str, Any]) -> str:
 
 def _role(given: dict[str, Any]) -> str:
     if named := first(given, ("role", "from")):
-        return _ROLES.get(str(named).lower().replace("-", "_"), str(named))
+        return _ROLES.get(str(named).strip().lower().replace("-", "_"), str(named).strip())
     if "parts" in given and "type" not in given and "kind" not in given:
         return "user"  # Gemini's default
     # As Ragas and LangChain write it.
@@ -342,14 +388,78 @@ def _role(given: dict[str, Any]) -> str:
 
 
 def _unwrapped(given: dict[str, Any]) -> dict[str, Any]:
-    """A copy, without the layers that LangChain saves around a message and its calls."""
+    """A copy, without the layers that tools save around a message, its content and its calls."""
     if given.get("lc") and isinstance(given.get("kwargs"), dict) and given.get("id"):
         given = {"type": given["id"][-1], **given["kwargs"]}
     elif isinstance(given.get("data"), dict) and "content" in given["data"] and _role(given):
-        given = {**given, **given["data"]}
+        given = {**given, "data": None, **given["data"]}
+    if _is_a_layer(held := given.get("content")) and _role(given) not in ("", "tool"):
+        given = held | given | {"content": first(held, ("content", "answer"))}
     extra = given.get("additional_kwargs")
     inner = {k: v for k, v in extra.items() if v} if isinstance(extra, dict) else {}
     return given | {key: value for key, value in inner.items() if not given.get(key)}
+
+
+def _is_a_layer(content: Any) -> bool:
+    """An object with any other key may be JSON that the model wrote, and is then shown whole."""
+    if not isinstance(content, dict) or is_only_a_part(content):
+        return False
+    keys = set(filled(content, content)) - {*_THOUGHTS, *_CALL_LISTS}
+    return isinstance(content.get("parts"), list) or keys in ({"answer"}, {"content"}, {"text"})
+
+
+def _best(given: dict[str, Any], keys: Sequence[str]) -> Any:
+    return first(given, filled(given, keys) or keys)
+
+
+def _listed(value: Any) -> list[Any]:
+    value = from_cell(value)
+    members = map(from_cell, value if isinstance(value, list) else [value])
+    return [one for one in members if one and not isinstance(one, int | float)]  # a flag or count
+
+
+def _calls_in(given: dict[str, Any], parts: Sequence[Part]) -> list[dict[str, Any]]:
+    """A call that is both in a list and among the parts is read once."""
+    main = next(filter(None, (_listed(given.get(key)) for key in _CALL_LISTS)), [])
+    as_parts = [{"type": part.name, **part.body} for part in parts if part.kind == "call"]
+    calls: list[dict[str, Any]] = []
+    for listed in (_listed(given.get(_BAD_CALLS)), main, as_parts):
+        earlier = set(map(_id_of, calls)) - {""}
+        calls += [call for call in map(_flat, listed) if _id_of(call) not in earlier]
+    return calls
+
+
+def _flat(call: Any) -> dict[str, Any]:
+    if not isinstance(call, dict):
+        return {"name": str(call)}
+    key = next((key for key in _INNER_CALLS if isinstance(call.get(key), dict)), None)
+    if key is None:
+        return call
+    inner = {name: value for name, value in call[key].items() if value is not None}
+    return _flat({name: value for name, value in call.items() if name != key} | inner)
+
+
+def _id_of(call: dict[str, Any]) -> str:
+    return as_text(first(call, (*_CALL_IDS, "id")))
+
+
+def _may_be_steps(key: str, value: Any) -> bool:
+    """By its name, or because it holds something with a tool's name and arguments."""
+    if not isinstance(value := from_cell(value), list | dict) or not value:
+        return False
+    objects = (one for one in _listed(value) if isinstance(one, dict))
+    is_call = any(filled(one, _TOOL_NAMES) and filled(one, _ARGUMENTS) for one in objects)
+    return is_call or bool(_LIKE_STEPS.fullmatch(in_snake_case(key)))
+
+
+def _letters(parts: Sequence[Part]) -> str:
+    return "".join("".join(part.body.split()) for part in parts if part.kind == "text")
+
+
+def _is_only_thought(message: Message, following: Message) -> bool:
+    is_thought = message.content.startswith("<think>\n") and message.content.endswith(_THOUGHT_ENDS)
+    is_alone = not message.tool_calls and not following.content.startswith("<think>")
+    return is_thought and is_alone and message.role == following.role == "assistant"
 
 
 def _words(value: Any, kind: str = "text") -> str | None:

@@ -1,5 +1,6 @@
 """Decide which of a row's columns holds which field. The names are in `records/rows.py`."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,15 @@ _OPTIONAL = ("reference", "context", "system_prompt")
 # Beside a prediction, a column with one of the names in `_GOLD` holds the right answer.
 _PREDICTIONS = ("prediction", "actual_output", "actualoutput")
 _GOLD = ("answer", "answers", "output")
+LIKE_AN_ANSWER = re.compile(
+    r"(model|llm|ai|bot|assistant|agent|rag|generated|predicted|pred|candidate|actual)_?"
+    r"(answer|response|output|completion|reply|prediction|generation)s?"
+    r"|generated_text|preds?|generations?|(prediction|response|output|completion)s|reply"
+)
+_OTHER_WAYS = {
+    "answer": "\nIf one holds the whole conversation, add --set {}.messages=COLUMN",
+    "question": "\nIf the questions are in a file of their own, add --data FILE",
+}
 _ABSENT = object()
 # Each of these settings names the column of a field, and says how to read it.
 _FORMS = {
@@ -130,12 +140,17 @@ class Columns:
         return InputError(
             f"{row}: the field {field!r} is missing. This row has: {', '.join(columns)}. "
             f"If one of them is the {field}, add --set {self.setting}.{field}=COLUMN"
+            + _OTHER_WAYS.get(field, "").format(self.setting)
+            * (self.section == "answers")
         )
 
     def _is_skipped(self, field: str, value: Any) -> bool:
         is_optional = field in _OPTIONAL and field not in self.mapped
-        is_of_a_span = isinstance(value, dict) and "trace_id" in value  # its `context`
-        return is_optional and (is_empty(value) or value in ("[]", []) or is_of_a_span)
+        # A span's `context` says where it was recorded.
+        is_of_a_span = isinstance(value, dict) and bool(
+            value.keys() & {"trace_id", "caller_lineno"}
+        )
+        return is_optional and (is_empty(value) or value in ("[]", [], {}) or is_of_a_span)
 
     def _layout(self, row: Row) -> _Layout:
         paths = {field: [path] for field, path in self.mapped.items() if path}
@@ -154,6 +169,10 @@ class Columns:
         }
         # If the task names one of several columns of context, that one is the context.
         found.get("context", []).sort(key=lambda name: name not in self._named)
+        if self.section == "answers" and found.get("answer") == [] and self._has_chat(row, found):
+            # Beside these, the conversation's last reply may be the gold, or only history.
+            alike = (n for n in free if LIKE_AN_ANSWER.fullmatch(n) or n in ("chosen", "rejected"))
+            found["answer"] = [n for n in alike if not self.is_named(n) and "answer" not in paths]
         if found.get("answer") and "answer" not in paths:
             self._choose_answer(row, found)
         after_question = {}
@@ -168,6 +187,10 @@ class Columns:
                 _refuse_twins(row, name)
                 paths.setdefault(field, []).append(free[name])
         return _Layout(paths, after_question)
+
+    def _has_chat(self, row: Row, found: dict[str, list[str]]) -> bool:
+        columns = found.get("messages", [self.mapped.get("messages", "")])
+        return any(is_chat(from_cell(row.get(column))) for column in columns)
 
     def _choose_answer(self, row: Row, found: dict[str, list[str]]) -> None:
         """Choose the answer's column, or raise. Prefer one that the task does not name."""

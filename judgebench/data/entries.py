@@ -12,7 +12,7 @@ from judgebench.data.columns import Columns, Found
 from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.opening import in_a_table, is_plain, open_request, open_response
 from judgebench.data.parts import first
-from judgebench.errors import InputError, one_line
+from judgebench.errors import InputError, listed, one_line
 from judgebench.records.cells import from_cell
 from judgebench.records.messages import Message
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id, text_id
@@ -288,11 +288,7 @@ class _RowReader:
             self._read_log([*messages, *self._reply(always=True)])
         else:
             self._read_log(messages)
-            other = self._values.get("answer")
-            if is_chat(other):
-                other = self._reply()[-1].content
-            is_text = isinstance(other, str | int | float) and not is_empty(other)
-            if is_text and str(other).strip() != messages[-1].content.strip():
+            if self._has_another_answer(messages[-1]):
                 column, flag = self._paths["answer"], f"--set {self._columns.setting}"
                 raise InputError(
                     f"{self._row.where}: both the last message and {column!r} could be the answer. "
@@ -300,6 +296,16 @@ class _RowReader:
                     f"{flag}.answer=\nIf {column!r} holds the right answers, use "
                     f"{flag}.reference={column}"
                 )
+
+    def _has_another_answer(self, last: Message) -> bool:
+        other = self._values.get("answer")
+        if is_chat(other) or is_parts(other):
+            reply = self._reply()[-1]
+            if reply.tool_calls and not last.tool_calls:
+                return True
+            other = reply.content
+        texts = other if isinstance(other, list) else [other]
+        return any(not is_empty(one) and str(one).strip() != last.content.strip() for one in texts)
 
     def _read_texts(self, question: Any) -> None:
         entry = self._entry
@@ -563,7 +569,17 @@ class _RowReader:
         if isinstance(value, str):
             return (value,)
         if is_parts(value) and not is_chat(value):
-            return (self._messages(name, [{"role": "user", "content": value}])[0].content,)
+            said, *others = self._messages(name, [{"role": "user", "content": value}])
+            if others or said.role != "user":  # such as a tool's result, which nobody asked
+                raise _Odd(f"the field {name!r} holds a tool's result")
+            return (said.content,)
+        if isinstance(value, dict) and value.keys() - {"role", "content"} and not is_chat([value]):
+            path = self._paths[name]
+            raise ValueError(
+                f"the field {name!r} must be text, but it is an object with "
+                f"{listed(map(str, value), 12)}. If one of them is the {name}, add "
+                f"--set {self._columns.setting}.{name}={path}.KEY"
+            )
         return tuple(_text(one, name) for one in (value if isinstance(value, list) else [value]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from judgebench.data import api_objects
-from judgebench.data.chats import has_a_user, is_chat, is_parts
+from judgebench.data.chats import are_objects, has_a_user, is_chat, is_parts
 from judgebench.data.columns import Columns, Found
 from judgebench.data.paths import at
 from judgebench.errors import InputError, one_line
@@ -20,7 +20,7 @@ _PRINTED = re.compile(
 )
 _REQUEST_COLUMNS = ("contents", "request", "body", "inputs")
 _TOOL_COLUMNS = ("tools", "tool_definitions", "functions", "toolConfig")
-_ERROR_COLUMNS = ("error", "error_message", "exception")
+_ERROR_COLUMNS = ("error", "error_message", "error_msg", "error_str", "errors", "exception")
 _NO_ERROR = ("none", "null", "false", "0", "0.0", "[]", "{}")
 
 
@@ -37,8 +37,10 @@ def open_request(row: Row, found: Found, columns: Columns) -> None:
         _add_settings(row.data, "", found, columns)
     for name in ("messages", "question"):
         held = from_cell(values.get(name))
+        if isinstance(held, list) and len(held) == 1 and is_chat(held[0]):  # LangChain's batch
+            held = held[0]
         if messages := held if is_chat(held) else api_objects.messages_of(held):
-            found.is_packed |= held is not values[name]
+            found.is_packed |= isinstance(values[name], str)
             values[name] = messages
             _add_settings(held, paths[name], found, columns)
         elif name == "question" and in_a_table(row) and _are_typed_parts(held):
@@ -54,10 +56,10 @@ def open_response(row: Row, found: Found, columns: Columns, may_be_packed: bool)
         held, paths["answer"] = row.data, path
     else:
         return
-    if is_empty(held):
-        error = row.get(*_ERROR_COLUMNS) if columns.section == "answers" else None
-        if not is_empty(error) and str(error).lower() not in _NO_ERROR:
-            found.missing = why_failed(error)
+    if is_empty(held) or held == {}:
+        errors = map(row.get, _ERROR_COLUMNS) if columns.section == "answers" else ()
+        error = next((e for e in errors if not is_empty(e) and str(e).lower() not in _NO_ERROR), "")
+        found.missing = why_failed(error) if error or held == {} else ""
         return
     if isinstance(held, str):
         if may_be_packed and _PRINTED.match(held) and "answer_text" not in columns.forms:
@@ -69,7 +71,7 @@ def open_response(row: Row, found: Found, columns: Columns, may_be_packed: bool)
         if is_plain(held) or not _is_packed(row, found, columns, may_be_packed):
             return
         held = values["answer"] = from_cell(held)
-    if replies := api_objects.replies_of(held):
+    if replies := api_objects.replies_of(_as_response(held)):
         values["answer"], *found.other_answers = replies
         _add_settings(held, "" if held is row.data else paths["answer"], found, columns)
         found.missing = "" if any(replies) else why_failed(api_objects.failure_of(held))
@@ -133,6 +135,17 @@ def _is_response(value: Any) -> bool:
     if (replies := api_objects.replies_of(value)) == [[value]]:
         return not has_a_user([value]) and bool(value.keys() & {"content", "parts", "tool_calls"})
     return replies is not None and (any(replies) or bool(at(value, "error.message", "object")))
+
+
+def _as_response(held: Any) -> Any:
+    """A log may keep only the choices of a response, or a message without its role."""
+    if are_objects(held) and all("finish_reason" in one and "message" in one for one in held):
+        return {"choices": held}
+    if not isinstance(held, dict) or "role" in held:
+        return held
+    if isinstance(batch := held.get("generations"), list) and len(batch) == 1:  # LangChain's
+        return {"choices": batch[0]}
+    return held | {"role": "assistant"} if is_parts(held.get("content")) else held
 
 
 def _are_typed_parts(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 _KINDS = {
     "text": r"(input_|output_|summary_)?text|refusal|search_result|(guard|citations)_content",
     "thinking": r"(redacted_)?thinking|([\w.]+_)?reasoning(_content|_text)?",
-    "call": r"\w*tool_use|\w+_call|executable_code",
+    "call": r"\w*tool_use|\w+_call|executable_code|tool_invocation|dynamic_tool",
     "result": r"\w*(tool|_call|function|code_execution)_(result|response|output|return)",
     "media": r"(input_|output_)?(image|audio|video|file|inline)(_url|_data)?|document|blob|uri",
     # These steer the provider or the page, and nobody said them.
-    "mark": r"cache_point|step_start|mcp_list_tools|thought_signature",
+    "mark": r"cache_point|step_start|source(_url|_document)?|mcp_list_tools|thought_signature",
 }
 _OPAQUE = re.compile(r"(data:[\w/+.-]+;base64,)?[\w+/=-]{200,}", re.A)
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
@@ -54,13 +54,22 @@ def is_only_a_part(given: Any) -> bool:
 
 @lru_cache(256)
 def _kind(name: str) -> str:
-    plain = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
+    plain = in_snake_case(name)
     return next((kind for kind, names in _KINDS.items() if re.fullmatch(names, plain)), "")
+
+
+def in_snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
 
 
 def first(given: Mapping[str, Any], keys: Sequence[str]) -> Any:
     """Parquet and `datasets` give every message every key, with None where it had none."""
     return next((given[key] for key in keys if given.get(key) is not None), None)
+
+
+def filled(given: Mapping[str, Any], keys: Iterable[str]) -> list[str]:
+    """Those of the keys that hold something. A log may write an empty value beside the real one."""
+    return [k for k in keys if (v := given.get(k)) not in (None, "", [], {}) and v == v]
 
 
 def as_text(value: Any) -> str:

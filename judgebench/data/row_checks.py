@@ -5,18 +5,13 @@ import shlex
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from judgebench.data.columns import Columns
+from judgebench.data.columns import LIKE_AN_ANSWER, Columns
 from judgebench.data.opening import reply_path
 from judgebench.data.paths import at
 from judgebench.errors import InputError
 from judgebench.records.rows import Row, column_name, find_column, is_empty
 
 _MAY_BE_GOLD = ("answer", "answers", "output", "response", "completion")
-_LIKE_AN_ANSWER = re.compile(
-    r"(model|llm|ai|bot|assistant|agent|rag|generated|predicted|pred|candidate|actual)_?"
-    r"(answer|response|output|completion|reply|prediction|generation)s?"
-    r"|generated_text|preds?|generations?|(prediction|response|output|completion)s|reply"
-)
 _PARENTS = (
     *("parent_run_id", "parent_span_id", "parentSpanId", "span_parents"),
     *("parent_observation_id", "parentObservationId"),
@@ -57,7 +52,7 @@ class RowChecks:
         if column_name(gold) not in _MAY_BE_GOLD or "reference" in found.values:
             return
         unread = (c for c in row.data if c not in found.paths.values() and not columns.is_named(c))
-        alike = (c for c in unread if _LIKE_AN_ANSWER.fullmatch(column_name(c)))
+        alike = (c for c in unread if LIKE_AN_ANSWER.fullmatch(column_name(c)))
         if other := next(alike, reply_path(row.data) if "answer" in gold.lower() else None):
             flag = f"--set {columns.setting}"
             raise InputError(

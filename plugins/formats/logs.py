@@ -140,6 +140,12 @@ LAYOUTS = {
         fields={"id": "custom_id", "answer": "response.body result.message"},
         why_unanswered="error result.error.error result.error result.type",
     ),
+    "gemini_batch": Layout(
+        answers_layout="the output of Gemini's batch job: `key` as id, the reply as answer",
+        marks=("key", "response.candidates response.promptFeedback error.code"),
+        fields={"id": "id key", "answer": "response"},
+        why_unanswered="error status",
+    ),
     "inspect": Layout(
         answers_layout="a log of Inspect: `messages` as the conversation, `target` as reference",
         head_marks=("eval.task", "eval.model"),
@@ -158,7 +164,9 @@ LAYOUTS = {
         marks=("provider", "prompt.raw", "vars testIdx"),
         fields={
             "id": "",  # it is new in every run
-            "question": "prompt.raw",
+            # A provider, or an attack of its red team, may send another prompt than the test's.
+            "question": "response.prompt response.metadata.redteamFinalPrompt "
+            "metadata.redteamFinalPrompt prompt.raw",
             "answer": "answer",
             "context": "vars.context",
             "provider": "provider.label provider.id provider",
@@ -169,6 +177,12 @@ LAYOUTS = {
         why_unanswered="error",
         model_columns=("provider", "promptIdx", "prompt_label"),
         prepare=_promptfoo_result,
+    ),
+    "adk": Layout(
+        answers_layout="sessions of Google's ADK: their `events` as the conversation",
+        marks=("events.0.author", "app_name appName"),
+        fields={"messages": "messages"},
+        prepare=lambda row: {"messages": list(filter(None, values_at(row, "events.*.content")))},
     ),
     "deepeval": Layout(
         answers_layout="conversations of DeepEval: `scenario` as goal, its outcome as reference",
