@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.themes import FIVE, by_theme, checked, explain, planted
 
-SIZE = 300
+SIZE, RATE = 300, 0.3
 RARE = {"units": 0.4, **{f"rare{n}": 0.03 for n in range(12)}}
 OVERLAPPING = dict.fromkeys(FIVE, 0.5)
 SAME, SHIFTED, OTHERS = range(SIZE), range(SIZE // 2, SIZE * 3 // 2), range(SIZE, SIZE + 60)
@@ -41,20 +41,24 @@ DOUBLED = {
 def explained(seed, *runs):
     with TemporaryDirectory() as folder, chdir(folder):
         made = [
-            checked(planted(f"{seed} {name}", **own), False, samples=own.get("samples"))
+            checked(planted(f"{seed} {name}", rate=RATE, **own), False, samples=own.get("samples"))
             for name, own in zip("ab", runs, strict=False)
         ]
         return explain(made, output="themes", cache=False)
 
 
-def real_changes(seed, both, later):
-    changes = by_theme(explained(seed, both, both | later), "theme_change")
-    return {name: row["value"] for name, row in changes.items() if row["p"] < 0.05}
+def changes(seed, both, later):
+    return by_theme(explained(seed, both, both | later), "theme_change")
+
+
+def real(rows):
+    return {name: row["value"] for name, row in rows.items() if row["p"] < 0.05}
 
 
 def shares(seeds):
     for title, options in (
         ("600 questions", {"questions": range(600)}),
+        ("150 questions", {"questions": range(150)}),
         ("200 questions, 3 samples", {"questions": range(200), "samples": 3}),
     ):
         found = [by_theme(explained(seed, options)) for seed in seeds]
@@ -71,16 +75,21 @@ def shares(seeds):
 
 def equal(seeds):
     for title, (both, later) in PAIRS.items():
-        claimed = np.mean([bool(real_changes(seed, both, later)) for seed in seeds])
+        claimed = np.mean([bool(real(changes(seed, both, later))) for seed in seeds])
         print(f"equal runs, {title}: a change is claimed in {claimed:.1%} of seeds")
 
 
 def doubled(seeds):
     for title, (name, both, later) in DOUBLED.items():
-        found = [real_changes(seed, both, later | {"doubled": name}) for seed in seeds]
+        rows = [changes(seed, both, later | {"doubled": name}) for seed in seeds]
+        found, true = list(map(real, rows)), 100 * RATE * FIVE[name]
+        covered = np.mean([x[name]["low"] <= true <= x[name]["high"] for x in rows if name in x])
         power = np.mean([one.get(name, 0) > 0 for one in found])
         others = np.mean([bool(one.keys() - {name}) for one in found])
-        print(f"{title}: found in {power:.1%} of seeds, and another change in {others:.1%}")
+        print(
+            f"{title}: found in {power:.1%} of seeds, and another change in {others:.1%}; "
+            f"covered {covered:.1%}"
+        )
 
 
 if __name__ == "__main__":
