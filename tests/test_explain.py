@@ -74,7 +74,7 @@ def test_five_planted_themes_come_back_and_are_counted_on_other_questions():
     for name, share in (FIVE | {"(no theme)": 0.1}).items():
         assert found[name]["low"] < 100 * share < found[name]["high"]
     assert found["units"]["group"] == "theme=units"
-    assert f"No theme fits {found['(no theme)']['failures']} of the" in said(results)
+    assert f"of bot, {found['(no theme)']['failures']} had no theme" in said(results)
     draft, *marks = (request.messages[-1].content for request in judge.requests)
     cases = {case.id: case for case in results.judgments()}
     assert draft.count("<failure>") == 60 and len(marks) == len(cases)
@@ -141,6 +141,38 @@ def test_a_failed_mark_is_never_no_theme_and_cannot_make_a_change():
     assert {row["p"] for row in by_theme(results, "theme_change").values()} == {1}
     assert results.gates[0]["passed"] is None
     assert explain(["a", "b"], **options).status == "incomplete"
+
+
+def test_no_gate_passes_while_an_answer_with_no_verdict_could_hide_a_theme(cli):
+    def reply(prompt):
+        return "Hm." if "fault:refusal" in prompt else script(prompt)
+
+    run = judged("single", reply, rows(["units"], ["refusal"], *[None] * 20))
+    gates = ["theme_rate[theme=refusal]<10", "theme_rate[theme=units]<10"]
+    results = explain(run, below=5, themes=listing("units", "refusal"), gate=gates)
+    assert [gate["passed"] for gate in results.gates] == [None, False]
+    assert "run has 1 answer with no verdict" in results.gates[0]["detail"]
+    assert cli("score", "run/themes", "--gate", gates[0]).code == 3
+
+
+def test_no_gate_passes_over_a_model_that_has_no_figure():
+    options = {"themes": listing("refusal"), "gate": "theme_rate[theme=refusal]<90"}
+    checked({"x": rows(*[["units"]] * 30), "y": rows(None, ["refusal"], *[None] * 28)}, "a")
+    [gate] = explain("a", limit=8, **options).gates
+    assert (gate["passed"], gate["detail"]) == (None, "No failure of y is in the counted part")
+    checked({"x": rows(*[["units"]] * 33), "z": rows(*[["refusal"]] * 33)}, "b")
+    results = explain(["a", "b"], **options | {"gate": "theme_change[theme=refusal]<5"})
+    assert results.gates[0]["passed"] is None and "has y, z" in results.gates[0]["detail"]
+    assert "on 30 questions that both runs have. That omits 3 questions" in said(results)
+
+
+def test_the_report_has_the_earlier_run_first_and_the_themes_in_the_later_ones_order():
+    checked(rows(["units"], ["units"], ["refusal"]), "old")
+    checked(rows(["units"], ["refusal"], ["refusal"]), "new")
+    explain(["old", "new"], themes=listing("units", "refusal"), report=True)
+    page = Path("new/themes-since-old/report.html").read_text(encoding="utf-8")
+    assert page.index("The failures of bot (old)") < page.index("The failures of bot (new)")
+    assert page.index(">refusal</h") < page.index(">units</h")
 
 
 def test_runs_that_were_judged_differently_are_not_compared():

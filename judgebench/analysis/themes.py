@@ -103,8 +103,8 @@ class ThemeRate(Aggregator):
                 share = f"in {worded(top.estimate)} of its failures"
                 yield f"The commonest theme of {model} is “{top.extra['theme']}”, {share}."
             yield (
-                f"No theme fits {none.extra['failures']:,} of the {counted(none.n, 'failure')} of "
-                f"{model} that were marked: {worded(none.estimate)}."
+                f"Of the {counted(none.n, 'marked failure')} of {model}, "
+                f"{none.extra['failures']:,} had no theme: {worded(none.estimate)}."
             )
         if any(side(one.estimate) and not _verdict(one) for one in changes):
             yield "An interval stands alone, while p allows for all the tests. Go by p."

@@ -55,13 +55,19 @@ For each theme, explain in one short sentence, and then say whether it fits:
 
 
 class Marking:
-    """`answers` are those to count in, with the ones that passed."""
+    """`answers` are those to count in, with the ones that passed.
+
+    `gaps` names the models that lack a figure, since a gate would pass over them.
+    """
 
     def __init__(self, runs: Sequence[GradedRun], answers: Sequence[Answer]) -> None:
         self.failures, self.about = [one for one in answers if one.fails], [runs[-1].rule]
         entrants = [Entrant(str(run.path), one.model) for run in runs for one in run.answers]
         self._names = names_apart(entrants, ()) if runs[1:] else {}
         self._sizes: dict[int, list[int]] = {}
+        failing = (answer for run in runs for answer in run.answers if answer.fails)
+        lost = set(map(self._name, failing)) - set(map(self._name, self.failures))
+        self.gaps = [f"No failure of {name} is in the counted part." for name in sorted(lost)]
         self._pairs = list(self._paired(runs[0], runs[1], answers)) if runs[1:] else []
         self._has_models = len(set(entrants)) > len(runs)
         self._later, self._part = runs[1:], _part_counted(runs, answers)
@@ -137,15 +143,18 @@ class Marking:
                 f"{earlier.path} has {listed(old)}, and {later.path} has {listed(new)}, so no "
                 "model can be followed from one to the other. Explain each run by itself."
             )
+        if alone := sorted({*old, *new}.difference(*pairs)):
+            self.gaps.append(f"Only one of the runs has {listed(alone)}, so that is not compared.")
         for models in pairs:
             sides = list(zip((earlier, later), models, strict=True))
-            own = ([a for a in answers if (a.run, a.model) == side] for side in sides)
+            own = [[a for a in answers if (a.run, a.model) == side] for side in sides]
             tested, sizes = to_test_on(*own), dict[str, list[int]]()
             for answer in tested:
                 self._sizes[id(answer)] = sizes.setdefault(answer.question, [0, 0])
                 sizes[answer.question][answer.run is later] += 1
             before, after = (self._names[Entrant(str(run.path), model)] for run, model in sides)
-            self.about.append(_what_is_tested(models[-1], list(sizes.values())))
+            asked = len({answer.question for side in own for answer in side})
+            self.about.append(_what_is_tested(models[-1], list(sizes.values()), asked))
             rows = [[*size, times] for size, times in Counter(map(tuple, sizes.values())).items()]
             failures = sum(bool(answer.fails) for answer in tested)
             yield {"earlier": before, "later": after, "sizes": rows, "failures": failures}
@@ -180,7 +189,7 @@ def _part_counted(runs: Sequence[GradedRun], answers: Sequence[Answer]) -> Part 
     return Part(taken=taken, kept=kept, total=kept, where=None) if taken < kept else None
 
 
-def _what_is_tested(model: str, sizes: Sequence[Sequence[int]]) -> str:
+def _what_is_tested(model: str, sizes: Sequence[Sequence[int]], asked: int) -> str:
     shared = sum(map(all, sizes))
     before, after = (sum(not size[side] for size in sizes) for side in (1, 0))
     parts = [f"{counted(shared, 'question')} that both runs have"] * bool(shared)
@@ -189,4 +198,7 @@ def _what_is_tested(model: str, sizes: Sequence[Sequence[int]]) -> str:
             f"{counted(before, 'question')} of the earlier run against {after:,} others of the "
             "later one. A change may come from what those ask"
         )
-    return f"The changes of {model} are tested on {', and on '.join(parts) or 'no question'}."
+    text = f"The changes of {model} are tested on {', and on '.join(parts) or 'no question'}."
+    if rest := asked - len(sizes):
+        text += f" That omits {counted(rest, 'question')} that one run lacks or did not grade."
+    return text

@@ -52,14 +52,16 @@ def _differences(tasks: Sequence[JudgedTask]) -> Iterator[str]:
         yield "A run stopped early on its result."
 
 
+def gaps_in(run: GradedRun, max_failures: float) -> Iterator[str]:
+    """Why the failures that are known may not be all of them."""
+    if reason := deciding.objection(run.tasks, max_failures):
+        yield f"{run.path} decides nothing: {reason}"
+    if unknown := sum(answer.fails is None for answer in run.answers):
+        yield f"{run.path} has {counted(unknown, 'answer')} with no verdict, and any could fail."
+
+
 def _check_is_whole(run: GradedRun, opened: OpenedSources) -> None:
     if all(answer.fails is None for answer in run.answers):
         raise JudgebenchError(f"no answer in {run.path} has a verdict, so none is known to fail.")
-    if reason := deciding.objection(run.tasks, opened.max_failures):
-        if opened.gates:
-            raise JudgebenchError(f"no gate can be decided on {run.path}: {reason}")
-        opened.reporter.warn(f"{run.path} decides nothing: {reason}")
-    if unknown := sum(answer.fails is None for answer in run.answers):
-        opened.reporter.warn(
-            f"Left out of {run.path}: {counted(unknown, 'answer')} with no verdict."
-        )
+    if opened.gates and (reason := deciding.objection(run.tasks, opened.max_failures)):
+        raise JudgebenchError(f"no gate can be decided on {run.path}: {reason}")

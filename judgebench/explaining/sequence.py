@@ -1,7 +1,7 @@
 """`judgebench explain` from start to finish: find the failures, draft themes, mark and count."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ from judgebench.errors import CaseFailed, InputError, JudgebenchError, counted
 from judgebench.explaining import parts
 from judgebench.explaining.failures import Answer, GradedRun
 from judgebench.explaining.marking import TASK, Marking, check_gated_themes
-from judgebench.explaining.runs import graded_runs
+from judgebench.explaining.runs import gaps_in, graded_runs
 from judgebench.explaining.theme_list import MOST_DRAFTED, ThemeList, drafting_prompt, themes_in
 from judgebench.hooks.protocol import attempted
 from judgebench.options import RunOptions
@@ -43,7 +43,8 @@ class _Explaining:
         self._options, self._opened, self._runs = options, opened, graded_runs(options, opened)
         self._folder = _folder(options, self._runs)
         self._path = Path(options.themes or self._folder / THEMES).expanduser()
-        self._drafting = Tally()
+        self._drafting, self._gaps = Tally(), list[str]()
+        self._add_gaps(gap for run in self._runs for gap in gaps_in(run, opened.max_failures))
 
     def carry_out(self) -> tuple[Summary, Path | Source | None]:
         options, runs = self._options, self._runs
@@ -54,6 +55,7 @@ class _Explaining:
         if problem := self._too_few(answers, bool(saved)):
             return self._unexplained(problem), None
         marking = Marking(runs, answers)
+        self._add_gaps(marking.gaps)
         marking.about += self._what_is_counted(marking.failures)
         if saved and not options.themes:
             self._opened.reporter.say(
@@ -67,6 +69,11 @@ class _Explaining:
         run = replace(self._setup(), spent=self._drafting.priced_cost_usd)
         check_gated_themes(run, themes)
         return execute(run, partial(marking.plan, themes=themes), self._complete)
+
+    def _add_gaps(self, gaps: Iterable[str]) -> None:
+        for gap in gaps:
+            self._opened.reporter.warn(gap)
+            self._gaps.append(gap)
 
     def _setup(self) -> RunSetup:
         options, opened = self._options, self._opened
@@ -117,6 +124,8 @@ class _Explaining:
         judges = [judge["name"] for judge in summary.provenance["judges"]] if options.judge else ()
         flags = replace(options, runs=[], judge=judges).as_flags()
         summary.provenance["command"] = f"judgebench explain {runs} {flags}".strip()
+        if self._gaps:
+            summary.provenance["left_out"] = " ".join(self._gaps)
         for name, number in drafting.counts().items():
             summary.counts[name] += number
         for name, more in drafting.usage().items():  # a cost is None if it is not known
@@ -157,7 +166,7 @@ class _Explaining:
             own = sum(answer.run is run for answer in marked)
             text = f"In {run.path}, {failed:,} of {counted(len(graded), 'answer')} failed."
             why = "set aside for drafting" + ", or beyond --limit" * bool(self._options.limit)
-            said.append(text + f" {own:,} are counted; the rest were {why}." * (own < failed))
+            said.append(text + f" This counts {own:,}; the rest were {why}." * (own < failed))
         return said
 
 

@@ -171,6 +171,8 @@ class Provenance(TypedDict, total=False):
     """Whether nothing stopped the run, though cases may have failed."""
     needs_change: bool
     """Whether the run stopped for a reason that the same command would meet again."""
+    left_out: str
+    """What `explain` could not count, which could hide a theme. No gate passes then."""
     warnings: list[str]
     """Only those from before scoring, since `score` makes the others again."""
 

@@ -24,7 +24,7 @@ _TOO_EARLY = (
     "Run that model alone"
 )
 _ONLY_A_SAMPLE = (
-    "but after --limit its whole interval must pass. Raise --limit, or run all the questions"
+    "but on a sample its whole interval must pass. Raise --limit, or use all the questions"
 )
 
 
@@ -73,7 +73,9 @@ def outcome(
         if reason := next(filter(None, (_too_few(gate, row, tasks) for row in in_doubt)), None):
             return _outcome(gate, None, reason)
         return _undecided(gate, in_doubt, tasks)
-    if reason := next(filter(None, (one["shortfall"] for one in summary.questions)), None):
+    gaps = [one["shortfall"] for one in summary.questions]
+    gaps += (task.source.provenance.get("left_out") for task in tasks)
+    if reason := next(filter(None, gaps), None):
         return _outcome(gate, None, reason)
     parts = (in_words(part) for task in tasks if (part := task.facts.get("part")))
     return _outcome(gate, True, ", on ".join([gate.facts(rows), *dict.fromkeys(parts)]))

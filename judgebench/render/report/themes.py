@@ -15,8 +15,10 @@ _MOST_EXAMPLES = 4
 
 
 def shares(rows: Sequence[Row], runs: TaskRuns) -> Iterator[Row]:
-    """A board's line for each theme of each model. `of` is the model."""
-    for row in (row for row in rows if "examples" in row):
+    """A board's line for each theme of each model, the earlier run first. `of` is the model."""
+    own = by("model", [row for row in rows if "examples" in row])
+    models = dict.fromkeys(case.models[0] for case in runs.judgments)
+    for row in (row for model in models for row in own.get(model, ())):
         address = runs.address(row["model"], f"theme={row['theme']}") if row["failures"] else ""
         counts = {"scored": f"{row['failures']:,} of {row['n']:,}", "failing": row["failures"]}
         yield {**row, **counts, "of": row["model"], "model": row["theme"], "address": address}
