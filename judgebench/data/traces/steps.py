@@ -85,6 +85,8 @@ def _note_results(model: ModelCall, steps: list[_Step], earlier: Sequence[_Step]
 
 def _same(call: ToolCall, steps: Sequence[_Step]) -> _Step | None:
     """An id alone proves little, since some servers number the calls of each reply from 0."""
+    if repeated := next((step for step in steps if step.call == call), None):
+        return repeated  # as in every later prompt, so this must be quick
     given = _values(call.arguments)
     named = _of_its_tool(call, steps)
     alike = [step for step in named if parsed(step.call.arguments) == parsed(call.arguments)]
