@@ -129,7 +129,8 @@ def _error(span: Span, fields: Mapping[str, Any]) -> str:
     if not (has_failed or said or _FAILED.fullmatch(status)):
         return ""
     raised = (body.get("exception.message") for _, body in span.events)
-    return str(_field(fields, "why") or next(filter(None, raised), said or "an error"))
+    why = str(_field(fields, "why") or next(filter(None, raised), said or "an error"))
+    return why.partition("Traceback (most recent call last)")[0].strip() or why
 
 
 def _event(record: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
