@@ -501,3 +501,20 @@ def test_more_layouts(judge, server, row):
     outcome = judge("single", "--answers", write_jsonl("m.jsonl", [row]), "--no-report")
     assert "Read m.jsonl as " in outcome.err
     assert shown(server, "question", "answer") == [[["Q?"], ["A."]]]
+
+
+def test_a_chosen_column_replaces_the_last_reply_unless_it_repeats_it(judge, server):
+    steps = [assistant("", tool_calls=[{"name": "f"}]), {"role": "tool", "content": "Found."}]
+    rows = [
+        {"messages": [user("Q?"), *steps, assistant("Gold.")], "mine": "Wrong."},
+        {"messages": [user("R?"), *steps, assistant("B.")], "mine": "B."},
+    ]
+    words = ("--answers", write_jsonl("m.jsonl", rows), "--set", "answers.columns.answer=mine")
+    used = "assistant: [tool call] f({})\ntool: [result of f] Found."
+    judge("single", *words)
+    assert shown(server, "answer", "tool_use") == [[["B."], [used]], [["Wrong."], []]]
+    judge("conversation", *words)
+    assert shown(server, "conversation", after=2) == [
+        [["user: Q?\nassistant: Wrong."]],
+        [[f"user: R?\n{used}\nassistant: B."]],
+    ]

@@ -393,7 +393,8 @@ def _unwrapped(given: dict[str, Any]) -> dict[str, Any]:
         given = {"type": given["id"][-1], **given["kwargs"]}
     elif isinstance(given.get("data"), dict) and "content" in given["data"] and _role(given):
         given = {**given, "data": None, **given["data"]}
-    if _is_a_layer(held := given.get("content")) and _role(given) not in ("", "tool"):
+    held: Any = given.get("content")
+    if _is_a_layer(held) and _role(given) not in ("", "tool"):
         given = held | given | {"content": first(held, ("content", "answer"))}
     extra = given.get("additional_kwargs")
     inner = {k: v for k, v in extra.items() if v} if isinstance(extra, dict) else {}

@@ -352,13 +352,18 @@ class _RowReader:
         # A prompt may start the assistant's message, and open its thinking there.
         if said and prompt[-1].role == "assistant" and (tag := opening_at_end(prompt[-1].content)):
             said[0] = replace(said[0], content=reopened(tag, said[0].content))
+        is_repeated = said == prompt[-1:]  # then the steps before it are the model's own
         if self._reader.whole_conversations and self._has_answer:
-            self._read_log(prompt if said == prompt[-1:] else [*prompt, *said])
+            is_replaced = said and self._is_mapped("answer") and prompt[-1].role == "assistant"
+            while is_replaced and not is_repeated and prompt and prompt[-1].role != "user":
+                prompt = prompt[:-1]  # the reply that the column replaces may be the gold
+            self._read_log(prompt if is_repeated else [*prompt, *said])
             return
         self._take_turns(prompt)
         entry = self._entry
         entry.keep_last_turns(1)
-        entry.turns = ((*chats.unanswered(entry.turns[0]), *said),)
+        if not is_repeated:
+            entry.turns = ((*chats.unanswered(entry.turns[0]), *said),)
         entry.text_key = _text_key(prompt)
         if self._has_answer:
             entry.answers = (answer_in(entry.turns[0]),) if said else ()

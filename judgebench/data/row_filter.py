@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
 
-from jinja2 import TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, nodes
 
 from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError, listed, suggest
@@ -18,6 +18,7 @@ Cells = dict[str, Any]
 """Of the columns that the expression names, those that one row has."""
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+)")  # 1,500 may be either
 
 
@@ -29,7 +30,9 @@ def _in_order(compare: Callable[[Cell, Any], bool]) -> Callable[[Cell, Any], boo
             return compare(cell, other)
         if not (_DATE.match(cell) and _DATE.match(other)):
             raise ValueError("to be compared, both dates must be written like 2026-03-31")
-        return compare(Cell(cell.replace(" ", "T", 1)), other.replace(" ", "T", 1))
+        ours, theirs = (str(one).replace(" ", "T", 1) for one in (cell, other))
+        size = min(len(ours), len(theirs))  # so that `<=` a day keeps all of that day
+        return compare(Cell(ours[:size]), theirs[:size])
 
     return compared
 
@@ -37,6 +40,13 @@ def _in_order(compare: Callable[[Cell, Any], bool]) -> Callable[[Cell, Any], boo
 class _Text(Cell):
     __lt__, __le__ = _in_order(Cell.__lt__), _in_order(Cell.__le__)
     __gt__, __ge__ = _in_order(Cell.__gt__), _in_order(Cell.__ge__)
+
+    __hash__ = Cell.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        """A time equals its day."""
+        is_day = isinstance(other, str) and _DAY.fullmatch(other) and self[10:11] in ("T", " ")
+        return str(self)[:10] == other if is_day else super().__eq__(other)
 
     @property
     def typed(self) -> Any:
@@ -74,12 +84,17 @@ class RowFilter(Sandbox):
         self.tests["defined"] = lambda value: not is_empty(value)
         self.filters["default"] = lambda value, other="", *_: other if is_empty(value) else value
         try:
-            self.parse(f"{{% set value = {text} %}}")
+            tree = self.parse(f"{{% set value = {text} %}}")
         except TemplateSyntaxError:
             raise InputError(
                 f"--where {text} is not a valid expression. Write one such as "
                 "\"category == 'math' and latency < 2\"."
             ) from None
+        if any(_has_a_lone_value(one.node) for one in tree.find_all(nodes.Assign)):
+            raise InputError(
+                f"--where {self.written} has a value that is compared with nothing. For one of "
+                "several values, write: name in ['a', 'b']"
+            )
         self._evaluate = self.expression(text, "--where", "it")
         self.names = usage_of_expression(text).columns - functions.keys()
         self.names |= usage_of_expression(text).variables & {"id"}
@@ -100,11 +115,6 @@ class RowFilter(Sandbox):
         except Exception as error:
             shown = listed(f"{k} is {v!r:.40}" for k, v in sorted(without_secrets(cells).items()))
             raise InputError(f"{place}: --where fails where {shown}: {error}.") from None
-        if type(result) is str and result:  # as from `name == 'a' or 'b'`, which any row passes
-            raise InputError(
-                f"{place}: --where gives the text {result!r:.40}, and not true or false. For one "
-                "of several values, write: name in ['a', 'b']"
-            )
         return bool(result)
 
     def check_names(self) -> None:
@@ -149,6 +159,13 @@ class RowFilter(Sandbox):
             return _EMPTY
         left, right = (one.typed if isinstance(one, Cell) else one for one in (left, right))
         return super().call_binop(context, operator, left, right)
+
+
+def _has_a_lone_value(node: nodes.Node) -> bool:
+    """As in `id == 1 or 2`, which every row passes."""
+    if isinstance(node, nodes.And | nodes.Or | nodes.Not):
+        return any(map(_has_a_lone_value, node.iter_child_nodes()))
+    return isinstance(node, nodes.Const) and not isinstance(node.value, bool)
 
 
 def _cell_in(row: Mapping[str, Any], name: str) -> list[Any]:
