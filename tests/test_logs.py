@@ -518,3 +518,19 @@ def test_a_chosen_column_replaces_the_last_reply_unless_it_repeats_it(judge, ser
         [["user: Q?\nassistant: Wrong."]],
         [[f"user: R?\n{used}\nassistant: B."]],
     ]
+
+
+def test_an_earlier_reply_is_not_graded_in_place_of_the_answer(judge, server):
+    request = {"messages": SAID[:3]}
+    rows = [
+        {"inputs": request, "outputs": {"messages": [assistant("B.")]}},
+        {"request": request, "modelOutput": {"parts": [{"text": "B."}]}, "context": [5, 9]},
+        {"prompt": [*SAID[:3], assistant("Gold.")], "generated_text": "B."},
+        {"messages": [one | {"created_at": n} for n, one in enumerate(SAID)][::-1]},
+        {"question": "Q?", "answer": "redacted-by-litellm"},
+    ]
+    file = write_jsonl("m.jsonl", [row | {"id": n} for n, row in enumerate(rows)])
+    counts = judge("conversation", "--answers", file, "--allow-missing").counts
+    assert (counts["judged"], counts["missing"]) == (4, 1)
+    whole = "user: Q?\nassistant: A.\nuser: R?\nassistant: B."
+    assert all(one == [[whole], []] for one in shown(server, "conversation", "context"))

@@ -11,7 +11,9 @@ from judgebench.records.cases import Item
 from judgebench.records.samples import sample_name
 
 # What FastChat and VLMEvalKit write where a call failed.
-_PLACEHOLDER = re.compile(r"\s*(\$ERROR\$\s*\Z|Failed to obtain answer( via API|:))")
+_PLACEHOLDER = re.compile(
+    r"\s*((\$ERROR\$|redacted-by-litellm)\s*\Z|Failed to obtain answer( via API|:))"
+)
 
 
 class AnswerFile(SourceFile):

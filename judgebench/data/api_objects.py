@@ -8,6 +8,7 @@ from judgebench.records.cells import from_cell
 
 Messages = list[dict[str, Any]]
 
+REQUEST_COLUMNS = ("contents", "request", "body", "inputs")
 _MESSAGES = ("messages", "contents", "input", "turns", "prompt")
 _SETTINGS = {
     "system_prompt": (

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
+from judgebench.data.api_objects import REQUEST_COLUMNS, messages_of
 from judgebench.data.chats import is_chat
 from judgebench.data.paths import members_of, values_at
 from judgebench.errors import InputError, suggest
@@ -34,6 +36,7 @@ LIKE_AN_ANSWER = re.compile(
     r"(answer|response|output|completion|reply|prediction|generation)s?"
     r"|generated_text|preds?|generations?|(prediction|response|output|completion)s|reply"
 )
+_PREFERRED = ("chosen", "rejected", "preferred_output", "non_preferred_output")
 _OTHER_WAYS = {
     "answer": "\nIf one holds the whole conversation, add --set {}.messages=COLUMN",
     "question": "\nIf the questions are in a file of their own, add --data FILE",
@@ -150,6 +153,8 @@ class Columns:
         is_of_a_span = isinstance(value, dict) and bool(
             value.keys() & {"trace_id", "caller_lineno"}
         )
+        if field == "context" and isinstance(value, list):  # Ollama's is a list of tokens
+            value = [one for one in value if type(one) is not int]
         return is_optional and (is_empty(value) or value in ("[]", [], {}) or is_of_a_span)
 
     def _layout(self, row: Row) -> _Layout:
@@ -171,7 +176,7 @@ class Columns:
         found.get("context", []).sort(key=lambda name: name not in self._named)
         if self.section == "answers" and found.get("answer") == [] and self._has_chat(row, found):
             # Beside these, the conversation's last reply may be the gold, or only history.
-            alike = (n for n in free if LIKE_AN_ANSWER.fullmatch(n) or n in ("chosen", "rejected"))
+            alike = (n for n in free if LIKE_AN_ANSWER.fullmatch(n) or n in _PREFERRED)
             found["answer"] = [n for n in alike if not self.is_named(n) and "answer" not in paths]
         if found.get("answer") and "answer" not in paths:
             self._choose_answer(row, found)
@@ -189,8 +194,11 @@ class Columns:
         return _Layout(paths, after_question)
 
     def _has_chat(self, row: Row, found: dict[str, list[str]]) -> bool:
-        columns = found.get("messages", [self.mapped.get("messages", "")])
-        return any(is_chat(from_cell(row.get(column))) for column in columns)
+        columns = (
+            found.get(name, [self.mapped.get(name, "")]) for name in ("messages", "question")
+        )
+        values = (from_cell(row.get(column)) for column in chain(*columns, REQUEST_COLUMNS))
+        return any(is_chat(value) or messages_of(value) for value in values)
 
     def _choose_answer(self, row: Row, found: dict[str, list[str]]) -> None:
         """Choose the answer's column, or raise. Prefer one that the task does not name."""

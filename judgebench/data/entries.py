@@ -10,6 +10,7 @@ from judgebench.data import chats
 from judgebench.data.chats import are_objects, has_a_user, is_chat, is_parts
 from judgebench.data.columns import Columns, Found
 from judgebench.data.kept_columns import KeptColumns
+from judgebench.data.message_rows import oldest_first
 from judgebench.data.opening import in_a_table, is_plain, open_request, open_response
 from judgebench.data.parts import first
 from judgebench.errors import InputError, listed, one_line
@@ -354,7 +355,7 @@ class _RowReader:
             said[0] = replace(said[0], content=reopened(tag, said[0].content))
         is_repeated = said == prompt[-1:]  # then the steps before it are the model's own
         if self._reader.whole_conversations and self._has_answer:
-            is_replaced = said and self._is_mapped("answer") and prompt[-1].role == "assistant"
+            is_replaced = said and prompt[-1].role == "assistant" and not self._may_go_on()
             while is_replaced and not is_repeated and prompt and prompt[-1].role != "user":
                 prompt = prompt[:-1]  # the reply that the column replaces may be the gold
             self._read_log(prompt if is_repeated else [*prompt, *said])
@@ -367,6 +368,11 @@ class _RowReader:
         entry.text_key = _text_key(prompt)
         if self._has_answer:
             entry.answers = (answer_in(entry.turns[0]),) if said else ()
+
+    def _may_go_on(self) -> bool:
+        """Whether the answer may follow a reply that ends the prompt, and not replace it."""
+        is_usual = column_name(self._paths["answer"]) in ("output", "response", "completion")
+        return is_usual and not self._is_mapped("answer")
 
     def _adds_to(self, prompt: list[Message]) -> bool:
         """A log may have the reply among its input, and no output. A completion may be empty."""
@@ -554,6 +560,7 @@ class _RowReader:
         self._read[name] = None
         if not are_objects(value):
             raise _Odd(chats.not_messages(self._paths[name]) if value else _NO_MESSAGES)
+        value = oldest_first(value)
         has_contexts = any(len(one) > 2 and first(one, _TURN_CONTEXTS) for one in value)
         if has_contexts and name != "history" and "context" not in self._columns.mapped:
             self._read_contexts_of_turns(name, value)

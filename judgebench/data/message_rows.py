@@ -8,6 +8,7 @@ from typing import Any
 
 from judgebench.data.chats import has_a_user, is_chat
 from judgebench.data.columns import Columns
+from judgebench.data.parts import first
 from judgebench.data.paths import at
 from judgebench.errors import InputError
 from judgebench.records.rows import NAMES, Row, column_name, find_column, is_empty, normal_id
@@ -17,9 +18,10 @@ _IDS = tuple(
     for name in ("conversation", "session", "thread", "chat", "dialogue", "dialog")
     for ending in ("_id", "Id")
 )
-_ORDER = ("message_index", "turn_index", "turn", "position", "created_at", "timestamp")
+_TIMES = ("created_at", "createdAt", "timestamp")
+_ORDER = ("message_index", "turn_index", "turn", "position", *_TIMES)
 _SAID = ("role", "from", "type", "content", "value", "text", "message")
-_OF_A_MESSAGE = (*_SAID, "name", *_ORDER)
+_OF_A_MESSAGE = (*_SAID, "name", *map(column_name, _ORDER))
 
 
 def are_messages(start: Sequence[Row], columns: Columns) -> bool:
@@ -44,15 +46,15 @@ def conversations(given: Iterable[Row], columns: Columns) -> Iterator[Row]:
         if "id" not in columns.turned_off:
             _check_is_one(rows, columns)
     for id_, own in groups.items():
-        first, own = own[0], _in_order(own)
+        start, own = own[0], _in_order(own)
         shared = {
             name: value
-            for name, value in first.data.items()
+            for name, value in start.data.items()
             if column_name(name) not in (*_OF_A_MESSAGE, *NAMES["id"], *NAMES["tool_calls"])
             if all(row.data.get(name) == value for row in own)
         }
         named = {"id": id_, column: id_} if column else {}
-        yield first._replace(data=shared | named | {"messages": list(map(_message, own))})
+        yield start._replace(data=shared | named | {"messages": list(map(_message, own))})
 
 
 def _message(row: Row) -> dict[str, Any]:
@@ -91,8 +93,20 @@ def _in_order(rows: list[Row]) -> list[Row]:
             )
         return rows
     pairs = list(zip(times, rows, strict=True))
-    is_reversed = times == sorted(times, reverse=True) and times[0] != times[-1]
+    is_reversed = _go_back(times)
     return [row for _, row in sorted(pairs[:: -1 if is_reversed else 1], key=lambda x: x[0])]
+
+
+def oldest_first(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Some APIs list a conversation from its end."""
+    if first(messages[0], _TIMES) is None:
+        return messages
+    times = [_comparable(first(one, _TIMES)) for one in messages]
+    return messages[::-1] if None not in times and _go_back(times) else messages
+
+
+def _go_back(times: list[Any]) -> bool:
+    return bool(times == sorted(times, reverse=True) and times[0] != times[-1])
 
 
 def _comparable(value: Any) -> Any:

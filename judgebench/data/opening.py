@@ -18,7 +18,6 @@ _PRINTED = re.compile(
     r"(ChatCompletion|Response|Message|ModelResponse)\(id=['\"]|AIMessage\(content="
     r"|content=(['\"]).*\2 additional_kwargs=\{"
 )
-_REQUEST_COLUMNS = ("contents", "request", "body", "inputs")
 _TOOL_COLUMNS = ("tools", "tool_definitions", "functions", "toolConfig")
 _ERROR_COLUMNS = ("error", "error_message", "error_msg", "error_str", "errors", "exception")
 _NO_ERROR = ("none", "null", "false", "0", "0.0", "[]", "{}")
@@ -79,7 +78,7 @@ def open_response(row: Row, found: Found, columns: Columns, may_be_packed: bool)
 
 def request_column(data: Mapping[str, Any]) -> str | None:
     """The column of a request that has none of the usual names."""
-    column = find_column(data, *_REQUEST_COLUMNS)
+    column = find_column(data, *api_objects.REQUEST_COLUMNS)
     held = from_cell(data[column]) if column else None
     return column if is_chat(held) or api_objects.messages_of(held) else None
 
@@ -145,7 +144,7 @@ def _as_response(held: Any) -> Any:
         return held
     if isinstance(batch := held.get("generations"), list) and len(batch) == 1:  # LangChain's
         return {"choices": batch[0]}
-    return held | {"role": "assistant"} if is_parts(held.get("content")) else held
+    return held | {"role": "assistant"} if is_parts(at(held, "content", "parts")) else held
 
 
 def _are_typed_parts(value: Any) -> bool:
