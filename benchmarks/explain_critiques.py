@@ -46,7 +46,7 @@ def main(archive, folder, judge, judge_args="", limit=None):
     (run := Path(folder, "run")).parent.mkdir(parents=True, exist_ok=True)
     if not run.exists():
         replay(archive, run)
-    options = {"judge": judge, "judge_args": judge_args, "below": 0.9, "draft_on": 12}
+    options = {"judge": judge, "judge_args": judge_args, "below": 0.9, "draft_on": 8}
     options |= {"concurrency": 1, "max_failures": 1}
     if not (themes := run / "themes/themes.yaml").exists():
         judgebench.explain(run, limit=1, **options)

@@ -347,6 +347,21 @@ def test_a_draft_that_is_no_list_is_asked_for_again_by_the_next_command():
 
 
 @pytest.mark.parametrize(
+    "reply",
+    [
+        "1. **Units**\n   - Mixed.\n2. **Rude:**\n\n   It sneers.",
+        "Themes:\n  - Units: Mixed.\n  - Rude\n    * It sneers.",
+        "  - Units: Mixed.\n  - Rude: It sneers.",
+    ],
+)
+def test_a_line_under_a_drafted_theme_is_its_description(reply):
+    checked(rows(*[[]] * 12), "run")
+    explain("run", judge=ScriptedJudge(reply), limit=1)
+    saved = Path("run/themes/themes.yaml").read_text(encoding="utf-8")
+    assert "themes:\n  Units: Mixed.\n  Rude: It sneers.\n\n" in saved
+
+
+@pytest.mark.parametrize(
     ("text", "problem"),
     [
         ("units: Mixed.", "has no `themes`"),
