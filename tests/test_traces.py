@@ -517,6 +517,15 @@ def test_the_tool_loops_of_two_users_are_not_mixed(graded, server):
     assert not any("Ann" in prompt and "Bo" in prompt for prompt in server.prompts)
 
 
+def test_a_call_that_the_sdk_recorded_again_in_a_trace_of_its_own_is_no_case(graded, server):
+    def alone(trace, asked):
+        return call(1, "ferry Holm", asked, trace=trace) | {"name": "sdk", "parent_id": None}
+
+    spans = [root(returned=ANSWER), call(1, "ferry Holm", "Make a query."), call(3, ANSWER)]
+    graded([*spans, alone("same", "Make a query."), alone("other", "Name a route.")])
+    assert {section(one, "question") for one in server.prompts} == {ASKED, "Name a route."}
+
+
 def test_what_was_retrieved_after_the_answer_is_not_its_context(graded, server):
     graded(
         [

@@ -4,6 +4,7 @@ import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from judgebench.data.chats import UnknownPart
@@ -11,9 +12,9 @@ from judgebench.data.traces.answer import ENDS
 from judgebench.data.traces.calls import NewReader, model_call
 from judgebench.data.traces.conversation import asked_in, columns_of, conversation_in, is_a_case
 from judgebench.data.traces.exports import Event, spans_in
-from judgebench.data.traces.outline import Outline, Unclear
+from judgebench.data.traces.outline import Outline, Unclear, in_order
 from judgebench.data.traces.spans import Span, parsed
-from judgebench.data.traces.twins import merge_twins
+from judgebench.data.traces.twins import merge_twins, repeated_by
 from judgebench.errors import InputError, counted, suggest
 from judgebench.records.messages import ToolCall
 from judgebench.records.rows import Row
@@ -58,7 +59,7 @@ class Traces:
     def rows(self, records: Iterable[Row], say: Callable[[str], None]) -> Iterator[Row]:
         for record in records:
             self._add(record)
-        self._join_tool_loops()
+        self._join_tool_loops(self._lone_and_not_repeated())
         cases, others, names = 0, Counter[str](), set[str]()
         for trace in self._keys:
             try:
@@ -94,17 +95,32 @@ class Traces:
             self._places.setdefault(one.trace, (record.origin, record.line))
             if isinstance(one, Span) and one.id:
                 is_lone = not one.parent and one.named_kind() == "model"
-                mark = Span(one.trace, one.id, start=one.start) if is_lone else None
+                mark = replace(one, attributes={}, events=[]) if is_lone else None
                 if self._lone_calls.setdefault(one.trace, mark) != mark:
                     self._lone_calls[one.trace] = None
 
-    def _join_tool_loops(self) -> None:
+    def _lone_and_not_repeated(self) -> list[Span]:
+        """A framework's trace may have a call that the SDK also recorded, in a trace of its own."""
+        lone = in_order(filter(None, self._lone_calls.values()))
+        repeated = {
+            twin.trace
+            for trace, call in (self._lone_calls.items() if lone else ())
+            if not call
+            for twin in repeated_by(self._tree(trace), lone, self._whole, self._new_reader)
+        }
+        for trace in repeated:
+            del self._keys[trace]
+        return [span for span in lone if span.trace not in repeated]
+
+    def _whole(self, lone: Span) -> Span:
+        return self._tree(lone.trace).children[0]
+
+    def _join_tool_loops(self, lone: list[Span]) -> None:
         """With no span around them, the model calls of one answer are each a trace."""
-        lone = sorted(filter(None, self._lone_calls.values()), key=lambda span: span.start or 0)
         waiting: dict[int, str] = {}
-        for trace in (span.trace for span in lone):
+        for span, trace in ((span, span.trace) for span in lone):
             with suppress(ValueError):  # reading it as a conversation gives the reason
-                call = model_call(self._tree(trace).children[0], self._new_reader)
+                call = model_call(self._whole(span), self._new_reader)
                 asked = tuple(one.content for one in call.prompt if one.role == "user")
                 given = [made for one in call.prompt for made in one.tool_calls]
                 last = next((one for one in call.prompt[::-1] if one.role == "tool"), None)

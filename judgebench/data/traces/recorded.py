@@ -25,7 +25,7 @@ _REQUESTS = {
 }
 # The earlier group wins, since an agent's state may have a `result` beside its `final_answer`.
 _ANSWERS = (
-    ("final_answer", "final_output", "final_response"),
+    ("final_answer", "final_output", "final_response", "structured_response"),
     (
         "answer",
         "output",

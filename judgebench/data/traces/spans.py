@@ -38,11 +38,13 @@ _NAMES = {
         traceloop.entity.name""",
     "call_id": "gen_ai.tool.call.id tool_call.id tool.id ai.toolCall.id",
     "documents": "gen_ai.retrieval.documents retrieval.documents.* reranker.output_documents.*",
-    "model": "gen_ai.response.model gen_ai.request.model llm.model_name mlflow.llm.model",
+    "model": """gen_ai.response.model gen_ai.request.model llm.model_name mlflow.llm.model
+        langfuse.observation.model.name""",
     "input_tokens": """gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt
-        mlflow.chat.tokenUsage.input_tokens""",
+        mlflow.chat.tokenUsage.input_tokens langfuse.observation.usage_details.prompt_tokens""",
     "output_tokens": """gen_ai.usage.output_tokens gen_ai.usage.completion_tokens
-        llm.token_count.completion mlflow.chat.tokenUsage.output_tokens""",
+        llm.token_count.completion mlflow.chat.tokenUsage.output_tokens
+        langfuse.observation.usage_details.completion_tokens""",
     "all_tokens": "gen_ai.usage.total_tokens llm.token_count.total",
     "cache_reads": "gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_read_input_tokens",
     "cache_writes": """gen_ai.usage.cache_creation.input_tokens
@@ -62,7 +64,7 @@ _KINDS = {
     "model": """chat text_completion completion generate_content llm chat_model generation
         dogenerate dostream generatetext streamtext generateobject streamobject""",
     "tool": "execute_tool tool toolcall",
-    "retriever": "retrieval retriever",
+    "retriever": "retrieval retriever vector_db_retrieve",
     "reranker": "reranker",
     "agent": "invoke_agent agent",
     # Their model calls are about the conversation, and no part of it.
