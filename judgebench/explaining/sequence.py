@@ -102,7 +102,7 @@ class _Explaining:
             has_ended = runner.finish(job, job.engine.drive([(0, steps)], replies.__setitem__))
             if job.estimator and job.estimator.estimate(0)["calls"] and runner.finish(job):
                 summary = job.unscored()[0]
-                text = f"The estimate has one call to draft themes, and allows for {MOST_DRAFTED}."
+                text = f"The estimate has one call to draft, and allows for {MOST_DRAFTED} themes."
                 summary.conclusions += ({"task": TASK, "text": x} for x in (*marking.about, text))
                 return summary
         if error := job.engine.stopped_by:
