@@ -22,6 +22,7 @@ MISTAKES = {
     "duplicate key": ("prompt: a\nversion: 1\nprompt: b", "t.yaml:3", "already set on line 1"),
     "bare marks": ("include: single\nprompt:\n  user: [[A]]", "t.yaml:3", "Put it in quotes"),
     "bare template": ("prompt: {{ answer }}", "t.yaml:1", "needs quotes"),
+    "no-break space": ("judge:\n  seed:\xa01\n  temperature: 1", "t.yaml:3", "no-break space"),
     "tabs": ("judge:\n\ttemperature: 1", "t.yaml:2", "spaces"),
     "wrong type": ("prompt: x\njudge: {max_tokens: many}", "t.yaml:2", "judge.max_tokens"),
     "no prompt": ("version: 1", "t.yaml", "'prompt' is missing"),

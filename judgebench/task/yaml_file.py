@@ -25,6 +25,10 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?([0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|[0-9][eE]-[0-9]+)")
+_NOT_SPACES = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "This line or the one before has a no-break space. Type a plain space in its place.",
+}
 _QUOTING = "Text that starts with [ or {, or holds ': ', needs quotes or a `|` block."
 
 
@@ -74,8 +78,9 @@ def parse_yaml(text: str, name: str) -> tuple[Any, dict[FieldPath, str]]:
         documents = [builder.value(event, ()) for event in starts]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = "\t" in "".join(text.split("\n")[line - 1 : line])
-        hint = "Indent with spaces, not tabs." if tabbed else f"Check the indentation. {_QUOTING}"
+        near = "".join(text.split("\n")[max(line - 2, 0) : line])
+        hints = (hint for space, hint in _NOT_SPACES.items() if space in near)
+        hint = next(hints, f"Check the indentation. {_QUOTING}")
         raise InputError(f"{name}:{line}: not valid YAML: {error.problem}. {hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None
