@@ -1,7 +1,8 @@
 """Run `explain` with a real model on the GSM8K critiques that IBM's CLEAR publishes.
 
-    python benchmarks/explain_critiques.py gsm8k_critiques.zip FOLDER openai/MODEL base_url=URL
+    python benchmarks/explain_critiques.py gsm8k_critiques.zip FOLDER openai/MODEL base_url=URL 20
 
+The last argument is how many failures to mark.
 The critiques and their scores are a model's, so nothing here is ground truth. As a control, one
 theme that fits no answer is added to the drafted list.
 """
