@@ -80,7 +80,8 @@ def test_a_prompt_that_it_cannot_read_whole_is_a_failure(cli):
 @needs_shared
 @pytest.mark.slow
 def test_it_decides_a_gate_only_if_it_was_named(cli, published_assets):
-    words = ("run", "--task", "llava_bench", "--answers", f"m={ANSWERS_13B}", "--limit", 2)
+    two = ("--where", "question_id < 2")  # a random sample of two would decide no gate
+    words = ("run", "--task", "llava_bench", "--answers", f"m={ANSWERS_13B}", *two)
     gate = ("--gate", "relative_score>10")
     unnamed = cli(*words, *gate, "--output", "out", "--json")
     assert unnamed.code == cli("score", "out", *gate).code == 3
