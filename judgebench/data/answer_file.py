@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from judgebench.data.entries import Entry, Places
+from judgebench.data.entries import Entry
+from judgebench.data.places import Places
 from judgebench.data.source_file import Known, SourceFile, same_question
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted

@@ -12,8 +12,9 @@ from typing import Any
 from judgebench.data import sharing
 from judgebench.data.answer_file import AnswerFile
 from judgebench.data.choice import Candidate, Choice
-from judgebench.data.entries import Entry, Places
+from judgebench.data.entries import Entry
 from judgebench.data.own_cases import CaseReader
+from judgebench.data.places import Places
 from judgebench.data.row_filter import Cells, RowFilter
 from judgebench.data.source_file import Known, SourceFile
 from judgebench.data.supplied import Supplied

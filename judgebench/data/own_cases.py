@@ -8,8 +8,9 @@ from typing import Any
 from judgebench.data import sharing
 from judgebench.data.chats import is_chat
 from judgebench.data.columns import Columns
-from judgebench.data.entries import EntryReader, Places
+from judgebench.data.entry_reader import EntryReader
 from judgebench.data.kept_columns import KeptColumns
+from judgebench.data.places import Places
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import TIE, Item

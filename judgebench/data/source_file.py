@@ -10,10 +10,12 @@ from typing import Any
 from judgebench.data import message_rows
 from judgebench.data.chats import ChatReader
 from judgebench.data.columns import Columns
-from judgebench.data.entries import Entry, EntryReader, OddRow, Places
+from judgebench.data.entries import Entry, OddRow
+from judgebench.data.entry_reader import EntryReader
 from judgebench.data.nested_rows import unnested
 from judgebench.data.opening import request_column
 from judgebench.data.paths import at
+from judgebench.data.places import Places
 from judgebench.data.row_checks import RowChecks
 from judgebench.data.task_data import TaskData
 from judgebench.data.traces import NO_SPANS, TAKEN, Traces, holds_spans, requests_in

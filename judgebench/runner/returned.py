@@ -7,7 +7,8 @@ from typing import Any
 
 from judgebench.data.chats import is_chat
 from judgebench.data.columns import Columns
-from judgebench.data.entries import Entry, EntryReader
+from judgebench.data.entries import Entry
+from judgebench.data.entry_reader import EntryReader
 from judgebench.data.kept_columns import KeptColumns, without_secrets
 from judgebench.data.memory import plain
 from judgebench.errors import InputError, listed
