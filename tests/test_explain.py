@@ -143,6 +143,15 @@ def test_a_failed_mark_is_never_no_theme_and_cannot_make_a_change():
     assert explain(["a", "b"], **options).status == "incomplete"
 
 
+def test_a_judge_that_marks_what_cannot_fit_gives_no_figure_and_passes_no_gate(server, served):
+    gated = ("--themes", listing(), "--gate", "no_theme_rate<95")
+    assert served(*gated).code == 0
+    server.script = lambda request: script(request.prompt).replace("false", "true")
+    careless = served(*gated, "--no-cache", "--output", "careless")
+    assert careless.code == 3 and "marked a decoy" in careless.err
+    assert careless.json["counts"]["judged"] == 0
+
+
 def test_no_gate_passes_while_an_answer_with_no_verdict_could_hide_a_theme(cli):
     def reply(prompt):
         return "Hm." if "fault:refusal" in prompt else script(prompt)
@@ -322,7 +331,7 @@ def test_marks_can_be_labelled_and_agreed_with(cli, served):
 
 def test_labels_correct_a_judge_that_misses_a_theme():
     checked(rows(*[["units"], ["other"]] * 30), "run")
-    blind = ScriptedJudge('{"1": {"criteria_met": false}}')
+    blind = ScriptedJudge('{"1": {"criteria_met": false}, "2": {"criteria_met": false}}')
     results = explain("run", judge=blind, themes=listing())
     labels = [
         {"id": n, "model": "bot", "checklist": [{"criterion": "units", "met": n % 2 == 0}]}
@@ -395,7 +404,7 @@ def test_odd_names_and_answers_stay_text():
     first = explain("r", judge=(judge := odd_judge()))
     draft, mark = (request.messages[-1].content for request in judge.requests[:2])
     assert draft.count("</failure>") == 4 and mark.count("</answer>") == 1
-    assert mark.count("</theme>") == len(ODD) and "{{ 7 * 7 }}" in mark
+    assert mark.count("</theme>") == len([*ODD, "the decoy"]) and "{{ 7 * 7 }}" in mark
     assert by_theme(first).keys() == {*(name.replace(": ", ":") for name in ODD), "(no theme)"}
     assert explain("r", judge=judge).metrics == first.metrics  # now from the file
     assert "\x1b" not in Path("r/themes/themes.yaml").read_text(encoding="utf-8")

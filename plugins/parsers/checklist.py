@@ -21,21 +21,27 @@ class ChecklistParser(Parser):
     """`{"explanation": "…", "criteria_met": true}`, which `schema` asks the server to keep to.
 
     With `together`, one such object under the number of each of the row's criteria. That has a
-    schema only if `size` says how many criteria every row has.
+    schema only if `size` says how many criteria every row has. With `decoy`, the prompt numbers one
+    more after them, which no answer meets. A reply that says it is met is not trusted.
     """
 
     def __init__(
-        self, together: bool = False, schema: bool = True, size: int | None = None
+        self,
+        together: bool = False,
+        schema: bool = True,
+        size: int | None = None,
+        decoy: bool = False,
     ) -> None:
         self._together, self._schema, self._size = together, schema, size
-        self._names = [_KEY]
+        self._names, self._has_decoy = [_KEY], together and decoy
 
     def request_params(self) -> Mapping[str, Any]:
         if (self._together and not self._size) or not self._schema:
             return {}
         schema = object_schema({"explanation": {"type": "string"}, _KEY: {"type": "boolean"}})
         if self._together and self._size:
-            schema = object_schema({str(n): schema for n in range(1, self._size + 1)})
+            numbers = range(1, self._size + self._has_decoy + 1)
+            schema = object_schema({str(n): schema for n in numbers})
         shape = {"name": "verdict", "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
 
@@ -53,5 +59,8 @@ class ChecklistParser(Parser):
         if not self._names:
             raise Unreadable("the row has no criteria")
         levels = {0: Criterion.NOT_MET, 1: Criterion.MET}
-        found = _Verdicts([Criterion(name, "", levels) for name in self._names]).read(reply)
+        asked = [*self._names, *[str(len(self._names) + 1)] * self._has_decoy]
+        found = _Verdicts([Criterion(name, "", levels) for name in asked]).read(reply)
+        if self._has_decoy and found[asked[-1]]:
+            raise Unreadable("it marked a decoy that fits no answer, so use a stronger judge")
         return [levels[found[n]] for n in self._names] if self._together else levels[found[_KEY]]
