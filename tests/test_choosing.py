@@ -41,6 +41,8 @@ TRACES = [
         ("metadata.env != 'test' and id < 4", [1, 3]),
         ("metadata.n.a == 2 or tags[0] == 'beta'", [1, 2]),
         ("started >= '2026-03'", [3]),
+        ("started >= '2026-03-02T11:00+02:00'", [3]),
+        ("started < '2026-02-27T05:00-05:00'", [4]),
         ("started <= '2026-02-27' or started > '2026-03-02'", [4]),
         ("started == '2026-03-02' or (started and started != '2026-02-27')", [3]),
         ("user_tier == 'gold' and fields['User Tier'].startswith('g')", [4]),
@@ -81,6 +83,8 @@ def test_a_spreadsheets_numbers_and_times_are_compared_by_value():
     assert taken("m.csv", where="cost == 0.5 and at > '2026-03-01T09:00'") == [1]
     with pytest.raises(judgebench.InputError, match=r"m\.csv:3.*both dates"):
         taken("m.csv", where="at > '2026-03'")
+    with pytest.raises(judgebench.InputError, match=r"m\.csv:2.*no time zone"):
+        taken("m.csv", where="at > '2026-03-01T09:00Z'")
 
 
 def test_rows_that_are_left_out_may_repeat_an_id_or_hold_no_answer():

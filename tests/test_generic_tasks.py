@@ -218,3 +218,12 @@ def test_every_sample_runs_offline_and_says_that_it_is_one(judge, server, task):
     assert (
         "not benchmark results" in outcome.json["warnings"][0] and "Downloading" not in outcome.err
     )
+
+
+def test_langchains_chat_history_is_shown(judge, server):
+    said = [{"type": "human", "content": "EARLIER"}, {"type": "ai", "content": "Yes."}]
+    file = answers_file(1, "a", chat_history=said)
+    assert judge("single", "--answers", file).code == 0
+    assert "user: EARLIER" in server.prompts[-1]
+    assert judge("single", "--answers", file, "--set", "answers.columns.history=").code == 0
+    assert "EARLIER" not in server.prompts[-1]

@@ -301,6 +301,7 @@ def test_only_the_answer_is_graded_and_what_was_retrieved_is_its_context(graded,
             call(1, ANSWER),
             call(3, "pass"),
         ],
+        [root(returned={"structured_response": ANSWER, "result": "Done."}), call(1, "Done.")],
         [root(None, {"status": 200}), call(1, ANSWER)],
         [root(returned="<generator object stream at 0x7f00>"), call(1, ANSWER)],
         [root(returned='{"answer": "It lea'), call(1, ANSWER)],
@@ -473,6 +474,7 @@ UNPAID = ("--check", "unpaid='pay' not in tool_names")
         [],
         [tool(1, {}, "ok", "execute_tool pay")],
         [tool(1, {}, "ok", "pay.__call__")],
+        [span("tool.pay.start-12", "app", "TOOL", 1)],
         [tool(1, {}, "ok"), tool(2, {}, "ok", "check_card", "tool1")],
         [tool(1, {}, "ok"), call(2, "Inner.", "Write a receipt.", "tool1")],
         [call(1, ANSWER), call(3, calling({"to": "Holm"}))],
@@ -524,6 +526,13 @@ def test_a_call_that_the_sdk_recorded_again_in_a_trace_of_its_own_is_no_case(gra
     spans = [root(returned=ANSWER), call(1, "ferry Holm", "Make a query."), call(3, ANSWER)]
     graded([*spans, alone("same", "Make a query."), alone("other", "Name a route.")])
     assert {section(one, "question") for one in server.prompts} == {ASKED, "Name a route."}
+
+
+def test_openllmetrys_retriever_gives_the_context(graded, server):
+    said = json.dumps({"documents": [{"page_content": "Daily at 09:40"}]})
+    own = {"gen_ai__operation__name": "vector_db_retrieve", "traceloop__entity__output": said}
+    graded([root(returned=ANSWER), span("find", "app", None, 1, **own), call(3, ANSWER)])
+    assert section(server.prompts[0], "context") == "Daily at 09:40"
 
 
 def test_what_was_retrieved_after_the_answer_is_not_its_context(graded, server):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
@@ -19,6 +19,7 @@ Cells = dict[str, Any]
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ZONED = re.compile(r"[0-9-]{10}[T ][0-9:.]+(Z|[-+][0-9:]+)")
 _DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+)")  # 1,500 may be either
 
 
@@ -30,11 +31,19 @@ def _in_order(compare: Callable[[Cell, Any], bool]) -> Callable[[Cell, Any], boo
             return compare(cell, other)
         if not (_DATE.match(cell) and _DATE.match(other)):
             raise ValueError("to be compared, both dates must be written like 2026-03-31")
+        if _ZONED.fullmatch(other):
+            if not _ZONED.fullmatch(cell):
+                raise ValueError("the cell has no time zone, so leave the zone out of the filter")
+            return compare(Cell(_in_utc(cell)), _in_utc(other))
         ours, theirs = (str(one).replace(" ", "T", 1) for one in (cell, other))
         size = min(len(ours), len(theirs))  # so that `<=` a day keeps all of that day
         return compare(Cell(ours[:size]), theirs[:size])
 
     return compared
+
+
+def _in_utc(time: str) -> str:
+    return datetime.fromisoformat(time).astimezone(UTC).isoformat(timespec="microseconds")
 
 
 class _Text(Cell):

@@ -28,7 +28,7 @@ NAMES = {
         *("contexts", "context", "passages"),
     ),
     "system_prompt": ("system_prompt", "system"),
-    "history": ("history",),
+    "history": ("history", "chat_history"),
     "tool_calls": ("tool_calls", "tools_called", "toolscalled"),
     "category": ("category",),
     "image": ("image",),

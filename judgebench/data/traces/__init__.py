@@ -118,7 +118,8 @@ class Traces:
     def _join_tool_loops(self, lone: list[Span]) -> None:
         """With no span around them, the model calls of one answer are each a trace."""
         waiting: dict[int, str] = {}
-        for span, trace in ((span, span.trace) for span in lone):
+        for span in lone:
+            trace = span.trace
             with suppress(ValueError):  # reading it as a conversation gives the reason
                 call = model_call(self._whole(span), self._new_reader)
                 asked = tuple(one.content for one in call.prompt if one.role == "user")

@@ -69,7 +69,7 @@ def conversation_in(trace: Outline) -> dict[str, Any]:
     }
     # With no span of a tool, only the models' replies can show that none was called.
     shown = [call.reply or call.span.error for call in calls if call.span.kind == "model"]
-    if not (tools or (all(shown) if shown else steps)):
+    if not (all(span.shows_its_call for span in tools) if tools else all(shown or [steps])):
         row["tool_calls"] = UNRECORDED
     return row
 

@@ -124,6 +124,11 @@ class Span:
         return as_text(self.get("tool") or _AROUND_A_TOOL.sub("", self.name))
 
     @property
+    def shows_its_call(self) -> bool:
+        """An empty tool's span with a name such as `tool.search.start-12` only marks an event."""
+        return bool(self.get("tool") or self.has_content or re.fullmatch(r"[\w-]+", self.tool_name))
+
+    @property
     def has_content(self) -> bool:
         names = ("prompt", "reply", "input", "output")
         said = (name for name, _ in self.events if name.startswith("gen_ai."))
