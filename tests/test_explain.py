@@ -392,7 +392,8 @@ def odd_judge():
     def reply(request):
         if request.step == "guide":
             return "\n".join(f"- {name.replace(': ', ':')}: Odd\x1b[2J." for name in ODD)
-        return json.dumps({n: {"criteria_met": n == 3} for n in range(1, len(ODD) + 1)})
+        asked = enumerate([*ODD, "the decoy"], start=1)
+        return json.dumps({n: {"criteria_met": name == ODD[2]} for n, name in asked})
 
     return ScriptedJudge(reply)
 
@@ -406,6 +407,7 @@ def test_odd_names_and_answers_stay_text():
     assert draft.count("</failure>") == 4 and mark.count("</answer>") == 1
     assert mark.count("</theme>") == len([*ODD, "the decoy"]) and "{{ 7 * 7 }}" in mark
     assert by_theme(first).keys() == {*(name.replace(": ", ":") for name in ODD), "(no theme)"}
+    assert by_theme(first)[ODD[2]]["value"] == 100
     assert explain("r", judge=judge).metrics == first.metrics  # now from the file
     assert "\x1b" not in Path("r/themes/themes.yaml").read_text(encoding="utf-8")
 
