@@ -143,12 +143,16 @@ def test_a_failed_mark_is_never_no_theme_and_cannot_make_a_change():
     assert explain(["a", "b"], **options).status == "incomplete"
 
 
-def test_a_judge_that_marks_what_cannot_fit_gives_no_figure_and_passes_no_gate(server, served):
-    gated = ("--themes", listing(), "--gate", "no_theme_rate<95")
+@pytest.mark.parametrize(
+    ("swap", "gate"),
+    [(("false", "true"), "no_theme_rate<95"), (("true", "false"), "theme_rate<95")],
+)
+def test_a_judge_that_marks_all_or_nothing_passes_no_gate(server, served, swap, gate):
+    gated = ("--themes", listing(), "--gate", gate)
     assert served(*gated).code == 0
-    server.script = lambda request: script(request.prompt).replace("false", "true")
+    server.script = lambda request: script(request.prompt).replace(*swap)
     careless = served(*gated, "--no-cache", "--output", "careless")
-    assert careless.code == 3 and "marked a decoy" in careless.err
+    assert careless.code == 3 and "known verdict" in careless.err
     assert careless.json["counts"]["judged"] == 0
 
 
@@ -331,7 +335,7 @@ def test_marks_can_be_labelled_and_agreed_with(cli, served):
 
 def test_labels_correct_a_judge_that_misses_a_theme():
     checked(rows(*[["units"], ["other"]] * 30), "run")
-    blind = ScriptedJudge('{"1": {"criteria_met": false}, "2": {"criteria_met": false}}')
+    blind = ScriptedJudge(json.dumps({n: {"criteria_met": n == 3} for n in (1, 2, 3)}))
     results = explain("run", judge=blind, themes=listing())
     labels = [
         {"id": n, "model": "bot", "checklist": [{"criterion": "units", "met": n % 2 == 0}]}
@@ -392,8 +396,8 @@ def odd_judge():
     def reply(request):
         if request.step == "guide":
             return "\n".join(f"- {name.replace(': ', ':')}: Odd\x1b[2J." for name in ODD)
-        asked = enumerate([*ODD, "the decoy"], start=1)
-        return json.dumps({n: {"criteria_met": name == ODD[2]} for n, name in asked})
+        asked = enumerate([*ODD, "never", "always"], start=1)
+        return json.dumps({n: {"criteria_met": name in (ODD[2], "always")} for n, name in asked})
 
     return ScriptedJudge(reply)
 
@@ -405,7 +409,7 @@ def test_odd_names_and_answers_stay_text():
     first = explain("r", judge=(judge := odd_judge()))
     draft, mark = (request.messages[-1].content for request in judge.requests[:2])
     assert draft.count("</failure>") == 4 and mark.count("</answer>") == 1
-    assert mark.count("</theme>") == len([*ODD, "the decoy"]) and "{{ 7 * 7 }}" in mark
+    assert mark.count("</theme>") == len([*ODD, "never", "always"]) and "{{ 7 * 7 }}" in mark
     assert by_theme(first).keys() == {*(name.replace(": ", ":") for name in ODD), "(no theme)"}
     assert by_theme(first)[ODD[2]]["value"] == 100
     assert explain("r", judge=judge).metrics == first.metrics  # now from the file

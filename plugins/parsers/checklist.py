@@ -1,6 +1,6 @@
 """Read whether criteria are met, from a JSON object."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -21,8 +21,8 @@ class ChecklistParser(Parser):
     """`{"explanation": "…", "criteria_met": true}`, which `schema` asks the server to keep to.
 
     With `together`, one such object under the number of each of the row's criteria. That has a
-    schema only if `size` says how many criteria every row has. With `decoy`, the prompt numbers one
-    more after them, which no answer meets. A reply that says it is met is not trusted.
+    schema only if `size` says how many criteria every row has. The prompt may number more
+    after them, whose right verdicts are `known`. A reply that gets one wrong is not trusted.
     """
 
     def __init__(
@@ -30,17 +30,17 @@ class ChecklistParser(Parser):
         together: bool = False,
         schema: bool = True,
         size: int | None = None,
-        decoy: bool = False,
+        known: Sequence[bool] = (),
     ) -> None:
         self._together, self._schema, self._size = together, schema, size
-        self._names, self._has_decoy = [_KEY], together and decoy
+        self._names, self._known = [_KEY], list(known) if together else []
 
     def request_params(self) -> Mapping[str, Any]:
         if (self._together and not self._size) or not self._schema:
             return {}
         schema = object_schema({"explanation": {"type": "string"}, _KEY: {"type": "boolean"}})
         if self._together and self._size:
-            numbers = range(1, self._size + self._has_decoy + 1)
+            numbers = range(1, self._size + len(self._known) + 1)
             schema = object_schema({str(n): schema for n in numbers})
         shape = {"name": "verdict", "strict": True, "schema": schema}
         return {"response_format": {"type": "json_schema", "json_schema": shape}}
@@ -59,8 +59,9 @@ class ChecklistParser(Parser):
         if not self._names:
             raise Unreadable("the row has no criteria")
         levels = {0: Criterion.NOT_MET, 1: Criterion.MET}
-        asked = [*self._names, *[str(len(self._names) + 1)] * self._has_decoy]
+        known = {str(n): met for n, met in enumerate(self._known, start=len(self._names) + 1)}
+        asked = [*self._names, *known]
         found = _Verdicts([Criterion(name, "", levels) for name in asked]).read(reply)
-        if self._has_decoy and found[asked[-1]]:
-            raise Unreadable("it marked a decoy that fits no answer, so use a stronger judge")
+        if any(found[name] != met for name, met in known.items()):
+            raise Unreadable("it got a known verdict wrong, so use a stronger judge")
         return [levels[found[n]] for n in self._names] if self._together else levels[found[_KEY]]

@@ -17,7 +17,7 @@ def script(prompt):
         seen = re.findall(r"fault:(\w+)", prompt)
         return "\n".join(f"- {name}: It has that fault." for name in dict.fromkeys(seen))
     if "<theme number" in prompt:
-        answer = prompt.partition("<answer>")[2]
+        answer = prompt.partition("<answer>")[2] + "fault:Failed "  # that theme fits them all
         themes = re.findall(r'<theme number="(\d+)">(\w*)', prompt)
         marks = {
             number: {"explanation": "It shows.", "criteria_met": f"fault:{name} " in answer}
