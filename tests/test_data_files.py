@@ -310,8 +310,25 @@ def test_any_other_layout_can_be_mapped():
         texts_of("m.jsonl", content, overrides={"answers.columns.question": "doc.asks"})
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "R?", "answer": None},
+        {"question": "R?", "answer": float("nan")},
+        {"question": ["R?", "S?"], "answer": ["Yes.", None]},
+        {"question": [{"role": "user", "content": "R?"}], "answer": None},
+    ],
+)
+def test_a_null_answer_is_missing_and_passes_no_gate(cli, row):
+    path = write_jsonl("m.jsonl", [{"question": "Q?", "answer": "Fine."}, row])
+    run = ("run", "--answers", path, "--check", "ok='Bad' not in answer", "--gate", "pass_rate>=90")
+    stopped = cli(*run)
+    assert stopped.code == 2 and "m.jsonl:2" in stopped.err and "is null" in stopped.err
+    assert cli(*run, "--allow-missing").code == 3
+
+
 def test_an_empty_answer_is_graded_with_a_warning():
-    results, _ = loaded(write_jsonl("m.jsonl", [{"question": "Q?", "answer": None}]))
+    results, _ = loaded(write_jsonl("m.jsonl", [{"question": "Q?", "answer": ""}]))
     assert (
         results.counts["judged"] == 1
         and "1 empty answer, graded as empty: m.jsonl:1" in results.warnings

@@ -87,8 +87,13 @@ def test_a_config_file_and_python_take_them_too(graded):
     ],
 )
 def test_what_may_or_may_not_be_meant_stops_the_run(judge, other, source, message):
-    save("t/1.jsonl", 1), save(other, 1)
+    save("t/1.jsonl", 1), save(other, 1, 2)
     judge("single", "--answers", source).refused(message)
+
+
+def test_a_copy_of_a_file_does_not_count_twice(judge):
+    save("t/1.jsonl", 1), save("t/1 (1).jsonl", 1)
+    judge("single", "--answers", "t").refused("is a copy of")
 
 
 def test_an_empty_file_may_have_lost_its_answers(judge):

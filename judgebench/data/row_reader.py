@@ -30,6 +30,7 @@ _TURN_CONTEXTS = ("retrieval_context", "retrievalContext", "retrieved_contexts",
 _LISTS_OF_REFERENCES = ("references", "reference_answers", "ground_truths")
 _NO_REPLY, _NO_USER = "it has no reply", "its messages hold none from the user"
 _NO_MESSAGES = "it has no messages"
+_NULL = 'its answer is null; if the model said nothing, write ""'
 _FEWEST_WORDS_IN_A_SYSTEM_PROMPT = 3  # a column `system` often holds the name of a system
 
 
@@ -271,6 +272,8 @@ class RowReader:
             return self._messages("answer", [{"role": "assistant", "content": answer}])
         calls = from_cell(self._values.get("tool_calls"))
         has_calls = chats.are_calls(calls)
+        if not has_calls and any(map(_is_null, answer if isinstance(answer, list) else [answer])):
+            raise _Odd(_NULL)
         if not (has_calls or always) or self._values["answer"] == []:
             return []
         if len(texts := self._texts("answer")) > 1:
@@ -387,7 +390,7 @@ class RowReader:
         read += [("question", column) for column in self._found.after_question]
         kept = {name: data[column] for name, column in reader.note(data, read)}
         for name, value in (kept | given).items():
-            own[name] = value if value == value else None  # pandas writes NaN for an empty cell
+            own[name] = None if _is_null(value) else value
         for name in self._columns.turned_off - _ATTRIBUTES:
             own[name] = None
         if self._chat:
@@ -460,6 +463,10 @@ def _is_text(value: object) -> bool:
     return not isinstance(_content(value), list | dict | bytes)
 
 
+def _is_null(value: object) -> bool:
+    return value is None or value != value  # pandas writes NaN for an empty cell
+
+
 def _content(value: object) -> object:
     return value["content"] if isinstance(value, dict) and "content" in value else value
 
@@ -470,6 +477,6 @@ def _text(value: object, name: str) -> str:
             f"the field {name!r} must be text, or a list with one text for each turn, "
             f"but it holds {str(_content(value))[:60]}"
         )
-    if (value := _content(value)) is None or value != value:  # pandas writes NaN for an empty cell
+    if _is_null(value := _content(value)):
         return ""
     return json.dumps(value) if isinstance(value, bool) else str(value)

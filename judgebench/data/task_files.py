@@ -74,10 +74,10 @@ class TaskFiles:
 
     def _rows_of_several(self, source: str, columns: Collection[str]) -> Iterator[Row]:
         """File by file. The checksum is of their contents, so that moving them changes nothing."""
-        files, empty, copies = files_in(source), [], []
+        files, empty = files_in(source), []
         rest = f" Left out: {files.names(files.left_out)}." if files.left_out else ""
         self.reporter.say_once(f"{source} stands for {counted(len(files.read), 'file')}.{rest}")
-        digest, seen = sha256(), set[str]()
+        digest, seen = sha256(), dict[str, Path]()
         for path in files.read:
             rows = read_rows(path, columns=columns, warn=self.reporter.warn)
             first = next(rows, None)
@@ -89,15 +89,16 @@ class TaskFiles:
             if first is None:
                 empty.append(path)
                 continue
-            copies += [path] * (checksum in seen)
-            seen.add(checksum)
+            if (original := seen.setdefault(checksum, path)) != path:
+                raise InputError(
+                    f"{path} is a copy of {original}, so its rows would count twice. Move one of "
+                    "them away. If they really are two sets of answers, join them in one file."
+                )
             yield first
             yield from rows
         self.checksums[source] = digest.hexdigest()
         if empty and seen:
             self.reporter.warn(f"{source}: there are no rows in {files.names(empty)}.")
-        if copies:
-            self.reporter.warn(f"{source}: an earlier file is repeated in {files.names(copies)}.")
 
     def content(self, name: str) -> Any:
         """An asset as a template sees it: rows, parsed JSON or YAML, or else text."""
