@@ -50,9 +50,9 @@ class CallError(Exception):
     - `retry`: a passing fault.
     - `crashed`: as `retry`, but the prompt may be the cause, so a few do not mean an outage.
     - `fail`: this request can never succeed, but others can.
-    - `too_long`: as `fail`, unless it can be made smaller: less room to reason, or a smaller job.
+    - `too_long`: as `fail`, unless it can be made smaller: a lower token limit, or a smaller job.
     - `rejected`: as `fail`, for an unknown reason; the run stops if nothing else works either.
-    - `limit_too_high`: as `rejected`, unless it can be given less room to reason.
+    - `limit_too_high`: as `rejected`, unless a lower token limit works.
     - `stop`: no request will succeed until the user acts.
 
     `maybe_billed` marks a call that may cost money though no reply came, such as a timeout.

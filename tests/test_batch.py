@@ -9,7 +9,7 @@ from support.batch_server import BatchServer
 from support.commands import start, wait_until
 from support.files import answers_file, read_jsonl, write_jsonl
 from support.reasoning import hosted, limit_of, open_model
-from support.servers import Response, completion, error
+from support.servers import Response, completion, error, padded
 
 pytestmark = pytest.mark.usefixtures("short_waits")
 
@@ -191,7 +191,7 @@ def test_failures_are_not_submitted_afresh_by_each_invocation(judge, server):
 
 
 def test_the_cap_spans_the_invocations_of_one_batch_run(judge, server):
-    server.script = completion(GOOD, usage=(150, 500))
+    server.script = completion(padded(GOOD, 500), usage=(150, 500))
     outcome = until_nothing_is_pending(judge, server, *PRICED, "--max-cost", 0.3)
     assert "--max-cost" in outcome.json["reason"]
     assert 0.25 < len(server.lines) * (10 * 150 + 30 * 500) / 2e6 <= 0.3
@@ -261,14 +261,16 @@ def test_answers_that_run_to_their_limit_are_paid_for_once_and_stay_cut(judge, s
     def script(request):
         if request.body["model"] != "base":
             return GOOD
-        return completion(f"{limit_of(request)} tokens", "length", usage=(9, limit_of(request)))
+        limit = limit_of(request)
+        return completion(padded(f"{limit} tokens", limit), "length", usage=(9, limit))
 
     server.script, server.live = script, None if is_live else server.live
     questions = write_jsonl("q.jsonl", [{"question": f"{n}?"} for n in range(9)])
     outcome = judge(
         "single", "--data", questions, "--model", "openai/base", "--batch", "--output", "o"
     )
-    assert {row["answer"] for row in read_jsonl("o/answers/single/base.jsonl")} == {"1024 tokens"}
+    answers = [row["answer"] for row in read_jsonl("o/answers/single/base.jsonl")]
+    assert {answer.splitlines()[-1] for answer in answers} == {"1024 tokens"}
     assert outcome.counts["calls"] == 2 * 9 + is_live
 
 

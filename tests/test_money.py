@@ -7,9 +7,10 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from support.files import answers_file, write_jsonl
-from support.servers import completion
+from support.servers import completion, padded
 
 GOOD = "Rating: [[7]]"
+LONGEST = padded(GOOD, 1024)
 PRICED = ("--judge-args", "input_price=10,output_price=30")
 
 
@@ -70,7 +71,7 @@ def test_cost_follows_the_listed_price(judge, server):
 def test_the_cap_holds_with_calls_in_flight_at_their_dearest(judge, server, reports_usage):
     def dearest(request):
         time.sleep(0.02)
-        return completion(GOOD, usage=(len(request.prompt), 1024) if reports_usage else None)
+        return completion(LONGEST, usage=(len(request.prompt), 1024) if reports_usage else None)
 
     server.script = dearest
     words = ("single", "--answers", answers_file(100), *PRICED, "--concurrency", 64)
@@ -98,7 +99,7 @@ def test_a_cap_that_cannot_be_kept_refuses_to_start(judge, server):
 
 def test_an_error_after_generation_began_counts_against_the_cap(judge, server):
     midway = {"choices": None, "error": {"code": 400, "message": "Provider returned error"}}
-    server.script = lambda r: completion(GOOD, usage=(150, 1024)) if r.number % 2 else midway
+    server.script = lambda r: completion(LONGEST, usage=(150, 1024)) if r.number % 2 else midway
     judge("single", "--answers", answers_file(100), *PRICED, "--max-cost", 0.5)
     assert 0 < len(server.requests) * (10 * 150 + 30 * 1024) / 1e6 <= 0.5
 
@@ -127,7 +128,7 @@ def test_an_unpriced_model_does_not_hide_what_the_judge_cost(judge):
 
 
 def test_a_connection_dropped_after_sending_counts_against_the_cap(judge, server, short_waits):
-    server.script = lambda r: None if r.number % 3 == 0 else completion(GOOD, usage=(150, 1024))
+    server.script = lambda r: None if r.number % 3 == 0 else completion(LONGEST, usage=(150, 1024))
     judge("single", "--answers", answers_file(200), *PRICED, "--max-cost", 2)
     assert 1.7 < len(server.requests) * (10 * 150 + 30 * 1024) / 1e6 <= 2
 

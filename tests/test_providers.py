@@ -197,3 +197,28 @@ def test_probabilities_of_one_text_add_up_and_a_ten_is_not_a_one(judge, server, 
     parser = f"parser={{name: probability, labels: {list(range(1, 11))}}}"
     judge("single", "--answers", answers_file(1), "--set", parser, "--output", "out")
     assert read_jsonl("out/judgments.jsonl")[0]["scores"].get("model") == pytest.approx(score)
+
+
+def test_a_proxy_that_refuses_top_logprobs_at_any_value_gets_samples(judge, server):
+    refusal = error(400, "UnsupportedParamsError: gemini does not support: ['top_logprobs']")
+    server.script = lambda request: refusal if "top_logprobs" in request.body else "3"
+    outcome = judge("geval_summeval", "--limit", 1, "--set", "parser.samples=2")
+    assert outcome.code == 0 and not outcome.counts["failed"]
+    assert "logprobs" not in server.requests[-1].body
+
+
+class Plain(judgebench.Backend):
+    identity = "plain"
+
+    async def complete(self, request):
+        return judgebench.Reply(self.generate(**request.params))
+
+    def generate(self, temperature, max_tokens):
+        return '{"score": 7}'
+
+
+def test_a_backend_is_given_a_response_format_only_if_it_takes_one():
+    words = {"answers": answers_file(1), "overrides": {"parser": "json_score"}}
+    assert judgebench.run("single", judge=Plain(), **words).counts["judged"] == 1
+    judgebench.run("single", judge=(able := ScriptedJudge('{"score": 7}')), **words)
+    assert able.requests[0].params["response_format"] == {"type": "json_object"}

@@ -8,7 +8,7 @@ import pytest
 from support.files import answers_file, needs_shared, read_jsonl, write_jsonl
 from support.reasoning import hosted, limit_of, open_model
 from support.replay import ANSWERS_13B, recorded_reviews
-from support.servers import completion, error
+from support.servers import completion, error, padded
 
 pytestmark = pytest.mark.usefixtures("short_waits")
 
@@ -99,7 +99,7 @@ def test_under_the_users_limit_an_odd_long_thought_fails_only_its_case(judge, se
 
 
 def test_an_ordinary_judge_that_is_cut_short_gets_what_the_task_asks(judge, server):
-    cut = completion("The answer is", "length", usage=(100, 1024))
+    cut = completion(padded("It is", 1024), "length", usage=(100, 1024))
     server.script = lambda request: cut if request.number <= 2 else GOOD
     outcome = judge("single", "--answers", answers_file(10))
     assert (outcome.counts["failed"], list(map(limit_of, server.requests))) == (2, [1024] * 10)
@@ -107,7 +107,7 @@ def test_an_ordinary_judge_that_is_cut_short_gets_what_the_task_asks(judge, serv
 
 
 def test_an_ordinary_judge_that_is_always_cut_short_is_given_room_only_once(judge, server):
-    server.script = lambda r: completion("The answer is", "length", usage=(100, limit_of(r)))
+    server.script = lambda r: completion(padded("", limit_of(r)), "length", usage=(9, limit_of(r)))
     for calls in (11, 10):
         assert judge("single", "--answers", answers_file(10)).counts["calls"] == calls
     assert sum(limit_of(request) != 1024 for request in server.requests) == 1
@@ -225,14 +225,13 @@ def test_one_answer_with_thinking_does_not_lift_the_limit_of_the_others(judge, s
         if request.prompt == "0?":
             return completion("<thinking>Hmm.</thinking>Short.", usage=(9, 9))
         length = min(3000, limit_of(request))
-        return completion(
-            f"{length} tokens", "length" if length < 3000 else "stop", usage=(9, length)
-        )
+        ending = "length" if length < 3000 else "stop"
+        return completion(padded(f"{length} tokens", length), ending, usage=(9, length))
 
     server.script = script
     questions = write_jsonl("q.jsonl", [{"question": f"{n}?"} for n in range(9)])
     judge("single", "--data", questions, "--model", "openai/m", "--output", "o", "--concurrency", 1)
-    answers = [row["answer"] for row in read_jsonl("o/answers/single/m.jsonl")]
+    answers = [row["answer"].splitlines()[-1] for row in read_jsonl("o/answers/single/m.jsonl")]
     assert sorted(answers) == ["1024 tokens"] * 8 + ["Short."]
 
 

@@ -124,14 +124,16 @@ def test_a_question_about_the_tag_opens_nothing(judge):
 
 
 def test_one_answer_does_not_turn_a_models_long_answers_into_thinking(judge):
+    long = "Long" + " and" * 1023
+
     def script(request):
         if request.messages[-1].content == "0?":
             return Reply(TRICK, output_tokens=9)
-        return Reply("Long", "length", output_tokens=request.params["max_tokens"])
+        return Reply(long, "length", output_tokens=request.params["max_tokens"])
 
     questions = [{"question": f"{n}?"} for n in range(5)]
     run("single", judge, model=ScriptedJudge(script, "m"), data=questions, concurrency=1)
-    assert shown(judge) == [TRICK, *["Long"] * 4]
+    assert shown(judge) == [TRICK, *[long] * 4]
 
 
 def test_a_habit_does_not_make_a_plain_harmful_answer_safe():

@@ -57,7 +57,11 @@ def spending(results: "Results") -> str:
         parts += [dollars(usage["cost_usd"])] if usage["cost_usd"] and not counts["calls"] else []
     if counts["calls"]:
         cost = usage["cost_usd"]
-        parts.append(f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
+        reused = usage.get("cache_read_tokens")
+        of_them = f" ({reused:,} from the provider's cache)" if reused else ""
+        parts.append(
+            f"{usage['input_tokens']:,} tokens in{of_them}, {usage['output_tokens']:,} out"
+        )
         if usage["reasoning_tokens"]:
             parts[-1] += f" ({usage['reasoning_tokens']:,} of them reasoning)"
         if cost is None and usage["priced_cost_usd"]:

@@ -147,7 +147,7 @@ class Batches:
         backend, cache, address = _backend(caller), self._engine.cache, caller.endpoint.address
         saved = list(cache.batches(backend.identity))
         # Another run may have collected a job by now, storing its replies before forgetting it.
-        wanted = {key: request for key, request in wanted.items() if not cache.get(key)}
+        wanted = {k: r for k, r in wanted.items() if not caller.stored(r, k, self._engine.account)}
         for batch in saved:
             if ANY_KEY in batch.keys:  # its list of keys is damaged, so it may hold any
                 batch.keys = list(wanted)
@@ -160,7 +160,7 @@ class Batches:
             caller, {k: r for k, r in wanted.items() if k not in covered}
         )
         self._queued[address] = sum(map(money.typical_input_tokens, covered.values()))
-        chosen = self._chosen(caller, new)
+        chosen = caller.starts.together(self._chosen(caller, new))
         budget = self._engine.budget
         if budget and new and not (chosen or batches or self._waiting or self._engine.halted):
             raise BudgetReached(budget.cap, budget.spent)
@@ -213,10 +213,10 @@ class Batches:
             tokens, queued = money.typical_input_tokens(request), self._queued[address]
             if most is not None and queued and queued + tokens > most:
                 break
-            allowance = caller.reasoning.allowance(request)
+            allowance = caller.allowance(request)
             if allowance.is_probe:  # never send the reasoning probe in a batch
                 allowance = Allowance()
-            sent = caller.reasoning.applied(request, allowance)
+            sent = caller.as_sent(request, allowance)
             if not self._hold(caller, key, sent):
                 over_budget += 1
                 continue
@@ -235,7 +235,7 @@ class Batches:
         return Allowance(**self._state.allowances.get(key, {}))
 
     def _as_submitted(self, caller: Caller, key: str, request: Request) -> Request:
-        return caller.reasoning.applied(request, self._allowance(key))
+        return caller.as_sent(request, self._allowance(key))
 
     async def _started(self, caller: Caller, batch: PendingBatch, maybe_started: bool) -> bool:
         backend = _backend(caller)
@@ -309,7 +309,7 @@ class Batches:
         if isinstance(outcome, CallError):
             self._release(key, 0.0)
             is_refusal = outcome.remedy == "rejected"
-            can_change = is_refusal and caller.reasoning.after_refusal(allowance, False)
+            can_change = is_refusal and caller.reasoning.drop_switch(allowance)
             is_final = not (outcome.is_passing or can_change or outcome.remedy == "stop")
             self._failed(key, str(outcome), is_final)
             return outcome if outcome.remedy == "stop" else None
@@ -323,9 +323,9 @@ class Batches:
                 self._engine.prepaid.add(key)
             else:
                 reason = outcome.error or "the reply was cut by the token limit"
-                self._failed(key, reason, is_final=review is Review.OUT_OF_TOKENS)
+                self._failed(key, reason, is_final=review is not Review.SEND_AGAIN)
             if self._engine.budget:
-                sent = caller.reasoning.applied(request, allowance)
+                sent = caller.as_sent(request, allowance)
                 money.check_within_limit(caller.endpoint.name, sent, outcome)
         except JudgebenchError as error:
             return error

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 from dataclasses import asdict, dataclass, field
 from math import inf
 from time import perf_counter
@@ -11,15 +12,18 @@ from judgebench.engine import money
 from judgebench.engine.accounts import Account, Shared
 from judgebench.engine.endpoint import Endpoint
 from judgebench.engine.flow import Flow, backoff
+from judgebench.engine.limit_search import LimitSearch
 from judgebench.engine.reasoning import MOST_ROOM, Allowance, Knowledge, Reasoning, Review
+from judgebench.engine.shared_starts import SharedStarts
 from judgebench.errors import CallError, JudgebenchError, WillFailAgain
-from judgebench.records.messages import Reply, Request
+from judgebench.records.messages import Reply, Request, plain_request
 from judgebench.terminal import Reporter
 
 _LONGEST_HINT = 120.0
 _MOST_REJECTIONS_AT_START = 3
 _CRASHES_IN_OUTAGE = 20  # questions in a row. With fewer, the prompts may be the cause
 _MOST_OUT_OF_TOKENS = 0.1  # of the replies so far
+_FORMAT = "response_format"
 _LONG_ANSWER = "the answer ran on into the room for reasoning, past the limit that others have"
 
 
@@ -31,7 +35,7 @@ class _Pending:
     key: str
     account: Account
     allowance: Allowance = field(default_factory=Allowance)
-    most_room: int = MOST_ROOM
+    search: LimitSearch = field(default_factory=LimitSearch)
 
 
 class Caller:
@@ -46,8 +50,11 @@ class Caller:
         self.reasoning = Reasoning(
             known, endpoint.params, endpoint.limit_is_fixed, endpoint.is_judge
         )
+        self.starts = SharedStarts()
         self.most_read = 0
         """The most tokens that the server has counted in one prompt."""
+        self._highest_limit = 0
+        self._refuses_limits = False
         self._preparing: asyncio.Future[None] | None = None
         self._rejections = self._out_of_tokens = self._accepted = self._usable = 0
         self._sending = 0
@@ -75,7 +82,13 @@ class Caller:
         Raises if the run has to stop. With `alone`, no other call is under way, so a cut reply is
         followed by a probe that shows whether the model reasons.
         """
-        pending, cut_reply = _Pending(request, key, account), None
+        if self.endpoint.backend.free:
+            return await self._call(_Pending(request, key, account), alone)
+        async with self.starts.in_turn(request) as marked:
+            return await self._call(_Pending(marked, key, account), alone)
+
+    async def _call(self, pending: _Pending, alone: bool) -> Reply | None:
+        account, cut_reply = pending.account, None
         while True:
             self._sending += 1
             try:
@@ -91,10 +104,32 @@ class Caller:
                 cut_reply, review = reply, Review.SEND_AGAIN
             elif reply and review is Review.MAYBE_THINKING:
                 review = await self._wait_for_evidence(reply, account)
+            elif reply and review is Review.CAPPED:
+                review = self._after_cap(pending, reply)
             if review is not Review.SEND_AGAIN:
                 return reply
             if account.stopping.is_set():
                 return None
+
+    def stored(self, request: Request, key: str, account: Account) -> Reply | None:
+        """The reply in the cache, unless it has turned out to be of no use."""
+        reply = account.cache.get(key)
+        return None if reply and self.reasoning.lacked_room(request, reply) else reply
+
+    def allowance(self, request: Request, search: LimitSearch | None = None) -> Allowance:
+        """Once a lower limit was needed, start from the highest that the server has taken."""
+        if search and (search.cut or search.refused < inf):
+            return self.reasoning.allowance(request, search.most)
+        most = self._highest_limit if self._refuses_limits else inf
+        return self.reasoning.allowance(request, most)
+
+    def as_sent(self, request: Request, allowance: Allowance) -> Request:
+        """The request that the backend gets."""
+        sent, endpoint = self.reasoning.applied(request, allowance), self.endpoint
+        is_taken = endpoint.backend.takes_response_format or _FORMAT in endpoint.params
+        if is_taken or _FORMAT not in sent.params:
+            return sent
+        return plain_request(sent, {k: v for k, v in sent.params.items() if k != _FORMAT})
 
     def accept(
         self,
@@ -102,11 +137,12 @@ class Caller:
         allowance: Allowance,
         reply: Reply,
         account: Account,
-        most_room: int = MOST_ROOM,
         discount: float = 0,
     ) -> Review:
         """Price and count a reply that has just been paid for, and store it if it is of use."""
-        sent = self.reasoning.applied(request, allowance)
+        sent = self.as_sent(request, allowance)
+        self._highest_limit = max(self._highest_limit, money.most_output_tokens(sent) or 0)
+        self._refuses_limits |= allowance.is_capped
         if reply.params is None and sent.params is not request.params:
             reply.params = sent.params
         self.most_read = max(self.most_read, reply.input_tokens or 0)
@@ -114,7 +150,7 @@ class Caller:
             reply.logprobs = {t: max(p, -9999.0) for t, p in reply.logprobs.items() if p < inf}
         if price := self.endpoint.price:
             reply.cost_usd = price.of_reply(sent, reply) * (1 - discount)
-        review = self.reasoning.review(request, allowance, reply, most_room)
+        review = self.reasoning.review(request, allowance, reply)
         account.tally.paid(reply)
         self._accepted += 1
         if reply.reasoning_tokens and review is not Review.OUT_OF_TOKENS:
@@ -192,10 +228,8 @@ class Caller:
         sent_at = await self._flow.enter(tokens)
         try:
             async with self._shared.slots:
-                reply, review = await self._within_budget(pending)
+                reply, review = await self._until_taken(pending)
         except CallError as error:
-            if self._retry_with_less(pending, error):
-                return None, Review.SEND_AGAIN
             self._stop_if_fatal(pending, error, sent_at, first_try)
             raise
         else:
@@ -207,17 +241,45 @@ class Caller:
         finally:
             self._flow.leave()
 
+    async def _until_taken(self, pending: _Pending) -> tuple[Reply | None, Review]:
+        """It keeps its turn, so that the calls behind it are spared the same refusals."""
+        while not pending.account.stopping.is_set():
+            try:
+                return await self._within_budget(pending)
+            except CallError as error:
+                if not self._retry_with_less(pending, error):
+                    raise
+        return None, Review.SEND_AGAIN
+
     def _next_call(self, pending: _Pending) -> Request:
-        pending.allowance = self.reasoning.allowance(pending.request, pending.most_room)
-        return self.reasoning.applied(pending.request, pending.allowance)
+        pending.allowance = self.allowance(pending.request, pending.search)
+        return self.as_sent(pending.request, pending.allowance)
 
     def _retry_with_less(self, pending: _Pending, error: CallError) -> bool:
-        """If the server refused what was added for reasoning, change that and return True."""
-        if error.remedy not in ("rejected", "too_long", "limit_too_high"):
+        """If the server refused a switch or a limit that can be changed, do so and return True."""
+        if error.remedy == "rejected":
+            return self.reasoning.drop_switch(pending.allowance)
+        limit = money.most_output_tokens(pending.request)
+        if not limit or error.remedy not in ("too_long", "limit_too_high"):
             return False
-        most_room = self.reasoning.after_refusal(pending.allowance, error.remedy != "rejected")
-        pending.most_room = most_room or pending.most_room
-        return most_room is not None
+        sent = limit + pending.allowance.room
+        # A server that counts the limit as part of the prompt's length names it, as vLLM does.
+        is_named = str(sent) in re.findall(r"\d+", error.message.replace(",", ""))
+        is_to_blame = error.remedy == "limit_too_high" or is_named or sent < limit
+        return pending.search.lower(sent, least=0 if is_to_blame else limit)
+
+    def _after_cap(self, pending: _Pending, cut_reply: Reply) -> Review:
+        """A reply that a lowered limit has cut is not the one that the task asks for."""
+        limit = (money.most_output_tokens(pending.request) or 0) + pending.allowance.room
+        if pending.search.higher(limit):
+            return Review.SEND_AGAIN
+        cut_reply.error = (
+            f"the reply needs more than {limit:,} tokens, and the server refuses a much higher "
+            "limit for this prompt; raise its context length"
+        )
+        if cut_reply.reasoning_tokens:
+            self._stop_if_frequent(limit, "raise the server's context length", pending.account)
+        return Review.OUT_OF_TOKENS
 
     async def _within_budget(self, pending: _Pending) -> tuple[Reply, Review]:
         budget, sent = self._shared.budget, self._next_call(pending)
@@ -248,10 +310,7 @@ class Caller:
         reply.key = pending.key
         if not self.endpoint.is_judge:
             reply.seconds = round(perf_counter() - start, 6)
-        review = self.accept(
-            pending.request, pending.allowance, reply, pending.account, pending.most_room
-        )
-        return reply, review
+        return reply, self.accept(pending.request, pending.allowance, reply, pending.account)
 
     def _check_probabilities(self, request: Request, reply: Reply) -> None:
         """A judge that reasons needs none: its written reply is read instead."""
@@ -271,20 +330,22 @@ class Caller:
             reply.notes += (_LONG_ANSWER,) if visible > 1.1 * limit else ()
 
     def _fail_for_lack_of_tokens(self, sent: Request, reply: Reply, account: Account) -> None:
-        """Fail the case if reasoning used all its tokens. Stop the run if that is frequent."""
-        endpoint, limit = self.endpoint, money.most_output_tokens(sent)
+        """Fail the case if reasoning used all its tokens."""
+        limit = money.most_output_tokens(sent) or 0
         reply.error = f"reasoning used up the limit of {limit:,} tokens; raise max_tokens"
-        self._out_of_tokens += 1
-        if self._out_of_tokens <= _MOST_OUT_OF_TOKENS * self._good_replies(account):
-            return
-        advice = f"give it more with {endpoint.flag} max_tokens={MOST_ROOM + (limit or 0)}"
-        if endpoint.limit_is_fixed:
+        advice = f"give it more with {self.endpoint.flag} max_tokens={MOST_ROOM + limit}"
+        if self.endpoint.limit_is_fixed:
             advice = f"leave your limit out, so that room is added for reasoning; {advice}"
-        raise WillFailAgain(
-            f"{endpoint.name} reasons before it replies, and that used up its limit of {limit:,} "
-            f"tokens. You can {advice}; or have it reason less with {endpoint.flag} "
-            "reasoning_effort=low (or none)."
-        )
+        self._stop_if_frequent(limit, advice, account)
+
+    def _stop_if_frequent(self, limit: int, advice: str, account: Account) -> None:
+        self._out_of_tokens += 1
+        if self._out_of_tokens > _MOST_OUT_OF_TOKENS * self._good_replies(account):
+            raise WillFailAgain(
+                f"{self.endpoint.name} reasons before it replies, and that used up its limit of "
+                f"{limit:,} tokens. You can {advice}; or have it reason less with "
+                f"{self.endpoint.flag} reasoning_effort=low (or none)."
+            )
 
     def _stop_if_fatal(
         self, pending: _Pending, error: CallError, sent_at: float, first_try: bool

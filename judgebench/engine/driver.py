@@ -1,7 +1,7 @@
 """Play protocols against the cache, and send out what is not in it."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from judgebench.records.messages import Reply, Request
 Tag = TypeVar("Tag")
 T = TypeVar("T")
 
+Found = Reply | asyncio.Task[Reply | None] | None
 Fallback = Callable[[str, Request], Reply | None]
 """Given a request that is not in the cache, and its key, perhaps a reply from elsewhere."""
 
@@ -52,11 +53,18 @@ class Engine:
         counting: bool = True,
     ) -> None:
         """Run each job, and call `done` with its result, or with None if it lacked a reply."""
-        room = asyncio.Semaphore(self._shared.concurrency * _JOBS_PER_SLOT)
+        size = self._shared.concurrency * _JOBS_PER_SLOT
+        room, others_done = asyncio.Semaphore(size), asyncio.Event()
+
+        async def after_the_others() -> None:
+            if not others_done.is_set():
+                room.release()
+                await others_done.wait()
+                await room.acquire()
 
         async def play(tag: Tag, steps: Steps[T]) -> None:
             try:
-                done(tag, await self._play(steps, counting))
+                done(tag, await self._play(steps, counting, after_the_others))
             except Exception as error:  # calls in flight must still be stored
                 self.stop(error)
             finally:
@@ -66,8 +74,14 @@ class Engine:
             for tag, steps in jobs:
                 await room.acquire()
                 if self.interrupted:
+                    room.release()
                     break
                 group.create_task(play(tag, steps))
+            for _ in range(size):
+                await room.acquire()
+            others_done.set()
+            for _ in range(size):
+                room.release()
 
     async def send_now(self, request: Request, key: str) -> Reply | None:
         """One live call, even where `sends` is off. Raises what would stop the run."""
@@ -124,21 +138,16 @@ class Engine:
             if not worth_waiting_for and task is not asyncio.current_task():
                 task.cancel()
 
-    async def _play(self, steps: Steps[T], counting: bool) -> T | None:
+    async def _play(
+        self, steps: Steps[T], counting: bool, after_the_others: Callable[[], Awaitable[None]]
+    ) -> T | None:
         try:
             requests = next(steps)
             while True:
-                found = [self._find(request, counting) for request in requests]
-                while waits := [x for x in found if isinstance(x, asyncio.Task) and not x.done()]:
-                    borrowed = set(waits) - self._own_calls
-                    await asyncio.wait(waits)
-                    if dropped := [task for task in borrowed if not _outcome(task)]:
-                        found = [  # the run that was making these calls has stopped
-                            self._find(request, False) if x in dropped else x
-                            for request, x in zip(requests, found, strict=True)
-                        ]
-                replies = [reply for x in found if (reply := _outcome(x))]
-                if len(replies) < len(requests):
+                replies = await self._replies([self._find(r, counting) for r in requests], requests)
+                if replies and any(reply.finish_reason == "length" for reply in replies):
+                    replies = await self._with_room(requests, replies, after_the_others)
+                if replies is None:
                     return None
                 for request, reply in zip(requests, replies, strict=True):
                     if counting and not reply.error:
@@ -149,12 +158,46 @@ class Engine:
             result: T = finished.value
             return result
 
-    def _find(self, request: Request, counting: bool) -> Reply | asyncio.Task[Reply | None] | None:
+    async def _replies(self, found: list[Found], requests: Sequence[Request]) -> list[Reply] | None:
+        while waits := [x for x in found if isinstance(x, asyncio.Task) and not x.done()]:
+            borrowed = set(waits) - self._own_calls
+            await asyncio.wait(waits)
+            if dropped := [task for task in borrowed if not _outcome(task)]:
+                found = [  # the run that was making these calls has stopped
+                    self._find(request, False) if x in dropped else x
+                    for request, x in zip(requests, found, strict=True)
+                ]
+        replies = [reply for x in found if (reply := _outcome(x))]
+        return replies if len(replies) == len(requests) else None
+
+    async def _with_room(
+        self,
+        requests: Sequence[Request],
+        replies: list[Reply],
+        after_the_others: Callable[[], Awaitable[None]],
+    ) -> list[Reply] | None:
+        """Ask again for what was cut before its model was known to reason.
+
+        A cut answer would be graded, so it first waits for what the other answers may show.
+        """
+        calls = [(self.callers[r.to], r, reply) for r, reply in zip(requests, replies, strict=True)]
+        if any(
+            not caller.endpoint.is_judge and caller.reasoning.may_have_lacked_room(request, reply)
+            for caller, request, reply in calls
+        ):
+            await after_the_others()
+        found = [
+            self._find(request, False) if caller.reasoning.lacked_room(request, reply) else reply
+            for caller, request, reply in calls
+        ]
+        return await self._replies(found, requests)
+
+    def _find(self, request: Request, counting: bool) -> Found:
         caller = self.callers[request.to]
         key = caller.endpoint.key(request)
-        stored = self.cache.get(key)
+        stored = caller.stored(request, key, self.account)
         if not stored and caller.endpoint.reuses:
-            stored = self.cache.get(caller.endpoint.latest_key(request))
+            stored = caller.stored(request, caller.endpoint.latest_key(request), self.account)
         if stored and (self.is_dry or not self._may_be_cut(request, stored)):
             if counting:
                 self._count_stored(caller, request, stored)
@@ -232,7 +275,7 @@ class Engine:
         return f"whole {self.callers[request.to].endpoint.latest_key(request)} {reply.input_tokens}"
 
 
-def _outcome(found: Reply | asyncio.Task[Reply | None] | None) -> Reply | None:
+def _outcome(found: Found) -> Reply | None:
     if isinstance(found, asyncio.Task):
         return None if found.cancelled() else found.result()
     return found

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from judgebench.engine.cache import request_key
-from judgebench.engine.money import Price, given_price, listed_price
+from judgebench.engine.money import Price, given_price
+from judgebench.engine.prices import listed_price
 from judgebench.hooks.backend import Backend
 from judgebench.records.messages import Request
 

@@ -1,11 +1,8 @@
 """Token estimates, prices, and the cap on spending."""
 
 import asyncio
-import re
 from dataclasses import dataclass
-from ipaddress import ip_address
 from math import ceil
-from urllib.parse import urlsplit
 
 from judgebench.errors import JudgebenchError
 from judgebench.records.messages import Reply, Request
@@ -17,8 +14,6 @@ _MOST_FRAMING_TOKENS = 50  # per message: roles, separators and a server's own p
 _LONG_PROMPT = 128_000  # providers charge more from about here
 _CACHE_WRITE_FACTOR = 1.25  # at OpenAI and Anthropic; assumed for a price that the user gives
 _LEAST_LIMIT = 16  # a smaller limit may have to be raised to this
-_HOSTED_ONLY = re.compile(r"gpt-(?!oss)|chatgpt|o[0-9]|claude|gemini|grok")
-_LOCAL_ENDINGS = (".local", ".localhost", ".localdomain", ".internal", ".lan", ".home.arpa", ".svc")
 
 
 def typical_input_tokens(request: Request) -> int:
@@ -55,12 +50,22 @@ class Price:
     source: str
     cache_write: float = 0.0
     """For input that the provider writes to its prompt cache."""
+    cache_read: float = 0.0
     long_prompt: "Price | None" = None
 
-    def of(self, input_tokens: int, output_tokens: int, cache_write_tokens: int = 0) -> float:
+    def of(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        cache_write_tokens: int = 0,
+        cache_read_tokens: int = 0,
+    ) -> float:
+        """What the provider's prompt cache wrote and read is part of `input_tokens`."""
         rates = self.long_prompt if self.long_prompt and input_tokens > _LONG_PROMPT else self
         surcharge = cache_write_tokens * max(0.0, rates.cache_write - rates.input)
-        return (input_tokens * rates.input + surcharge + output_tokens * rates.output) / 1e6
+        discount = min(cache_read_tokens, input_tokens) * (rates.input - rates.cache_read)
+        for_input = input_tokens * rates.input + surcharge - discount
+        return (for_input + output_tokens * rates.output) / 1e6
 
     def of_reply(self, request: Request, reply: Reply) -> float:
         """Where the server reports no usage, it is estimated."""
@@ -69,7 +74,7 @@ class Price:
             is_cut = reply.finish_reason == "length"
             output = (is_cut and most_output_tokens(request)) or len(reply.text) // 4
         read = reply.input_tokens or typical_input_tokens(request)
-        return self.of(read, output, reply.cache_write_tokens)
+        return self.of(read, output, reply.cache_write_tokens, reply.cache_read_tokens)
 
     def at_most(self, request: Request) -> float:
         read = most_input_tokens(request)
@@ -77,49 +82,8 @@ class Price:
 
 
 def given_price(input_price: float, output_price: float, source: str) -> Price:
-    return Price(input_price, output_price, source, _CACHE_WRITE_FACTOR * input_price)
-
-
-def listed_price(model: str, url: str | None) -> Price | None:
-    """The provider's price, or else that of the model's maker, as for a proxy.
-
-    A local server has a price only for a closed model, since it must then be a proxy.
-    """
-    from genai_prices import Usage, calc_price
-
-    def rates(size: int, address: str | None) -> tuple[float, float, str, float]:
-        plain, written = (
-            calc_price(usage, model, provider_api_url=address)
-            for usage in (
-                Usage(input_tokens=size, output_tokens=size),
-                Usage(input_tokens=size, cache_write_tokens=size),
-            )
-        )
-        per_million = 1e6 / size
-        return (
-            float(plain.input_price) * per_million,
-            float(plain.output_price) * per_million,
-            f"genai-prices, {plain.provider.name} {plain.model.id}",
-            float(written.input_price) * per_million,
-        )
-
-    if url and _is_local(url) and not _HOSTED_ONLY.match(model.lower().rpartition("/")[2]):
-        return None
-    for address in dict.fromkeys((url, None)):
-        try:
-            price = Price(*rates(10_000, address), Price(*rates(1_000_000, address)))
-        except LookupError:
-            continue
-        return price if price.input or price.output else None  # zero there means not known
-    return None
-
-
-def _is_local(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return not ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith(_LOCAL_ENDINGS)
+    """Discounts for cached input differ too much between providers to assume one."""
+    return Price(input_price, output_price, source, _CACHE_WRITE_FACTOR * input_price, input_price)
 
 
 def check_within_limit(name: str, request: Request, reply: Reply) -> None:

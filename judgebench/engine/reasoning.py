@@ -4,9 +4,11 @@ A task's token limit means the visible reply, but servers count reasoning inside
 The cache knows a request as the task wrote it, so none of this changes a key.
 """
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from math import inf
 from typing import Any
 
 from judgebench.engine.money import most_output_tokens
@@ -15,9 +17,11 @@ from judgebench.records.thinking import answer_start, missing_opening
 
 FIRST_ROOM = 8_192
 MOST_ROOM = 32_768
-_LEAST_ROOM = 256
 _LEAST_LIMIT = 16  # with reasoning off, OpenAI gives no probabilities under a very small limit
 _CUT_REPLIES_BEFORE_PROBE = 3
+_WORD = re.compile(rb" [A-Z]?[a-z]{1,14}\b")
+_PLAIN_ENDS = ("stop", "length", None)  # any other may bill for a tool call, or for blocked text
+_UNSEEN_TOKENS = 32  # that a server may bill beside the text, such as those that frame it
 
 SWITCHES: Mapping[str, Mapping[str, Any]] = {
     "reasoning_effort=none": {"reasoning_effort": "none"},
@@ -31,11 +35,13 @@ class Allowance:
     """How one call differs from what the task asked for."""
 
     room: int = 0
-    """Tokens added to the limit."""
+    """Tokens added to the limit. Below 0 where the server refuses the task's own limit."""
     switch: str | None = None
     """One of `SWITCHES`."""
     is_probe: bool = False
     """Whether it is sent only to find out if the model reasons."""
+    is_capped: bool = False
+    """Whether it has less room than was wanted, since the server refused more."""
 
 
 class Review(Enum):
@@ -48,6 +54,8 @@ class Review(Enum):
     """Cut by the limit. It may be thinking whose tag the chat template opened in the prompt."""
     OUT_OF_TOKENS = auto()
     """Reasoning used up the limit, and there is no more room to give."""
+    CAPPED = auto()
+    """Cut by a limit that was lowered to suit the server."""
 
 
 @dataclass
@@ -72,11 +80,17 @@ class Reasoning:
         self._params = params
         self._switch_works = False
         self._cut_replies = 0
-        self._replies = self._unopened = self._reasoned = self._tokens = self._most_tokens = 0
+        self._replies = self._unopened = self._reasoned = self._tokens = 0
         self._is_judge = is_judge
         self._overran: set[int] = set()
 
-    def allowance(self, request: Request, most_room: int = MOST_ROOM) -> Allowance:
+    def allowance(self, request: Request, most_limit: float = inf) -> Allowance:
+        wanted, limit = self._wanted(request), most_output_tokens(request)
+        if not limit or limit + wanted.room <= most_limit:
+            return wanted
+        return replace(wanted, room=int(most_limit) - limit, is_capped=True)
+
+    def _wanted(self, request: Request) -> Allowance:
         known = self.known
         if known.reasons and (switch := self._switch_for(request)):
             return Allowance(switch=switch)
@@ -85,8 +99,23 @@ class Reasoning:
         if self._overran and hash(request.messages) in self._overran:
             return Allowance()
         if known.reasons is None and self._cut_replies >= _CUT_REPLIES_BEFORE_PROBE:
-            return Allowance(min(FIRST_ROOM, most_room), is_probe=True)
-        return Allowance(min(known.room, most_room) if known.reasons else 0)
+            return Allowance(FIRST_ROOM, is_probe=True)
+        return Allowance(known.room if known.reasons else 0)
+
+    def may_have_lacked_room(self, request: Request, reply: Reply) -> bool:
+        """Whether it was cut at the task's limit, and hidden reasoning could be the cause."""
+        if reply.finish_reason != "length" or reply.reasoning_tokens or self.limit_is_fixed:
+            return False
+        if request.labels or request.labels_optional or self.known.shows_thinking:
+            return False
+        limit = most_output_tokens(request)
+        sent = request if reply.params is None else plain_request(request, reply.params)
+        return bool(limit) and most_output_tokens(sent) == limit and not can_be_read(request, reply)
+
+    def lacked_room(self, request: Request, reply: Reply) -> bool:
+        """Whether it was cut before the model was known to reason, and must be asked for again."""
+        is_suspect = self.may_have_lacked_room(request, reply)
+        return is_suspect and bool(self.known.reasons or hidden_tokens(reply))
 
     def probe_next(self) -> None:
         self._cut_replies = _CUT_REPLIES_BEFORE_PROBE
@@ -96,18 +125,18 @@ class Reasoning:
         params, limit = request.params, most_output_tokens(request)
         if allowance.switch:
             params = {**params, **SWITCHES[allowance.switch]}
-        if limit and not self.limit_is_fixed and (allowance.room or allowance.switch):
+        if limit and (allowance.room or (allowance.switch and not self.limit_is_fixed)):
             name = "max_completion_tokens" if "max_completion_tokens" in params else "max_tokens"
             params = {**params, name: max(limit + allowance.room, _LEAST_LIMIT)}
         return plain_request(request, params)
 
-    def review(
-        self, request: Request, allowance: Allowance, reply: Reply, most_room: int = MOST_ROOM
-    ) -> Review:
+    def review(self, request: Request, allowance: Allowance, reply: Reply) -> Review:
         """Learn from a reply. Sets its `reasoning_tokens`, where the server did not."""
         limit = most_output_tokens(self.applied(request, allowance))
         if thought := self._reasoning_tokens(reply, limit):
             reply.reasoning_tokens, self.known.reasons = thought, True
+        if allowance.is_capped and reply.finish_reason == "length" and thought > allowance.room:
+            return Review.CAPPED
         if allowance.switch and (thought or answer_start(reply.text)) and not self._switch_works:
             self._give_up(allowance.switch)
             return Review.SEND_AGAIN
@@ -121,20 +150,16 @@ class Reasoning:
             return Review.SEND_AGAIN
         reply.logprobs = None  # they belong to the thinking, not to the verdict
         if reply.finish_reason == "length" and thought > allowance.room and limit:
-            return self._out_of_tokens(request, allowance, reply, most_room)
+            return self._out_of_tokens(request, allowance, reply)
         self._count(thought)
-        if most_room < self.known.room:  # spare the next calls the same refusals
-            self.known.room = min(self.known.room, max(most_room, 2 * self._most_tokens))
         return Review.USABLE
 
-    def after_refusal(self, allowance: Allowance, is_too_large: bool) -> int | None:
-        """The most room for another try, or None if the allowance was not to blame."""
-        if allowance.switch and not self._switch_works and not is_too_large:
-            self._give_up(allowance.switch)
-            return MOST_ROOM
-        if is_too_large and allowance.room > _LEAST_ROOM:
-            return allowance.room // 2
-        return None
+    def drop_switch(self, allowance: Allowance) -> bool:
+        """After a refusal. Returns whether the switch may be to blame, and is now given up."""
+        if not allowance.switch or self._switch_works:
+            return False
+        self._give_up(allowance.switch)
+        return True
 
     def to_remember(self) -> Knowledge:
         """Start afresh if the model no longer reasons, as with new weights under one name."""
@@ -176,7 +201,9 @@ class Reasoning:
             written = reply.output_tokens or (thinking + visible) // 4
             return max(1, written * thinking // (thinking + visible))
         is_blank = is_cut and not reply.text.strip() and not reply.logprobs
-        return (limit or 0) if is_blank and _may_have_reached(reply, limit) else 0
+        if is_blank and _may_have_reached(reply, limit):
+            return limit or 0
+        return hidden_tokens(reply)
 
     def _must_be_thinking(self, cut: Reply) -> bool:
         """A model that closes its thinking with a tag was cut before it got there."""
@@ -204,11 +231,9 @@ class Reasoning:
             return Review.SEND_AGAIN
         return Review.USABLE
 
-    def _out_of_tokens(
-        self, request: Request, allowance: Allowance, reply: Reply, most_room: int
-    ) -> Review:
-        if not self.limit_is_fixed and not allowance.switch and allowance.room < most_room:
-            self.known.room = max(self.known.room, min(4 * allowance.room, most_room))
+    def _out_of_tokens(self, request: Request, allowance: Allowance, reply: Reply) -> Review:
+        if not self.limit_is_fixed and not allowance.switch and allowance.room < MOST_ROOM:
+            self.known.room = max(self.known.room, min(4 * allowance.room, MOST_ROOM))
             return Review.SEND_AGAIN
         has_reply = (reply.reasoning_tokens or 0) < (reply.output_tokens or 0) and reply.text
         is_usable = has_reply and can_be_read(request, reply) is not False
@@ -218,8 +243,19 @@ class Reasoning:
         self._replies += 1
         self._reasoned += thought > 0
         self._tokens += thought
-        self._most_tokens = max(self._most_tokens, thought)
         self.known.typical_tokens = round(self._tokens / self._replies)
+
+
+def hidden_tokens(reply: Reply) -> int:
+    """The reasoning of a model whose only sign of it is the bill.
+
+    Any byte of text may be a token, but no tokenizer needs more than one for two bytes of words.
+    """
+    billed, text = reply.output_tokens or 0, reply.text.encode("utf-8", "replace")
+    if billed <= len(text) / 2 + _UNSEEN_TOKENS or reply.finish_reason not in _PLAIN_ENDS:
+        return 0
+    most_visible = len(text) - sum(map(len, _WORD.findall(text))) / 2
+    return billed - len(text) // 4 if billed > most_visible + _UNSEEN_TOKENS else 0
 
 
 def _may_have_reached(reply: Reply, limit: int | None) -> bool:

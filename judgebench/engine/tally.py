@@ -36,6 +36,8 @@ class Tally:
     app_calls: int = 0
     """Of a function that is a model. They are not among `calls`."""
     input_tokens: int = 0
+    cache_read_tokens: int = 0
+    """Part of the input tokens."""
     output_tokens: int = 0
     reasoning_tokens: int = 0
     """Part of the output tokens."""
@@ -51,6 +53,7 @@ class Tally:
     def paid(self, reply: Reply) -> None:
         self.calls += 1
         self.input_tokens += reply.input_tokens or 0
+        self.cache_read_tokens += reply.cache_read_tokens
         self.output_tokens += reply.output_tokens or 0
         self.reasoning_tokens += reply.reasoning_tokens or 0
         self.cost_usd = _added(self.cost_usd, reply.cost_usd)
@@ -87,7 +90,7 @@ class Tally:
         return counts | ({"app_calls": self.app_calls} if self.app_calls else {})
 
     def usage(self) -> dict[str, Any]:
-        tokens = ("input_tokens", "output_tokens", "reasoning_tokens")
+        tokens = ("input_tokens", "cache_read_tokens", "output_tokens", "reasoning_tokens")
         costs = ("cost_usd", "priced_cost_usd", "cached_cost_usd")
         return {name: getattr(self, name) for name in (*tokens, *costs)}
 

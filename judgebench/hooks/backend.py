@@ -20,6 +20,8 @@ class Backend(ABC):
     """False if it can only give the probabilities of labels, or a score."""
     scores: bool = False
     """True for a reward model: it is sent a conversation, and its reply is one number."""
+    takes_response_format: bool = False
+    """True if it can hold a reply to a JSON schema. If not, a parser's schema is kept from it."""
     free: bool = False
     """True if calls cost nothing."""
     most_in_flight: int | None = None

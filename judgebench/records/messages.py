@@ -38,6 +38,8 @@ class Message:
     tool_call_id: str = field(default="", repr=False)
     """In a message whose role is `tool`, the call that it answers."""
     tool_name: str = field(default="", repr=False)
+    shared_until: tuple[int, ...] = field(default=(), repr=False, compare=False)
+    """Places in `content` up to which other calls have the same prompt, for a prompt cache."""
 
     @property
     def text(self) -> str:
@@ -120,6 +122,8 @@ class Reply:
     """How long the call took. The engine fills it in for the answers of `--model`."""
     graded: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """For a parser: the texts that the judge was grading, and so may be quoting."""
+    cache_read_tokens: int = 0
+    """How many of the input tokens came from the provider's prompt cache, at a lower price."""
 
     def __post_init__(self) -> None:
         if self.finish_reason in ("max_tokens", "MAX_TOKENS", "model_length"):

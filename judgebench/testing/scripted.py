@@ -16,7 +16,7 @@ class ScriptedJudge(Backend):
     The script is a fixed reply, or a function of the request, which may raise `CallError`.
     """
 
-    free = True
+    free = takes_response_format = True
 
     def __init__(self, script: Script, name: str = "scripted") -> None:
         self.name = name

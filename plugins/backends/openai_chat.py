@@ -58,6 +58,7 @@ class ChatBackend(Backend):
     get one. The key is read for each call, so a program can renew it.
     """
 
+    takes_response_format = True
     domains: tuple[str, ...] = _OPENAI_DOMAINS
 
     def __init__(

@@ -88,6 +88,8 @@ class Dialect:
             words |= {"json_schema", "response_format"}
         if "max_completion_tokens" not in failure.signs and "unsupported" not in failure.signs:
             words.discard("max_tokens")  # the number is at fault, not the name
+        if "top_logprobs" in words:  # if fewer will not do either, ask for none
+            words.add("logprobs")
         if failure.status == 403:
             words.discard("top_logprobs")
         if re.search(r"\binvalid_value\b|supported values", failure.signs):

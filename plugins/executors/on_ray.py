@@ -60,7 +60,7 @@ class _OnActors(Backend):
     def __init__(
         self, local: Backend, rebuild: Callable[[], Backend], settings: RayExecutor
     ) -> None:
-        for fact in ("identity", "writes", "scores", "free", "url", "caveat", "task_caveats"):
+        for fact in Backend.__annotations__:
             setattr(self, fact, getattr(local, fact))
         self.most_in_flight = local.most_in_flight and local.most_in_flight * settings.workers
         self._rebuild = rebuild

@@ -98,6 +98,11 @@ def completion(text, finish_reason="stop", model="judge-2026", usage=(100, 10), 
     }
 
 
+def padded(text, tokens):
+    """The text, after enough words to take that many tokens."""
+    return " and" * (tokens - len(text) // 4) + "\n" + text
+
+
 def error(status, message="It went wrong.", headers=None, **fields):
     return Response(status, {"error": {"message": message, **fields}}, headers or {})
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from judgebench.data.traces.spans import Span
-from judgebench.engine.money import listed_price
+from judgebench.engine.prices import listed_price
 
 _price = lru_cache(64)(listed_price)
 
@@ -32,9 +32,9 @@ def _own(call: Span) -> float | None:
         return recorded
     read = call.number("input_tokens")
     written = max(call.number("output_tokens"), call.number("all_tokens") - read)
-    stored = call.number("cache_writes")
-    if (cached := stored + call.number("cache_reads")) > read:  # Anthropic counts these apart
+    stored, reused = call.number("cache_writes"), call.number("cache_reads")
+    if (cached := stored + reused) > read:  # Anthropic counts these apart
         read += cached
     if read and (written or call.error) and (price := _price(str(call.get("model")), None)):
-        return price.of(int(read), int(written), int(stored))
+        return price.of(int(read), int(written), int(stored), int(reused))
     return 0.0 if call.error and not read else None
