@@ -13,15 +13,23 @@ Factories = dict[str, Callable[..., Any]]
 
 @hookimpl
 def judgebench_backends() -> Factories:
+    from judgebench_plugins.backends.anthropic import AnthropicBackend
     from judgebench_plugins.backends.azure import AzureBackend
     from judgebench_plugins.backends.embedded import EmbeddedBackend
     from judgebench_plugins.backends.hf import TransformersBackend
+    from judgebench_plugins.backends.hosted import HostedBackend
     from judgebench_plugins.backends.openai_batch import OpenAIBackend
+    from judgebench_plugins.backends.providers import COMPATIBLE
     from judgebench_plugins.backends.reward import RewardBackend
 
     return {
         "openai": OpenAIBackend,
         "azure": AzureBackend,
+        "anthropic": AnthropicBackend,
+        **{
+            name: type(name, (HostedBackend,), {"provider": provider})
+            for name, provider in COMPATIBLE.items()
+        },
         "hf": TransformersBackend,
         "reward": RewardBackend,
         "embedded": EmbeddedBackend,

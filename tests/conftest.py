@@ -14,6 +14,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # threads that compete with other worke
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 _USERS_MODELS = cache_folder("models")
+_SETTINGS = (
+    *("JUDGEBENCH_", "RAY_", "HF_TOKEN", "OPENAI_", "AZURE_", "ANTHROPIC_", "GEMINI_", "GOOGLE_"),
+    *("OPENROUTER_", "OLLAMA_", "VLLM_", "AWS_", "CLOUD_ML_"),
+)
 _FROM_WEB = downloads._from_web
 
 
@@ -27,7 +31,7 @@ def _from_loopback(url, *arguments):
 def isolated(tmp_path, monkeypatch):
     """Each test gets its own working folder and caches, and none of the user's settings."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "AZURE_", "JUDGEBENCH_", "RAY_")) or name == "HF_TOKEN":
+        if name.startswith(_SETTINGS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("JUDGEBENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from judgebench_plugins.backends.openai_errors import Failure
+from judgebench_plugins.backends.failures import Failure
 from support.files import answers_file, read_jsonl
 from support.servers import ChatServer, Response, completion, error
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
 
 from judgebench.engine.money import Price
@@ -45,7 +46,7 @@ def _spellings(model: str, url: str | None) -> Iterator[tuple[str, dict[str, str
         yield re.sub(r"-v\d+(:\d+)?$", "", bare), {}
 
 
-def _price(model: str, provider: dict[str, str], size: int, long: Price | None = None) -> Price:
+def _price(model: str, provider: dict[str, Any], size: int, long: Price | None = None) -> Price:
     """The rates for a prompt of `size` tokens."""
     from genai_prices import Usage, calc_price
 

@@ -65,7 +65,7 @@ class SharedStarts:
     def _arrive(self, request: Request) -> list[_Place]:
         places = []
         for digest, number, end in _starts_of(request):
-            start = self._starts[digest] = self._starts.pop(digest, None) or _Start()
+            start = self._starts[digest] = self._starts.pop(digest, _Start())
             start.seen += 1
             start.undecided += 1
             places.append((start, number, end))

@@ -1,5 +1,6 @@
 """Turn `--judge` and `--model`, with their arguments, into endpoints."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
@@ -21,6 +22,7 @@ from judgebench.task.spec import Sampling
 
 _LIMITS = [field.name for field in fields(Limits)]
 _OTHER_PARAMS = ("max_completion_tokens", "response_format", "seed", "top_k", "min_p", "verbosity")
+_MAKERS = {"openai": r"gpt-(?!oss)|o\d", "anthropic": "claude", "gemini": "gemini"}
 
 
 def judge_endpoints(options: RunOptions, registry: Registry) -> list[Endpoint]:
@@ -128,7 +130,7 @@ def _component(
     ):
         raise InputError(
             f"there is no backend named {kind!r}. {suggest(kind, known)} "
-            f"Write BACKEND/NAME, such as {flag.removesuffix('-args')} openai/{choice}"
+            f"Write BACKEND/NAME, such as {_example(choice, flag)}"
         )
     accepted = parameters_of(registry.factory("backend", kind))
     if not model and "model" in accepted and accepted["model"].default is accepted["model"].empty:
@@ -137,6 +139,15 @@ def _component(
     component.update({"name": kind, "model": model} if model else {"name": kind})
     _check_params(given, list(accepted), flag)
     return f"{kind}/{model}" if model else kind, component
+
+
+def _example(choice: str, flag: str) -> str:
+    """It must not send the user's data to a provider that they did not mean."""
+    option, name = flag.removesuffix("-args"), choice.rpartition("/")[2]
+    for backend, models in _MAKERS.items():
+        if re.match(models, name.lower()):
+            return f"{option} {backend}/{name}"
+    return f"{option} openai/MODEL {flag} base_url=URL,api_key_env=NAME for any compatible server."
 
 
 def _check_params(params: Mapping[str, Any], options: list[str], flag: str) -> None:

@@ -1,4 +1,4 @@
-"""Sort the errors of OpenAI-compatible services by body and status."""
+"""Sort the errors of hosted models by body and status."""
 
 import json
 import re
@@ -18,6 +18,7 @@ _NO_MONEY = re.compile(
 _TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size|context (length|window|size)|prompt is too long"
     r"|maximum model length|input token count|string_above_max_length|request too large"
+    r"|exceed context limit|input is too long"
 )
 _LIMIT_TOO_HIGH = re.compile(
     r"max_?\w*tokens.{0,80}(too large|greater than|less than or equal|at most|exceed|range|maximum)"
@@ -31,6 +32,7 @@ _FILTERED = re.compile(
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|model_decommissioned|not a valid model|invalid model"
 )
+_NO_CHAT = re.compile(r"v1/responses|not a chat model|chatcompletion operation does not work")
 _WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|api_key_invalid|valid api key")
 _DURATION = re.compile(r"([0-9.]+)(ms|s|m|h)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -77,6 +79,11 @@ class Failure:
         return self.status == 413 or bool(
             _TOO_LONG.search(self.signs) or _FILTERED.search(self.signs)
         )
+
+    @property
+    def wants_responses(self) -> bool:
+        """Whether the model is served only through the Responses API."""
+        return self.status in (400, 404) and bool(_NO_CHAT.search(self.signs))
 
     @property
     def used_up_limit(self) -> bool:
@@ -126,6 +133,11 @@ class Failure:
         if status in (408, 409, 425) or status >= 500:
             return CallError("retry", said, self.retry_after, maybe_billed=status in (504, 524))
         return CallError("rejected", said)
+
+
+def holds_error(body: Any) -> bool:
+    """Whether a response with status 200 is a failure all the same."""
+    return isinstance(body, dict) and bool(body.get("error")) and not body.get("choices")
 
 
 def _with_providers_reason(error: dict[str, Any]) -> dict[str, Any]:

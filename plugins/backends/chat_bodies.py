@@ -2,40 +2,47 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import exp, log
 from typing import Any
 
 from judgebench import CallError, Message, Reply
-from judgebench_plugins.backends.openai_dialect import Adapted
+from judgebench_plugins.backends.dialect import Adapted
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _IMPOSSIBLE = -9999.0  # as OpenAI writes it, since JSON has no infinity
+_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _MISPLACED = "the server put the whole reply in its field for reasoning, so that was read"
 
 
 def request_body(model: str, sent: Adapted) -> dict[str, Any]:
-    messages = [message.to_json() | {"content": _content(message)} for message in sent.messages]
-    return {"model": model, "messages": messages, **sent.params}
+    messages = [m.to_json() | {"content": content_of(m, sent.marks_cache)} for m in sent.messages]
+    return {"model": model, "messages": messages, **cache_options(sent), **sent.params}
 
 
-def _content(message: Message) -> str | list[dict[str, Any]]:
-    # Half a surrogate pair, left by cutting a text, is not valid in any request.
-    text = (
-        message.content
-        if message.content.isascii()
-        else _LONE_SURROGATE.sub("\ufffd", message.content)
-    )
-    if not message.images:
-        return text
+def cache_options(sent: Adapted) -> dict[str, Any]:
+    """Left to itself, OpenAI charges to store each whole prompt, which no other call can use."""
+    return {"prompt_cache_options": {"mode": "explicit"}} if sent.marks_cache else {}
+
+
+def content_of(message: Message, marks_cache: bool) -> str | list[dict[str, Any]]:
+    parts = text_parts(message, _MARK if marks_cache else {})
+    if not message.images and not _MARK.keys() & parts[0].keys():
+        return str(parts[0]["text"])
     urls = [f"data:{i.media_type};base64,{b64encode(i.data).decode()}" for i in message.images]
-    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-    return [*pictures, {"type": "text", "text": text}]
+    return [*({"type": "image_url", "image_url": {"url": url}} for url in urls), *parts]
 
 
-def holds_error(body: Any) -> bool:
-    """Whether a response with status 200 is a failure all the same."""
-    return isinstance(body, dict) and bool(body.get("error")) and not body.get("choices")
+def text_parts(message: Message, mark: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Its text, with the mark on each part after which a prompt cache should store it."""
+    text, start, parts = message.content, 0, []
+    if not text.isascii():  # half a surrogate pair, left by cutting a text, is never valid
+        text = _LONE_SURROGATE.sub("\ufffd", text)
+    for end in message.shared_until if mark else ():
+        if text[start:end].strip() and not text[end:].isspace():  # a blank part is refused
+            parts.append({"type": "text", "text": text[start:end], **mark})
+            start = end
+    return [*parts, {"type": "text", "text": text[start:]}] if text[start:] or not parts else parts
 
 
 def read_reply(body: Any, labels: Sequence[str] = ()) -> Reply:
@@ -83,6 +90,7 @@ def _add_usage(reply: Reply, usage: dict[str, Any]) -> None:
     reply.input_tokens, reply.output_tokens, reply.reasoning_tokens = read, written, reasoning
     details = usage.get("prompt_tokens_details") or {}
     reply.cache_write_tokens = _count(details, "cache_write_tokens") or 0
+    reply.cache_read_tokens = _count(details, "cached_tokens") or 0
 
 
 def _logprobs(choice: Any, labels: Sequence[str]) -> dict[str, float]:

@@ -12,6 +12,7 @@ _PLAIN_HEADERS = frozenset(
     (
         *("host", "connection", "accept", "accept-encoding", "user-agent"),
         *("content-type", "content-length", "transfer-encoding", "x-stainless-raw-response"),
+        "anthropic-version",
     )
 )
 _CREDENTIALS = ("authorization", "api-key")
@@ -23,11 +24,6 @@ _FEWEST_CHARACTERS = 7  # not sk-xxxxxxxxxxxxxxxx
 def is_hosted_at(url: str, domains: Sequence[str]) -> bool:
     parts = urlsplit(url)
     return parts.scheme == "https" and f".{parts.hostname}".endswith(tuple(domains))
-
-
-def is_named_in(variable: str, url: str) -> bool:
-    """Whether the environment variable holds this address."""
-    return bare(os.environ.get(variable, "")) == url
 
 
 def bare(url: str) -> str:
@@ -44,9 +40,16 @@ def drop_private_headers(request: Any, keep: Iterable[str] = ()) -> None:
         del request.headers[name]
 
 
-def own_credentials(request: Any) -> list[str]:
-    """The headers that hold our key. The SDK lets OPENAI_CUSTOM_HEADERS replace them."""
-    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "")
+def custom_headers(sdk_name: str) -> dict[str, str]:
+    """Those that the SDK takes from the environment, and adds to every request."""
+    lines = os.environ.get(f"{sdk_name.upper()}_CUSTOM_HEADERS", "").splitlines()
+    pairs = (line.partition(":") for line in lines)
+    return {name.strip(): value.strip() for name, colon, value in pairs if colon}
+
+
+def own_credentials(request: Any, sdk_name: str) -> list[str]:
+    """The headers that hold our key. The SDK lets its custom headers replace them."""
+    custom = custom_headers(sdk_name).values()
     sent = request.headers.items()
     return [name for name, value in sent if name in _CREDENTIALS and value not in custom]
 

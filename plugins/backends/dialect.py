@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgebench import Message, Request
-from judgebench_plugins.backends.openai_errors import Failure
+from judgebench import Message, Reply, Request
+from judgebench_plugins.backends.failures import Failure
 from judgebench_plugins.backends.roles import without_system
 
+CHAT_API = "chat_completions"
+"""Once this is rejected, calls go to the Responses API."""
+_MARKS = "cache_marks"
 _DROPPABLE = (
-    *("temperature", "top_p", "seed", "stop", "logit_bias", "reasoning_effort"),
+    *("top_p", "temperature", "seed", "stop", "logit_bias", "reasoning_effort"),
     *("frequency_penalty", "presence_penalty", "top_k", "min_p"),
 )
 _LIMITS = ("max_tokens", "max_completion_tokens")
@@ -23,6 +26,12 @@ _NOTES = {
     "system": "the server rejects system messages, so that text was sent as the user's",
     "lone_system": "the server rejects a system message alone, so it was sent as the user's",
 }
+_OTHER_NAMES = {  # in the Responses API and Anthropic's
+    "reasoning_effort": re.compile(r"\.effort|effort parameter|thinking\.type"),
+    "response_format": re.compile(r"text\.format|output(_config\.|_| )format|structured output"),
+    "stop": re.compile("stop_sequences"),
+}
+_MARKS_REFUSED = re.compile("prompt_cache_(options|breakpoint)|cache_control")
 _AT_ANY_EFFORT = ("max_tokens", "small_limit", "system", "lone_system")
 _SYSTEM_REFUSED = re.compile(
     r"system\W{0,3} ?(role|message|prompt|instruction)|role[^.]{0,40}system|support\W{1,4}system"
@@ -40,6 +49,9 @@ class Adapted:
     messages: tuple[Message, ...]
     params: dict[str, Any]
     notes: tuple[str, ...]
+    uses_responses: bool
+    marks_cache: bool
+    """Whether it says which start of the prompt the provider should store."""
 
 
 @dataclass
@@ -49,33 +61,53 @@ class Dialect:
     rejected: set[str] = field(default_factory=set)
     accepted: dict[str, Any] = field(default_factory=dict)
     """The parameters of the last call that worked. A later error is not blamed on them."""
+    lacks: frozenset[str] = frozenset()
+    """What its API is known not to have."""
+    takes_marks: bool = False
 
     def adapted(self, request: Request) -> Adapted:
         messages, params = request.messages, dict(request.params)
-        if request.labels and _scoped("logprobs", request.params) not in self.rejected:
+        if request.labels and not self._refuses("logprobs", request):
             params |= {"logprobs": True, "top_logprobs": 20}
-        if not self.rejected:
-            return Adapted(messages, params, ())
         notes = []
-        for name in _adaptable(messages, params):
-            if _scoped(name, request.params) not in self.rejected or name == "logprobs":
+        for name in _adaptable(messages, params) if self.rejected or self.lacks else ():
+            if not self._refuses(name, request) or name == "logprobs":
                 continue
             if name in ("system", "lone_system"):
                 messages = without_system(messages)
             else:
                 _change(params, name)
             notes.append(_NOTES.get(name, f"the server rejects {name}, so it was left out"))
-        return Adapted(messages, params, tuple(notes))
+        marks_cache = self.takes_marks and _MARKS not in self.rejected
+        return Adapted(messages, params, tuple(notes), CHAT_API in self.rejected, marks_cache)
+
+    def note_reply(self, sent: Adapted, reply: Reply) -> None:
+        self.accepted = sent.params
+        # A server that charges for its prompt cache reads only from where it is told to store.
+        self.takes_marks |= reply.cache_write_tokens > 0
+
+    def noted(self) -> str:
+        """What was rejected, for a batch job to remember."""
+        return " ".join(sorted(self.rejected))
 
     def learn(self, failure: Failure, request: Request, sent: Adapted) -> bool:
         """Whether the failure names something that was sent, which the next try will change."""
         if failure.about_the_prompt:
             return False
+        if failure.wants_responses and not sent.uses_responses:
+            self.rejected.add(CHAT_API)
+            return True
+        if sent.marks_cache and _MARKS_REFUSED.search(failure.signs):
+            self.rejected.add(_MARKS)
+            return True
         blamed = _blamed_messages(failure, sent) or self._blamed_params(failure, sent.params)
         named = next((n for n in _adaptable(sent.messages, sent.params) if n in blamed), None)
         if named:
             self.rejected.add(_scoped(named, request.params))
         return named is not None
+
+    def _refuses(self, name: str, request: Request) -> bool:
+        return name in self.lacks or _scoped(name, request.params) in self.rejected
 
     def _blamed_params(self, failure: Failure, sent: Mapping[str, Any]) -> set[str]:
         if failure.status not in (400, 403, 422):
@@ -83,6 +115,7 @@ class Dialect:
         if re.search(r"max_\w*tokens\W{1,4}integer below minimum", failure.signs):
             return {"small_limit"}
         words = {str(failure.param)} & sent.keys() or set(re.findall(r"\w+", failure.signs))
+        words |= {name for name, other in _OTHER_NAMES.items() if other.search(failure.signs)}
         words -= {"system", "lone_system"}
         if words & {"response_format", "json_schema", "json_object"}:
             words |= {"json_schema", "response_format"}
