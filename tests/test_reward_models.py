@@ -9,6 +9,7 @@ import pytest
 import judgebench
 from judgebench import InputError, Reply
 from judgebench.testing import ScriptedJudge
+from judgebench_plugins.backends.hf import TransformersBackend
 from judgebench_plugins.parsers.labels import NumberParser
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -165,3 +166,84 @@ def test_labels_are_compared_by_order_and_may_be_votes_among_one_models_answers(
     scores = [{"id": n, "sample": 1, "score": n + 1} for n in range(10)]
     agreement = judgebench.agree(results, labels=scores, quiet=True)
     assert agreement.value("spearman") == pytest.approx(1) and "shift" not in repr(agreement)
+
+
+SKYWORK = "Skywork-Reward-V2-Tiny"
+TURNS = "{% for m in messages %}{{ m.role }} {{ m.content }} {% endfor %}"
+
+
+def tiny_scorer(folder, template, bos="<s>"):
+    """Saves a model with one token for each word. Gives its score for a text of those tokens."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import LlamaConfig, LlamaForSequenceClassification, PreTrainedTokenizerFast
+
+    words = "? <s> system user assistant brief hi yes".split()
+    splitter = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
+    splitter.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    if bos:
+        splitter.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 1)])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=splitter, bos_token=bos)
+    tokenizer.chat_template = template
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    sizes |= {"vocab_size": len(words), "num_attention_heads": 1, "max_position_embeddings": 40960}
+    config = LlamaConfig(num_labels=1, initializer_range=0.5, **sizes)
+    model = LlamaForSequenceClassification(config).eval()
+    model.save_pretrained(folder), tokenizer.save_pretrained(folder)
+    return lambda text: model(torch.tensor([list(map(words.index, text.split()))])).logits.item()
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize(
+    ("folder", "start", "bos", "seen"),
+    [
+        (SKYWORK, "{{ bos_token }}", "<s>", "<s> user brief"),
+        (SKYWORK, "", "<s>", "<s> user brief"),
+        (SKYWORK.lower(), "", None, "user brief"),
+        (SKYWORK, "{{ bos_token }}system yes ", "<s>", "<s> system yes user brief"),
+        ("other", "{{ bos_token }}", "<s>", "<s> system brief user"),
+        ("other", "", "<s>", "system brief user"),
+        ("other", "{{ raise_exception('') if messages[2] }}", None, "user brief"),
+    ],
+)
+def test_each_model_gets_the_tokens_that_its_makers_prescribe(folder, start, bos, seen):
+    score = tiny_scorer(folder, start + TURNS, bos)
+    said = {"system": "brief", "user": "hi", "assistant": "yes"}
+    messages = [{"role": role, "content": text} for role, text in said.items()]
+    results = run("single", f"reward/{folder}", [{"messages": messages}])
+    assert results.value() == pytest.approx(score(f"{seen} hi assistant yes"), abs=1e-5)
+    is_told = any("sent as user text" in text for text in results.warnings)
+    assert is_told == ("system brief" not in seen)
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize(("folder", "longer"), [(SKYWORK, "failed"), ("other", "ok")])
+def test_only_skywork_is_held_to_its_length_in_training(folder, longer):
+    tiny_scorer(folder, "{{ bos_token }}" + TURNS)
+    # The BOS token, two roles and the question are four more tokens.
+    rows = [{"question": "hi", "answer": "yes " * (n - 4)} for n in (16_380, 16_385)]
+    results = run("single", f"reward/{folder}", rows, judge_args={"batch_size": 1})
+    table = results.to_pandas()
+    assert list(table.status) == ["ok", longer]
+    assert ("context of 16,384 tokens" in str(table.error[1])) == (longer == "failed")
+    assert not any("system message" in text for text in results.warnings)
+
+
+@pytest.mark.extras
+def test_an_answer_that_the_chat_template_would_cut_gets_no_score():
+    score = tiny_scorer("other", TURNS.replace("m.content", "m.content.split('<end>')[-1] | trim"))
+    rows = [{"question": "hi", "answer": text} for text in ("brief <end> yes", " yes\n")]
+    table = run("single", "reward/other", rows).to_pandas()
+    assert list(table.status) == ["failed", "ok"] and "a part of the answer" in table.error[0]
+    assert table.score[1] == pytest.approx(score("user hi assistant yes"), abs=1e-5)
+
+
+@pytest.mark.extras
+def test_scores_that_were_cached_for_other_tokens_are_not_used():
+    score = tiny_scorer(SKYWORK, TURNS)
+    rows, old = [{"question": "hi", "answer": "yes"}], scorer(lambda text: 99)
+    old.identity = TransformersBackend(SKYWORK).identity.replace("hf", "reward", 1)
+    assert run("single", old, rows, cache=True).value() == 99
+    value = run("single", f"reward/{SKYWORK}", rows, cache=True).value()
+    assert value == pytest.approx(score("<s> user hi assistant yes"), abs=1e-5)

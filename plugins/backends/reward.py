@@ -19,6 +19,8 @@ class RewardBackend(TransformersBackend):
         batch_size: int = 8,
     ) -> None:
         super().__init__(model, revision, device, dtype, batch_size)
+        # Raised when a conversation gets other tokens or is refused, so that old scores go unused.
+        self.identity += " input 2"
 
     def _load(self) -> Answerer:
         from judgebench_plugins.backends.reward_model import RewardModel

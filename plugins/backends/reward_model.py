@@ -1,9 +1,10 @@
 """Score conversations with a sequence classifier. Importing this imports torch."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -14,7 +15,18 @@ from judgebench_plugins.backends.hf_chat import as_turn
 from judgebench_plugins.backends.hf_model import resolved_settings, served_name
 from judgebench_plugins.backends.roles import without_system
 
-Encoded = Mapping[str, list[int]]
+# The makers' README gives rules for this family alone, so we know it by its name.
+_SKYWORK, _SKYWORK_CONTEXT = "skywork-reward-v2", 16_384
+_SYSTEM_MOVED = "the model takes no system message, so it was sent as user text"
+_CUT_BY_TEMPLATE = (
+    "the model's chat template would leave out or change a part of the answer. "
+    "Look in the answer for a tag such as </think>"
+)
+
+
+class _Input(NamedTuple):
+    tokens: Mapping[str, list[int]]
+    notes: tuple[str, ...]
 
 
 class RewardModel:
@@ -36,58 +48,69 @@ class RewardModel:
         self._context = getattr(self._config, "max_position_embeddings", 2**30)
         if not self._tokenizer.chat_template:  # some encoders have more positions than they can use
             self._context = min(self._context, self._tokenizer.model_max_length)
+        self._is_skywork = _SKYWORK in name.lower()
+        if self._is_skywork:  # the longest that it was trained on
+            self._context = min(self._context, _SKYWORK_CONTEXT)
         self._name = served_name(name, model.config)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply | CallError]:
-        encoded = [self._encoded(request.messages) for request in requests]
-        fitting = [one for one in encoded if len(one["input_ids"]) <= self._context]
-        replies = iter(self._replies(fitting))
-        # Cutting it would score only the start of the answer, or none of it.
-        too_long = (
-            f"the conversation is longer than the model's context of {self._context:,} tokens"
-        )
-        return [
-            next(replies) if len(one["input_ids"]) <= self._context else CallError("fail", too_long)
-            for one in encoded
-        ]
+        inputs = [self._input(request.messages) for request in requests]
+        replies = iter(self._replies([one for one in inputs if isinstance(one, _Input)]))
+        return [next(replies) if isinstance(one, _Input) else one for one in inputs]
 
-    def _encoded(self, messages: Sequence[Message]) -> Encoded:
+    def _input(self, messages: Sequence[Message]) -> _Input | CallError:
         """With no chat template, the model gets a pair of texts: all before the answer, and it."""
-        encoded: Encoded
+        answer, is_moved = messages[-1].text, False
         if not self._tokenizer.chat_template:
             before = "\n\n".join(message.text for message in messages[:-1])
-            encoded = self._tokenizer([before], [messages[-1].text], verbose=False)
+            encoded = self._tokenizer([before], [answer], verbose=False)
         else:
-            try:
-                text = self._rendered(messages)
-            except TemplateError:
-                text = self._rendered(without_system(messages))
-            encoded = self._tokenizer([text], add_special_tokens=False, verbose=False)
-        return {name: rows[0] for name, rows in encoded.items()}  # type: ignore[misc]
+            text, is_moved = self._text(messages)
+            # Qwen3's template, for one, drops text around </think>. Many trim white space.
+            if "".join(answer.split()) not in "".join(text.split()):
+                return CallError("fail", _CUT_BY_TEMPLATE)
+            if self._is_skywork:  # its BOS token comes from the tokenizer, and not the template
+                text = text.removeprefix(self._tokenizer.bos_token or "")
+            encoded = self._tokenizer([text], add_special_tokens=self._is_skywork, verbose=False)
+        tokens = {name: rows[0] for name, rows in encoded.items()}
+        # Cutting it would score only the start of the answer, or none of it.
+        if len(tokens["input_ids"]) > self._context:
+            context = f"the model's context of {self._context:,} tokens"
+            return CallError("fail", f"the conversation is longer than {context}")
+        return _Input(tokens, (_SYSTEM_MOVED,) if is_moved else ())
+
+    def _text(self, messages: Sequence[Message]) -> tuple[str, bool]:
+        """The conversation in the chat template, and whether system text became user text."""
+        has_system = any(message.role == "system" for message in messages)
+        if not (has_system and self._is_skywork):
+            with suppress(TemplateError):
+                return self._rendered(messages), False
+        return self._rendered(without_system(messages)), has_system
 
     def _rendered(self, messages: Sequence[Message]) -> str:
         chat = [as_turn(message) for message in messages]
         return str(self._tokenizer.apply_chat_template(chat, tokenize=False))
 
-    def _replies(self, batch: Sequence[Encoded]) -> list[Reply | CallError]:
+    def _replies(self, batch: Sequence[_Input]) -> list[Reply | CallError]:
         if not batch:
             return []
         try:
             with torch.inference_mode():
-                scores = self._model(**self._padded(batch)).logits[:, 0].float().tolist()
+                inputs = self._padded([one.tokens for one in batch])
+                scores = self._model(**inputs).logits[:, 0].float().tolist()
         except torch.OutOfMemoryError:
             if len(batch) == 1:
                 return [CallError("fail", "there is not enough memory for this conversation")]
             half = len(batch) // 2
             return self._replies(batch[:half]) + self._replies(batch[half:])
         return [
-            Reply(f"{score:.9g}", "stop", self._name, len(one["input_ids"]), 0)
+            Reply(f"{score:.9g}", "stop", self._name, len(tokens["input_ids"]), 0, notes=notes)
             if isfinite(score)
             else CallError("fail", f"the model gave {score}; try dtype=float32")
-            for score, one in zip(scores, batch, strict=True)
+            for score, (tokens, notes) in zip(scores, batch, strict=True)
         ]
 
-    def _padded(self, batch: Sequence[Encoded]) -> dict[str, Any]:
+    def _padded(self, batch: Sequence[Mapping[str, list[int]]]) -> dict[str, Any]:
         """A decoder scores the last token that is not padding, so padding must end no row."""
         last_tokens = {one["input_ids"][-1] for one in batch}
         padding = self._padding
