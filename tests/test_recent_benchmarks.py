@@ -16,6 +16,8 @@ import pytest
 
 import judgebench
 from judgebench import InputError, Reply
+from judgebench.data import hub, task_files
+from judgebench.records.rows import Row
 from judgebench.testing import ScriptedJudge
 from support.files import ROOT, expected, needs_shared, read_json, read_jsonl, write_jsonl
 from support.replay import replaying, run
@@ -151,6 +153,17 @@ def test_only_upstreams_rules_misread_a_grade_that_is_spelt_out(reply, ours, ups
     assert results.value(f"{ours}_rate") == 100
     again = judgebench.score("run", upstream_rules=True, quiet=True)
     assert again.value(f"{upstreams}_rate") == 100
+
+
+@pytest.mark.parametrize("system", [None, "You are a helpful assistant."])
+def test_simpleqa_gives_the_model_a_system_message_only_if_one_is_set(system):
+    data = write_jsonl("q.jsonl", [{"problem": "Q?", "answer": "X"}])
+    options, model = pinned(prompt=FACTS), ScriptedJudge("X", "model")
+    options["overrides"] |= {"generation.system": system} if system else {}
+    run("simpleqa", ScriptedJudge("A"), data=data, model=model, **options)
+    [request] = model.requests
+    sent = [(m.role, m.content) for m in request.messages]
+    assert sent == [("system", system)] * bool(system) + [("user", "Q?")]
 
 
 def test_two_models_are_compared_in_their_f_scores_and_the_interval_stays_under_100():
@@ -296,6 +309,54 @@ def test_a_wildbench_row_counts_once_in_each_group_and_an_empty_answer_in_none()
     macro = (0.5 * 50 + 1 * 80 + (1.25 + 0.75 + 1.25) * -20) / 4.75
     assert results.value("macro_wb_score") == pytest.approx(macro)
     assert results.gates[0]["passed"] and not any("--gate" in text for text in results.warnings)
+
+
+@needs_shared
+def test_wildbench_scores_an_empty_answer_1_with_no_call_and_a_missing_one_not_at_all():
+    data = write_jsonl("q.jsonl", (wild_question(n, "Math") for n in range(7)))
+    rows = [{"output": text} for text in ("", [" \n"], "A", None, [])]
+    rows.append({"output": "", "error": "timed out"})
+    answers = write_jsonl("m.jsonl", ({"id": n, **row} for n, row in enumerate(rows)))
+    options = {"data": data, "answers": answers, "assets": RECENT, "allow_missing": True}
+    judge = ScriptedJudge('{"score": "10"}')
+    results = run("wildbench", judge, **options, output="run", report=False)
+    assert len(judge.requests) == 1 and results.counts["missing"] == 4
+    again = judgebench.score("run", reparse=True, quiet=True)
+    upstreams = run("wildbench", judge, **options, upstream_rules=True)
+    unasked = judgebench.score("run", upstream_rules=True, quiet=True)
+    with pytest.warns(UserWarning, match="only 3 of 7"):
+        assert results.value() == again.value() == pytest.approx(((1 + 1 + 10) / 3 - 5) * 20)
+        assert unasked.value() == results.value()
+        assert upstreams.value() == 100 and len(judge.requests) == 1 + 3
+
+
+@needs_shared
+@pytest.mark.parametrize(("end", "scored"), [("stop", 1), ("refusal", 0), ("content_filter", 0)])
+def test_wildbench_gives_no_score_to_a_model_that_failed_to_answer(end, scored):
+    data = write_jsonl("q.jsonl", (wild_question(n, "Math") for n in range(2)))
+    model = replaying("model", lambda text: "A" if "0" in text else Reply("", end))
+    results = run("wildbench", ScriptedJudge('{"score": 9}'), data=data, model=model, assets=RECENT)
+    assert list(results.to_pandas().score.dropna()) == [9] + [1] * scored
+
+
+@needs_shared
+def test_wildbench_reads_the_revision_of_its_questions_that_helm_pins(monkeypatch):
+    asked = []
+
+    def hub_rows(address):
+        asked.append(hub._parse(address).group("repo", "config", "revision", "split"))
+        return iter([Row(wild_question(0, "Math"), address, 1)])
+
+    monkeypatch.setattr(task_files, "hub_rows", hub_rows)
+    run("wildbench", ScriptedJudge('{"score": 9}'), model=ScriptedJudge("A", "m"), assets=RECENT)
+    revision = "7c05c1b4550282b2ed6a2e6ac5db069f1e07df5c"  # from HELM's wildbench_scenario.py
+    assert set(asked) == {("allenai/WildBench", "v2", revision, "test")}
+
+
+@pytest.mark.parametrize(("task", "empty"), [("single", 0), ("single", 11), ("rubric", 1)])
+def test_the_score_of_an_empty_answer_must_be_one_that_the_task_can_give(task, empty):
+    with pytest.raises(InputError, match="`empty` must be a score on the scale"):
+        run(task, ScriptedJudge(""), overrides={"protocol": {"name": "single", "empty": empty}})
 
 
 @needs_shared

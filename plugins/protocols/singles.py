@@ -25,12 +25,23 @@ class Single(Protocol):
     """One call gives the answer's score, or a score for each criterion.
 
     With `times`, the score is the judge's number multiplied by it.
+    With `empty`, an answer with no text gets that score without a call.
     """
 
-    def __init__(self, times: float = 1) -> None:
-        self._times = times
+    def __init__(
+        self,
+        times: float = 1,
+        empty: float | None = None,
+        scale: tuple[float, float] = (1, 10),
+        criteria: Sequence[Criterion] = (),
+    ) -> None:
+        if empty is not None and (criteria or not scale[0] <= empty <= scale[1]):
+            raise InputError("`empty` must be a score on the scale of a task with no `criteria`.")
+        self._times, self._empty = times, empty
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
+        if self._empty is not None and _is_empty(case):
+            return Verdict({case.models[0]: float(self._empty)})
         call = yield from judge.ask(case)
         # Rounded, since 0.57 * 100 is 56.99999999999999.
         value = score(call) if self._times == 1 else round(self._times * number(call), 9)
@@ -74,8 +85,7 @@ class Classify(Protocol):
         self._passing = class_named(passing, classes) if passing else None
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
-        answer = case.item.transcript(case.models[0], case.turn).answers_with_calls[-1]
-        if self._empty and not answer.strip():
+        if self._empty and _is_empty(case):
             return self._verdict(case, self._empty.path)
         call = yield from judge.ask(case)
         if isinstance(call.reading, int | float) and not self._classes:
@@ -123,6 +133,10 @@ class ReadAnswer(Protocol):
                 f"{case.item.where}: the field {self._key!r} must hold the right choices."
             )
         return right
+
+
+def _is_empty(case: Case) -> bool:
+    return not case.item.transcript(case.models[0], case.turn).answers_with_calls[-1].strip()
 
 
 def _choices(value: object) -> set[str]:

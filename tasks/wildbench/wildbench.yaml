@@ -1,6 +1,6 @@
 include: ../generic/_own_data.yaml
 name: wildbench
-version: 1
+version: 2
 description: WildBench v2. 1,024 requests from real users, each rated with its own checklist.
 reproduced: the WB-Scores 32.28 and -5.25
 tags: [wild]
@@ -13,7 +13,7 @@ assets:
     sha256: c5984ae77b009f8dad0e8e37093348345f4e8d3099ce812bd7799ef7b73f005f
 
 questions:
-  source: hf://allenai/WildBench/v2:test
+  source: hf://allenai/WildBench/v2@7c05c1b4550282b2ed6a2e6ac5db069f1e07df5c:test
   columns: {id: [session_id], question: [conversation_input], reference: ""}
   fields:
     tag_names: "[fields.get('primary_tag')] + (fields.get('secondary_tags') | as_list or [])"
@@ -44,6 +44,7 @@ prompt:
       '{$KEY}') }}
 
 judge: {temperature: 0, max_tokens: 1024}
+protocol: {name: single, empty: 1}
 parser: json_score
 metrics:
   - name: mean_by_tag
@@ -59,6 +60,10 @@ metrics:
       Coding & Debugging: 1.25
     skip_empty: true
     skip_ending: ... (truncated)
+
+# Upstream writes the 1 for an empty answer, but then asks the judge and keeps its score.
+upstream:
+  protocol: single
 
 sample:
   questions: sample/questions.jsonl
