@@ -178,7 +178,7 @@ def tiny_scorer(folder, template, bos="<s>"):
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import LlamaConfig, LlamaForSequenceClassification, PreTrainedTokenizerFast
 
-    words = "? <s> system user assistant brief hi yes".split()
+    words = ["?", "<s>", "system", "user", "assistant", "brief", "hi", "yes"]
     splitter = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "?"))
     splitter.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     if bos:
