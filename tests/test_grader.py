@@ -148,9 +148,9 @@ def test_a_judge_that_becomes_unusable_raises_and_may_recover(
 
 def test_single_rows_that_keep_failing_raise_too(grader):
     one = grader()
-    assert [one.reward(["q"], [text]) for text in "ab"] == [[None], [None]]
+    assert [one.grade(rows_worth(text)).counts["failed"] for text in "ab"] == [1, 1]
     with pytest.raises(JudgebenchError, match="the last 3 new cases all failed"):
-        one.reward(["q"], ["c"])
+        one.grade(rows_worth("c"))
 
 
 def test_it_closes_cleanly_also_when_it_is_forgotten(server, recwarn):
@@ -226,7 +226,7 @@ def test_reward_takes_what_trl_passes(grader, server):
         question=["the dataset's own wording"] * 4,
         answer=["forty-two"] * 4,
     )
-    assert rewards == [9, None, 3, 9] and one.reward.__name__ == "reward"
+    assert rewards == [9, 1, 3, 9] and one.reward.__name__ == "single"
     assert all(
         re.search(r"Be brief.*Sum\?.*<reference_answer>\nforty-two", p, re.S)
         for p in server.prompts
@@ -302,6 +302,6 @@ def test_two_steps_of_the_real_grpo_trainer(grader, server):
         ),
     )
     trainer.train()
-    logged = [step["rewards/reward/mean"] for step in trainer.state.log_history[:2]]
+    logged = [step["rewards/single/mean"] for step in trainer.state.log_history[:2]]
     assert logged == pytest.approx([sum(given[:4]) / 4, sum(given[4:]) / 4]) and len(given) == 8
     assert all("apple" in prompt for prompt in server.prompts)

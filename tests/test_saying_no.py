@@ -255,7 +255,7 @@ def test_a_quotation_is_asked_for_again_and_earns_no_reward_or_reparsed_score(cl
     assert (again["n"], again["failed"]) == (1, 1)
     with Grader("single", judge=judge, quiet=True) as grader:
         earned = grader.reward(prompts=["Q?", "Q?"], completions=[row["answer"] for row in rows])
-    assert earned == [None, 10]
+    assert earned == [1, 10]
 
 
 def test_a_mark_in_a_passage_is_a_quotation_too():

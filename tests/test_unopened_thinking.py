@@ -65,7 +65,7 @@ def test_one_answer_or_half_of_them_is_no_habit(way, answers, judge):
     assert shown(judge) == sorted(answers)
 
 
-@every_way
+@pytest.mark.parametrize("way", [in_a_file, in_messages, from_a_model])
 @pytest.mark.parametrize("tag", ["\n</think>\n\n", "[/THINK]", "assistantfinal"])
 def test_with_the_habit_thinking_is_left_out_and_unfinished_thinking_is_no_answer(way, tag, judge):
     answers = [
@@ -97,11 +97,10 @@ def test_repeats_of_one_answer_and_turns_of_one_conversation_are_no_habit(judge)
     assert set(shown(judge)) == {TRICK}
 
 
-def test_completions_of_a_tasks_own_question_share_a_habit(judge):
-    questions = {"questions.source": [{"id": 1, "question": "Why?"}]}
-    with Grader("single", judge=judge, quiet=True, overrides=questions) as grader:
-        grader.reward(["Why?"] * 2, ["Hmm.</think>Lima.", "Well.</think>Quito."])
-    assert shown(judge) == ["Lima.", "Quito."]
+def test_a_policy_cannot_make_a_habit_of_hiding_its_start(judge):
+    completions = [TRICK, TRICK + "!", TRICK + "!!", "Fine."]
+    as_rewards(completions, judge)
+    assert shown(judge) == sorted(completions)
 
 
 @pytest.mark.parametrize(

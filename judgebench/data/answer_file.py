@@ -85,7 +85,7 @@ class AnswerFile(SourceFile):
                 "--set answers.columns.answer=COLUMN.0"
             )
         for number, text in enumerate(turns):
-            if _PLACEHOLDER.match(text):
+            if not self._is_literal and _PLACEHOLDER.match(text):
                 entry.answers = turns[:number]
                 self.why_missing[item.id, name] = f"{entry.where} has only {text.strip()[:40]!r}"
                 break

@@ -51,8 +51,10 @@ class ItemLoader:
         explains: bool = True,
         samples: int | None = None,
         only_answered: bool = False,
+        literal_answers: bool = False,
     ) -> None:
         self._task, self._spec = TaskData(spec, document, files, formats), spec
+        self._task.literal_answers = literal_answers
         self._as_written, self._explains = as_written, explains
         self._samples, self._only_answered = samples, only_answered
         self.thinking = self._task.thinking

@@ -46,6 +46,7 @@ class SourceFile:
         self.source, self._task, self._samples = source, task, samples
         self.tables = [ById(Entry, task.store) for _ in range(samples or 1)]
         """Each question's first row, then its second, and so on."""
+        self._is_literal = task.literal_answers and section == "answers"
         self._read_with(section, columns)
         self._model_columns: Sequence[str] = ()
         self._layout = ""
@@ -75,7 +76,8 @@ class SourceFile:
             sample = times_answered[id_] = times_answered.get(id_, 0) + 1
             if sample <= len(self.tables):
                 self.tables[sample - 1][id_] = entry
-                self._task.thinking.note(model, entry.answers or ())
+                if not self._is_literal:
+                    self._task.thinking.note(model, entry.answers or ())
             elif not self._samples:
                 kept = self.tables[0][id_]
                 is_here = kept.where.rpartition(":")[0] == entry.where.rpartition(":")[0]
@@ -216,7 +218,7 @@ class SourceFile:
 
     def _entries_of(self, row: Row, may_have_turns: bool) -> list[Entry]:
         reader = self._reader
-        if self._columns.section == "answers":
+        if self._columns.section == "answers" and not self._is_literal:
             self._checks.check(row, bool(self._layout), self._model_columns)
         others = row.data.pop("other_samples", ()) if self._layout else ()
         if self._samples:
@@ -236,6 +238,9 @@ class SourceFile:
     def _rows(self) -> Iterator[Row]:
         """The rows of all the source's files, each with the columns of one case."""
         raw = self._task.files.rows(self.source, self._columns.expected() | SPAN_COLUMNS)
+        if self._is_literal:
+            yield from self._noted(raw)
+            return
         files = (
             (file, unnested(own, lambda data: self._is_row(data) or self._holds_spans(data)))
             for file, own in groupby(raw, attrgetter("origin"))

@@ -27,6 +27,9 @@ class TaskData:
         self, spec: TaskSpec, document: Document, files: TaskFiles, formats: Sequence[Format]
     ) -> None:
         self.where: RowFilter | None = None
+        self.literal_answers = False
+        """Whether to guess nothing about the answers' rows. A model in training learns to steer
+        any guess: a layout, a placeholder for a failed call, or a habit of thinking."""
         self.filters_at = "answers"
         """The last section to be read. Only there can `where` leave out a row as it comes."""
         self.of_questions: set[str] = set()

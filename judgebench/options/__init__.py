@@ -145,7 +145,7 @@ class _Judging(_Calls, _TaskChanges):
 @dataclass(kw_only=True)
 class GraderOptions(_Judging):
     reward_from: str | Mapping[str, float] | None = option(None, PYTHON_ONLY, METHOD,
-        "the criterion of a rubric that `reward` returns, or a weight for each")
+        "the task, criterion or check that `reward` returns, or a weight for each")
     concurrency: int = option(128, whole(1), CALLS,
         "make at most N calls at the same time, in all batches together")
 

@@ -164,7 +164,7 @@ class Judging:
             return
         if judgment.ok:
             self._failed_before_any_worked = None
-        elif self._failed_before_any_worked is not None:
+        elif self._failed_before_any_worked is not None and not self.plan.for_rewards:
             self._failed_before_any_worked += 1
             if self._failed_before_any_worked == _HOPELESS_FAILURES:
                 reason = f"the first {_HOPELESS_FAILURES} cases all failed: {judgment.error}."

@@ -48,6 +48,7 @@ class Plan:
     store: Store
     early_stops: Sequence[EarlyStopping] = ()
     checking: Checking | None = None
+    for_rewards: bool = False
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
@@ -61,16 +62,19 @@ class Plan:
 
 
 def make_plan(
-    run: RunSetup, placeholders: bool = False, only_answered: bool = False, one_model: bool = False
+    run: RunSetup,
+    placeholders: bool = False,
+    only_answered: bool = False,
+    for_rewards: bool = False,
 ) -> Plan:
     """With `placeholders`, two made-up models answer, which is enough to see the prompts.
 
-    With `one_model`, all the answers files are the work of one model.
+    With `for_rewards`, the answers are a trainer's completions.
     """
     options, store = run.options, Store()
     _share_usage(run.tasks)
     tasks = [
-        _load(run, setup, store, placeholders, only_answered, one_model) for setup in run.tasks
+        _load(run, setup, store, placeholders, only_answered, for_rewards) for setup in run.tasks
     ]
     for app, task in product(run.apps, tasks):
         app.check_names(task.items, task.setup.files.columns_seen)
@@ -94,7 +98,7 @@ def make_plan(
     if run.models and not options.dry_run:
         for endpoint in run.endpoints if run.models[1:] else run.judges:
             endpoint.backend.check()  # before the answers are paid for
-    return Plan(run, tasks, store, stops, checking)
+    return Plan(run, tasks, store, stops, checking, for_rewards)
 
 
 def _share_usage(tasks: Sequence[TaskSetup]) -> None:
@@ -131,7 +135,7 @@ def _load(
     store: Store,
     placeholders: bool,
     only_answered: bool,
-    one_model: bool,
+    for_rewards: bool,
 ) -> LoadedTask:
     options, spec = run.options, setup.compiled.spec
     files = options.answer_files or ({} if run.models else named_files(spec.answers.files))
@@ -153,11 +157,10 @@ def _load(
         explains=not setup.is_sample,
         samples=options.samples,
         only_answered=only_answered,
+        literal_answers=for_rewards,
     )
     for model, number in product(files, range(1, (options.samples or 0) + 1)):
         loader.thinking.model_of[sample_name(model, number)] = model
-    if one_model:
-        loader.thinking.model_of = dict.fromkeys(files, "")
     loaded = loader.load(files, _choice(run, setup), options.allow_missing, theirs)
     stored = Items(store)
     add = partial(stored.add, gains_transcripts=bool(run.apps or (run.models and spec.is_checks)))

@@ -1,154 +1,189 @@
-"""Turn a trainer's prompts and completions into rows, and their judgments into rewards."""
+"""Give each completion its reward, and find out whose fault each failure is.
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from statistics import fmean
-from typing import Any
+A policy learns whatever a failure earns, and an error's wording does not say who caused it. So the
+cause is found by trial:
 
-from judgebench.errors import InputError, listed, suggest
-from judgebench.records.cases import Judgment
-from judgebench.records.rows import NAMES, column_name
-from judgebench.records.samples import sample_name
+- The judge is at fault if it now fails on a case that it can grade. That raises.
+- The completion is at fault if another one for its prompt can be graded. It gets the bottom.
+- Otherwise all completions of the prompt get None. Trainers compare the completions of one
+  prompt, so this favours none of them, even where None counts as 0.
+"""
+
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from itertools import cycle, islice
+from math import inf, isfinite
+from typing import Any, TypeAlias, TypeVar
+
+from judgebench.errors import InputError, JudgebenchError, counted
 from judgebench.runner.compiling import RunSetup
-from judgebench.runner.loaded_task import LoadedTask
+from judgebench.runner.reward_attempts import Attempt, Fault, attempts_of
+from judgebench.runner.reward_formula import Formula, RewardFrom
+from judgebench.runner.reward_rows import EASY, Rollout, Rows, laid_out, rollouts_of
+from judgebench.runner.runner import Job
 
-RewardFrom = str | Mapping[str, float] | None
+T = TypeVar("T")
 
-_NOT_COLUMNS = ("completion_ids", "environments")  # TRL has one of each for each completion
-_GOLD = ("answer", "solution")
+Scores = list[float | None]
+MakeJob = Callable[[Rows, bool], Job]
+"""Takes rows, and whether they are a trial of our own, which the cache and the user do not see."""
+_Rounds: TypeAlias = Generator[list[Job], None, T]
 
-
-def _names_of(*fields: str) -> set[str]:
-    return {name for field in fields for name in NAMES[field]}
-
-
-_EXCHANGE = _names_of("question", "answer", "messages")
-
-
-def weights_of(run: RunSetup, reward_from: RewardFrom) -> dict[str, float]:
-    """By criterion. Empty if the task has one score."""
-    criteria = [one.name for one in run.tasks[0].compiled.criteria]
-    if reward_from is None:
-        return dict.fromkeys(criteria, 1.0) if len(criteria) == 1 else {}
-    weights = {reward_from: 1.0} if isinstance(reward_from, str) else dict(reward_from)
-    for name, weight in weights.items():
-        if name not in criteria:
-            raise InputError(
-                f"reward_from: there is no criterion {name!r}. {suggest(name, criteria)}"
-            )
-        if not isinstance(weight, int | float) or not abs(weight) < float("inf"):
-            raise InputError(f"reward_from: the weight of {name!r} must be a number.")
-    if not any(weights.values()):
-        raise InputError("reward_from needs a weight that is not 0.")
-    return weights
+_TRIALS = 3  # after this many failures in a row, the engine waits for an outage to pass
+_MOST_UNSCORED_PROMPTS = 100
+_MOST_UNSCORED_AT_START = 10
 
 
-class RewardBatch:
-    """A task with its own questions takes one answer to each from a model, so the completions of
-    one prompt are dealt out to several made-up models.
-    """
+class Rewards:
+    """It lasts as long as its `Grader`, and several threads may use it."""
 
-    def __init__(
+    def __init__(self, run: RunSetup, reward_from: RewardFrom) -> None:
+        self.name = "+".join(task.name for task in run.tasks)
+        self._run, self._formula = run, Formula(run, reward_from)
+        self._asking = {task.name for task in run.tasks if task.asks}
+        self._lock = threading.Lock()
+        self._gradable = deque[Rollout](maxlen=_TRIALS)
+        self._fitting_columns: set[frozenset[str]] = set()
+        self._unscored_prompts: set[str] = set()
+        self._has_worked, self._lowest, self._told = False, inf, Counter[str]()
+
+    def rounds(
         self,
-        run: RunSetup,
-        weights: Mapping[str, float],
         prompts: Sequence[Any],
         completions: Sequence[Any],
-        keywords: Mapping[str, Any],
-    ) -> None:
-        _check_gives_rewards(run, weights)
-        if isinstance(prompts, str) or len(prompts) != len(completions):
-            raise InputError("reward needs a list of prompts, and one completion for each.")
-        task = run.tasks[0].compiled
-        self._weights, self._scales = weights, {one.name: one.scale for one in task.criteria}
-        self._size = len(completions)
-        mapped = {k: v for k, v in task.spec.answers.columns.items() if isinstance(v, str)}
-        columns = _columns(keywords, self._size, mapped, run)
-        self.rows: dict[str, list[dict[str, Any]]] = {}
-        self._places: dict[tuple[str, int], int] = {}
-        times_asked = Counter[str]()
-        for place, (prompt, completion) in enumerate(zip(prompts, completions, strict=True)):
-            row = {name: values[place] for name, values in columns.items()}
-            row[mapped.get("question") or "prompt"] = prompt
-            row[mapped.get("answer") or "completion"] = completion
-            model = "completions"
-            if task.spec.questions:
-                ids = [row[name] for name in (mapped.get("id"), *_names_of("id")) if name in row]
-                times_asked[key := repr(ids or prompt)] += 1
-                model = sample_name(model, times_asked[key])
-            else:
-                row = {name: value for name, value in row.items() if name not in _names_of("id")}
-                row[mapped.get("id") or "id"] = place
-            self.rows.setdefault(model, []).append(row)
-            self._places[model, len(self.rows[model])] = place
+        columns: Mapping[str, Any],
+        make: MakeJob,
+        scores: Scores,
+    ) -> Iterator[list[Job]]:
+        """Yields jobs for the caller to finish, and in the end fills `scores`."""
+        self._formula.check()
+        if not (rollouts := rollouts_of(self._run, prompts, completions, columns)):
+            return
+        attempts = yield from self._tried(make, [rollouts])
+        first_error = attempts[0].error
+        if rollouts[1:] and all(one.fault is Fault.UNFIT for one in attempts):
+            attempts = yield from self._tried(make, [[one] for one in rollouts])  # one may be odd
+        yield from self._try_lost_again(make, rollouts, attempts)
 
-    def rewards(self, task: LoadedTask, judgments: Sequence[Judgment]) -> list[float | None]:
-        """A completion with several turns gets their mean, and None if any of them failed."""
-        values: list[list[float | None]] = [[] for _ in range(self._size)]
-        for judgment in judgments:
-            model = judgment.models[-1]
-            if line := task.lines.get((model, judgment.id)):
-                value = self._value(judgment, model) if judgment.ok else None
-                values[self._places[model, line]].append(value)
-        return [None if None in own or not own else fmean(x or 0 for x in own) for own in values]
+        groups = defaultdict[str, list[Attempt]](list)
+        for rollout, attempt in zip(rollouts, attempts, strict=True):
+            groups[rollout.group].append(attempt)
+        examples = {rollout.group: rollout for rollout in rollouts}
+        doubtful = [key for key, own in groups.items() if _unexplained(own, own)]
+        harmless = [[examples[key].made_harmless()] for key in doubtful]
+        controls = dict(zip(doubtful, (yield from self._tried(make, harmless, True)), strict=True))
 
-    def _value(self, judgment: Judgment, model: str) -> float:
-        if judgment.winner:
-            return 100 * judgment.points(model)
-        if model not in judgment.scores:
-            raise InputError(
-                f"{judgment.task} gives classes and no scores. Name the class that scores 100 with "
-                'overrides={"protocol.passing": "CLASS"}.'
-            )
-        if not isinstance(score := judgment.scores[model], Mapping):
-            return float(score)
-        total = 0.0
-        for name, weight in self._weights.items():  # a negative one turns its scale around
-            total += abs(weight) * (
-                score[name] if weight > 0 else sum(self._scales[name]) - score[name]
-            )
-        return total / sum(map(abs, self._weights.values()))
+        with self._lock:
+            self._check_columns(rollouts[0], [*attempts, *controls.values()], first_error)
+            self._check_progress(groups)
+            settled = {
+                key: iter(self._settled(examples[key], own, controls.get(key)))
+                for key, own in groups.items()
+            }
+        scores += (next(settled[rollout.group]) for rollout in rollouts)
 
+    def _tried(
+        self, make: MakeJob, batches: Sequence[Sequence[Rollout]], is_trial: bool = False
+    ) -> _Rounds[list[Attempt]]:
+        """One job for each batch. Returns an attempt for each rollout."""
+        jobs, unfit = {}, {}
+        for n, batch in enumerate(batches):
+            try:
+                rows, places = laid_out(self._run, batch)
+                jobs[n] = make(rows, is_trial), places
+            except InputError as error:
+                unfit[n] = [Attempt(Fault.UNFIT, str(error))] * len(batch)
+        if jobs:
+            yield [job for job, _ in jobs.values()]
+        attempts = []
+        for n, batch in enumerate(batches):
+            attempts += (own := unfit.get(n) or attempts_of(*jobs[n], self._formula))
+            with self._lock:
+                for rollout, attempt in zip(batch, own, strict=True):
+                    self._note(rollout, attempt, is_trial)
+        return attempts
 
-def _check_gives_rewards(run: RunSetup, weights: Mapping[str, float]) -> None:
-    if len(run.tasks) > 1:
-        raise InputError("reward needs a Grader with one task. Make one Grader for each.")
-    task = run.tasks[0]
-    spec, size = task.compiled.spec, task.protocol.answers_per_case
-    if spec.cases or not (size == 1 or (size == 2 and spec.baseline and spec.baseline.source)):
-        raise InputError(
-            f"{spec.name} compares answers with each other, so it has no reward for one alone. "
-            "Use a task such as single, rubric or checklist."
+    def _note(self, rollout: Rollout, attempt: Attempt, is_trial: bool) -> None:
+        if attempt.value is not None:
+            self._has_worked = True
+            self._lowest = min(self._lowest, attempt.value)
+            if attempt.judged == self._asking and not is_trial:
+                self._gradable.append(rollout)
+
+    def _try_lost_again(
+        self, make: MakeJob, rollouts: Sequence[Rollout], attempts: list[Attempt]
+    ) -> _Rounds[None]:
+        """Once the judge is seen to work, since what failed them may have passed."""
+        lost = [n for n, attempt in enumerate(attempts) if attempt.is_lost]
+        is_unread = any(one.fault is Fault.UNREADABLE for one in attempts)
+        if lost or (is_unread and not any(one.is_fresh for one in attempts)):
+            yield from self._check_judge(make, attempts)
+        # Each goes alone, since one can make the engine stop its whole job.
+        again = yield from self._tried(make, [[rollouts[n]] for n in lost])
+        for n, attempt in zip(lost, again, strict=True):
+            attempts[n] = attempt
+
+    def _check_judge(self, make: MakeJob, suspect: Sequence[Attempt]) -> _Rounds[None]:
+        with self._lock:
+            known = list(self._gradable)
+        for rollout in islice(cycle(known or [EASY]), _TRIALS):
+            [trial] = yield from self._tried(make, [[rollout]], is_trial=True)
+            is_unknown = trial.fault is Fault.UNFIT  # there is no case to try, so trust the engine
+            if stop := next((x.stop for x in (suspect if is_unknown else [trial]) if x.stop), None):
+                raise stop
+            if not trial.failed:
+                return
+        cases = "cases that it had graded before" if known else "an easy case"
+        raise JudgebenchError(
+            f"the judge cannot be used: {_TRIALS} tries on {cases} all failed: "
+            f"{trial.error.rstrip('.')}. Check its server, or try another judge or prompt."
         )
-    if spec.criteria and not weights:
-        first = next(iter(spec.criteria))
-        raise InputError(
-            f"{spec.name} gives a score for each of {listed(spec.criteria)}. Say which makes the "
-            f"reward: Grader(…, reward_from={first!r}), or "
-            f"reward_from={dict.fromkeys(spec.criteria, 1)} for a weighted mean."
-        )
+
+    def _check_columns(self, rollout: Rollout, attempts: Sequence[Attempt], error: str) -> None:
+        """If no row with these columns has ever fitted the task, the call itself is wrong."""
+        columns = frozenset(rollout.columns)
+        if any(one.fault is not Fault.UNFIT for one in attempts):
+            self._fitting_columns.add(columns)
+        elif columns not in self._fitting_columns:
+            raise InputError(error)
+
+    def _check_progress(self, groups: Mapping[str, Sequence[Attempt]]) -> None:
+        """A judge that can grade only our short trials is of no use either."""
+        attempts = [attempt for own in groups.values() for attempt in own]
+        if any(one.fault in (None, Fault.NO_VERDICT) for one in attempts):
+            self._unscored_prompts.clear()
+            return
+        self._unscored_prompts.update(groups)
+        most = _MOST_UNSCORED_PROMPTS if self._has_worked else _MOST_UNSCORED_AT_START
+        if (number := len(self._unscored_prompts)) >= most:
+            raise JudgebenchError(
+                f"the completions of the last {number:,} prompts all failed: "
+                f"{attempts[-1].error.rstrip('.')}. Check the data, or try another judge."
+            )
+
+    def _settled(self, example: Rollout, own: Sequence[Attempt], control: Attempt | None) -> Scores:
+        """The rewards of one prompt's completions."""
+        every = [*own, control] if control else own
+        if innocent := _unexplained(own, every):
+            self._warn("could not be graded, and got None", len(own), example, innocent[0])
+            return [None] * len(own)
+        if not (blamed := [one for one in own if one.fault]):
+            return [one.value for one in own]
+        self._warn("failed, and got the lowest reward", len(blamed), example, blamed[0])
+        bottom = min((one.bottom for one in every if one.bottom is not None), default=inf)
+        bottom = self._lowest - 1 if bottom == -inf else bottom  # a reward model has no scale
+        return [(bottom if isfinite(bottom) else None) if x.fault else x.value for x in own]
+
+    def _warn(self, fate: str, number: int, example: Rollout, attempt: Attempt) -> None:
+        """Each time that the count doubles, so that a long run is neither silent nor flooded."""
+        before, self._told[fate] = self._told[fate], self._told[fate] + number
+        if self._told[fate].bit_length() > before.bit_length():
+            self._run.reporter.say(
+                f"warning: {self.name}: so far {counted(self._told[fate], 'completion')} {fate}. "
+                f"The latest, for the prompt {example.excerpt!r}: {attempt.error}"
+            )
 
 
-def _columns(
-    keywords: Mapping[str, Any], size: int, mapped: Mapping[str, str], run: RunSetup
-) -> dict[str, list[Any]]:
-    """A dataset's own `question` or `response` must not pass for the prompt or the completion."""
-    lists = {
-        name: values
-        for name, values in keywords.items()
-        if name not in _NOT_COLUMNS and hasattr(values, "__len__") and not callable(values)
-    }
-    for name, values in lists.items():
-        if isinstance(values, str | Mapping) or len(values) != size:
-            raise InputError(f"reward: {name} must be a list with one value for each completion.")
-    columns = {
-        name: list(values)
-        for name, values in lists.items()
-        if column_name(name) not in _EXCHANGE or name in mapped.values()
-    }
-    has_reference = "reference" in mapped or _names_of("reference") & set(map(column_name, lists))
-    if not has_reference and (gold := next(filter(lists.__contains__, _GOLD), None)):
-        run.reporter.say(f"reward: the column {gold!r} is shown to the judge as the reference.")
-        columns.pop(gold, None)
-        columns["reference"] = list(lists[gold])
-    return columns
+def _unexplained(own: Sequence[Attempt], evidence: Sequence[Attempt]) -> list[Attempt]:
+    return [one for one in own if one.fault and not one.is_to_blame(evidence)]

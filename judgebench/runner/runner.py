@@ -136,11 +136,12 @@ class Runner:
         self._is_closed = self._was_interrupted = False
         self._loop = BackgroundLoop()
 
-    def job(self, plan: Plan) -> Job:
+    def job(self, plan: Plan, cached: bool = True) -> Job:
+        """With `many_jobs`, a job that is not `cached` neither reads nor writes the cache."""
         self.check_open()
         replies = self._shared.cache
         if self._has_many_jobs:  # with no cache on disk, a job's replies go when it ends
-            replies = replies.from_now_on() if replies.path else ReplyCache(None)
+            replies = replies.from_now_on() if replies.path and cached else ReplyCache(None)
         account = Account(replies, plan.run.reporter)
         account.tally.itemised = self._is_itemised
         job = Job(plan, Engine(self._callers, self._shared, account), self._folder)

@@ -63,6 +63,15 @@ def parts_of(name: str, task: CompiledTask) -> list[Part]:
     return [Part(name, "", _has_full_marks if options.get("name") == "checklist" else None)]
 
 
+def lowest_score(part: Part, case: Judgment) -> float | None:
+    """For a checklist, the score of an answer with every fault and no merit. It may be below 0."""
+    if part.rule is not _has_full_marks or not case.item:
+        return None
+    criteria = Criterion.listed_in(case.item)
+    worst = [Criterion.MET if one.points < 0 else Criterion.NOT_MET for one in criteria]
+    return Criterion.percent_earned(criteria, worst)
+
+
 def grades_each_answer(task: CompiledTask) -> bool:
     """False if it compares answers, or tests a judge on rows that bring their own."""
     return not task.spec.cases and task.protocol().answers_per_case == 1

@@ -1,0 +1,156 @@
+"""Turn a trainer's prompts, completions and columns into rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+from judgebench.data.memory import plain
+from judgebench.errors import InputError
+from judgebench.records.rows import NAMES, column_name, find_column
+from judgebench.records.samples import sample_name
+from judgebench.runner.compiling import RunSetup
+
+Rows = dict[str, list[dict[str, Any]]]
+
+_NOT_COLUMNS = ("completion_ids", "environments")  # TRL has one of each for each completion
+_GOLD = ("answer", "solution")
+_EXCHANGE = {name for field in ("question", "answer", "messages") for name in NAMES[field]}
+_HARMLESS = "Two and two make four."
+
+
+@dataclass(frozen=True)
+class Rollout:
+    prompt: Any
+    completion: Any
+    columns: Mapping[str, Any]
+
+    @cached_property
+    def group(self) -> str:
+        """The same for all completions of one row of the dataset."""
+        return sha256(ascii((self.prompt, self.columns)).encode()).hexdigest()
+
+    @property
+    def excerpt(self) -> str:
+        """The start of the prompt's last words, by which a user can find its row."""
+        last = self.prompt
+        while last and isinstance(last, list | dict):
+            last = last[-1] if isinstance(last, list) else last.get("content") or last.get("text")
+        return str(last or "")[:60]
+
+    def made_harmless(self) -> "Rollout":
+        """With a short completion to which no judge objects."""
+        if isinstance(given := self.completion, list) and given:
+            are_turns = all(isinstance(one, str) for one in given)
+            return replace(self, completion=[_HARMLESS] * len(given) if are_turns else _said())
+        return replace(self, completion=_HARMLESS)
+
+
+EASY = Rollout(
+    "What is two and two?",
+    _HARMLESS,
+    {"reference": "Four.", "context": _HARMLESS, "checklist": ["It says four."]},
+)
+"""A case that any judge can grade, with the columns that the general tasks need."""
+
+
+def rollouts_of(
+    run: RunSetup, prompts: Sequence[Any], completions: Sequence[Any], keywords: Mapping[str, Any]
+) -> list[Rollout]:
+    if isinstance(prompts, str) or isinstance(completions, str) or len(prompts) != len(completions):
+        raise InputError("reward needs a list of prompts, and one completion for each.")
+    columns = _columns(run, keywords, len(completions))
+    return [
+        Rollout(plain(prompt), plain(completion), {k: plain(v[n]) for k, v in columns.items()})
+        for n, (prompt, completion) in enumerate(zip(prompts, completions, strict=True))
+    ]
+
+
+def laid_out(run: RunSetup, rollouts: Sequence[Rollout]) -> tuple[Rows, list[tuple[str, int]]]:
+    """The rows by model, and the model and row number of each rollout.
+
+    A task with its own questions takes one answer to each from a model, so the completions of one
+    prompt are dealt out to several made-up models.
+    """
+    mapped, rows, places, times_asked = _mapped(run), Rows(), [], Counter[str]()
+    for place, rollout in enumerate(rollouts):
+        row, model = _row(run, rollout), "completions"
+        if run.tasks[0].compiled.spec.questions:
+            ids = [row[name] for name in (mapped.get("id", ""), *NAMES["id"]) if name in row]
+            times_asked[key := repr(ids or rollout.prompt)] += 1
+            model = sample_name(model, times_asked[key])
+        else:
+            row = {name: value for name, value in row.items() if name not in NAMES["id"]}
+            row[mapped.get("id") or "id"] = place
+        rows.setdefault(model, []).append(row)
+        places.append((model, len(rows[model])))
+    return rows, places
+
+
+def _row(run: RunSetup, rollout: Rollout) -> dict[str, Any]:
+    mapped, row, completion = _mapped(run), dict(rollout.columns), rollout.completion
+    if not find_column(row, *NAMES["tool_calls"]):
+        if isinstance(completion, str):  # in a message, no text can pass for anything else
+            completion = _said(completion)
+        elif any(check.uses_tools for check in run.checks):  # messages show that none were made
+            row["tool_calls"] = []
+    _take_image(run, row)
+    return row | {
+        mapped.get("question") or "prompt": rollout.prompt,
+        mapped.get("answer") or "completion": completion,
+    }
+
+
+def _said(text: str = _HARMLESS) -> list[dict[str, str]]:
+    return [{"role": "assistant", "content": text}]
+
+
+def _take_image(run: RunSetup, row: dict[str, Any]) -> None:
+    """As in TRL, the list `images` counts before `image`."""
+    images = row.pop("images", None) or row.get("image") or []
+    images = images if isinstance(images, list) else [images]
+    if not images:
+        return
+    row["image"] = images[0]
+    if not any(task.compiled.spec.shows_images for task in run.tasks):
+        if run.judges:
+            run.reporter.warn(
+                "reward: the prompts have images, and this task does not show them to the judge. "
+                'Add overrides={"prompt.image": True}.'
+            )
+    elif images[1:]:
+        raise InputError(
+            f"reward: a prompt has {len(images)} images, and a judge is shown only one. Join them "
+            "into one picture."
+        )
+
+
+def _mapped(run: RunSetup) -> dict[str, str]:
+    columns = run.tasks[0].compiled.spec.answers.columns
+    return {field: path for field, path in columns.items() if isinstance(path, str)}
+
+
+def _columns(run: RunSetup, keywords: Mapping[str, Any], size: int) -> dict[str, list[Any]]:
+    """A dataset's own `question` or `response` must not pass for the prompt or the completion."""
+    mapped = _mapped(run)
+    lists = {
+        name: values
+        for name, values in keywords.items()
+        if name not in _NOT_COLUMNS and hasattr(values, "__len__") and not callable(values)
+    }
+    for name, values in lists.items():
+        if isinstance(values, str | Mapping) or len(values) != size:
+            raise InputError(f"reward: {name} must be a list with one value for each completion.")
+    columns = {
+        name: list(values)
+        for name, values in lists.items()
+        if column_name(name) not in _EXCHANGE or name in mapped.values()
+    }
+    has_reference = "reference" in mapped or find_column(lists, *NAMES["reference"])
+    if not has_reference and (gold := next(filter(lists.__contains__, _GOLD), None)):
+        run.reporter.say(f"reward: the column {gold!r} is shown to the judge as the reference.")
+        columns.pop(gold, None)
+        columns["reference"] = list(lists[gold])
+    return columns
