@@ -8,6 +8,7 @@ import pickle
 import re
 import subprocess
 import sys
+from functools import reduce
 from types import SimpleNamespace
 
 import pytest
@@ -27,6 +28,8 @@ FAILURES = {
     "unknown error": error(400, "No."),
     "firewall": error(403, "Blocked."),
     "crash": error(500),
+    "endless reasoning": completion("", "length")
+    | {"usage": {"completion_tokens": 9, "completion_tokens_details": {"reasoning_tokens": 9}}},
 }
 KEY = "sk-test-0123456789abcdefghij"
 
@@ -137,6 +140,16 @@ def test_with_no_easy_case_to_try_ten_prompts_may_fail_at_the_start(grader, serv
         reward(["9?"], ["So."])
 
 
+def test_a_judge_that_grades_only_the_trials_raises_in_the_end(grader, monkeypatch):
+    monkeypatch.setattr("judgebench.runner.rewards._MOST_UNSCORED_PROMPTS", 3)
+    judge = ScriptedJudge(lambda request: "?" if "BAD" in str(request.messages) else "[[7]]")
+    reward = grader(judge=judge).reward
+    given = [("a", "BAD"), ("b", "BAD"), ("c", "So."), ("d", "BAD"), ("d", "BAD"), ("e", "BAD")]
+    assert [reward([p], [c])[0] for p, c in given] == [1, 1, 7, 1, 1, 1]
+    with pytest.raises(JudgebenchError, match="the last 3 prompts all failed"):
+        reward(["f"], ["BAD"])
+
+
 def test_the_cap_raises_and_is_no_completions_fault(grader, server):
     server.script = completion("[[5]]", usage=(10, 1000))  # $1 a call
     reward = grader(judge_args="input_price=0,output_price=1000", max_cost=2.5).reward
@@ -163,7 +176,8 @@ def test_the_bottom_of_a_checklist_is_below_what_its_faults_earn(grader, server)
 
 def test_the_bottom_of_a_class_is_0_and_a_parsers_fallback_earns_nothing(grader, server):
     server.script = failing("Hmm.")
-    changes = {"parser.otherwise": "correct", "scale": [1, 10]}
+    parser = {"name": "pattern", "rules": [{"match": r"\[correct", "value": "correct"}]}
+    changes = {"parser": parser | {"otherwise": "correct"}, "scale": [1, 10]}
     reward = grader("correctness", overrides=changes).reward
     assert reward(["Why?"] * 2, ["worth 9", "BAD"], reference=["So."] * 2) == [100, 0]
 
@@ -193,6 +207,13 @@ def test_a_completion_that_does_not_fit_the_task_gets_the_bottom(grader, server)
         reward(["When?"], [said("At 9.")])
     assert reward(["When?"] * 3, [said("At 9."), looked_up, nameless]) == [0, 100, 0]
     assert reward(["When?"] * 2, [said("At 9."), said("At 8.")]) == [None, None]
+
+
+def test_arguments_that_nest_too_deeply_do_not_end_training(grader):
+    deep = reduce(lambda inner, _: [inner], range(2000), [])
+    calls = ([{"function": {"name": "f", "arguments": one}}] for one in ({"a": deep}, "[" * 5000))
+    reward = grader(checks={"called": "'f' in tool_names"}, reward_from="single").reward
+    assert reward(["Why?"] * 2, [said("", tool_calls=one) for one in calls]) == [1, 5]
 
 
 def test_a_check_on_tools_fails_a_batch_that_calls_none(grader):
@@ -288,7 +309,6 @@ def test_the_manuals_way_to_open_the_thinking(grader, server):
 
 def test_the_recipes_for_verl_and_openrlhf(server, monkeypatch):
     server.script = failing(FILTERED)
-    monkeypatch.setenv("JUDGEBENCH_JUDGE", "")
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(tensor=list))
     cases = [("Why?", "worth 8"), ("Why?", "BAD"), ("BAD?", "worth 8")]
     one, compute_score = from_the_manual("docs/recipes.md", "compute_score")

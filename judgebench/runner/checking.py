@@ -324,7 +324,7 @@ def _tool_calls(turns: Sequence[Turn]) -> list[dict[str, Any]]:
     calls = []
     for call in (call for message in turn for call in message.tool_calls):
         arguments: Any = call.arguments
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
         calls.append({"name": call.name, "arguments": arguments, "output": outputs.get(call.id)})
     return calls

@@ -63,7 +63,7 @@ def rollouts_of(
         raise InputError("reward needs a list of prompts, and one completion for each.")
     columns = _columns(run, keywords, len(completions))
     return [
-        Rollout(plain(prompt), plain(completion), {k: plain(v[n]) for k, v in columns.items()})
+        Rollout(plain(prompt), completion, {k: plain(v[n]) for k, v in columns.items()})
         for n, (prompt, completion) in enumerate(zip(prompts, completions, strict=True))
     ]
 

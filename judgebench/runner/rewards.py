@@ -92,7 +92,7 @@ class Rewards:
             try:
                 rows, places = laid_out(self._run, batch)
                 jobs[n] = make(rows, is_trial), places
-            except InputError as error:
+            except (InputError, RecursionError) as error:  # a tool's arguments may nest deeply
                 unfit[n] = [Attempt(Fault.UNFIT, str(error))] * len(batch)
         if jobs:
             yield [job for job, _ in jobs.values()]
