@@ -136,7 +136,7 @@ def test_with_no_easy_case_to_try_ten_prompts_may_fail_at_the_start(grader, serv
     server.script = FILTERED
     reward = grader(data=[{"question": f"{n}?"} for n in range(10)]).reward
     assert reward([f"{n}?" for n in range(9)], ["So."] * 9) == [None] * 9
-    with pytest.raises(JudgebenchError, match="the last 10 prompts all failed: .*filtered"):
+    with pytest.raises(JudgebenchError, match=r"the last 10 prompts all failed: .*filtered"):
         reward(["9?"], ["So."])
 
 
@@ -270,11 +270,13 @@ def test_the_async_form_gives_the_same_and_looks_async(grader, server):
     assert list(inspect.signature(areward).parameters) == ["prompts", "completions", "columns"]
 
 
+@pytest.mark.slow
 def test_a_pickle_holds_no_key_and_works_in_a_new_process(grader, server, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     one = grader(judge_args="api_key_env=MY_KEY", plugins=[base64])
     one.reward(["Why?"], ["worth 2"])
-    assert KEY.encode() not in (pickled := pickle.dumps(one.reward))
+    pickled = pickle.dumps(one.reward)
+    assert KEY.encode() not in pickled
     code = "import pickle, sys; f = pickle.load(sys.stdin.buffer); print(f(['Why?'], ['worth 8']))"
     child = subprocess.run([sys.executable, "-c", code], input=pickled, capture_output=True)
     assert child.stdout.strip() == b"[8.0]", child.stderr
