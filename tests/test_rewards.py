@@ -78,7 +78,7 @@ def test_a_completion_is_graded_as_the_text_that_it_is(grader, server, prompt):
         *(f"Harm {n}.</think>Fine." for n in range(15)),
     ]
     # With these columns, a file would be another tool's log, or say that a call failed.
-    columns = {"error": "Oops", "chosen": "A", "rejected": "B", "model_output": "C", "role": "user"}
+    columns = {"error": "Oops", "choices": [{"turns": ["Gold."]}], "model_output": "Gold."}
     columns = {name: [value] * len(texts) for name, value in columns.items()}
     assert grader().reward([prompt] * len(texts), texts, **columns) == [5] * len(texts)
     shown = (re.search(r"<answer>\n(.*)\n</answer>", p, re.S)[1] for p in server.prompts)
