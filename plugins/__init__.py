@@ -68,6 +68,7 @@ def judgebench_protocols() -> Factories:
 def judgebench_parsers() -> Factories:
     from judgebench_plugins.parsers import (
         checklist,
+        claims,
         json_score,
         labels,
         marks,
@@ -84,6 +85,7 @@ def judgebench_parsers() -> Factories:
         "score_pair": score_pair.ScorePairParser,
         "rubric": rubric.RubricParser,
         "checklist": checklist.ChecklistParser,
+        "claims": claims.ClaimsParser,
         "json_score": json_score.JsonScoreParser,
         "ranking": marks.RankingParser,
         "label": labels.LabelParser,

@@ -192,6 +192,9 @@ def test_bad_criteria_are_refused_by_row_before_any_call(check, server, checklis
         (False, "Yes, it is met.", None),
         (True, '{"2": {"criteria_met": true}, "1": {"criteria_met": false}}', ["not met", "met"]),
         (True, '{"1": {"criteria_met": true}}', None),
+        (True, '{"1": true, "2": true}', ["met", "met"]),
+        (True, '{"1": true, "2": true, "3": false}', None),
+        (True, '{"0": false, "1": true, "2": true}', None),
         (True, '{"criteria_met": true}', None),
     ],
 )

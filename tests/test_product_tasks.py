@@ -8,6 +8,7 @@ import pytest
 import judgebench
 from judgebench.testing import ScriptedJudge
 from support.files import read_jsonl, write_jsonl
+from support.scripts import claim_checker as checker
 
 CONTEXT = ["It is red.", "It is big."]
 AGENT_RUN = [
@@ -37,16 +38,6 @@ def matcher(request):
         return "It declines.\n[[not_attempted]]"
     is_right = answer in between("reference_answer", request.prompt)
     return "[[correct]]" if is_right else "It is not correct.\n[[incorrect]]"
-
-
-def checker(request):
-    """Each sentence that ends with a full stop is a claim, which the context must hold."""
-    if not (claim := between("claim", request.prompt)):
-        claims = re.findall(r"\w[^.!]*\.", between("answer", request.prompt)[0])
-        return "\n".join(f"- {claim}" for claim in claims) or "None"
-    if claim[0] in between("context", request.prompt)[0]:
-        return "[[supported]]"
-    return "Not supported by the passages.\n[[unsupported]]"
 
 
 def small_judge(says_yes):
@@ -110,8 +101,9 @@ def test_one_unsupported_claim_or_no_claim_fails_an_answer(judge, server):
     assert (outcome.code, choices()) == (1, ["faithful", "unfaithful", "unfaithful"])
     assert outcome.value("faithful_rate") == pytest.approx(100 / 3)
     assert outcome.value("faithful_claim_rate") == 75
-    [table] = outcome.json["tables"]
-    assert table["rows"] == [["It flies.", "m", "1"], ["(the answer makes no claim)", "m", "2"]]
+    assert outcome.value("no_claim_rate") == pytest.approx(100 / 3)
+    listed = [table["rows"] for table in outcome.json["tables"]]
+    assert listed == [[["It flies.", "m", "1"]], [["Hello!", "m", "2"]]]
 
 
 def test_unsupported_claims_are_printed_stored_and_scored_again(cli, server):
@@ -123,7 +115,7 @@ def test_unsupported_claims_are_printed_stored_and_scored_again(cli, server):
         assert "10 of 12" in out
     assert "It flies." in Path("o/report.html").read_text(encoding="utf-8")
     last = read_jsonl("o/judgments.jsonl")[-1]["calls"][-1]
-    assert (last["step"], last["reading"]) == ("claim/2: It flies.", "unfaithful")
+    assert (last["part_texts"][1], last["reading"][1]) == ("It flies.", "unfaithful")
 
 
 def test_each_answer_is_checked_against_its_own_passages(judge, server):
@@ -134,7 +126,7 @@ def test_each_answer_is_checked_against_its_own_passages(judge, server):
 
 
 def test_a_claim_that_could_not_be_checked_is_a_failure_and_no_score(judge, server):
-    server.script = lambda r: "Hm." if between("claim", r.prompt) == ["It flies."] else checker(r)
+    server.script = lambda r: "Hm." if "It flies.\n</claim>" in r.prompt else checker(r)
     file = file_of(["It is red.", "It is red. It flies."], context=CONTEXT)
     row = judge("faithfulness", "--answers", file).row("faithful_rate")
     assert (row["n"], row["failed"]) == (1, 1)
@@ -142,7 +134,7 @@ def test_a_claim_that_could_not_be_checked_is_a_failure_and_no_score(judge, serv
 
 def test_a_claim_that_only_an_outvoted_juror_doubts_is_not_listed(judge, server):
     def script(request):
-        is_harsh = request.body["model"] == "c" and between("claim", request.prompt)
+        is_harsh = request.body["model"] == "c" and "<context>" in request.prompt
         return "[[unsupported]]" if is_harsh else checker(request)
 
     server.script = script

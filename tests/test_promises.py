@@ -16,6 +16,7 @@ from judgebench.hooks.registry import KINDS, Registry
 from judgebench.task.catalog import Catalog
 from judgebench.task.schema import task_schema
 from support.files import ROOT, read_jsonl, write_jsonl
+from support.scripts import any_task
 
 COMMAND = (
     *("run", "--task", "quiz.yaml,single", "--answers", "good.csv", "bad.csv", "--json"),
@@ -145,8 +146,17 @@ def test_a_run_of_the_second_release_opens_with_its_labels(cli, second_release):
 def test_the_second_releases_replies_are_not_paid_for_again(cli, server, second_release, lost):
     shutil.rmtree(lost)
     tasks = ("--task", "correctness,faithfulness,checklist,rubric", "--answers", "bot.jsonl")
+    server.script = any_task
     assert cli("run", *tasks, *JUDGE, "--output", "product").value("correct_rate") == 75
-    assert not server.requests and not Path("product/earlier").exists()
+    # Version 2 of `faithfulness` has one new kind of call.
+    assert ["<claim number=" in prompt for prompt in server.prompts] == [True] * 4
+    assert Path("product/earlier/1/labels.jsonl").exists() == (lost == "cache")
+
+
+def test_the_second_releases_replies_on_single_claims_still_serve(cli, server, second_release):
+    words = ("--task", "faithfulness", "--answers", "bot.jsonl", "--set", "protocol.together=false")
+    assert cli("run", *words, *JUDGE).value("faithful_claim_rate") == 87.5
+    assert not server.requests
 
 
 def test_the_second_releases_runs_resume(cli, server, second_release):

@@ -155,6 +155,8 @@ def test_tools_contexts_claims_checklists_rubrics_and_notes_are_laid_out(cli, re
         prompt = request.messages[-1].content
         if request.step == "claims":
             return "- It opens at 9.\n- It is free."
+        if request.step.startswith("together/"):
+            return "Hm."
         if request.step.startswith("claim/"):
             return (
                 "No price is given. [[unsupported]]" if "free" in request.step else "[[supported]]"

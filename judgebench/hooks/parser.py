@@ -28,6 +28,10 @@ class Parser(ABC):
         """The parser for one case, if what can be read depends on the case's data."""
         return self
 
+    def for_parts(self, count: int) -> "Parser":
+        """The parser for one reply about this many claims."""
+        return self
+
     def placeholder(self, text: str) -> Any:
         """A reading with which a dry run goes on to the next round. `text` is made up."""
         return None

@@ -66,6 +66,7 @@ class Judge:
     _variables: Mapping[str, Any] = field(default_factory=dict)
     _heard: Sequence[Call] = ()
     _part: tuple[int, str] = (0, "")
+    _part_texts: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -83,7 +84,8 @@ class Judge:
         return [c for c in self._calls if (c.judge, c.role, c.sample, c.error) == me]
 
     def parser(self, case: Case, step: str = "") -> Parser:
-        return self._setups[self._index].stage(step).parser.for_case(case)
+        parser = self._setups[self._index].stage(step).parser.for_case(case)
+        return parser.for_parts(len(self._part_texts)) if self._part_texts else parser
 
     def samples(self, number: int) -> list["Judge"]:
         """This judge `number` times over, each drawing replies of its own."""
@@ -114,7 +116,7 @@ class Judge:
         """
         setup, parser = self._setups[self._index], self.parser(case, step)
         shown = case.models if order is None else tuple(order)
-        graded = _graded(case, shown)
+        graded = self._graded(case, shown)
         request = first = self._request(case, shown, step, variables, parser, graded)
         for attempt in count(1):
             [reply] = yield [request]
@@ -134,6 +136,38 @@ class Judge:
                 request = replace(first, attempt=attempt)
         raise CaseFailed(call.error)
 
+    def ask_together(
+        self, case: Case, first: int, claims: Sequence[str], *, step: str, **variables: Any
+    ) -> Steps[Call]:
+        """Ask once about `claims`, which the prompt gets. `first` is the number of the first.
+
+        The call has an `error` if its reply is unreadable, and the protocol must then ask in
+        another way. Raises `CaseFailed` only if no reply came.
+        """
+        judge = replace(self, _part=(first, ""), _part_texts=tuple(claims))
+        parser, graded = judge.parser(case, step), judge._graded(case, case.models)
+        variables["claims"] = list(claims)
+        request = judge._request(case, case.models, step, variables, parser, graded)
+        [reply] = yield [request]
+        call = judge._record(request, replace(reply, graded=graded), parser)
+        if reply.error:
+            raise CaseFailed(reply.error)
+        return call
+
+    def _graded(self, case: Case, shown: Sequence[str]) -> tuple[str, ...]:
+        """Each answer, with its earlier turns, tool use, passages and the claims asked about.
+
+        The user's words are left out.
+        """
+        texts: list[str] = []
+        for model in shown:
+            transcript = case.item.transcript(model, case.turn)
+            texts += case.item.answers.get(model, ())[: case.turn]
+            texts += (one.text for one in transcript.messages if one.role in ("assistant", "tool"))
+            texts += transcript.passages
+        texts += filter(None, (self._part[1], *self._part_texts))
+        return tuple(dict.fromkeys(texts))
+
     def _request(
         self,
         case: Case,
@@ -147,7 +181,7 @@ class Judge:
         discussion = [
             {"speaker": call.role, "text": _without_thinking(call.reply or "")}
             for call in self._heard
-            if (call.order, call.step) == (shown, step)
+            if (call.order, call.step, call.part_texts) == (shown, step, self._part_texts)
         ]
         messages = stage.render(
             case, shown, {"discussion": discussion, **self._variables, **variables}
@@ -213,22 +247,12 @@ class Judge:
             role=self.role,
             part=self._part[0],
             part_text=self._part[1],
+            part_texts=self._part_texts,
             sampled=sampled,
             stand_in=error is None and _is_stand_in(parser, reply, reading),
         )
         self._calls.append(call)
         return call
-
-
-def _graded(case: Case, shown: Sequence[str]) -> tuple[str, ...]:
-    """Each answer, with its earlier turns, tool use and passages. The user's words are left out."""
-    texts: list[str] = []
-    for model in shown:
-        transcript = case.item.transcript(model, case.turn)
-        texts += case.item.answers.get(model, ())[: case.turn]
-        texts += (one.text for one in transcript.messages if one.role in ("assistant", "tool"))
-        texts += transcript.passages
-    return tuple(dict.fromkeys(texts))
 
 
 def _without_thinking(text: str) -> str:

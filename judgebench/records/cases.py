@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from judgebench.records.messages import Image, Message, Reply
@@ -155,6 +156,17 @@ class Call:
     """The number of the claim or checklist criterion that it is about, from 1."""
     part_text: str = ""
     """The claim."""
+    part_texts: tuple[str, ...] = ()
+    """The claims, if it is about several. `part` is then the number of the first."""
+
+    @property
+    def claims(self) -> list[tuple[int, str, Any]]:
+        """The number, the text and the reading of each claim that it gave a verdict on."""
+        if self.reading is None:
+            return []
+        if not self.part_texts:
+            return [(self.part, self.part_text, self.reading)] if self.part else []
+        return list(zip(count(self.part), self.part_texts, self.reading, strict=False))
 
     def as_reply(self) -> Reply:
         if self.reply is None:
@@ -172,13 +184,14 @@ class Call:
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Call":
         known = {name: row[name] for name in (*_CALL_ALWAYS, *_CALL_IF_SET) if name in row}
-        return cls(**{**known, "order": tuple(row["order"])})
+        tuples = {name: tuple(row.get(name, ())) for name in ("order", "part_texts")}
+        return cls(**{**known, **tuples})
 
 
 _CALL_ALWAYS = ("judge", "sample", "order", "reply", "reading")
 _CALL_IF_SET = (
-    *("step", "part", "part_text", "role", "attempt", "sampled", "stand_in", "error"),
-    *("finish_reason", "served", "logprobs", "key"),
+    *("step", "part", "part_text", "part_texts", "role", "attempt", "sampled", "stand_in"),
+    *("error", "finish_reason", "served", "logprobs", "key"),
 )
 
 

@@ -17,6 +17,7 @@ from judgebench.task.calibration import PLAIN, Calibrated
 from judgebench.task.checking import blamed_on, checked
 from judgebench.task.prompts import Prompts
 from judgebench.task.spec import Component, TaskSpec
+from judgebench.task.usage import usage_of
 from judgebench.task.yaml_file import Document
 
 
@@ -67,8 +68,9 @@ class CompiledTask:
         return {**own, **names, "seed": self.seed}
 
     def protocol(self) -> Protocol:
+        context = self.context | {"prompt_variables": usage_of(self.spec).variables}
         with blamed_on(self.document, "protocol"):
-            protocol: Protocol = self.registry.build("protocol", self.spec.protocol, self.context)
+            protocol: Protocol = self.registry.build("protocol", self.spec.protocol, context)
         return protocol
 
     def parser(self, step: str = "") -> Parser:

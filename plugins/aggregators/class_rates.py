@@ -1,6 +1,6 @@
 """How often each class is given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -13,6 +13,7 @@ from judgebench_plugins.protocols.grounded import claims_in_class
 
 _MOST_LISTED = 10
 _LONGEST_CLAIM = 100
+_NO_CLAIM_RATE = "no_claim_rate"
 
 
 class ClassRates(Aggregator):
@@ -20,7 +21,8 @@ class ClassRates(Aggregator):
 
     With `ignoring`, `decided_CLASS_rate` gives it again without the answers in that class.
     Each class in `claims` gets `CLASS_claim_rate`, its share of all the claims. `listing` is a
-    class whose claims are shown in a table, where the protocol is `grounded`.
+    class whose claims are shown in a table, where the protocol is `grounded`. The answers that
+    make no claim are then counted and shown apart.
 
     If the protocol's `passing` is another class than `report`, models are compared in their share
     of passing answers. If it has none, `compare` needs `lower_is_better`.
@@ -49,6 +51,7 @@ class ClassRates(Aggregator):
         self.metrics = [
             *(f"{one.name}_rate" for one in self._tops),
             *(f"{one.name}_claim_rate" for one in self._of_claims),
+            *[_NO_CLAIM_RATE] * bool(self._listing),
             *(f"decided_{one.name}_rate" for one in self._tops if self._ignoring),
         ]
 
@@ -69,6 +72,8 @@ class ClassRates(Aggregator):
             for one in self._of_claims:
                 value = partial(_claims_in_class, one)
                 yield measure(f"{one.name}_claim_rate", value=value, weight=lambda j: len(j.claims))
+            if self._listing:
+                yield measure(_NO_CLAIM_RATE, value=_makes_no_claim, lower_is_better=True)
             if self._ignoring and self._tops:
                 one = self._report or self._tops[0]
                 decided = partial(_in_class, one, self._ignoring)
@@ -93,6 +98,7 @@ class ClassRates(Aggregator):
             yield Table("Answers in each class that was given", ["class", *chosen], rows)
         if self._listing:
             yield from _listed_claims(judgments, self._listing)
+            yield from _listed_answers(judgments)
 
     def _is_reported_if_passing(self, case: Judgment) -> bool:
         """An answer scores above zero if it is in the passing class, and only then."""
@@ -110,26 +116,47 @@ def _claims_in_class(one: Class, case: Judgment, model: str) -> float:
     return 100 * sum(map(one.covers, case.claims)) / max(len(case.claims), 1)
 
 
+def _makes_no_claim(case: Judgment, model: str) -> float:
+    return 100.0 * (not case.claims)
+
+
 def _listed_claims(judgments: Sequence[Judgment], one: Class) -> Iterator[Table]:
-    """The models take turns, so that each is among the few rows shown."""
-    own = [
-        [
-            [claim, model, case.id + (f", turn {case.turn}" if case.turn > 1 else "")]
-            for case in cases
-            if case.ok and one.covers(case.choice or "")
-            for claim in map(_shortened, _faults(case, one))
-        ]
-        for model, cases in by_model(judgments).items()
-    ]
-    rows = list(islice(filter(None, chain(*zip_longest(*own))), _MOST_LISTED))
-    total = sum(map(len, own))
-    more = f" ({len(rows)} of {total:,}; the report has all)" if total > len(rows) else ""
-    if rows:
+    def faults(case: Judgment) -> list[str]:
+        return claims_in_class(case, one) if case.claims and one.covers(case.choice or "") else []
+
+    first, more = _first_few(judgments, faults)
+    if rows := [[_shortened(claim), model, _place(case)] for claim, model, case in first]:
         yield Table(f"Claims that were judged {one.name}{more}", ["claim", "model", "id"], rows)
 
 
-def _faults(case: Judgment, one: Class) -> list[str]:
-    return claims_in_class(case, one) if case.claims else ["(the answer makes no claim)"]
+def _listed_answers(judgments: Sequence[Judgment]) -> Iterator[Table]:
+    """Their texts show whether they decline, or the judge overlooked a claim."""
+
+    def text(case: Judgment) -> str:
+        turns = case.item.answers.get(case.models[0], ()) if case.item else ()
+        return _shortened(" ".join("".join(turns[case.turn - 1 : case.turn]).split()))
+
+    first, more = _first_few(judgments, lambda case: [] if case.claims else [""])
+    if rows := [[text(case), model, _place(case)] for _, model, case in first]:
+        title = f"Answers that make no claim, and so do not pass{more}"
+        yield Table(title, ["answer", "model", "id"], rows)
+
+
+def _first_few(
+    judgments: Sequence[Judgment], entries: Callable[[Judgment], list[str]]
+) -> tuple[list[tuple[str, str, Judgment]], str]:
+    """The entries to show, and a note on the rest. The models take turns, so each is among them."""
+    own = [
+        [(entry, model, case) for case in cases if case.ok for entry in entries(case)]
+        for model, cases in by_model(judgments).items()
+    ]
+    first = list(islice(filter(None, chain(*zip_longest(*own))), _MOST_LISTED))
+    total = sum(map(len, own))
+    return first, f" ({len(first)} of {total:,}; the report has all)" * (total > len(first))
+
+
+def _place(case: Judgment) -> str:
+    return case.id + (f", turn {case.turn}" if case.turn > 1 else "")
 
 
 def _shortened(claim: str) -> str:

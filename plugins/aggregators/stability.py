@@ -68,7 +68,9 @@ def _repeated_readings(judgment: Judgment, model: str) -> list[list[Any]]:
             is_list = isinstance(call.reading, list | tuple)
             by_position = is_list and call.reading and not isinstance(call.reading[0], str)
             reading = call.reading[call.order.index(model)] if by_position else call.reading
-            by_prompt.setdefault((call.judge, call.order, call.step, call.role), []).append(reading)
+            prompt = (call.judge, call.order, call.step, call.role)
+            for _, claim, own in call.claims if call.part_texts else [(0, "", reading)]:
+                by_prompt.setdefault((*prompt, claim), []).append(own)
     return [readings for readings in by_prompt.values() if len(readings) > 1]
 
 

@@ -1,12 +1,13 @@
 """Read whether criteria are met, from a JSON object."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any
 
 from judgebench import Case, Parser, Reply, Unreadable
 from judgebench.records.rubrics import Criterion
-from judgebench_plugins.parsers.rubric import RubricParser, object_schema
+from judgebench_plugins.parsers.json_objects import Pairs
+from judgebench_plugins.parsers.rubric import RubricParser, Scores, object_schema
 
 _KEY = "criteria_met"
 
@@ -15,6 +16,14 @@ class _Verdicts(RubricParser):
     """Thinking, quotations and cut replies are treated as they are for a rubric."""
 
     reason_key, result_key, noun = "explanation", _KEY, "verdict"
+
+    def _scores_in(self, pairs: Pairs, depth: int = 0) -> Iterator[Scores]:
+        """With a number added, any verdict may be under another criterion's number."""
+        numbered = sum(one.name.isdigit() for one in self._criteria)
+        keys = {key for key, _ in pairs if any(map(str.isdigit, key))}
+        if numbered and len(keys) > numbered and self._is_top(pairs):
+            raise Unreadable("it has a verdict under a number that no criterion has")
+        return super()._scores_in(pairs, depth)
 
 
 class ChecklistParser(Parser):

@@ -39,7 +39,7 @@ _OPENING_FENCE = re.compile(r"`{1,9}(?:json)?\s*\Z")
 _CONTEXT = 200
 _PASS_OR_FAIL = {"true": 1, "yes": 1, "pass": 1, "false": 0, "no": 0, "fail": 0}
 
-_Scores = dict[str, float | None]
+Scores = dict[str, float | None]
 
 
 class RubricParser(Parser):
@@ -69,7 +69,7 @@ class RubricParser(Parser):
                 raise Unreadable(f"its {self.noun} for {criterion.name} is not one of the levels")
         return {name: int(value or 0) for name, value in scores.items()}
 
-    def scores(self, reply: Reply) -> _Scores:
+    def scores(self, reply: Reply) -> Scores:
         """What the reply states, on the levels or not. None stands for what is not a number."""
         objects = list(json_objects(text := reply.text.translate(ZERO_WIDTH)))
         if not objects and not text.isascii():
@@ -83,11 +83,11 @@ class RubricParser(Parser):
 
     def _stated(
         self, text: str, objects: Sequence[tuple[range, Pairs]], reply: Reply
-    ) -> list[_Scores]:
+    ) -> list[Scores]:
         """The sets of scores that count. An object on its own lines outranks prose above it."""
-        alone: list[_Scores] = []
-        in_prose: list[_Scores] = []
-        unclear: list[_Scores] = []
+        alone: list[Scores] = []
+        in_prose: list[Scores] = []
+        unclear: list[Scores] = []
         graded, is_stated, end = Graded(reply), False, 0
         for stretch, pairs in objects:
             found = list(self._scores_in(pairs))
@@ -149,7 +149,7 @@ class RubricParser(Parser):
         names = {_key(criterion.name) for criterion in self._criteria}
         return any(_key(name) in names for name in _NAME.findall(rest))
 
-    def _scores_in(self, pairs: Pairs, depth: int = 0) -> Iterator[_Scores]:
+    def _scores_in(self, pairs: Pairs, depth: int = 0) -> Iterator[Scores]:
         """Each whole set of scores. A blank template gives an empty one."""
         entries = {c.name: _members(pairs, c.name) for c in self._criteria}
         if not all(entries.values()):

@@ -59,6 +59,8 @@ def combined(
     if choice:  # the score of a class must not contradict the class that was voted for
         agreeing = [v.scores for v in verdicts if _top(v.choice) == _top(choice) and v.scores]
         scores = agreeing, [1.0] * len(agreeing)
+    # If the judges who decided found no claim, the answer makes none.
+    has_claims = any(v.claims for v in verdicts if _top(v.choice) == _top(choice))
     return Verdict(
         averaged(*scores, middle=by == "vote") if scores[0] else {},
         winner,
@@ -66,7 +68,7 @@ def combined(
         preference,
         strength,
         by_order=tuple(elected(game, votes) for game in zip(*orders, strict=False)),
-        claims=_claims(*given("claims"), case),
+        claims=_claims(*given("claims"), case) if has_claims else (),
         confidence=fmean(backing, weights) if winner or choice else None,
     )
 

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from judgebench import Case, InputError, Judge, Judgment, Protocol, Steps, Verdict, gather
+from judgebench import Call, Case, InputError, Judge, Judgment, Protocol, Steps, Verdict, gather
 from judgebench.hooks.readings import class_named, class_path, texts
 from judgebench.records.rubrics import Class
 from judgebench_plugins.protocols.splitting import pieces, sentences
 
 _SHORTEST_PIECE = 100
+_MOST_TOGETHER = 20  # claims in one call, so that its reply fits in the token limit
 
 
 class Grounded(Protocol):
@@ -17,6 +18,9 @@ class Grounded(Protocol):
 
     The step `claims` lists them. With `by_sentence`, they are the answer's sentences. The prompt
     gets each as `claim`, and the answer's passages and tool results as `passages`.
+
+    If the prompt can show several `claims`, the step `together` checks them in one call. If that
+    reply is unreadable, or `together` is false, each claim gets a call of its own.
 
     For a judge that reads little, `piece_length` cuts these into pieces of at most that many
     characters. A call then gets one piece, and a claim passes if any piece supports it.
@@ -28,12 +32,16 @@ class Grounded(Protocol):
         failing: str,
         by_sentence: bool = False,
         piece_length: int | None = None,
+        together: bool = True,
         classes: Sequence[Class] = (),
+        prompt_variables: Collection[str] = (),
     ) -> None:
         if piece_length is not None and piece_length < _SHORTEST_PIECE:
             raise InputError(f"`piece_length` must be at least {_SHORTEST_PIECE} characters.")
         self._passing, self._failing = class_named(passing, classes), class_named(failing, classes)
         self._by_sentence, self._piece_length, self._classes = by_sentence, piece_length, classes
+        can_group = "claims" in prompt_variables and not piece_length
+        self._group_size = _MOST_TOGETHER if together and can_group else 1
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         [model] = case.models
@@ -43,13 +51,30 @@ class Grounded(Protocol):
             claims = sentences(answer)
         else:
             claims = texts((yield from judge.ask(case, step="claims")))
-        paths = yield from gather(
-            self._checked(case, judge, number, claim, sources)
-            for number, claim in enumerate(claims, 1)
+        groups = yield from gather(
+            self._classed(case, judge, start + 1, claims[start : start + self._group_size], sources)
+            for start in range(0, len(claims), self._group_size)
         )
+        paths = [path for group in groups for path in group]
         passes = bool(paths) and all(map(self._passing.covers, paths))
         choice = (self._passing if passes else self._failing).path
         return Verdict({model: 100.0 * passes}, choice=choice, claims=tuple(paths))
+
+    def _classed(
+        self, case: Case, judge: Judge, first: int, claims: list[str], sources: list[str]
+    ) -> Steps[list[str]]:
+        """The class of each claim. `first` is the number of the first."""
+        if len(claims) > 1:
+            step = f"together/claims {first} to {first + len(claims) - 1}"
+            call = yield from judge.ask_together(
+                case, first, claims, step=step, claim=None, passages=sources
+            )
+            if not call.error:
+                paths = [(self._passing if x else self._failing).path for x in _verdicts(call)]
+                call.reading = paths  # the record names classes, as it does for one claim
+                return paths
+        alone = (self._checked(case, judge, n, one, sources) for n, one in enumerate(claims, first))
+        return (yield from gather(alone))
 
     def _checked(
         self, case: Case, judge: Judge, number: int, claim: str, sources: list[str]
@@ -72,14 +97,25 @@ def claims_in_class(judgment: Judgment, one: Class) -> list[str]:
     """The claims that `Grounded` put in a class. On a panel, at least half of the judges did."""
     # A judge's last reading of a claim is the one that counted.
     readings = {
-        (call.part_text, call.judge, call.role, call.sample): call.reading
+        (claim, call.judge, call.role, call.sample): reading
         for call in judgment.calls
-        if call.reading is not None and call.part_text
+        for _, claim, reading in call.claims
+        if claim
     }
     leads: Counter[str] = Counter()
     for (claim, *_), reading in readings.items():
         leads[claim] += 1 if one.covers(str(reading)) else -1
     return [claim for claim, lead in leads.items() if lead >= 0]
+
+
+def _verdicts(call: Call) -> list[bool]:
+    reading = call.reading if isinstance(call.reading, list) else []
+    if list(map(type, reading)) != [bool] * len(call.part_texts):
+        raise InputError(
+            "the prompt shows `claims`, so the task needs a step `together` whose parser reads a "
+            "verdict on each, such as `claims`. Add one, or add --set protocol.together=false"
+        )
+    return reading
 
 
 def _sources(case: Case) -> list[str]:

@@ -37,6 +37,27 @@ def with_probabilities(probabilities, finish_reason="stop"):
     return completion(top[0]["token"], finish_reason, logprobs=logprobs)
 
 
+def _between(tag, prompt):
+    return re.findall(rf"<{tag}(?: [^>]*)?>\n(.*?)\n</{tag}>", prompt, re.S)
+
+
+def _on_claims(verdicts):
+    entries = ({"reason": f"I looked for: {k}", "supported": v} for k, v in verdicts.items())
+    return json.dumps(dict(enumerate(entries, 1)))
+
+
+def claim_checker(request):
+    """Each sentence that ends with a full stop is a claim, which the context must hold."""
+    if not (claims := _between("claim", request.prompt)):
+        claims = re.findall(r"\w[^.!]*\.", _between("answer", request.prompt)[0])
+        return "\n".join(f"- {claim}" for claim in claims) or "None"
+    verdicts = {claim: claim in _between("context", request.prompt)[0] for claim in claims}
+    if claims[1:]:
+        return _on_claims(verdicts)
+    is_supported = verdicts[claims[0]]
+    return "[[supported]]" if is_supported else "Not supported by the passages.\n[[unsupported]]"
+
+
 def any_task(request):
     """A readable reply to each built-in task. Of two answers, it picks the first."""
     body = request.body
@@ -49,6 +70,8 @@ def any_task(request):
         return "yes" if "yes or no" in prompt else "3"
     if "criteria_met" in prompt:
         return '{"criteria_met": true}'
+    if "<claim number=" in prompt:
+        return _on_claims(dict.fromkeys(_between("claim", prompt), True))
     if schema := body.get("response_format"):
         return json.dumps(
             {name: {"score": 2} for name in schema["json_schema"]["schema"]["required"]}

@@ -16,7 +16,7 @@ from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
 from judgebench.render.report import choice, flags
 from judgebench.render.report.answer_list import Answer
-from judgebench.render.report.grades import Grade, grades
+from judgebench.render.report.grades import Grade, counts_claims, grades
 from judgebench.render.report.passing import duration
 from judgebench.render.report.task_runs import TaskRuns
 from judgebench.saved.judgment_files import Source
@@ -183,7 +183,8 @@ class CaseList:
             "sampled": list(_sampled(entry)) if judgment.sample else None,
             "error": judgment.error,
             "groups": [*judgment.groups.items(), *(("tag", tag) for tag in tags)]
-            + [("theme", name) for name in themes],
+            + [("theme", name) for name in themes]
+            + [("claims", "some" if judgment.claims else "none")] * counts_claims(judgment, task),
             "themes": themes,
         }
         if isinstance(judgment, Answer):

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from judgebench.analysis.label_join import within
 from judgebench.records.cases import Call, Judgment
 from judgebench.records.rows import column_name
 from judgebench.records.rubrics import Class, Criterion
+from judgebench.records.thinking import answer_start
 from judgebench.render.answers import checklist_of
 from judgebench.render.markup import as_data
 from judgebench.task.compiled import CompiledTask
 
-_VERDICT_KEYS = ("score", "criteria_met")
+_VERDICT_KEYS = ("score", "criteria_met", "supported")
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,19 @@ def grades(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Ite
         yield from _of_checklist(judgment, calls, criteria)
     elif judgment.claims:
         yield from _of_claims(judgment, calls, task)
+    elif counts_claims(judgment, task):
+        yield Grade("The answer makes no claim.", str(judgment.choice), "bad", "", ())
     elif len(judgment.models) == 1:
         yield from _of_rubric(judgment, calls, task)
+
+
+def counts_claims(judgment: Judgment, task: CompiledTask) -> bool:
+    """Whether a verdict without claims means that the answer makes none."""
+    return judgment.ok and _protocol(task).get("name") == "grounded"
+
+
+def _protocol(task: CompiledTask) -> Mapping[str, Any]:
+    return task.spec.protocol if isinstance(task.spec.protocol, Mapping) else {}
 
 
 def _of_rubric(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Iterator[Grade]:
@@ -75,19 +88,29 @@ def _of_checklist(
 
 
 def _of_claims(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Iterator[Grade]:
-    protocol = task.spec.protocol if isinstance(task.spec.protocol, Mapping) else {}
+    protocol = _protocol(task)
     passing = [one for one in task.classes if one.is_called(str(protocol.get("passing")))]
     field = judgment.item.fields.get(str(protocol.get("field"))) if judgment.item else None
     # Where no call has the claim's text, an earlier call or the row has the list of them.
     lists = [*(call.reading for call in calls), field]
     size = len(judgment.claims)
     texts = next((one for one in lists if isinstance(one, list) and len(one) == size), None)
+    asked: dict[int, list[tuple[Call, str]]] = {}
+    for call in calls:
+        for number, claim, _ in call.claims:
+            asked.setdefault(number, []).append((call, claim))
     for number, path in enumerate(judgment.claims, 1):
-        own = [call for call in calls if call.part == number]
-        stated = next((call.part_text for call in own if call.part_text), None)
+        own = asked.get(number, [])
+        stated = next((claim for _, claim in own if claim), None)
         text = stated or (str(texts[number - 1]) if texts else f"Claim {number}")
-        reasons = [(call, str(call.reply)) for call in own]
+        reasons = [(call, _on_claim(call, number)) for call, _ in own]
         yield Grade(text, path, _tone(path, passing), "", reasons)
+
+
+def _on_claim(call: Call, number: int) -> str:
+    """In a call about several claims, their numbers start at 1."""
+    own = _reason(call, str(number - call.part + 1), False) if call.part_texts else ""
+    return own or str(call.reply)
 
 
 def _tone(path: str, passing: Sequence[Class]) -> str:
@@ -107,7 +130,8 @@ def _labels(judgment: Judgment) -> dict[str, list[tuple[str, str]]]:
 def _reason(call: Call, name: str, is_only_about_it: bool) -> str:
     """The words of a JSON reply on one criterion. Empty if they cannot be told from the rest."""
     reply = str(call.reply)
-    found = as_data(reply[reply.find("{") : reply.rfind("}") + 1])
+    said = reply[answer_start(reply, careful=True) or 0 :]  # thinking may hold a draft
+    found = as_data(said[said.find("{") : said.rfind("}") + 1])
     if isinstance(found, dict) and not is_only_about_it:
         found = next((v for k, v in found.items() if column_name(k) == column_name(name)), None)
     if not isinstance(found, dict):
