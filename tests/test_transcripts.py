@@ -128,7 +128,7 @@ def test_tool_calls_reach_the_judge(judge, server, name, expected):
 
 def test_each_retriever_is_checked_against_its_own_passages(judge, server):
     def script(request):
-        said = "thirty" if "thirty" in request.prompt.lower().split("<evidence")[0] else "two"
+        said = "thirty" if "thirty" in request.prompt.lower().split("</evidence>")[-1] else "two"
         if "<claim>" not in request.prompt:
             return f"- It takes {said}."
         return "[[factual]]" if f"Refunds take {said}" in request.prompt else "[[hallucinated]]"
