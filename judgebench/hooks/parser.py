@@ -1,7 +1,7 @@
 """The contract of a parser."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from judgebench.records.cases import Case
@@ -28,8 +28,8 @@ class Parser(ABC):
         """The parser for one case, if what can be read depends on the case's data."""
         return self
 
-    def for_parts(self, count: int) -> "Parser":
-        """The parser for one reply about this many claims."""
+    def for_parts(self, claims: Sequence[str]) -> "Parser":
+        """The parser for one reply about all of these claims."""
         return self
 
     def placeholder(self, text: str) -> Any:

@@ -85,7 +85,7 @@ class Judge:
 
     def parser(self, case: Case, step: str = "") -> Parser:
         parser = self._setups[self._index].stage(step).parser.for_case(case)
-        return parser.for_parts(len(self._part_texts)) if self._part_texts else parser
+        return parser.for_parts(self._part_texts) if self._part_texts else parser
 
     def samples(self, number: int) -> list["Judge"]:
         """This judge `number` times over, each drawing replies of its own."""

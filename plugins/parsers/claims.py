@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from copy import copy
+from html import unescape
 
 from judgebench import Parser, Reply, Unreadable
 from judgebench.records.rubrics import Criterion
@@ -10,6 +11,7 @@ from judgebench_plugins.parsers.json_objects import Pairs
 from judgebench_plugins.parsers.rubric import RubricParser, Scores
 from judgebench_plugins.parsers.text import Graded, is_cut
 
+_MEMBERS = ["claim", "reason", "supported"]
 _END = re.compile(r"[\s`]*+(?:(?:<\|[\w▁]{1,20}\|>|</s>|<eos>|<end_of_turn>)\s*+)*+")
 
 
@@ -24,39 +26,53 @@ class _Verdicts(RubricParser):
         for stretch, entries in objects[:1]:
             if not _END.fullmatch(text, stretch.stop):
                 raise Unreadable("what follows its verdicts may change them")
-            # With a number missing or added, any verdict may be under another claim's number.
-            if sorted(key for key, _ in entries) != sorted(one.name for one in self._criteria):
-                raise Unreadable("it does not have each claim's number once, and no other")
-            if not all(self._is_whole(entry) for _, entry in entries):
-                raise Unreadable("it does not give each claim one reason and one verdict")
+            self._check(entries)
             if Graded(reply).hold(text[stretch.start : stretch.stop]):
                 raise Unreadable("its verdicts are copied from the text that it was checking")
         return super()._stated(text, objects, reply)
 
-    def _is_whole(self, entry: object) -> bool:
-        if not isinstance(entry, Pairs) or self._is_blank(entry):
-            return False
-        has_both = sorted(key for key, _ in entry) == [self.reason_key, self.result_key]
-        return has_both and isinstance(dict(entry)[self.reason_key], str)
+    def _check(self, entries: Pairs) -> None:
+        claims = {one.name: one.description for one in self._criteria}
+        if sorted(key for key, _ in entries) != sorted(claims):
+            raise Unreadable("it does not have each claim's number once, and no other")
+        for number, entry in entries:
+            if not isinstance(entry, Pairs) or sorted(key for key, _ in entry) != _MEMBERS:
+                raise Unreadable(f"its entry {number} is not one claim, reason and verdict")
+            members = dict(entry)
+            if not isinstance(members[self.reason_key], str) or self._is_blank(entry):
+                raise Unreadable(f"it gives no reason for claim {number}")
+            # A judge that loses its place gives a verdict on another text, under the right number.
+            if _words(str(members["claim"])) != _words(claims[number]):
+                raise Unreadable(f"its verdict {number} is about another claim")
 
 
 class ClaimsParser(Parser):
-    """`{"reason": "…", "supported": true}` under the number of each claim. It reads all or none."""
+    """`{"claim": "…", "reason": "…", "supported": true}` under the number of each claim.
+
+    It reads all the verdicts or none.
+    """
 
     def __init__(self) -> None:
-        self._count = 1
+        self._claims: Sequence[str] = ()
 
-    def for_parts(self, count: int) -> Parser:
+    def for_parts(self, claims: Sequence[str]) -> Parser:
         parser = copy(self)
-        parser._count = count
+        parser._claims = claims
         return parser
 
     def placeholder(self, text: str) -> list[bool]:
-        return [True] * self._count
+        return [True] * len(self._claims)
 
     def read(self, reply: Reply) -> list[bool]:
+        if not self._claims:
+            raise Unreadable("no claims were asked about")
         if is_cut(reply):
             raise Unreadable("its verdicts may be incomplete")
         levels = {0: "unsupported", 1: "supported"}
-        asked = [Criterion(str(number), "", levels) for number in range(1, self._count + 1)]
+        asked = [Criterion(str(n), claim, levels) for n, claim in enumerate(self._claims, 1)]
         return list(map(bool, _Verdicts(asked).read(reply).values()))
+
+
+def _words(text: str) -> list[str]:
+    """Without the case and the punctuation, which the prompt may have escaped."""
+    return re.findall(r"[^\W_]+", unescape(text).casefold())

@@ -30,7 +30,7 @@ steps:
   # Checks the claims in one call. With --set protocol.together=false, each has its own.
   together:
     parser: claims
-    judge: {max_tokens: 2048}
+    judge: {max_tokens: 3072}
 
 # The claims come last, so that a provider can cache what the calls about one answer share.
 prompt: |
@@ -77,12 +77,8 @@ prompt: |
   {%- else -%}
   Check each claim by itself: one claim is no support for another. A claim is supported if the context states all of it, or it plainly follows from the context. It is not supported if the context contradicts it, or does not cover some part of it.
 
-  Reply with one JSON object and nothing else. Under each claim's number, first say briefly what the context has on it, and decide after that:
-  {
-  {%- for one in claims %}
-    "{{ loop.index }}": {"reason": "...", "supported": <true or false>}{{ ',' if not loop.last }}
-  {%- endfor %}
-  }
+  Reply with one JSON object and nothing else. Under each number from 1 to {{ claims | length }}, copy that claim word for word, say briefly what the context has on it, and decide after that:
+  {"1": {"claim": "...", "reason": "...", "supported": <true or false>}, "2": ...}
   {%- endif %}
 
 judge: {temperature: 0, max_tokens: 1024}

@@ -42,7 +42,10 @@ def _between(tag, prompt):
 
 
 def _on_claims(verdicts):
-    entries = ({"reason": f"I looked for: {k}", "supported": v} for k, v in verdicts.items())
+    entries = (
+        {"claim": claim, "reason": f"I looked for: {claim}", "supported": verdict}
+        for claim, verdict in verdicts.items()
+    )
     return json.dumps(dict(enumerate(entries, 1)))
 
 

@@ -13,7 +13,7 @@ from judgebench.render.answers import checklist_of
 from judgebench.render.markup import as_data
 from judgebench.task.compiled import CompiledTask
 
-_VERDICT_KEYS = ("score", "criteria_met", "supported")
+_NOT_REASONS = ("score", "criteria_met", "claim", "supported")
 
 
 @dataclass(frozen=True)
@@ -136,4 +136,4 @@ def _reason(call: Call, name: str, is_only_about_it: bool) -> str:
         found = next((v for k, v in found.items() if column_name(k) == column_name(name)), None)
     if not isinstance(found, dict):
         return reply * is_only_about_it
-    return "\n".join(v for k, v in found.items() if isinstance(v, str) and k not in _VERDICT_KEYS)
+    return "\n".join(v for k, v in found.items() if isinstance(v, str) and k not in _NOT_REASONS)
