@@ -63,7 +63,8 @@ def reply_to(prompt: str, rows: list[Row]) -> str:
     if "<claim>" in prompt:
         return f"{REASON}\n[[supported]]"
     if "<claim number=" in prompt:
-        return json.dumps({n + 1: {"reason": REASON, "supported": True} for n in range(CLAIMS)})
+        asked = re.findall(r'<claim number="(\d+)">\n(.*)', prompt)
+        return json.dumps({n: {"claim": c, "reason": REASON, "supported": True} for n, c in asked})
     seen = letters(prompt)
     answers = (row["answer"] for row in rows if letters(row["answer"]) in seen)
     claims = claims_of(max(answers, key=len))

@@ -28,7 +28,7 @@ from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import provenance_of, tests_of_judges
 from judgebench.saved.judgment_files import of_a_run
 from judgebench.saved.judgment_log import JudgmentLog
-from judgebench.saved.run_files import read_replies
+from judgebench.saved.run_folder import saved_replies
 from judgebench.scoring.completeness import counts_of
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.results import Rules, add_own_figures, complete
@@ -47,7 +47,7 @@ class Job:
         self.uncached: set[str] = set()
         """With `many_jobs`, the keys of the requests that were not in the cache."""
         if folder:  # so that a run resumes even if its cache is gone
-            saved = cache(partial(read_replies, folder))
+            saved = cache(partial(saved_replies, folder))
             engine.fallbacks.append(lambda key, _: saved().get(key))
         if plan.run.options.dry_run:
             self.estimator = Estimator(plan, engine, pending_keys(engine, abandon=False))

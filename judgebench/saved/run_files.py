@@ -124,13 +124,14 @@ def read_judgments(folder: Path) -> list[Judgment]:
     return judgments
 
 
-def read_replies(folder: Path) -> Mapping[str, Reply]:
-    """By their keys in the cache. A damaged line ends them."""
+def read_replies(*folders: Path) -> Mapping[str, Reply]:
+    """By their keys in the cache. A damaged line ends those of its folder."""
     replies = ById(Reply, Store())
-    with suppress(InputError):
-        for _, judgment in _lines(folder / JUDGMENTS, _judgment):
-            for call in filter(attrgetter("key"), judgment.calls):
-                replies[call.key] = call.as_reply()
+    for folder in folders:
+        with suppress(InputError):
+            for _, judgment in _lines(folder / JUDGMENTS, _judgment):
+                for call in filter(attrgetter("key"), judgment.calls):
+                    replies[call.key] = call.as_reply()
     return replies
 
 

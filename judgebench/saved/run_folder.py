@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from judgebench.engine.cache import FILE_NAME as REPLIES
 from judgebench.errors import InputError, listed
 from judgebench.files import cannot_write, write_json
+from judgebench.records.messages import Reply
 from judgebench.records.results import FORMAT, Provenance, Summary
 from judgebench.saved import format_1, run_files
 from judgebench.saved.run_files import JUDGMENTS, MANIFEST, RESULTS, read_manifest, read_summary
@@ -22,6 +23,7 @@ Fingerprint = Callable[[Provenance], str]
 """Computes this run's fingerprint, given the provenance of the saved run to compare it with."""
 
 _LOCK = ".lock"
+_EARLIER = "earlier"
 _DEFAULT_PARENT = Path("runs")
 _OF_ONE_RUN = (
     *(RESULTS, run_files.REPORT, run_files.LABELS, run_files.ITEMS, run_files.IMAGES),
@@ -84,7 +86,7 @@ class RunFolder:
         saved, moved = _manifest_of(self.path), None
         is_same = id_in(self.path) == run_id and _has_same_input(saved, fingerprint)
         if (self.path / JUDGMENTS).exists() and not is_same:
-            places = (self.path / "earlier" / str(number) for number in count(1))
+            places = (self.path / _EARLIER / str(number) for number in count(1))
             moved = next(place for place in places if not place.exists())
             moved.mkdir(parents=True)
             shutil.copy(self.path / MANIFEST, moved)
@@ -169,6 +171,15 @@ def has_ended_on_other_input(folder: Path, fingerprint: Fingerprint) -> bool:
     saved = _manifest_of(folder)
     has_ended = saved.get("provenance", {}).get("reached_the_end")
     return bool(has_ended) and not _has_same_input(saved, fingerprint)
+
+
+def saved_replies(folder: Path) -> Mapping[str, Reply]:
+    """With those that this run last moved aside, since a change to one task leaves most in use."""
+    places = (folder / _EARLIER / str(number) for number in count(1))
+    moved, own = list(takewhile(Path.exists, places))[-1:], []
+    with suppress(InputError):  # damage to older results must not stop this run
+        own = [one for one in moved if id_in(one) == id_in(folder)]
+    return run_files.read_replies(*own, folder)
 
 
 def provenance_in(folder: Path) -> Provenance:
