@@ -1,7 +1,7 @@
 """The contract of a parser."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from judgebench.records.cases import Case
@@ -26,6 +26,10 @@ class Parser(ABC):
 
     def for_case(self, case: Case) -> "Parser":
         """The parser for one case, if what can be read depends on the case's data."""
+        return self
+
+    def for_parts(self, claims: Sequence[str]) -> "Parser":
+        """The parser for one reply about all of these claims."""
         return self
 
     def placeholder(self, text: str) -> Any:
