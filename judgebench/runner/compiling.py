@@ -226,7 +226,9 @@ def _check_needs_no_named_judge(
         return
     ways = [
         "--judge openai/MODEL    with your key in OPENAI_API_KEY",
-        "--judge openai/MODEL --judge-args base_url=http://HOST:PORT/v1    for your own server",
+        "--judge anthropic/MODEL, gemini/MODEL or openrouter/OWNER/MODEL    with that key",
+        "--judge ollama/MODEL or vllm/MODEL    on this machine",
+        "--judge openai/MODEL --judge-args base_url=http://HOST:PORT/v1    for any other server",
         "--judge hf/OWNER/NAME   a model on this machine",
         *["--judge embedded        a rough screen that needs no key"] * has_variant,
     ]

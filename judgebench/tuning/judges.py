@@ -20,6 +20,7 @@ from judgebench.terminal import Reporter
 from judgebench.tuning.guidance import FOR_VERDICTS
 from judgebench.tuning.recorded_command import RecordedCommand, overrides_of
 
+_CREDENTIALS = ("api_key_env", "sign_in")
 _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?(/[\w./-]*)?")
 
 
@@ -115,6 +116,6 @@ def _arguments(source: Source, judge_args: object, judges: int) -> list[dict[str
                     f"--judge-args {name}=URL."
                 )
         if now.get("base_url", then.get("base_url")) != then.get("base_url"):
-            then = {name: value for name, value in then.items() if name != "api_key_env"}
+            then = {name: value for name, value in then.items() if name not in _CREDENTIALS}
         merged.append(then | now)
     return merged
