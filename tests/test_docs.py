@@ -47,7 +47,7 @@ def test_a_pages_links_and_flags_exist(page):
     }
     named = set(re.findall(r"(?<![\w-])--[a-z][\w-]+", text))
     if page.name != "CHANGELOG.md":  # it names the flags that are gone
-        assert named <= {*known, "--log_samples", "--mode", "--version"}
+        assert named <= {*known, "--host", "--log_samples", "--mode", "--version"}
 
 
 def test_every_field_of_a_task_is_documented():

@@ -14,7 +14,7 @@ import judgebench
 from judgebench import Grader, InputError, JudgebenchError
 from support.commands import wait_until
 from support.files import write_jsonl
-from support.servers import completion, error
+from support.servers import completion, error, padded
 
 PRICED = "input_price=0,output_price=1000"
 
@@ -97,7 +97,7 @@ def test_a_cancelled_batch_keeps_its_paid_calls_and_does_not_stop_another(grader
 
 
 def test_one_cap_holds_over_all_batches(grader, server):
-    server.script = completion("[[5]]", usage=(10, 1000))  # $1 a call
+    server.script = completion(padded("[[5]]", 1000), usage=(10, 1000))  # $1 a call
     one = grader(judge_args=PRICED, max_cost=5.5)
     one.grade(rows_worth(1, 2, 3))
     with pytest.raises(JudgebenchError, match="max-cost"):
