@@ -233,6 +233,32 @@ def test_an_answer_that_fails_because_most_of_a_jury_find_no_claim_makes_none(ju
     assert (ran.value("faithful_rate"), ran.value("no_claim_rate")) == (0, 100)
 
 
+def in_its_own_order(request):
+    """Each of the judges a, b and c lists the invented claim at another place."""
+    if "<claim" in request.prompt:
+        return checker(request)
+    start, listed = "abc".index(request.body["model"]), list(CLAIMS.values())
+    return "\n".join(f"- {claim}" for claim in listed[start:] + listed[:start])
+
+
+def test_a_jury_does_not_vote_across_different_claims(judge, server):
+    server.script = in_its_own_order
+    ran = judge("faithfulness", *answers(MIXED), "--judge", "openai/b", "openai/c", model="a")
+    assert ran.value("faithful_claim_rate") == pytest.approx(200 / 3)
+
+
+@pytest.mark.browser
+def test_the_report_keeps_each_jurors_claims_with_their_own_verdicts(cli, server, visit):
+    server.script = in_its_own_order
+    words = ("--task", "faithfulness", *answers(MIXED), "--output", "o")
+    cli("run", *words, "--judge", "openai/a", "openai/b", "openai/c")
+    page = visit(Path("o/report.html").resolve().as_uri())
+    page.wait_for_selector("body[data-ready]")
+    page.click(".case > summary")
+    shown = [" ".join(text.split()[:3]) for text in page.locator(".grade").all_inner_texts()]
+    assert sorted(shown) == ["faithful It is"] * 6 + ["unfaithful It flies."] * 3
+
+
 @pytest.mark.browser
 def test_the_report_gives_each_claim_its_reason_and_finds_answers_with_none(cli, server, visit):
     def script(request):

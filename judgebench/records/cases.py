@@ -128,6 +128,8 @@ class Verdict:
     """The class of each claim, where an answer is judged claim by claim."""
     confidence: float | None = None
     """From 0 to 1, where the protocol can tell. A cascade goes by it."""
+    claim_texts: tuple[str, ...] = ()
+    """The claims themselves. A panel votes on them only if its judges found the same ones."""
 
 
 @dataclass(slots=True)

@@ -69,12 +69,13 @@ class Claims(Protocol):
             for n, claim in enumerate(claims, 1)
         )
         paths = tuple(class_path(call, self._classes) for call in calls)
-        if not self._failing:
-            passed = 100 * sum(map(self._passing.covers, paths)) / len(paths)
-            return Verdict({case.models[0]: passed}, claims=paths)
-        fails = any(map(self._failing.covers, paths))
-        choice = (self._failing if fails else self._passing).path
-        return Verdict({case.models[0]: 100.0 * (not fails)}, choice=choice, claims=paths)
+        score, choice = 100 * sum(map(self._passing.covers, paths)) / len(paths), None
+        if self._failing:
+            fails = any(map(self._failing.covers, paths))
+            score, choice = 100.0 * (not fails), (self._failing if fails else self._passing).path
+        return Verdict(
+            {case.models[0]: score}, choice=choice, claims=paths, claim_texts=tuple(claims)
+        )
 
     def _given(self, case: Case) -> list[str] | None:
         value = case.item.fields.get(self._field) if self._field else None

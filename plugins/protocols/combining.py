@@ -61,6 +61,7 @@ def combined(
         scores = agreeing, [1.0] * len(agreeing)
     # If the judges who decided found no claim, the answer makes none.
     has_claims = any(v.claims for v in verdicts if _top(v.choice) == _top(choice))
+    claims, claim_texts = _claims(verdicts, weights, case) if has_claims else ((), ())
     return Verdict(
         averaged(*scores, middle=by == "vote") if scores[0] else {},
         winner,
@@ -68,7 +69,8 @@ def combined(
         preference,
         strength,
         by_order=tuple(elected(game, votes) for game in zip(*orders, strict=False)),
-        claims=_claims(*given("claims"), case) if has_claims else (),
+        claims=claims,
+        claim_texts=claim_texts,
         confidence=fmean(backing, weights) if winner or choice else None,
     )
 
@@ -104,19 +106,22 @@ def _total(verdict: Verdict) -> float:
 
 
 def _claims(
-    lists: Sequence[tuple[str, ...]], weights: Sequence[float], case: Case
-) -> tuple[str, ...]:
-    """A vote on each. Lists of different lengths cannot be lined up, so they are pooled."""
-    if len(set(map(len, lists))) > 1:
-        return tuple(path for paths in lists for path in paths)
+    verdicts: Sequence[Verdict], weights: Sequence[float], case: Case
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The claims' classes and texts: a vote on each, or all of them if the judges' lists differ."""
+    weights = [weight for one, weight in zip(verdicts, weights, strict=True) if one.claims]
+    verdicts = [one for one in verdicts if one.claims]
+    if len({(len(one.claims), one.claim_texts) for one in verdicts}) > 1:
+        pooled = tuple(path for one in verdicts for path in one.claims)
+        return pooled, tuple(text for one in verdicts for text in one.claim_texts)
     chosen = []
-    for number, paths in enumerate(zip(*lists, strict=True)):
+    for number, paths in enumerate(zip(*(one.claims for one in verdicts), strict=True)):
         is_split = set(_leaders(paths, weights)) == {Criterion.MET, Criterion.NOT_MET}
         if is_split and (criteria := Criterion.listed_in(case.item)[number:]):
             chosen.append(Criterion.MET if criteria[0].points < 0 else Criterion.NOT_MET)
         else:
             chosen.append(_chosen(paths, weights))
-    return tuple(chosen)
+    return tuple(chosen), verdicts[0].claim_texts
 
 
 def _leaders(names: Sequence[str], weights: Sequence[float]) -> list[str]:

@@ -58,7 +58,9 @@ class Grounded(Protocol):
         paths = [path for group in groups for path in group]
         passes = bool(paths) and all(map(self._passing.covers, paths))
         choice = (self._passing if passes else self._failing).path
-        return Verdict({model: 100.0 * passes}, choice=choice, claims=tuple(paths))
+        return Verdict(
+            {model: 100.0 * passes}, choice=choice, claims=tuple(paths), claim_texts=tuple(claims)
+        )
 
     def _classed(
         self, case: Case, judge: Judge, first: int, claims: list[str], sources: list[str]

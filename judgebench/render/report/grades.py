@@ -95,15 +95,17 @@ def _of_claims(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) ->
     lists = [*(call.reading for call in calls), field]
     size = len(judgment.claims)
     texts = next((one for one in lists if isinstance(one, list) and len(one) == size), None)
-    asked: dict[int, list[tuple[Call, str]]] = {}
-    for call in calls:
-        for number, claim, _ in call.claims:
-            asked.setdefault(number, []).append((call, claim))
+    asked = [(call, *one) for call in calls for one in call.claims]
+    stated = {(number, claim) for _, number, claim, _ in asked}
+    if len(dict(stated)) < len(stated) or size > len(stated) > 0:
+        # The judges of a panel found different claims, so nobody voted.
+        for call, number, claim, reading in asked:
+            path, reasons = str(reading), [(call, _on_claim(call, number))]
+            yield Grade(claim or f"Claim {number}", path, _tone(path, passing), "", reasons)
+        return
     for number, path in enumerate(judgment.claims, 1):
-        own = asked.get(number, [])
-        stated = next((claim for _, claim in own if claim), None)
-        text = stated or (str(texts[number - 1]) if texts else f"Claim {number}")
-        reasons = [(call, _on_claim(call, number)) for call, _ in own]
+        text = dict(stated).get(number) or (str(texts[number - 1]) if texts else f"Claim {number}")
+        reasons = [(call, _on_claim(call, number)) for call, n, _, _ in asked if n == number]
         yield Grade(text, path, _tone(path, passing), "", reasons)
 
 
