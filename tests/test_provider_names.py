@@ -30,6 +30,12 @@ def run(cli):
     return with_judge
 
 
+@pytest.mark.parametrize("empty", ["", "null", '""', "[]"])
+def test_an_empty_address_does_not_stand_for_the_default(run, server, empty):
+    assert run("openai/m", f"base_url={empty}").refused("base_url in --judge-args is empty")
+    assert not server.requests
+
+
 @pytest.mark.parametrize(
     ("backend", "variable", "address"),
     [

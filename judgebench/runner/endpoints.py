@@ -135,6 +135,10 @@ def _component(
     accepted = parameters_of(registry.factory("backend", kind))
     if not model and "model" in accepted and accepted["model"].default is accepted["model"].empty:
         raise InputError(f"name a model: {flag.removesuffix('-args')} {kind}/NAME")
+    if not given.get("base_url", True):  # after an unset variable, the default would get the data
+        raise InputError(
+            f"base_url in {flag} is empty. Give an address, or leave it out to use the default."
+        )
     component = {name: given.pop(name) for name in accepted if name in given and name != "model"}
     component.update({"name": kind, "model": model} if model else {"name": kind})
     _check_params(given, list(accepted), flag)
