@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("short_waits")
 
 GOOD = "Rating: [[7]]"
 END = "That is all."
+COUNTED_APART = {"completion_tokens": 60, "completion_tokens_details": {"reasoning_tokens": 58}}
 
 
 def written(request, text, tokens, thought=0):
@@ -65,6 +66,29 @@ def test_the_long_answers_of_a_model_that_does_not_reason_stay_cut(judge, server
     outcome = judge(*answering(12), "--concurrency", 1)
     assert (outcome.value("mean_score"), outcome.counts["calls"]) == (5.5, 24)
     assert "reasons" not in outcome.err and "6 calls: the reply was cut" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        completion("\n" * 1024, "length", usage=(10, 1024)),
+        completion("Yes.", usage=(10, 40)),
+        completion("Yes.", usage=(10, 60)) | {"usage": COUNTED_APART},
+    ],
+    ids=["a loop", "an odd bill", "one answer with thinking"],
+)
+@pytest.mark.parametrize("flags", [(), ("--samples", 2, "--model-args", "temperature=1")])
+def test_one_odd_answer_does_not_lift_the_limit_of_the_others(judge, server, odd, flags):
+    plain = writer_and_judge(lambda n: (3000, 0))
+    server.script = lambda request: odd if request.prompt == "3" else plain(request)
+    for _ in range(2):  # the second run knows what the first has learnt
+        assert judge(*answering(12), *flags).value("mean_score") == 3
+
+
+def test_a_long_answer_after_hidden_reasoning_is_not_asked_for_without_end(judge, server):
+    server.script = writer_and_judge(lambda n: (3000 if n else 100, 900))
+    outcome = judge(*answering(3), "--concurrency", 1)
+    assert (outcome.value("mean_score"), outcome.counts["calls"]) == (8, 1 + 2 * 3 + 3)
 
 
 def test_a_judge_with_hidden_reasoning_gets_room(judge, server):

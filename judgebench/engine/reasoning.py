@@ -22,6 +22,7 @@ _CUT_REPLIES_BEFORE_PROBE = 3
 _WORD = re.compile(rb" [A-Z]?[a-z]{1,14}\b")
 _PLAIN_ENDS = ("stop", "length", None)  # any other may bill for a tool call, or for blocked text
 _UNSEEN_TOKENS = 32  # that a server may bill beside the text, such as those that frame it
+_OVERRAN = "the answer was longer than the task allows, and was asked for again under its limit"
 
 SWITCHES: Mapping[str, Mapping[str, Any]] = {
     "reasoning_effort=none": {"reasoning_effort": "none"},
@@ -68,7 +69,14 @@ class Knowledge:
     writes_tags: bool = False
     """Whether its replies close a thinking tag that the chat template opened."""
     shows_thinking: bool = False
+    counts_thinking: bool = False
+    """Whether its server has reported reasoning tokens apart."""
     typical_tokens: int = 0
+
+    @property
+    def is_transparent(self) -> bool:
+        """Whether a reply with no sign of thinking surely had none."""
+        return self.shows_thinking or self.counts_thinking
 
 
 class Reasoning:
@@ -82,7 +90,12 @@ class Reasoning:
         self._cut_replies = 0
         self._replies = self._unopened = self._reasoned = self._tokens = 0
         self._is_judge = is_judge
-        self._overran: set[int] = set()
+        self._overran: dict[int, bool] = {}
+        """The prompts whose answers ran into the room, and whether they now go without it."""
+        thinking = params.get("thinking")
+        if isinstance(thinking, Mapping) and isinstance(thinking.get("budget_tokens"), int):
+            # Anthropic refuses a limit below this budget.
+            known.reasons, known.room = True, max(known.room, thinking["budget_tokens"])
 
     def allowance(self, request: Request, most_limit: float = inf) -> Allowance:
         wanted, limit = self._wanted(request), most_output_tokens(request)
@@ -96,7 +109,7 @@ class Reasoning:
             return Allowance(switch=switch)
         if self.limit_is_fixed or not most_output_tokens(request):
             return Allowance()
-        if self._overran and hash(request.messages) in self._overran:
+        if self._overran and self._overran.get(_draw(request)):
             return Allowance()
         if known.reasons is None and self._cut_replies >= _CUT_REPLIES_BEFORE_PROBE:
             return Allowance(FIRST_ROOM, is_probe=True)
@@ -106,7 +119,9 @@ class Reasoning:
         """Whether it was cut at the task's limit, and hidden reasoning could be the cause."""
         if reply.finish_reason != "length" or reply.reasoning_tokens or self.limit_is_fixed:
             return False
-        if request.labels or request.labels_optional or self.known.shows_thinking:
+        if request.labels or request.labels_optional:
+            return False
+        if self.known.is_transparent or _OVERRAN in reply.notes:
             return False
         limit = most_output_tokens(request)
         sent = request if reply.params is None else plain_request(request, reply.params)
@@ -133,6 +148,7 @@ class Reasoning:
     def review(self, request: Request, allowance: Allowance, reply: Reply) -> Review:
         """Learn from a reply. Sets its `reasoning_tokens`, where the server did not."""
         limit = most_output_tokens(self.applied(request, allowance))
+        self.known.counts_thinking |= bool(reply.reasoning_tokens)
         if thought := self._reasoning_tokens(reply, limit):
             reply.reasoning_tokens, self.known.reasons = thought, True
         if allowance.is_capped and reply.finish_reason == "length" and thought > allowance.room:
@@ -201,7 +217,7 @@ class Reasoning:
             written = reply.output_tokens or (thinking + visible) // 4
             return max(1, written * thinking // (thinking + visible))
         is_blank = is_cut and not reply.text.strip() and not reply.logprobs
-        if is_blank and _may_have_reached(reply, limit):
+        if is_blank and len(reply.text) < _UNSEEN_TOKENS and _may_have_reached(reply, limit):
             return limit or 0
         return hidden_tokens(reply)
 
@@ -223,15 +239,26 @@ class Reasoning:
                 return Review.MAYBE_THINKING
             self.known.reasons = False
         self._count(0)
-        is_long = (reply.output_tokens or 0) > (most_output_tokens(request) or 0)
-        if allowance.room and is_long and self.known.shows_thinking and not self._is_judge:
-            # The answer itself used the extra room. That is unfair, so ask again without it.
-            self._overran.add(hash(request.messages))
+        return Review.USABLE if self._is_judge else self._review_length(request, allowance, reply)
+
+    def _review_length(self, request: Request, allowance: Allowance, answer: Reply) -> Review:
+        """An answer must not use the room itself, since other models' answers get none."""
+        prompt, is_exact = _draw(request), self.known.is_transparent
+        if prompt in self._overran:
+            answer.notes += (_OVERRAN,) if self._overran[prompt] else ()
+            return Review.USABLE
+        visible = answer.output_tokens or 0
+        visible = visible if is_exact else min(visible, _fewest_tokens(answer.text))
+        if allowance.room <= 0 or visible <= (most_output_tokens(request) or 0):
+            return Review.USABLE
+        self._overran[prompt] = True
+        if is_exact:
             self.known.reasons = 2 * self._reasoned >= self._replies
-            return Review.SEND_AGAIN
-        return Review.USABLE
+        return Review.SEND_AGAIN
 
     def _out_of_tokens(self, request: Request, allowance: Allowance, reply: Reply) -> Review:
+        if (prompt := _draw(request)) in self._overran:
+            self._overran[prompt] = False  # it does think about this one
         if not self.limit_is_fixed and not allowance.switch and allowance.room < MOST_ROOM:
             self.known.room = max(self.known.room, min(4 * allowance.room, MOST_ROOM))
             return Review.SEND_AGAIN
@@ -256,6 +283,14 @@ def hidden_tokens(reply: Reply) -> int:
         return 0
     most_visible = len(text) - sum(map(len, _WORD.findall(text))) / 2
     return billed - len(text) // 4 if billed > most_visible + _UNSEEN_TOKENS else 0
+
+
+def _draw(request: Request) -> int:
+    return hash((request.messages, request.sample))
+
+
+def _fewest_tokens(text: str) -> int:
+    return max(len(text.split()), len(text.encode("utf-8", "replace")) // 8)
 
 
 def _may_have_reached(reply: Reply, limit: int | None) -> bool:
