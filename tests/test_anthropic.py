@@ -13,6 +13,7 @@ from judgebench.records.messages import Image, ToolCall
 from judgebench_plugins.backends.anthropic import AnthropicBackend
 from support.anthropic_server import AnthropicServer, blocks_of, message, refusal, text_of
 from support.files import answers_file, read_jsonl, write_jsonl
+from support.servers import ChatServer
 
 pytestmark = pytest.mark.usefixtures("short_waits")
 
@@ -102,8 +103,18 @@ def test_a_failure_is_never_a_score(judge, server, said, code, failed):
 
 def test_a_task_that_reads_probabilities_takes_samples(judge, server):
     server.script = "3"
-    outcome = judge("geval_summeval", "--limit", 1, "--set", "parser.samples=2")
-    assert outcome.code == 0 and len(server.requests) == outcome.counts["calls"]
+    words = ("geval_summeval", "--limit", 1, "--set", "parser.samples=2")
+    expected = judge(*words, "--dry-run").json["estimate"]["calls"]
+    outcome = judge(*words)
+    assert outcome.code == 0 and len(server.requests) == outcome.counts["calls"] == expected
+
+
+def test_a_budget_for_thinking_is_added_to_the_limit(judge, server):
+    low = refusal(400, "invalid_request_error", "`max_tokens` must be greater than `thinking.b…`")
+    server.script = lambda r: message(GOOD, thinking=50) if r.body["max_tokens"] > 9_000 else low
+    arguments = 'thinking={"type": "enabled", "budget_tokens": 9000}'
+    assert judge("single", "--answers", answers_file(5), "--judge-args", arguments).code == 0
+    assert [request.body["max_tokens"] for request in server.requests] == [9_000 + 1_024] * 5
 
 
 def test_a_request_has_the_shape_that_the_sdk_declares():
@@ -148,6 +159,15 @@ def test_a_shared_start_is_stored_once_and_its_discount_is_counted(judge, server
     live, rest = server.usages[:1], server.usages[1:]
     cost = listed_cost(live) + listed_cost(rest) * (0.5 if flags else 1)
     assert usage["cost_usd"] == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(("model", "marked"), [("anthropic/claude-haiku-4.5", 5), ("qwen/q", 0)])
+def test_a_shared_start_is_marked_for_claude_behind_a_proxy(cli, serve, model, marked):
+    proxy = serve(ChatServer('{"explanation": "", "criteria_met": true}'))
+    choice = ("--judge", f"openrouter/{model}", "--judge-args", f"base_url={proxy.url}")
+    assert cli("run", "--task", *with_long_contexts(1, 5), *choice, "--no-report").code == 0
+    assert sum(b'"cache_control"' in request.content for request in proxy.requests) == marked
+    assert not any(b"prompt_cache" in request.content for request in proxy.requests)
 
 
 def test_a_long_prompt_that_no_other_shares_is_not_stored(judge, server):

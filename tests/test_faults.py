@@ -48,6 +48,7 @@ STOPPING = {
         Response(400, [{"error": {"code": 400, "message": "API key not valid."}}]),
         "OPENAI_API_KEY",
     ),
+    "litellm wrong key": (error(400, "No connected db."), "OPENAI_API_KEY"),
     "insufficient quota": (error(429, type="insufficient_quota"), "Add credit"),
     **{
         code: (error(429, code=code), "Add credit")

@@ -60,6 +60,21 @@ def test_the_example_package_adds_all_four_kinds(cli, install):
     assert lenient.value("pass_rate") == 100
 
 
+def test_a_backends_models_never_share_replies(cli, install):
+    code = """
+class Fixed(Backend):
+    identity = "fixed"
+    def __init__(self, model): self.model = model
+    async def complete(self, request): return Reply(f"Rating: [[{self.model}]]")
+@hookimpl
+def judgebench_backends(): return {"fixed": Fixed}
+"""
+    install("fixed", code)
+    for n in (9, 2):
+        outcome = cli("run", "--task", "single", "--judge", f"fixed/{n}", "--json", "--no-report")
+        assert {row["value"] for row in outcome.json["metrics"] if row["headline"]} == {n}
+
+
 @pytest.mark.parametrize(
     "code",
     [

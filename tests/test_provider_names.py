@@ -99,7 +99,13 @@ def test_each_usual_spelling_finds_its_price(spelling, url, name, provider):
     assert listed_price(spelling, url).of(900, 50) == pytest.approx(float(listed.total_price))
 
 
-@pytest.mark.parametrize("model", ["openai/gpt-oss-20b", "google/gemma-3-27b-it"])
+def test_a_free_route_does_not_get_the_price_of_the_paid_one():
+    assert listed_price("deepseek/deepseek-chat-v3.1:free", "https://openrouter.ai/api/v1") is None
+
+
+@pytest.mark.parametrize(
+    "model", ["openai/gpt-oss-20b", "google/gemma-3-27b-it", "me/claude-3.7-sonnet-gemma3-12B"]
+)
 def test_an_open_model_under_its_owners_name_has_no_price_on_a_local_server(model):
     assert listed_price(model, "http://localhost:8000/v1") is None
 

@@ -323,6 +323,8 @@ class Batches:
                 self._engine.prepaid.add(key)
             else:
                 reason = outcome.error or "the reply was cut by the token limit"
+                if review is Review.CAPPED:
+                    reason += ", which was lowered to suit the server; run again without --batch"
                 self._failed(key, reason, is_final=review is not Review.SEND_AGAIN)
             if self._engine.budget:
                 sent = caller.as_sent(request, allowance)

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from judgebench.engine.money import Price
 
-_CLOSED = re.compile(r"gpt-(?!oss)|chatgpt|o[0-9]|claude|gemini|grok")
+# A name with a size, such as 12b, is that of an open model which imitates a closed one.
+_CLOSED = re.compile(r"(?!.*\db\b)(gpt-(?!oss)|chatgpt|o[0-9]|claude|gemini|grok)")
 _LOCAL_ENDINGS = (".local", ".localhost", ".localdomain", ".internal", ".lan", ".home.arpa", ".svc")
 _BEDROCK_OWNER = re.compile(r"^([a-z-]+\.){1,2}(?=[a-z])")  # as in us.anthropic.claude-…
 _ROUTING = re.compile(r":(nitro|floor|exacto)$")  # OpenRouter's, which choose among its hosts
@@ -19,6 +20,8 @@ def listed_price(model: str, url: str | None) -> Price | None:
 
     A local server has a price only for a closed model, since it must then be a proxy.
     """
+    if model.endswith(":free"):  # the list would give the price of the paid one
+        return None
     for name, provider in _spellings(_ROUTING.sub("", model.lower()), url):
         try:
             price = _price(name, provider, 10_000, _price(name, provider, 1_000_000))

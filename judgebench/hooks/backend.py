@@ -18,6 +18,8 @@ class Backend(ABC):
     It goes into the cache key and the results, so it must hold no secret."""
     writes: bool = True
     """False if it can only give the probabilities of labels, or a score."""
+    gives_probabilities: bool = True
+    """False if it is known to give no log-probabilities, so that `--dry-run` counts samples."""
     scores: bool = False
     """True for a reward model: it is sent a conversation, and its reply is one number."""
     takes_response_format: bool = False

@@ -96,6 +96,8 @@ def _endpoint(
     else:
         name, component = _component(choice, given, flag, registry)
         backend = registry.build("backend", component, {"seed": options.seed})
+        if "model" in component and backend.identity is getattr(type(backend), "identity", ""):
+            backend.identity += f" {component['model']}"  # or its models would share replies
         rebuild = partial(_rebuilt, component, options.seed, options.plugins)
         seeds_itself = "seed" in parameters_of(registry.factory("backend", component["name"]))
     if options.batch and not isinstance(backend, BatchBackend):

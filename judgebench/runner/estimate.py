@@ -44,6 +44,8 @@ class Estimator:
 
     def _will_sample(self, request: Request) -> bool:
         """Reasoning that cannot be turned off leaves no probabilities."""
+        if not self._endpoints[request.to].backend.gives_probabilities:
+            return True
         reasoning = self._callers[request.to].reasoning
         return bool(reasoning.known.reasons and not reasoning.allowance(request).switch)
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from judgebench import BatchJob, CallError, Reply, Request
 from judgebench_plugins.backends import anthropic_bodies, clouds
-from judgebench_plugins.backends.dialect import Adapted, Dialect
+from judgebench_plugins.backends.dialect import CLAUDE_MARK, Adapted, Dialect
 from judgebench_plugins.backends.hosted import Api, GetKey, Server
 from judgebench_plugins.backends.hosted_batch import HostedBatchBackend
 from judgebench_plugins.backends.providers import Provider
@@ -41,6 +41,7 @@ class AnthropicBackend(HostedBatchBackend):
         names_an_api=True,
         sign_ins={"bedrock": "", "vertex": ""},
     )
+    gives_probabilities = False
     most_requests = 100_000
     most_bytes = 250_000_000
 
@@ -139,4 +140,4 @@ class AnthropicBackend(HostedBatchBackend):
 
 
 def _dialect(rejected: str) -> Dialect:
-    return Dialect(set(rejected.split()), lacks=_LACKS, takes_marks=True)
+    return Dialect(set(rejected.split()), lacks=_LACKS, mark=CLAUDE_MARK)

@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -12,7 +12,6 @@ from judgebench_plugins.backends.chat_bodies import text_parts
 from judgebench_plugins.backends.dialect import Adapted
 
 _DEFAULT_LIMIT = 32_000  # the API needs one, and every model since Claude 4 takes this
-_MARK = {"cache_control": {"type": "ephemeral"}}
 _ENDINGS = {"end_turn": "stop", "stop_sequence": "stop", "max_tokens": "length"}
 
 
@@ -21,12 +20,12 @@ def request_body(model: str, sent: Adapted) -> dict[str, Any]:
     messages = [
         {
             "role": "assistant" if message.role == "assistant" else "user",
-            "content": list(_blocks(message, sent.marks_cache)),
+            "content": list(_blocks(message, sent.mark)),
         }
         for message in sent.messages[len(opening) :]
     ]
     body = {"model": model, "messages": messages, "max_tokens": _DEFAULT_LIMIT}
-    if system := [block for message in opening for block in _blocks(message, sent.marks_cache)]:
+    if system := [block for message in opening for block in _blocks(message, sent.mark)]:
         body["system"] = system
     return _with_own_names(body | sent.params)
 
@@ -50,7 +49,7 @@ def _with_own_names(body: dict[str, Any]) -> dict[str, Any]:
     return body | ({"output_config": output} if output else {})
 
 
-def _blocks(message: Message, marks_cache: bool) -> Iterator[dict[str, Any]]:
+def _blocks(message: Message, mark: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     if message.role == "tool":
         result = {"tool_use_id": message.tool_call_id, "content": message.content}
         yield {"type": "tool_result", **result}
@@ -58,7 +57,7 @@ def _blocks(message: Message, marks_cache: bool) -> Iterator[dict[str, Any]]:
     for image in message.images:
         source = {"media_type": image.media_type, "data": b64encode(image.data).decode()}
         yield {"type": "image", "source": {"type": "base64", **source}}
-    yield from (part for part in text_parts(message, _MARK if marks_cache else {}) if part["text"])
+    yield from (part for part in text_parts(message, mark) if part["text"])
     for call in message.tool_calls:
         yield {
             "type": "tool_use",

@@ -7,27 +7,26 @@ from math import exp, log
 from typing import Any
 
 from judgebench import CallError, Message, Reply
-from judgebench_plugins.backends.dialect import Adapted
+from judgebench_plugins.backends.dialect import OPENAI_MARK, Adapted
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _IMPOSSIBLE = -9999.0  # as OpenAI writes it, since JSON has no infinity
-_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _MISPLACED = "the server put the whole reply in its field for reasoning, so that was read"
 
 
 def request_body(model: str, sent: Adapted) -> dict[str, Any]:
-    messages = [m.to_json() | {"content": content_of(m, sent.marks_cache)} for m in sent.messages]
+    messages = [m.to_json() | {"content": content_of(m, sent.mark)} for m in sent.messages]
     return {"model": model, "messages": messages, **cache_options(sent), **sent.params}
 
 
 def cache_options(sent: Adapted) -> dict[str, Any]:
     """Left to itself, OpenAI charges to store each whole prompt, which no other call can use."""
-    return {"prompt_cache_options": {"mode": "explicit"}} if sent.marks_cache else {}
+    return {"prompt_cache_options": {"mode": "explicit"}} if sent.mark == OPENAI_MARK else {}
 
 
-def content_of(message: Message, marks_cache: bool) -> str | list[dict[str, Any]]:
-    parts = text_parts(message, _MARK if marks_cache else {})
-    if not message.images and not _MARK.keys() & parts[0].keys():
+def content_of(message: Message, mark: Mapping[str, Any]) -> str | list[dict[str, Any]]:
+    parts = text_parts(message, mark)
+    if not message.images and not mark.keys() & parts[0].keys():
         return str(parts[0]["text"])
     urls = [f"data:{i.media_type};base64,{b64encode(i.data).decode()}" for i in message.images]
     return [*({"type": "image_url", "image_url": {"url": url}} for url in urls), *parts]
@@ -89,7 +88,8 @@ def _add_usage(reply: Reply, usage: dict[str, Any]) -> None:
             written, reasoning = written + hidden, reasoning or hidden
     reply.input_tokens, reply.output_tokens, reply.reasoning_tokens = read, written, reasoning
     details = usage.get("prompt_tokens_details") or {}
-    reply.cache_write_tokens = _count(details, "cache_write_tokens") or 0
+    stored = _count(details, "cache_write_tokens") or _count(usage, "cache_creation_input_tokens")
+    reply.cache_write_tokens = stored or 0
     reply.cache_read_tokens = _count(details, "cached_tokens") or 0
 
 

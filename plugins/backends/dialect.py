@@ -11,6 +11,8 @@ from judgebench_plugins.backends.roles import without_system
 
 CHAT_API = "chat_completions"
 """Once this is rejected, calls go to the Responses API."""
+OPENAI_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+CLAUDE_MARK = {"cache_control": {"type": "ephemeral"}}
 _MARKS = "cache_marks"
 _DROPPABLE = (
     *("top_p", "temperature", "seed", "stop", "logit_bias", "reasoning_effort"),
@@ -50,8 +52,8 @@ class Adapted:
     params: dict[str, Any]
     notes: tuple[str, ...]
     uses_responses: bool
-    marks_cache: bool
-    """Whether it says which start of the prompt the provider should store."""
+    mark: Mapping[str, Any]
+    """What goes on a start of the prompt that the provider should store. It may be empty."""
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Dialect:
     """The parameters of the last call that worked. A later error is not blamed on them."""
     lacks: frozenset[str] = frozenset()
     """What its API is known not to have."""
-    takes_marks: bool = False
+    mark: Mapping[str, Any] = field(default_factory=dict)
 
     def adapted(self, request: Request) -> Adapted:
         messages, params = request.messages, dict(request.params)
@@ -78,13 +80,14 @@ class Dialect:
             else:
                 _change(params, name)
             notes.append(_NOTES.get(name, f"the server rejects {name}, so it was left out"))
-        marks_cache = self.takes_marks and _MARKS not in self.rejected
-        return Adapted(messages, params, tuple(notes), CHAT_API in self.rejected, marks_cache)
+        mark = {} if _MARKS in self.rejected else self.mark
+        return Adapted(messages, params, tuple(notes), CHAT_API in self.rejected, mark)
 
     def note_reply(self, sent: Adapted, reply: Reply) -> None:
         self.accepted = sent.params
         # A server that charges for its prompt cache reads only from where it is told to store.
-        self.takes_marks |= reply.cache_write_tokens > 0
+        if reply.cache_write_tokens and not self.mark:
+            self.mark = OPENAI_MARK
 
     def noted(self) -> str:
         """What was rejected, for a batch job to remember."""
@@ -97,7 +100,7 @@ class Dialect:
         if failure.wants_responses and not sent.uses_responses:
             self.rejected.add(CHAT_API)
             return True
-        if sent.marks_cache and _MARKS_REFUSED.search(failure.signs):
+        if sent.mark and _MARKS_REFUSED.search(failure.signs):
             self.rejected.add(_MARKS)
             return True
         blamed = _blamed_messages(failure, sent) or self._blamed_params(failure, sent.params)

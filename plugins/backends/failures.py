@@ -21,7 +21,8 @@ _TOO_LONG = re.compile(
     r"|exceed context limit|input is too long"
 )
 _LIMIT_TOO_HIGH = re.compile(
-    r"max_?\w*tokens.{0,80}(too large|greater than|less than or equal|at most|exceed|range|maximum)"
+    r"max_?\w*tokens.{0,80}(too large|(?<!must be )greater than|less than or equal|at most|exceed"
+    r"|range|maximum)"
     r"|(range|too large|exceeds).{0,40}max_?\w*tokens"
 )
 _LIMIT_USED_UP = "max_tokens or model output limit was reached"
@@ -33,7 +34,9 @@ _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|model_decommissioned|not a valid model|invalid model"
 )
 _NO_CHAT = re.compile(r"v1/responses|not a chat model|chatcompletion operation does not work")
-_WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|api_key_invalid|valid api key")
+_WRONG_KEY = re.compile(
+    r"invalid_api_key|api key not valid|api_key_invalid|valid api key|no connected db"
+)
 _DURATION = re.compile(r"([0-9.]+)(ms|s|m|h)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from judgebench import Backend, CallError, InputError, Reply, Request
 from judgebench_plugins.backends import chat_bodies, clouds, keys, responses_bodies
-from judgebench_plugins.backends.dialect import CHAT_API, Adapted, Dialect
+from judgebench_plugins.backends.dialect import CHAT_API, CLAUDE_MARK, Adapted, Dialect
 from judgebench_plugins.backends.failures import Failure, holds_error
 from judgebench_plugins.backends.providers import OPENAI
 
@@ -90,7 +90,9 @@ class HostedBackend(Backend):
         self.identity = f"{cache_as or self.url} {model}"
         # The clouds serve OpenAI's own models through the Responses API.
         is_responses = api == "responses" if api else self.cloud and "/" not in self.model
-        self.dialect = Dialect({CHAT_API} if is_responses else set())
+        # Behind a proxy, Claude stores nothing unless it is told to, so no reply would show it.
+        mark = CLAUDE_MARK if "claude" in model.lower() else {}
+        self.dialect = Dialect({CHAT_API} if is_responses else set(), mark=mark)
         self.key_variable = api_key_env or provider.key_variable()
         self.key_is_needed = bool(api_key_env) or any(
             keys.is_hosted_at(server.url, provider.domains) for server in self.servers

@@ -1,6 +1,6 @@
 """The bodies of OpenAI's Responses API, as translations of chat completions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from judgebench import CallError, Message, Reply
@@ -11,7 +11,7 @@ _ENDINGS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
 def request_body(model: str, sent: Adapted) -> dict[str, Any]:
-    items = [item for message in sent.messages for item in _items(message, sent.marks_cache)]
+    items = [item for message in sent.messages for item in _items(message, sent.mark)]
     # This API keeps every prompt and reply, unless it is told not to.
     body = {"model": model, "input": items, "store": False, **chat_bodies.cache_options(sent)}
     body |= sent.params
@@ -29,8 +29,8 @@ def request_body(model: str, sent: Adapted) -> dict[str, Any]:
     return body
 
 
-def _items(message: Message, marks_cache: bool) -> Iterator[dict[str, Any]]:
-    content = chat_bodies.content_of(message, marks_cache and message.role != "assistant")
+def _items(message: Message, mark: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    content = chat_bodies.content_of(message, {} if message.role == "assistant" else mark)
     if not isinstance(content, str):
         content = [
             {"type": "input_image", "image_url": part["image_url"]["url"], "detail": "auto"}
