@@ -50,6 +50,11 @@ def said(text, **more):
     return [{"role": "assistant", "content": text, **more}]
 
 
+def looked_up(text, result="9"):
+    call = {"type": "function", "function": {"name": "hours", "arguments": {}}}
+    return [*said("", tool_calls=[call]), {"role": "tool", "content": result}, *said(text)]
+
+
 @pytest.fixture
 def grader(server, short_waits):
     made = []
@@ -83,6 +88,33 @@ def test_a_completion_is_graded_as_the_text_that_it_is(grader, server, prompt):
     assert grader().reward([prompt] * len(texts), texts, **columns) == [5] * len(texts)
     shown = (re.search(r"<answer>\n(.*)\n</answer>", p, re.S)[1] for p in server.prompts)
     assert sorted(shown) == sorted(texts)
+
+
+@pytest.mark.parametrize(
+    ("column", "mapping"),
+    [
+        ("tool_calls", {}),
+        ("Tools Called", {}),
+        ("gold", {"tool_calls": "gold"}),
+        ("gold", {"messages": "gold"}),
+        ("gold", {"answer_text": "gold"}),
+        ("gold", {"answer": ["gold"]}),  # as in simpleqa and wildbench
+    ],
+)
+def test_no_column_is_credited_to_the_completion(grader, server, column, mapping):
+    calls = [{"name": "hours", "arguments": {"shop": "Gold"}}]
+    log = [{"role": "user", "content": "When?"}, *said("Gold.", tool_calls=calls)]
+    gold = log if mapping.keys() - {"tool_calls"} else calls
+    options = {"checks": {"used": "called('hours')"}, "overrides": {"answers.columns": mapping}}
+    reward = grader(reward_from="used", **options).reward
+    assert reward(["When?"], ["No."], **{column: [gold]}) == [0]
+    assert reward(["When?"] * 2, [said("No."), looked_up("9.")], **{column: [gold] * 2}) == [0, 100]
+    assert "Gold" not in "".join(server.prompts)
+
+
+def test_a_check_does_not_find_an_empty_list_in_place_of_the_gold_calls(grader):
+    reward = grader((), checks={"same": "tool_calls == fields.get('tool_calls')"}, judge=()).reward
+    assert reward(["When?"], [said("No.")], tool_calls=[[{"name": "hours"}]]) == [0]
 
 
 @pytest.mark.parametrize("failure", FAILURES.values(), ids=FAILURES)

@@ -7,6 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from judgebench.data.columns import Columns
 from judgebench.data.memory import plain
 from judgebench.errors import InputError
 from judgebench.records.rows import NAMES, column_name, find_column
@@ -17,7 +18,7 @@ Rows = dict[str, list[dict[str, Any]]]
 
 _NOT_COLUMNS = ("completion_ids", "environments")  # TRL has one of each for each completion
 _GOLD = ("answer", "solution")
-_EXCHANGE = {name for field in ("question", "answer", "messages") for name in NAMES[field]}
+_OF_A_COMPLETION = ("answer", "messages", "tool_calls")
 _HARMLESS = "Two and two make four."
 
 
@@ -91,11 +92,12 @@ def laid_out(run: RunSetup, rollouts: Sequence[Rollout]) -> tuple[Rows, list[tup
 
 def _row(run: RunSetup, rollout: Rollout) -> dict[str, Any]:
     mapped, row, completion = _mapped(run), dict(rollout.columns), rollout.completion
-    if not find_column(row, *NAMES["tool_calls"]):
-        if isinstance(completion, str):  # in a message, no text can pass for anything else
-            completion = _said(completion)
-        elif any(check.uses_tools for check in run.checks):  # messages show that none were made
-            row["tool_calls"] = []
+    if isinstance(completion, str):  # in a message, no text can pass for anything else
+        completion = _said(completion)
+    row |= {path: None for field in _OF_A_COMPLETION if (path := mapped.get(field))}
+    if any(check.uses_tools for check in run.checks):
+        # It says that calls are recorded. Under the usual name, a check could take it for the gold.
+        row[NAMES["tool_calls"][-1]] = []
     _take_image(run, row)
     return row | {
         mapped.get("question") or "prompt": rollout.prompt,
@@ -128,13 +130,22 @@ def _take_image(run: RunSetup, row: dict[str, Any]) -> None:
 
 
 def _mapped(run: RunSetup) -> dict[str, str]:
-    columns = run.tasks[0].compiled.spec.answers.columns
-    return {field: path for field, path in columns.items() if isinstance(path, str)}
+    return Columns("answers", run.tasks[0].compiled.spec.answers.columns).mapped
+
+
+def _reserved(run: RunSetup) -> set[str]:
+    """The columns that would be read as the prompt, or as what the completion said or did."""
+    names = set(NAMES["question"])
+    for task in run.tasks:
+        given = Columns("answers", task.compiled.spec.answers.columns).given
+        own = {field: given[field] for field in _OF_A_COMPLETION if field in given}
+        names |= Columns("answers", own).expected(*_OF_A_COMPLETION)
+    return names
 
 
 def _columns(run: RunSetup, keywords: Mapping[str, Any], size: int) -> dict[str, list[Any]]:
-    """A dataset's own `question` or `response` must not pass for the prompt or the completion."""
-    mapped = _mapped(run)
+    mapped, reserved = _mapped(run), _reserved(run)
+    as_data = {path for field, path in mapped.items() if field not in _OF_A_COMPLETION}
     lists = {
         name: values
         for name, values in keywords.items()
@@ -146,7 +157,7 @@ def _columns(run: RunSetup, keywords: Mapping[str, Any], size: int) -> dict[str,
     columns = {
         name: list(values)
         for name, values in lists.items()
-        if column_name(name) not in _EXCHANGE or name in mapped.values()
+        if column_name(name) not in reserved or name in as_data
     }
     has_reference = "reference" in mapped or find_column(lists, *NAMES["reference"])
     if not has_reference and (gold := next(filter(lists.__contains__, _GOLD), None)):
