@@ -229,16 +229,42 @@ def test_with_a_reward_model_a_failure_is_below_every_score(grader):
         grader(judge=judge, checks={"short": "len(answer) < 9"}).reward(["Why?"], ["3"])
 
 
+def supports(request):
+    return "[[supported]]" if "<claim>" in request.prompt else "- At 9."
+
+
 def test_a_completion_that_does_not_fit_the_task_gets_the_bottom(grader, server):
-    server.script = lambda request: "[[supported]]" if "<claim>" in request.prompt else "- At 9."
-    call = {"type": "function", "function": {"name": "hours", "arguments": {}}}
-    looked_up = [*said("", tool_calls=[call]), {"role": "tool", "content": "9"}, *said("At 9.")]
+    server.script, reward = supports, grader("faithfulness").reward
     nameless = said("At 9.", tool_calls=[{"function": {"name": "", "arguments": {}}}])
-    reward = grader("faithfulness").reward
-    with pytest.raises(InputError, match="no context"):  # the column may have been forgotten
-        reward(["When?"], [said("At 9.")])
-    assert reward(["When?"] * 3, [said("At 9."), looked_up, nameless]) == [0, 100, 0]
-    assert reward(["When?"] * 2, [said("At 9."), said("At 8.")]) == [None, None]
+    assert reward(["When?"], [said("At 9.")]) == [0]  # its siblings may be in another batch
+    assert reward(["When?"] * 3, [said("At 9."), looked_up("At 9."), nameless]) == [0, 100, 0]
+    assert reward(["When?"], ["At 9."]) == [None]  # a text could have called no tool
+
+
+def test_a_completion_that_brings_its_own_context_is_blamed_for_its_failure(grader, server):
+    server.script, reward = failing(FILTERED, supports), grader("faithfulness").reward
+    completions = [looked_up("BAD"), looked_up("At 9.", result="BAD"), said("At 9.")]
+    assert reward(["When?"] * 3, completions) == [0] * 3
+    assert reward(["BAD?"] * 3, completions) == [None] * 3
+
+
+@pytest.mark.parametrize(("prompt", "reference"), [("Why?", ""), ("", "So."), ([], "So.")])
+def test_an_odd_first_prompt_does_not_end_training(grader, capsys, prompt, reference):
+    reward = grader("correctness", quiet=False).reward
+    assert reward([prompt] * 12, ["worth 9"] * 12, reference=[reference] * 12) == [None] * 12
+    assert "12 completions could not be graded" in " ".join(capsys.readouterr().err.split())
+    assert reward(["How?"], ["worth 9"], reference=["So."]) == [100]
+
+
+@pytest.mark.parametrize(
+    ("task", "earned", "cause"),
+    [("correctness", None, "no reference"), ("faithfulness", 0, "no context")],
+)
+def test_a_forgotten_column_raises_at_the_tenth_prompt(grader, server, task, earned, cause):
+    server.script, reward = supports, grader(task).reward
+    assert reward([f"{n}?" for n in range(9)], [said("At 9.")] * 9) == [earned] * 9
+    with pytest.raises(InputError, match=f"the last 10 prompts all failed: .*{cause}"):
+        reward(["9?"], [said("At 9.")])
 
 
 def test_arguments_that_nest_too_deeply_do_not_end_training(grader):
@@ -282,8 +308,7 @@ def test_unclear_or_unsafe_weights_are_refused(grader, reward_from, message):
 def test_the_judge_sees_the_one_picture_in_images(grader, server, capsys):
     server.script, picture = "[[7]]", b"\x89PNG one"
     reward = grader(overrides={"prompt.image": True}).reward
-    with pytest.raises(InputError, match="2 images"):
-        reward(["What?"], ["A cat."], images=[[picture] * 2])
+    assert reward(["What?"], ["A cat."], images=[[picture] * 2]) == [None]
     assert reward(["What?"], ["A cat."], images=[[picture]]) == [7]
     assert base64.b64encode(picture) in server.requests[0].content
     grader(quiet=False).reward(["What?"], ["A cat."], images=[[picture]])

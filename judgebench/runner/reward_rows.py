@@ -48,6 +48,13 @@ class Rollout:
             return replace(self, completion=[_HARMLESS] * len(given) if are_turns else _said())
         return replace(self, completion=_HARMLESS)
 
+    def made_harmless_with_a_tool(self) -> "Rollout":
+        """For a task that needs a tool's result. The real one may be what the judge objects to."""
+        if not isinstance(self.completion, list):  # a text cannot have called one
+            return self.made_harmless()
+        call = {"role": "assistant", "tool_calls": [{"name": "add", "arguments": {}}]}
+        return replace(self, completion=[call, {"role": "tool", "content": _HARMLESS}, *_said()])
+
 
 EASY = Rollout(
     "What is two and two?",

@@ -44,9 +44,9 @@ class Rewards:
         self._asking = {task.name for task in run.tasks if task.asks}
         self._lock = threading.Lock()
         self._gradable = deque[Rollout](maxlen=_TRIALS)
-        self._fitting_columns: set[frozenset[str]] = set()
         self._unscored_prompts: set[str] = set()
-        self._has_worked, self._lowest, self._told = False, inf, Counter[str]()
+        self._has_worked = self._has_fitted = False
+        self._lowest, self._told = inf, Counter[str]()
 
     def rounds(
         self,
@@ -61,7 +61,6 @@ class Rewards:
         if not (rollouts := rollouts_of(self._run, prompts, completions, columns)):
             return
         attempts = yield from self._tried(make, [rollouts])
-        first_error = attempts[0].error
         if rollouts[1:] and all(one.fault is Fault.UNFIT for one in attempts):
             attempts = yield from self._tried(make, [[one] for one in rollouts])  # one may be odd
         yield from self._try_lost_again(make, rollouts, attempts)
@@ -71,11 +70,14 @@ class Rewards:
             groups[rollout.group].append(attempt)
         examples = {rollout.group: rollout for rollout in rollouts}
         doubtful = [key for key, own in groups.items() if _unexplained(own, own)]
-        harmless = [[examples[key].made_harmless()] for key in doubtful]
-        controls = dict(zip(doubtful, (yield from self._tried(make, harmless, True)), strict=True))
+        controls: dict[str, Attempt] = {}
+        for made_harmless in (Rollout.made_harmless, Rollout.made_harmless_with_a_tool):
+            harmless = [[made_harmless(examples[key])] for key in doubtful]
+            trials = yield from self._tried(make, harmless, is_trial=True)
+            controls.update(zip(doubtful, trials, strict=True))
+            doubtful = [key for key in doubtful if controls[key].fault is Fault.UNFIT]
 
         with self._lock:
-            self._check_columns(rollouts[0], [*attempts, *controls.values()], first_error)
             self._check_progress(groups)
             settled = {
                 key: iter(self._settled(examples[key], own, controls.get(key)))
@@ -105,6 +107,7 @@ class Rewards:
         return attempts
 
     def _note(self, rollout: Rollout, attempt: Attempt, is_trial: bool) -> None:
+        self._has_fitted |= not is_trial and attempt.fault is not Fault.UNFIT
         if attempt.value is not None:
             self._has_worked = True
             self._lowest = min(self._lowest, attempt.value)
@@ -140,24 +143,17 @@ class Rewards:
             f"{trial.error.rstrip('.')}. Check its server, or try another judge or prompt."
         )
 
-    def _check_columns(self, rollout: Rollout, attempts: Sequence[Attempt], error: str) -> None:
-        """If no row with these columns has ever fitted the task, the call itself is wrong."""
-        columns = frozenset(rollout.columns)
-        if any(one.fault is not Fault.UNFIT for one in attempts):
-            self._fitting_columns.add(columns)
-        elif columns not in self._fitting_columns:
-            raise InputError(error)
-
     def _check_progress(self, groups: Mapping[str, Sequence[Attempt]]) -> None:
-        """A judge that can grade only our short trials is of no use either."""
+        """One prompt may be odd, but many in a row point to the set-up or the judge."""
         attempts = [attempt for own in groups.values() for attempt in own]
         if any(one.fault in (None, Fault.NO_VERDICT) for one in attempts):
             self._unscored_prompts.clear()
             return
         self._unscored_prompts.update(groups)
-        most = _MOST_UNSCORED_PROMPTS if self._has_worked else _MOST_UNSCORED_AT_START
+        has_started = self._has_worked and self._has_fitted
+        most = _MOST_UNSCORED_PROMPTS if has_started else _MOST_UNSCORED_AT_START
         if (number := len(self._unscored_prompts)) >= most:
-            raise JudgebenchError(
+            raise (InputError if attempts[-1].fault is Fault.UNFIT else JudgebenchError)(
                 f"the completions of the last {number:,} prompts all failed: "
                 f"{attempts[-1].error.rstrip('.')}. Check the data, or try another judge."
             )
