@@ -315,6 +315,22 @@ def test_the_judge_sees_the_one_picture_in_images(grader, server, capsys):
     assert "prompt.image" in capsys.readouterr().err
 
 
+def test_the_pictures_in_a_prompts_messages_count_like_those_in_images(grader, server, capsys):
+    def asked(*parts):
+        return [{"role": "user", "content": [*parts, {"type": "text", "text": "What?"}]}]
+
+    server.script, picture = "[[7]]", b"\x89PNG one"
+    place, held = {"type": "image"}, {"type": "image", "image": picture}
+    reward = grader(overrides={"prompt.image": True}, quiet=False).reward
+    assert reward([asked(place), asked(held)], ["A cat."] * 2, images=[[picture], []]) == [7, 7]
+    assert "warning" not in capsys.readouterr().err.lower()
+    prompts = [asked(held, held), [*asked(held), *said("A dog."), *asked(held)]]
+    assert reward(prompts, ["A cat."] * 2) == [None, None]
+    assert "2 images" in " ".join(capsys.readouterr().err.split())
+    grader(quiet=False).reward([asked(held)], ["A cat."])
+    assert "prompt: 1 image" in " ".join(capsys.readouterr().err.split())
+
+
 def test_the_async_form_gives_the_same_and_looks_async(grader, server):
     server.script, areward = failing(FILTERED), grader().areward
 

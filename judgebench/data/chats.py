@@ -111,6 +111,8 @@ class ChatReader:
     """How many parts of each type had no text to read."""
     image: bytes | None = None
     """The first image that a message holds."""
+    has_user_image: bool = False
+    """Whether a user's message has an image, or only marks the place of the row's."""
     _names: dict[str, str] = field(default_factory=dict)
     """By the id of each call, its tool."""
     _open: list[str] = field(default_factory=list)
@@ -328,7 +330,7 @@ class ChatReader:
         self.unread[name := "image" if is_image else part.name] += 1
         if not (is_image and role == "user"):
             return part._replace(body=f"({name}, not shown)")
-        self.image = self.image or _bytes_in(body)
+        self.image, self.has_user_image = self.image or _bytes_in(body), True
         return part._replace(body="")
 
 

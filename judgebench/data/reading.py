@@ -26,6 +26,8 @@ class Reading:
     """Each field, with each column or path that was read as it."""
     unread: Counter[str] = field(default_factory=Counter)
     """How many parts of messages had no text, by their type."""
+    row_images: int = 0
+    """How many of those are the `image` of their row."""
     open_ended: Places = field(default_factory=Places)
     """The conversations that go on after their last answer."""
     _to_keep: dict[tuple[Any, ...], list[_Pair]] = field(default_factory=dict)

@@ -397,6 +397,7 @@ class RowReader:
             reader.unread += self._chat.unread
             if self._chat.image and not own.get("image"):
                 own["image"] = self._chat.image
+            reader.row_images += bool(self._chat.has_user_image and own.get("image"))
 
     def _is_mapped(self, name: str) -> bool:
         return bool(self._columns.mapped.get(name))

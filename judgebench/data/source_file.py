@@ -159,8 +159,8 @@ class SourceFile:
                 f"{counted(len(places), 'conversation')} ({places.listed(2)}), so the answer "
                 "before it is graded. --task conversation grades all of it."
             )
-        if reader.unread:
-            parts = ", ".join(f"{number} {kind}" for kind, number in reader.unread.items())
+        if unread := reader.unread - Counter(image=reader.row_images * spec.shows_images):
+            parts = ", ".join(f"{number} {kind}" for kind, number in unread.items())
             reporter.warn(
                 f"{self.source}: its messages have parts that are not text, and so not in any "
                 f"prompt: {parts}."

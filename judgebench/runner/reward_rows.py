@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from judgebench.data.chats import ChatReader, are_objects
 from judgebench.data.columns import Columns
 from judgebench.data.memory import plain
 from judgebench.errors import InputError
@@ -105,7 +107,7 @@ def _row(run: RunSetup, rollout: Rollout) -> dict[str, Any]:
     if any(check.uses_tools for check in run.checks):
         # It says that calls are recorded. Under the usual name, a check could take it for the gold.
         row[NAMES["tool_calls"][-1]] = []
-    _take_image(run, row)
+    _take_image(run, row, rollout.prompt)
     return row | {
         mapped.get("question") or "prompt": rollout.prompt,
         mapped.get("answer") or "completion": completion,
@@ -116,24 +118,32 @@ def _said(text: str = _HARMLESS) -> list[dict[str, str]]:
     return [{"role": "assistant", "content": text}]
 
 
-def _take_image(run: RunSetup, row: dict[str, Any]) -> None:
-    """As in TRL, the list `images` counts before `image`."""
+def _take_image(run: RunSetup, row: dict[str, Any], prompt: Any) -> None:
+    """As in TRL, the list `images` counts before `image`, and fills the places in the messages."""
     images = row.pop("images", None) or row.get("image") or []
     images = images if isinstance(images, list) else [images]
-    if not images:
-        return
-    row["image"] = images[0]
+    if images:
+        row["image"] = images[0]
+    number = max(len(images), _images_in(run, prompt))
     if not any(task.compiled.spec.shows_images for task in run.tasks):
-        if run.judges:
+        if number and run.judges:
             run.reporter.warn(
                 "reward: the prompts have images, and this task does not show them to the judge. "
                 'Add overrides={"prompt.image": True}.'
             )
-    elif images[1:]:
+    elif number > 1:
         raise InputError(
-            f"reward: a prompt has {len(images)} images, and a judge is shown only one. Join them "
+            f"reward: a prompt has {number} images, and a judge is shown only one. Join them "
             "into one picture."
         )
+
+
+def _images_in(run: RunSetup, prompt: Any) -> int:
+    spec = run.tasks[0].compiled.spec.answers
+    reader = ChatReader(spec.roles, spec.parts)
+    with suppress(ValueError):  # it is reported when the row is read
+        reader.messages(prompt if are_objects(prompt) else [])
+    return reader.unread["image"]
 
 
 def _mapped(run: RunSetup) -> dict[str, str]:
