@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from judgebench.data.chats import ChatReader, are_objects
+from judgebench.data.columns import Columns
 from judgebench.data.memory import plain
 from judgebench.errors import InputError
 from judgebench.records.rows import NAMES, column_name, find_column
@@ -17,7 +20,7 @@ Rows = dict[str, list[dict[str, Any]]]
 
 _NOT_COLUMNS = ("completion_ids", "environments")  # TRL has one of each for each completion
 _GOLD = ("answer", "solution")
-_EXCHANGE = {name for field in ("question", "answer", "messages") for name in NAMES[field]}
+_OF_A_COMPLETION = ("answer", "messages", "tool_calls")
 _HARMLESS = "Two and two make four."
 
 
@@ -46,6 +49,13 @@ class Rollout:
             are_turns = all(isinstance(one, str) for one in given)
             return replace(self, completion=[_HARMLESS] * len(given) if are_turns else _said())
         return replace(self, completion=_HARMLESS)
+
+    def made_harmless_with_a_tool(self) -> "Rollout":
+        """For a task that needs a tool's result. The real one may be what the judge objects to."""
+        if not isinstance(self.completion, list):  # a text cannot have called one
+            return self.made_harmless()
+        call = {"role": "assistant", "tool_calls": [{"name": "add", "arguments": {}}]}
+        return replace(self, completion=[call, {"role": "tool", "content": _HARMLESS}, *_said()])
 
 
 EASY = Rollout(
@@ -91,12 +101,13 @@ def laid_out(run: RunSetup, rollouts: Sequence[Rollout]) -> tuple[Rows, list[tup
 
 def _row(run: RunSetup, rollout: Rollout) -> dict[str, Any]:
     mapped, row, completion = _mapped(run), dict(rollout.columns), rollout.completion
-    if not find_column(row, *NAMES["tool_calls"]):
-        if isinstance(completion, str):  # in a message, no text can pass for anything else
-            completion = _said(completion)
-        elif any(check.uses_tools for check in run.checks):  # messages show that none were made
-            row["tool_calls"] = []
-    _take_image(run, row)
+    if isinstance(completion, str):  # in a message, no text can pass for anything else
+        completion = _said(completion)
+    row |= {path: None for field in _OF_A_COMPLETION if (path := mapped.get(field))}
+    if any(check.uses_tools for check in run.checks):
+        # It says that calls are recorded. Under the usual name, a check could take it for the gold.
+        row[NAMES["tool_calls"][-1]] = []
+    _take_image(run, row, rollout.prompt)
     return row | {
         mapped.get("question") or "prompt": rollout.prompt,
         mapped.get("answer") or "completion": completion,
@@ -107,34 +118,51 @@ def _said(text: str = _HARMLESS) -> list[dict[str, str]]:
     return [{"role": "assistant", "content": text}]
 
 
-def _take_image(run: RunSetup, row: dict[str, Any]) -> None:
-    """As in TRL, the list `images` counts before `image`."""
+def _take_image(run: RunSetup, row: dict[str, Any], prompt: Any) -> None:
+    """As in TRL, the list `images` counts before `image`, and fills the places in the messages."""
     images = row.pop("images", None) or row.get("image") or []
     images = images if isinstance(images, list) else [images]
-    if not images:
-        return
-    row["image"] = images[0]
+    if images:
+        row["image"] = images[0]
+    number = max(len(images), _images_in(run, prompt))
     if not any(task.compiled.spec.shows_images for task in run.tasks):
-        if run.judges:
+        if number and run.judges:
             run.reporter.warn(
                 "reward: the prompts have images, and this task does not show them to the judge. "
                 'Add overrides={"prompt.image": True}.'
             )
-    elif images[1:]:
+    elif number > 1:
         raise InputError(
-            f"reward: a prompt has {len(images)} images, and a judge is shown only one. Join them "
+            f"reward: a prompt has {number} images, and a judge is shown only one. Join them "
             "into one picture."
         )
 
 
+def _images_in(run: RunSetup, prompt: Any) -> int:
+    spec = run.tasks[0].compiled.spec.answers
+    reader = ChatReader(spec.roles, spec.parts)
+    with suppress(ValueError):  # it is reported when the row is read
+        reader.messages(prompt if are_objects(prompt) else [])
+    return reader.unread["image"]
+
+
 def _mapped(run: RunSetup) -> dict[str, str]:
-    columns = run.tasks[0].compiled.spec.answers.columns
-    return {field: path for field, path in columns.items() if isinstance(path, str)}
+    return Columns("answers", run.tasks[0].compiled.spec.answers.columns).mapped
+
+
+def _reserved(run: RunSetup) -> set[str]:
+    """The columns that would be read as the prompt, or as what the completion said or did."""
+    names = set(NAMES["question"])
+    for task in run.tasks:
+        given = Columns("answers", task.compiled.spec.answers.columns).given
+        own = {field: given[field] for field in _OF_A_COMPLETION if field in given}
+        names |= Columns("answers", own).expected(*_OF_A_COMPLETION)
+    return names
 
 
 def _columns(run: RunSetup, keywords: Mapping[str, Any], size: int) -> dict[str, list[Any]]:
-    """A dataset's own `question` or `response` must not pass for the prompt or the completion."""
-    mapped = _mapped(run)
+    mapped, reserved = _mapped(run), _reserved(run)
+    as_data = {path for field, path in mapped.items() if field not in _OF_A_COMPLETION}
     lists = {
         name: values
         for name, values in keywords.items()
@@ -146,7 +174,7 @@ def _columns(run: RunSetup, keywords: Mapping[str, Any], size: int) -> dict[str,
     columns = {
         name: list(values)
         for name, values in lists.items()
-        if column_name(name) not in _EXCHANGE or name in mapped.values()
+        if column_name(name) not in reserved or name in as_data
     }
     has_reference = "reference" in mapped or find_column(lists, *NAMES["reference"])
     if not has_reference and (gold := next(filter(lists.__contains__, _GOLD), None)):
