@@ -107,9 +107,15 @@ def test_no_column_is_credited_to_the_completion(grader, server, column, mapping
     gold = log if mapping.keys() - {"tool_calls"} else calls
     options = {"checks": {"used": "called('hours')"}, "overrides": {"answers.columns": mapping}}
     reward = grader(reward_from="used", **options).reward
-    assert reward(["When?"], ["No."], **{column: [gold]}) == [0]
+    assert reward(["When?"], ["No."], **{column: [gold]}) == [None]
     assert reward(["When?"] * 2, [said("No."), looked_up("9.")], **{column: [gold] * 2}) == [0, 100]
     assert "Gold" not in "".join(server.prompts)
+
+
+def test_a_text_does_not_pass_for_having_called_no_tool(grader):
+    reward = grader((), checks={"careful": "not called('delete')"}, judge=()).reward
+    assert reward(["Tidy up."], ['<tool_call>{"name": "delete"}</tool_call>']) == [None]
+    assert reward(["Tidy up."], [said("No.")]) == [100]
 
 
 def test_a_check_does_not_find_an_empty_list_in_place_of_the_gold_calls(grader):

@@ -103,10 +103,10 @@ def _row(run: RunSetup, rollout: Rollout) -> dict[str, Any]:
     mapped, row, completion = _mapped(run), dict(rollout.columns), rollout.completion
     if isinstance(completion, str):  # in a message, no text can pass for anything else
         completion = _said(completion)
-    row |= {path: None for field in _OF_A_COMPLETION if (path := mapped.get(field))}
-    if any(check.uses_tools for check in run.checks):
+    elif any(check.uses_tools for check in run.checks):  # a text may hide calls in any syntax
         # It says that calls are recorded. Under the usual name, a check could take it for the gold.
         row[NAMES["tool_calls"][-1]] = []
+    row = {path: None for field in _OF_A_COMPLETION if (path := mapped.get(field))} | row
     _take_image(run, row, rollout.prompt)
     return row | {
         mapped.get("question") or "prompt": rollout.prompt,
