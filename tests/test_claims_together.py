@@ -2,6 +2,7 @@
 
 import json
 import re
+from html import escape
 from pathlib import Path
 
 import pytest
@@ -97,6 +98,17 @@ def test_a_whole_reply_is_read(text):
 )
 def test_a_reply_with_any_doubt_gives_no_verdict(text):
     assert read(text) is None
+
+
+@pytest.mark.parametrize(
+    ("claim", "other"),
+    [("x is -5", "x is 5"), ("x < 5", "x > 5"), ("5%", "5"), ("$5", "€5"), ("x is .5", "x is 5")],
+)
+def test_a_verdict_on_a_claim_with_other_signs_is_no_verdict(claim, other):
+    parser = ClaimsParser().for_parts([claim])
+    assert parser.read(Reply(reply({**YES, "claim": f"{escape(claim)}."}))) == [True]
+    with pytest.raises(Unreadable, match="another claim"):
+        parser.read(Reply(reply({**YES, "claim": other})))
 
 
 def test_a_cut_or_copied_reply_gives_no_verdict():

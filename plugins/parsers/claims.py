@@ -13,6 +13,7 @@ from judgebench_plugins.parsers.text import Graded, is_cut
 
 _MEMBERS = ["claim", "reason", "supported"]
 _END = re.compile(r"[\s`]*+(?:(?:<\|[\w▁]{1,20}\|>|</s>|<eos>|<end_of_turn>)\s*+)*+")
+_WORD_OR_SIGN = re.compile(r"""\w+|[.,](?=\d)|[^\s.,\u3002"'`\u2018-\u201f]""")
 
 
 class _Verdicts(RubricParser):
@@ -74,5 +75,5 @@ class ClaimsParser(Parser):
 
 
 def _words(text: str) -> list[str]:
-    """Without the case and the punctuation, which the prompt may have escaped."""
-    return re.findall(r"[^\W_]+", unescape(text).casefold())
+    """Without the case, the prompt's escapes, quotes and stops. Any other sign may matter."""
+    return _WORD_OR_SIGN.findall(unescape(text).casefold())
