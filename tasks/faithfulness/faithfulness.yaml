@@ -26,7 +26,7 @@ steps:
       <answer>
       {{ answer }}
       </answer>
-    parser: list
+    parser: {name: list, strict: true}
   # Checks the claims in one call. With --set protocol.together=false, each has its own.
   together:
     parser: claims

@@ -31,7 +31,7 @@ steps:
       <answer>
       {{ answer }}
       </answer>
-    parser: list
+    parser: {name: list, strict: true}
 
 # The claim comes last, so that a provider can cache what the calls about one answer share.
 prompt:
