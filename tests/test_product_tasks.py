@@ -156,6 +156,47 @@ def test_the_judge_sees_the_conversation_and_the_tools(judge, server, task, scri
         assert server.prompts[-1].count(text) == 1
 
 
+def agent_runs():
+    """Two turns with no text, two that invent something beside a call, and a truthful one."""
+    *asked, call, result, last = AGENT_RUN
+    invented = {**call, "content": "It is free."}
+    ends = [
+        [call, result],
+        [call, result, {**last, "content": ""}],
+        [invented, result, last],
+        [call, result, {**invented, "tool_calls": [{**call["tool_calls"][0], "id": "d"}]}],
+        [{**call, "content": last["content"]}, result],
+    ]
+    rows = [{"id": n, "messages": asked + end} for n, end in enumerate(ends)]
+    return write_jsonl("m.jsonl", rows)
+
+
+@pytest.mark.parametrize("by_sentence", ["false", "true"])
+def test_an_agent_claims_all_that_it_writes_and_nothing_that_a_tool_does(
+    judge, server, by_sentence
+):
+    server.script = checker
+    option = ("--set", f"protocol.by_sentence={by_sentence}")
+    ran = judge("faithfulness", "--answers", agent_runs(), *option, "--output", "o")
+    assert [row.get("claims") for row in read_jsonl("o/judgments.jsonl")] == [
+        *(None, None, ["unfaithful", "faithful"], ["unfaithful"], ["faithful"])
+    ]
+    assert (ran.value("faithful_rate"), ran.value("no_claim_rate")) == (20, 40)
+
+
+def test_an_agent_can_hallucinate_beside_a_call_and_gets_no_credit_for_a_result(judge, server):
+    def script(request):
+        if "<answer>" in request.prompt:
+            return checker(request)
+        return "[[hallucinated]]" if "free" in request.prompt else "[[factual]]"
+
+    server.script = script
+    judge("hallucination", "--answers", agent_runs(), "--output", "o")
+    assert [row.get("claims") for row in read_jsonl("o/judgments.jsonl")] == [
+        *(None, None, ["hallucinated", "factual"], ["hallucinated"], ["factual"])
+    ]
+
+
 def test_a_judge_that_cannot_write_gets_every_sentence_and_all_of_a_long_context():
     prompts = []
 

@@ -104,6 +104,9 @@ def test_typing_a_call_or_a_turn_never_gives_the_prompt_of_making_it(task):
         {"id": f"h{n}", "history": log[:-2], "question": "Sure?", "answer": "So.", "context": ["x"]}
         for n, log in enumerate(logs[:4])
     ]
+    if task == "faithfulness":  # it asks nothing about a turn with no text
+        for n in (6, 8):
+            rows[n]["messages"] = [*logs[n], said(f"Done {n}.")]
     sent = [prompts(task, [one])[0] for one in rows]
     assert len(set(sent)) == len(rows)
     assert "\nassistant: [tool call] refund({})\ntool: [result of refund] ok\n" in sent[0]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from judgebench import Case, CaseFailed, InputError, Judge, Protocol, Steps, Verdict, gather
 from judgebench.hooks.readings import class_named, class_path, texts
 from judgebench.records.rubrics import Class
+from judgebench_plugins.protocols.grounded import with_all_text_as_answer
 from judgebench_plugins.protocols.panels import Wrapper
 
 
@@ -56,12 +57,16 @@ class Claims(Protocol):
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         claims = self._given(case)
         if claims is None:
-            claims = texts((yield from judge.ask(case, self._order, step=self._step)))
+            if self._order is None:
+                case = with_all_text_as_answer(case)
+            answer = case.answer(case.models[0]).strip()
+            claims = []
+            if answer or self._order is not None:
+                claims = texts((yield from judge.ask(case, self._order, step=self._step)))
             if not claims and self._failing:  # the answer must not pass unchecked
-                shown = case.item.transcript(case.models[0], case.turn).answers_with_calls
-                claims = [shown[-1].strip()]
-                if not claims[0]:
+                if not answer:
                     raise CaseFailed("the answer is empty, so there is nothing to check")
+                claims = [answer]
         if not claims and not self._failing:
             raise CaseFailed(f"there are no {self._step} to check")
         calls = yield from gather(

@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from judgebench import Call, Case, InputError, Judge, Judgment, Protocol, Steps, Verdict, gather
 from judgebench.hooks.readings import class_named, class_path, texts
+from judgebench.records.messages import Message
 from judgebench.records.rubrics import Class
+from judgebench.records.transcripts import Transcript
 from judgebench_plugins.protocols.splitting import pieces, sentences
 
 _SHORTEST_PIECE = 100
@@ -45,9 +48,9 @@ class Grounded(Protocol):
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         [model] = case.models
-        sources, answer = _sources(case), case.answer(model)
-        shown = case.item.transcript(model, case.turn).answers_with_calls[-1]
-        if self._by_sentence or not shown.strip():
+        sources, case = _sources(case), with_all_text_as_answer(case)
+        answer = case.answer(model)
+        if self._by_sentence or not answer.strip():
             claims = sentences(answer)
         else:
             claims = texts((yield from judge.ask(case, step="claims")))
@@ -108,6 +111,33 @@ def claims_in_class(judgment: Judgment, one: Class) -> list[str]:
     for (claim, *_), reading in readings.items():
         leads[claim] += 1 if one.covers(str(reading)) else -1
     return [claim for claim, lead in leads.items() if lead >= 0]
+
+
+def with_all_text_as_answer(case: Case) -> Case:
+    """The case with all that the assistant wrote in this turn moved after its tool use.
+
+    Its claims are then all in the answer, and its evidence all outside. Otherwise a result in the
+    answer, or a claim among the calls, would support itself.
+    """
+    item, model, index = case.item, case.models[0], case.turn - 1
+    turns = list(item.transcript(model).turns)
+    written = [one for one in turns[index] if one.role == "assistant"]
+    if len(written) < 2 and not any(one.tool_calls for one in written):
+        return case
+    steps = [
+        replace(one, content="") if one.role == "assistant" else one
+        for one in turns[index]
+        if one.role != "assistant" or one.tool_calls
+    ]
+    while steps and steps[-1].role == "assistant":  # a call with no result would join the answer
+        steps.pop()
+    texts = list(item.answers[model])
+    texts[index] = "\n".join(one.content for one in written if one.content)
+    turns[index] = (*steps, Message("assistant", texts[index]))
+    own = replace(item.transcripts.get(model) or Transcript(), turns=tuple(turns))
+    answers, transcripts = item.answers | {model: tuple(texts)}, item.transcripts | {model: own}
+    whole = item.whole and replace(item.whole, transcripts=transcripts)
+    return replace(case, item=replace(item, answers=answers, transcripts=transcripts, whole=whole))
 
 
 def _verdicts(call: Call) -> list[bool]:
