@@ -121,9 +121,9 @@ def with_all_text_as_answer(case: Case) -> Case:
     """
     item, model, index = case.item, case.models[0], case.turn - 1
     turns = list(item.transcript(model).turns)
-    written = [one for one in turns[index] if one.role == "assistant"]
-    if len(written) < 2 and not any(one.tool_calls for one in written):
+    if all(one.role == "assistant" for one in turns[index][1:]):  # it is all the answer already
         return case
+    written = [one.content for one in turns[index] if one.role == "assistant" and one.content]
     steps = [
         replace(one, content="") if one.role == "assistant" else one
         for one in turns[index]
@@ -132,7 +132,7 @@ def with_all_text_as_answer(case: Case) -> Case:
     while steps and steps[-1].role == "assistant":  # a call with no result would join the answer
         steps.pop()
     texts = list(item.answers[model])
-    texts[index] = "\n".join(one.content for one in written if one.content)
+    texts[index] = "\n".join(written)
     turns[index] = (*steps, Message("assistant", texts[index]))
     own = replace(item.transcripts.get(model) or Transcript(), turns=tuple(turns))
     answers, transcripts = item.answers | {model: tuple(texts)}, item.transcripts | {model: own}
