@@ -20,7 +20,7 @@ steps:
       <summary>
       {{ reference }}
       </summary>
-    parser: list
+    parser: {name: list, strict: true}
 
 # The fact comes last, so that a provider can cache what the calls about one summary share.
 prompt: |
