@@ -85,6 +85,40 @@ def test_one_odd_answer_does_not_lift_the_limit_of_the_others(judge, server, odd
         assert judge(*answering(12), *flags).value("mean_score") == 3
 
 
+def test_prose_a_little_over_the_limit_stays_cut_after_an_odd_bill(judge, server):
+    def script(request):
+        if request.body["model"] != "writer":
+            return writer_and_judge(None)(request)
+        if request.prompt == "0":
+            return completion("Yes.", usage=(10, 40))
+        tokens = min(1100, limit_of(request))  # fewer words than the limit has tokens
+        text = " longer" * (tokens * 2 // 3) + END * (tokens == 1100)
+        return completion(text, "stop" if tokens == 1100 else "length", usage=(10, tokens))
+
+    server.script = script
+    assert judge(*answering(4)).value("mean_score") == 3
+
+
+def test_long_answers_stay_cut_on_a_server_that_reports_no_usage(judge, server):
+    plain = writer_and_judge(lambda n: (3000, 0) if n else (10, 2000))
+
+    def script(request):
+        said = plain(request)
+        return said if isinstance(said, str) else said | {"usage": None}
+
+    server.script = script
+    assert judge(*answering(5)).value("mean_score") == (8 + 4 * 3) / 5
+
+
+def test_a_batch_says_that_a_lowered_limit_cut_a_reply(judge, serve, monkeypatch):
+    def script(request):
+        return written(request, GOOD, 9_000 if "Question 3?" in request.prompt else 100)
+
+    monkeypatch.setenv("OPENAI_BASE_URL", serve(BatchServer(with_context(16_000, script))).url)
+    outcome = judge("single", "--answers", answers_file(30), *LIMIT, "--batch")
+    assert outcome.counts["failed"] == 1 and "run again without --batch" in outcome.err
+
+
 def test_a_long_answer_after_hidden_reasoning_is_not_asked_for_without_end(judge, server):
     server.script = writer_and_judge(lambda n: (3000 if n else 100, 900))
     outcome = judge(*answering(3), "--concurrency", 1)

@@ -247,8 +247,7 @@ class Reasoning:
         if prompt in self._overran:
             answer.notes += (_OVERRAN,) if self._overran[prompt] else ()
             return Review.USABLE
-        visible = answer.output_tokens or 0
-        visible = visible if is_exact else min(visible, _fewest_tokens(answer.text))
+        visible = _visible_tokens(answer, is_exact)
         if allowance.room <= 0 or visible <= (most_output_tokens(request) or 0):
             return Review.USABLE
         self._overran[prompt] = True
@@ -289,8 +288,12 @@ def _draw(request: Request) -> int:
     return hash((request.messages, request.sample))
 
 
-def _fewest_tokens(text: str) -> int:
-    return max(len(text.split()), len(text.encode("utf-8", "replace")) // 8)
+def _visible_tokens(reply: Reply, bill_is_exact: bool) -> int:
+    """The whole bill if ordinary text of this size explains it, and else the fewest it can take."""
+    billed, size = reply.output_tokens, len(reply.text.encode("utf-8", "replace"))
+    if billed and (bill_is_exact or billed <= size / 4 + _UNSEEN_TOKENS):
+        return billed
+    return max(len(reply.text.split()), size // 8)
 
 
 def _may_have_reached(reply: Reply, limit: int | None) -> bool:
