@@ -19,7 +19,7 @@ from support.apps import help_desk_judge
 from support.example_files import write_example_files
 from support.files import ROOT, needs_shared, write_jsonl
 from support.replay import ANSWERS_13B, recorded_reviews
-from support.scripts import any_task
+from support.scripts import any_task, wary
 from support.workflow import Runner, git
 
 PAGES = [
@@ -83,7 +83,7 @@ def test_the_contributing_guides_benchmark_and_plugin_work(cli, server):
 
 @pytest.mark.parametrize("pages", [("README.md", "docs/python.md", "docs/plugins.md"), (RELEASED,)])
 def test_the_python_examples_work(server, capsys, pages):
-    server.script, names = any_task, {}
+    server.script, names = wary(any_task), {}
     for block in (block for page in pages for block in blocks(page, "python")):
         exec(block, names)
     names["test_the_answers_are_good"]()
@@ -95,7 +95,7 @@ def test_the_python_examples_work(server, capsys, pages):
 
 @pytest.mark.slow
 def test_the_workflow_gates_a_pull_request_against_main(cli, server, tmp_path):
-    server.script = lambda request: any_task(request).replace('"score": 2', '"score": 1')
+    server.script = help_desk_judge
     [workflow] = (block for block in blocks("docs/recipes.md", "yml") if "jobs:" in block)
     runner = Runner(yaml.safe_load(workflow)["jobs"]["judge"], tmp_path)
 
@@ -168,7 +168,7 @@ def with_a_model(request):
 @pytest.mark.parametrize("block", examples("sh"))
 def test_each_example_command_runs(cli, server, published_assets, monkeypatch, block):
     """One that needs the Hub, a local model or a person is only parsed."""
-    server.script = help_desk_judge if "init app" in block else with_a_model
+    server.script = help_desk_judge if "init app" in block else wary(with_a_model)
     monkeypatch.setattr("judgebench.data.downloads._from_hub", no_hub)
     write_example_files(cli, block)
     for words in commands(block):

@@ -25,6 +25,7 @@ from judgebench.options import Answers, GraderOptions, RunOptions
 from judgebench.options.declaring import method_takes
 from judgebench.records.secrets import without_own_keys
 from judgebench.runner.compiling import RunSetup, compile_run, compile_tasks
+from judgebench.runner.controls import Controls
 from judgebench.runner.planning import Plan, make_plan
 from judgebench.runner.rewards import Rewards, Scores
 from judgebench.runner.runner import Job, Runner
@@ -56,6 +57,7 @@ class Grader:
         self._rewards = Rewards(self._run, options.reward_from)
         self._options = replace(options, judge=as_a_run.named_judges)
         self._identity = uuid4().hex
+        self._controls: dict[str, Controls] = {}
         self._lock, self._failed_in_a_row = threading.Lock(), 0
         self._runner = Runner(self._run, many_jobs=True)
         weakref.finalize(self, self._runner.close)
@@ -126,7 +128,7 @@ class Grader:
         return scores
 
     def _reward_job(self, rows: Any, is_trial: bool) -> Job:
-        unseen = {"on_judgment": None, "quiet": True} if is_trial else {}
+        unseen = {"on_judgment": None, "quiet": True, "controls": False} if is_trial else {}
         plan = self._plan(rows, for_rewards=True, samples=None, allow_missing=True, **unseen)
         return self._runner.job(plan, cached=not is_trial)
 
@@ -148,7 +150,9 @@ class Grader:
         memory |= options.memory
         tasks = [replace(t, files=t.files.with_rows(memory, reporter)) for t in run.tasks]
         run = replace(run, options=options, reporter=reporter, tasks=tasks)
-        return make_plan(run, only_answered=True, for_rewards=for_rewards)
+        plan = make_plan(run, only_answered=True, for_rewards=for_rewards)
+        kept = {name: self._controls.setdefault(name, new) for name, new in plan.controls.items()}
+        return replace(plan, controls=kept)
 
     def _finish(self, jobs: Sequence[Job]) -> None:
         started = list(map(self._runner.start, jobs))

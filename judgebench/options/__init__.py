@@ -128,6 +128,9 @@ class _Judging(_Calls, _TaskChanges):
         "let the judge see the model's thinking")
     repeats: int = option(1, whole(1), METHOD,
         "ask the judge N times about each case, and take the mean")
+    controls: bool = option(False, SWITCH, METHOD,
+        "also grade a few answers that cannot be right; if the judge passes them, decide no gate",
+        record="command")
     seed: int = option(0, whole(0), METHOD,
         "the seed of all random choices; a new seed gets new replies")
     executor: str | None = option(None, text("NAME"), CALLS,

@@ -298,6 +298,10 @@ class Judgment:
     """Whether it failed through the fault of the app under test. `pass_rate` then counts it."""
     same_as: str = field(default="", compare=False)
     """The id of an earlier row that asks the same. It is found from the items, and not stored."""
+    confidence: float | None = field(default=None, compare=False)
+    """As in `Verdict`. It is not stored."""
+    outside_pilot: "Judgment | None" = None
+    """For a case of a cascade's pilot, the verdict that it would have had as any other case."""
 
     @property
     def question_id(self) -> str:
@@ -328,8 +332,8 @@ class Judgment:
             any(call.sample for call in calls),
         )
 
-    def conclude(self, verdict: Verdict) -> None:
-        for name in ("scores", "winner", *_VERDICT_IF_SET):
+    def conclude(self, verdict: "Verdict | Judgment") -> None:
+        for name in ("scores", "winner", "confidence", *_VERDICT_IF_SET):
             setattr(self, name, getattr(verdict, name))
         self.by_order, self.claims = tuple(self.by_order), tuple(self.claims)
 
@@ -358,6 +362,7 @@ class Judgment:
             labels=tuple(label.renamed(names) for label in self.labels),
             notes=tuple(note.renamed(names) for note in self.notes),
             item=self.item and self.item.renamed(names),
+            outside_pilot=self.outside_pilot and self.outside_pilot.renamed(names),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -376,6 +381,7 @@ class Judgment:
             **({"open_scale": True} if self.open_scale else {}),
             **({"fails_answer": True} if self.fails_answer else {}),
             **({"labels": [label.stored() for label in self.labels]} if self.labels else {}),
+            **({"outside_pilot": self.outside_pilot.to_json()} if self.outside_pilot else {}),
         }
 
     @classmethod
@@ -399,6 +405,7 @@ class Judgment:
             open_scale=row.get("open_scale", False),
             fails_answer=row.get("fails_answer", False),
             labels=tuple(x for label in row.get("labels", ()) for x in Outcome.from_stored(label)),
+            outside_pilot=cls.from_json(row["outside_pilot"]) if "outside_pilot" in row else None,
         )
 
 

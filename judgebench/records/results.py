@@ -50,6 +50,8 @@ class MetricRow(TypedDict):
     """It is a pass rate from 0 to 1, and is shown as a percentage."""
     implied: NotRequired[bool]
     """It is of the overall task, in a run whose tasks' own figures come first."""
+    last_judge: NotRequired[list[float]]
+    """In a cascade with a pilot, the range in which the last judge's own figure is likely."""
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""
 
@@ -92,6 +94,27 @@ class Part(TypedDict):
     where: str | None
 
 
+class Control(TypedDict):
+    """An answer that cannot be right, and what the judge made of it. Long texts are cut."""
+
+    kind: str
+    id: str
+    question: str
+    answer: str
+    passed: float | None
+    """1 or 0, or half for a tie. None if it has no verdict."""
+    reply: str
+    """Or why there is no verdict."""
+
+
+class CascadeFacts(TypedDict):
+    agreement: float
+    pilot: int
+    """How many cases it has. 0 if the run was too small."""
+    threshold: float | None
+    """How sure a cheaper judge had to be. None if the last judge decided every case."""
+
+
 class TaskFacts(TypedDict, total=False):
     """What a run records of one task. For another tool's file, it is empty."""
 
@@ -121,6 +144,10 @@ class TaskFacts(TypedDict, total=False):
     """The fields in which each judge's variant differs from `spec`."""
     upstream: dict[str, Any]
     """The fields that `--upstream-rules` changes."""
+    controls: list[Control]
+    """Only if the run was to grade some."""
+    cascade: CascadeFacts
+    """Only with `panel.agreement`."""
     stopped_early: bool
     dropped: dict[str, int]
     """The models that were shown not to be the best, and how many questions each was asked."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,9 @@ from judgebench.terminal import Reporter
 _WHAT_IS_ASKED = ("questions", "cases", "references", "baseline")
 
 
+Panel = tuple[Protocol, Sequence[JudgeSetup]]
+
+
 @dataclass(frozen=True)
 class TaskSetup:
     """One task with its judges, ready for any data."""
@@ -50,6 +54,11 @@ class TaskSetup:
     """The same task under `--upstream-rules`, kept so that `score` can apply them later."""
     as_written: TaskSpec | None = None
     """The task before the user's changes, if those gave it other questions."""
+    repeats: int = 1
+
+    def panel_of(self, setups: Sequence[JudgeSetup], from_pilot: float = inf) -> Panel:
+        """For a cascade: some of its judges, and the protocol that they follow."""
+        return self.compiled.whole_protocol(setups, self.repeats, from_pilot), setups
 
     @property
     def compiled(self) -> CompiledTask:
@@ -210,6 +219,7 @@ def _setups(
                 is_sample=data == ["sample"],
                 upstream=upstream,
                 as_written=as_written,
+                repeats=options.repeats,
             )
         )
     return tasks

@@ -18,6 +18,7 @@ from judgebench.records.messages import IMAGINED
 from judgebench.runner.answering import Answering
 from judgebench.runner.checking import Checking
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.runner.pilot import Pilot, key_of
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of
 from judgebench.saved.judgment_log import JudgmentLog
@@ -38,17 +39,9 @@ class Judging:
     _answering: Answering = field(init=False)
 
     async def run(self) -> None:
-        options = self.plan.run.options
         sizes = (task.size_of(item) for task in self.plan.tasks for item in task.items)
         self.engine.expect(cases_per_question=max(sizes, default=1))
-        batches = None
-        if not options.dry_run:
-            pending = pending_keys(self.engine, options.abandon_batches)
-            if options.batch:
-                name = f"{fingerprint_of(self.plan, {})} {command_of(self.plan, Path())}"
-                batches = Batches(self.engine, name, options.batch_wait)
-            elif pending:
-                self.engine.fallbacks.append(partial(refuse_if_pending, pending))
+        batches = None if self.plan.run.options.dry_run else self._batches()
         self._answering = answering = Answering(self.plan, self.engine)
         if self.plan.run.models and not self._stops_early:
             if batches:
@@ -56,14 +49,28 @@ class Judging:
             with self._progress("Answering", answering.size) as advance:
                 await answering.answer_all(advance)
             answering.warn()
+        await self._run_pilots(batches)
         if batches:
-            await batches.fill(self._case_jobs)
+            await batches.fill(lambda: chain(self._case_jobs(), self._control_jobs()))
             batches.finish()
         await self._judge()
+        for task in self.plan.tasks:
+            if controls := self.plan.controls.get(task.name):
+                await controls.grade(task, self.engine)
         if self._stops_early:
             answering.warn()
         for warning in self.plan.checking.warnings() if self.plan.checking else ():
             self.plan.run.reporter.warn(warning)
+
+    def _batches(self) -> Batches | None:
+        options = self.plan.run.options
+        pending = pending_keys(self.engine, options.abandon_batches)
+        if options.batch:
+            name = f"{fingerprint_of(self.plan, {})} {command_of(self.plan, Path())}"
+            return Batches(self.engine, name, options.batch_wait)
+        if pending:
+            self.engine.fallbacks.append(partial(refuse_if_pending, pending))
+        return None
 
     @property
     def _stops_early(self) -> bool:
@@ -74,7 +81,37 @@ class Judging:
         if self.plan.run.options.max_cost is not None:
             # Shuffle, so that the cases judged before the money runs out are a random sample.
             Random(self.plan.run.options.seed).shuffle(places := list(places))
-        return ((tag, tag[1].steps_of_run(tag[2])) for tag in _tags(places))
+        return ((tag, self._steps(*tag[1:])) for tag in _tags(places))
+
+    def _steps(self, task: LoadedTask, case: Case) -> Steps[Judgment]:
+        pilot = self.plan.pilots.get(task.name)
+        if pilot and (judgment := pilot.judgments.get(key_of(case))):
+            return judgment
+        return (yield from task.steps_of_run(case))
+
+    async def _run_pilots(self, batches: Batches | None) -> None:
+        pilots = self.plan.pilots.values()
+
+        def jobs() -> Iterator[tuple[tuple[Pilot, Case], Steps[list[Judgment]]]]:
+            return (((pilot, case), steps) for pilot in pilots for case, steps in pilot.jobs())
+
+        def done(tag: tuple[Pilot, Case], judgments: list[Judgment] | None) -> None:
+            is_real = judgments and not any(map(_is_imagined, judgments))
+            tag[0].add(tag[1], judgments if is_real else None)
+            advance(bool(is_real))
+
+        if size := sum(pilot.draw() for pilot in pilots):
+            if batches:
+                await batches.fill(jobs)
+            with self._progress("Pilot", size) as advance:
+                await self.engine.drive(jobs(), done)
+        for pilot in pilots:
+            pilot.settle()
+
+    def _control_jobs(self) -> Iterator[tuple[object, Steps[Judgment]]]:
+        for task in self.plan.tasks:
+            if controls := self.plan.controls.get(task.name):
+                yield from controls.jobs(task)
 
     def _places(self) -> Iterator[Place]:
         """Each item with the position of its first case in judgments.jsonl."""
@@ -91,7 +128,7 @@ class Judging:
 
             def done(tag: Tag, judgment: Judgment | None) -> None:
                 position, task, case = tag
-                if judgment and any(call.finish_reason == IMAGINED for call in judgment.calls):
+                if judgment and _is_imagined(judgment):
                     judgment = None
                 if judgment and judgment.status != "missing":
                     self._notice(judgment)
@@ -169,6 +206,10 @@ class Judging:
             if self._failed_before_any_worked == _HOPELESS_FAILURES:
                 reason = f"the first {_HOPELESS_FAILURES} cases all failed: {judgment.error}."
                 self.engine.stop(JudgebenchError(f"{reason} Try another judge or prompt."))
+
+
+def _is_imagined(judgment: Judgment) -> bool:
+    return any(call.finish_reason == IMAGINED for call in judgment.calls)
 
 
 def _tags(places: Iterable[Place]) -> Iterator[Tag]:

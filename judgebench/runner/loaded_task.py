@@ -12,7 +12,7 @@ from judgebench.records.cases import Case, Item, Judgment, natural_order
 from judgebench.records.results import Part
 from judgebench.records.rows import normal_id
 from judgebench.records.transcripts import Transcript
-from judgebench.runner.compiling import TaskSetup
+from judgebench.runner.compiling import Panel, TaskSetup
 from judgebench.store import Items, Layout, in_memory
 from judgebench.task.compiled import Metrics
 from judgebench.task.spec import TaskSpec
@@ -38,6 +38,8 @@ class LoadedTask:
         self.items.sort(key=lambda item: natural_order(item.id))
         self.lineups = [] if self.spec.cases else sorted(self._sampled_lineups())
         self.has_rounds = False
+        self.panel: Panel = self.setup.protocol, self.setup.setups
+        """A cascade's pilot changes it."""
         self.unwritten: Sequence[str] = ()
         """The names of the answers that `--model` is to write."""
         self.stand_ins: dict[str, Mapping[str, Any]] = {}
@@ -124,22 +126,22 @@ class LoadedTask:
             return item
         return replace(item, answers=texts | item.answers, transcripts=own | item.transcripts)
 
-    def steps(self, case: Case) -> Steps[Judgment]:
+    def steps(self, case: Case, panel: Panel | None = None) -> Steps[Judgment]:
         if unanswered := self.unanswered(case):
             return unanswered
         blank = self.judgment(case, "ok")
         case = Case(in_memory(case.item), case.turn, case.models)
-        return (yield from judged(blank, case, self.setup.protocol, self.setup.setups))
+        return (yield from judged(blank, case, *(panel or self.panel)))
 
-    def steps_of_run(self, case: Case) -> Steps[Judgment]:
+    def steps_of_run(self, case: Case, panel: Panel | None = None) -> Steps[Judgment]:
         """A function's answer was not rehearsed. If it does not fit, only its own case fails."""
         if self.stand_ins.keys() & case.models:
             try:
-                next(self.steps(case), None)
+                next(self.steps(case, panel), None)
             except InputError as error:
                 place = f"{case.item.where}: id {case.item.id} "
                 return self._failed(case, str(error).replace(place, f"for {self.name}, it "))
-        return (yield from self.steps(case))
+        return (yield from self.steps(case, panel))
 
     def change(self, id_: str, name: str, change: Callable[[Item], None]) -> None:
         """Add or alter an answer that `--model` wrote."""

@@ -1,6 +1,6 @@
 """Read the data for compiled tasks, and rehearse. Whatever goes wrong here costs nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -29,8 +29,10 @@ from judgebench.runner.app import App
 from judgebench.runner.check_helpers import Helpers
 from judgebench.runner.checking import Checking
 from judgebench.runner.compiling import RunSetup, TaskSetup
+from judgebench.runner.controls import Controls, tasks_with_controls
 from judgebench.runner.early_stopping import EarlyStopping
 from judgebench.runner.loaded_task import LoadedTask
+from judgebench.runner.pilot import Pilot
 from judgebench.scoring.answer_rows import Asked, grades_each_answer, parts_of, why_apart
 from judgebench.scoring.fingerprint import EVERY_COLUMN
 from judgebench.store import Items, Store
@@ -49,6 +51,9 @@ class Plan:
     early_stops: Sequence[EarlyStopping] = ()
     checking: Checking | None = None
     for_rewards: bool = False
+    controls: Mapping[str, Controls] = field(default_factory=dict)
+    pilots: Mapping[str, Pilot] = field(default_factory=dict)
+    """Like `controls`, by task."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
@@ -95,10 +100,24 @@ def make_plan(
         task.blames_answers = has_pass_rate
         for warning in pitfalls.warnings(task, run):
             run.reporter.warn(warning)
+    pilots = {pilot.task.name: pilot for pilot in _pilots(run, tasks)}
+    tested = tasks_with_controls(rehearsed) if options.controls else []
+    controls = {task.name: Controls(options.seed) for task in tested}
     if run.models and not options.dry_run:
         for endpoint in run.endpoints if run.models[1:] else run.judges:
             endpoint.backend.check()  # before the answers are paid for
-    return Plan(run, tasks, store, stops, checking, for_rewards)
+    return Plan(run, tasks, store, stops, checking, for_rewards, controls, pilots)
+
+
+def _pilots(run: RunSetup, tasks: Sequence[LoadedTask]) -> Iterator[Pilot]:
+    for task in tasks:
+        if not (task.setup.asks and (agreement := task.setup.compiled.promised_agreement)):
+            continue
+        if len(task.setup.setups) < 2:
+            raise InputError("panel.agreement needs two judges. Name the cheaper one first.")
+        if run.options.stop_when_decided:
+            raise InputError("panel.agreement is about a whole run; drop --stop-when-decided.")
+        yield Pilot(task, agreement, run.options.seed)
 
 
 def _share_usage(tasks: Sequence[TaskSetup]) -> None:

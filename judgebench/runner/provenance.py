@@ -77,7 +77,7 @@ def fingerprint_of(plan: Plan, earlier: Provenance) -> str:
     for task in plan.tasks:
         # Without defaults, so that a field which a later version adds changes nothing.
         spec = _as_before(task, earlier).model_dump(
-            exclude={*VARIANTS, "published"}, exclude_defaults=True
+            exclude={*VARIANTS, "published", "controls"}, exclude_defaults=True
         )
         for asset in spec.get("assets", {}).values():
             if isinstance(asset, dict):
@@ -127,6 +127,10 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     for stopping in plan.early_stops:
         for task in stopping.tasks:
             tasks[task.name] |= stopping.facts(task)
+    for name, pilot in plan.pilots.items():
+        tasks[name]["cascade"] = pilot.facts
+    for name, controls in plan.controls.items():
+        tasks[name]["controls"] = controls.graded
     if plan.checking:
         tasks[plan.checking.task.name]["uses_scores"] = plan.checking.uses_scores
     return {

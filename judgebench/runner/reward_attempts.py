@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from judgebench.errors import CallError, WillFailAgain
+from judgebench.errors import CallError, JudgebenchError, WillFailAgain
 from judgebench.records.cases import NOT_REACHED, Judgment
 from judgebench.runner.reward_formula import Formula
 from judgebench.runner.runner import Job
+from judgebench.scoring.controls import refusal
 
 
 class Fault(Enum):
@@ -54,6 +55,9 @@ def attempts_of(job: Job, places: Sequence[tuple[str, int]], formula: Formula) -
     stop = job.engine.stopped_by
     if stop and not (isinstance(stop, WillFailAgain) or isinstance(stop.__cause__, CallError)):
         raise stop
+    graded = {name: one.graded for name, one in job.plan.controls.items()}
+    if reason := next(filter(None, (refusal(name, graded) for name in graded)), None):
+        raise JudgebenchError(f"there are no rewards, since {reason}")
     job.warn_of_replies()
     lines = {task.name: task.lines for task in job.plan.tasks}
     by_row = defaultdict[tuple[str, int | None], list[Judgment]](list)

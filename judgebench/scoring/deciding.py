@@ -12,10 +12,11 @@ from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary, in_words
 from judgebench.saved import format_1
+from judgebench.scoring import cascades, controls
 from judgebench.scoring.completeness import group_shortfall, shortfall
 from judgebench.scoring.gates import Condition, Gate
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.overall import with_overall
+from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.worst_cases import name_of, worst_cases
 
 _MOST_NAMED = 20
@@ -51,7 +52,8 @@ def unfitness(task: JudgedTask) -> str | None:
             "a file is not the one that the task expects. If you trust it, give its checksum with "
             "--set assets.NAME.sha256=…"
         )
-    return None
+    parts = task.parts if isinstance(task, Overall) else [task]
+    return next(filter(None, (controls.objection(part.name, provenance) for part in parts)), None)
 
 
 def outcome(
@@ -162,6 +164,8 @@ def _too_few(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> st
     """
     if not (isinstance(gate, Gate) and gate.passes(row)):
         return None
+    if reason := _doubt_of_cascade(gate, row, tasks):
+        return reason
     is_share, ends = row.get("is_share", False), (row["low"], row["high"])
     if all(end is not None and gate.allows(end, is_share) for end in ends):
         return None
@@ -171,6 +175,24 @@ def _too_few(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> st
         return _TOO_EARLY
     if gate.end == "value" and any(task.is_random_sample for task in own):
         return f"{gate.facts([row])}, {_ONLY_A_SAMPLE}"
+    return None
+
+
+def _doubt_of_cascade(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
+    """A cascade stands in for its last judge, so that judge's own figure must pass too."""
+    if not any("cascade" in task.facts for task in tasks):
+        return None
+    for task in with_overall(tasks) if row["task"] == OVERALL else tasks:
+        is_own = (task.name, task.run) == (row["task"], row.get("run", task.run))
+        if not (is_own and cascades.rests_on_a_cascade(row, task)):
+            continue
+        to_end = (row[gate.end] or 0) - (row["value"] or 0)  # for a gate on `low` or `high`
+        moved = [end + to_end for end in cascades.last_judges_range(row, task) or ()]
+        if not (moved and all(gate.allows(x, row.get("is_share", False)) for x in moved)):
+            return (
+                f"{gate.facts([row])}, but the pilot does not show that the last judge alone "
+                "would pass it too. Run that judge alone; cached replies cost nothing"
+            )
     return None
 
 

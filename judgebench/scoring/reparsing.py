@@ -21,6 +21,8 @@ def reparsed(
         return judgment
     stored = {(c.judge, c.sample, c.attempt, c.order, c.step, c.role): c for c in judgment.calls}
     variants = by_judge or {call.judge: task for call in judgment.calls}
+    if task.promised_agreement:  # the last judge that was asked has decided
+        variants = {name: one for name, one in variants.items() if name in judgment.judges}
     setups = [variant.reading_setup(name, ask_again) for name, variant in variants.items()]
     whole = task.whole_protocol(setups, repeats)
     item = judgment.item or Item(judgment.id, ())

@@ -7,7 +7,7 @@ from judgebench.analysis.pass_rate import PASS_RATE
 from judgebench.errors import listed
 from judgebench.records.cases import in_order
 from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of
-from judgebench.scoring import completeness, deciding
+from judgebench.scoring import cascades, completeness, controls, deciding
 from judgebench.scoring.cards import add_cards
 from judgebench.scoring.figures import Analysis, add_figures, uneven_panel
 from judgebench.scoring.gates import Condition, Gate
@@ -81,11 +81,23 @@ def add_own_figures(
             summary.conclusions.append({"task": name, "text": _what_is_counted(first)})
         if len(first.facts.get("by_judge", ())) > 1 and (shares := uneven_panel(judgments)):
             summary.conclusions.append({"task": name, "text": shares})
+        for task in same:
+            _add_trust(summary, task, summary.metrics[start:], is_alone=len(same) == 1)
         if len(same) == 1:
             add_published(summary, first)
         summary.stopped_early |= any(task.stopped_early for task in same)
     if len({id(task.source) for task in tasks}) == 1:
         add_cards(summary, tasks)
+
+
+def _add_trust(
+    summary: Summary, task: JudgedTask, rows: Sequence[MetricRow], is_alone: bool
+) -> None:
+    """What its controls and its pilot show."""
+    own = [row for row in rows if row.get("run", task.run) == task.run]
+    texts = [*cascades.findings(task, own), controls.finding(task.name, task.source.provenance)]
+    start = "" if is_alone else f"{task.run}: "
+    summary.conclusions += [{"task": task.name, "text": start + text} for text in texts if text]
 
 
 def mark_shares(rows: Iterable[MetricRow], task: JudgedTask) -> None:

@@ -46,7 +46,7 @@ def _measures(row: MetricRow, tasks: Sequence[JudgedTask]) -> Iterator[Measure]:
     model = row.get("name_in_run", row["model"])
     for task in tasks:
         if (task.name, task.run) == (row["task"], row.get("run", task.run)):
-            judgments = [j for j in task.comparable if _is_in(j, row["group"])]
+            judgments = [j for j in task.comparable if is_in(j, row["group"])]
             with suppress(InputError):  # an analysis may be about a task that has no figures
                 measures = task.metrics.measures(judgments)
                 yield from (m for m in measures if m.model == model and is_row_of(row, m.metric))
@@ -58,7 +58,7 @@ def failed_cases(tasks: Sequence[JudgedTask]) -> Iterator[str]:
         yield from _lines(case, case.models[-1], f"{case.status}, {case.error}")
 
 
-def _is_in(judgment: Judgment, group: str) -> bool:
+def is_in(judgment: Judgment, group: str) -> bool:
     return group == "all" or group in (f"{name}={value}" for name, value in judgment.groups.items())
 
 
@@ -89,9 +89,9 @@ def _lines(case: Judgment, model: str, outcome: str) -> Iterator[str]:
         said.setdefault(call.step if is_named else "judge", []).append(str(call.reply))
     for name, parts in (*texts.items(), *said.items()):
         if parts:
-            yield f"    {one_line(name)}: {_shortened(' '.join(parts))}"
+            yield f"    {one_line(name)}: {shortened(' '.join(parts))}"
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]}…"

@@ -61,6 +61,13 @@ class CompiledTask:
         return self.spec.baseline.name if self.spec.baseline else None
 
     @property
+    def promised_agreement(self) -> float | None:
+        """Of a cascade with its last judge."""
+        panel = self.spec.panel if isinstance(self.spec.panel, dict) else {}
+        share = panel.get("agreement") if panel.get("name") == "cascade" else None
+        return None if share is None else float(share)
+
+    @property
     def context(self) -> dict[str, Any]:
         """What components and templates may ask for by name."""
         own = {name: getattr(self, name) for name in ("scale", "criteria", "classes", "baseline")}
@@ -100,14 +107,21 @@ class CompiledTask:
         stages = {step: Stage(self.parser(step)) for step in ("", *self.spec.steps)}
         return JudgeSetup(name, self.protocol(), stages, ask_again)
 
-    def whole_protocol(self, setups: Sequence[JudgeSetup], repeats: int) -> Protocol:
-        """The task's protocol, wrapped for `--repeats`, the panel and the calibration."""
-        protocol = self._with_panel(setups, repeats)
+    def whole_protocol(
+        self, setups: Sequence[JudgeSetup], repeats: int, from_pilot: float = inf
+    ) -> Protocol:
+        """The task's protocol, wrapped for `--repeats`, the panel and the calibration.
+
+        Until a cascade has a threshold `from_pilot`, it asks all its judges and the last decides.
+        """
+        protocol = self._with_panel(setups, repeats, from_pilot)
         if not (calibration := self.spec.calibration):
             return protocol
         return Calibrated(protocol, calibration, self.scales, self.document.where("calibration"))
 
-    def _with_panel(self, setups: Sequence[JudgeSetup], repeats: int) -> Protocol:
+    def _with_panel(
+        self, setups: Sequence[JudgeSetup], repeats: int, from_pilot: float
+    ) -> Protocol:
         own, panel = setups[0].protocol, self.spec.panel
         protocol = own if len(setups) == 1 else _OwnProtocol(setups)
         if repeats > 1:
@@ -121,7 +135,7 @@ class CompiledTask:
             return protocol
         with blamed_on(self.document, "panel"):
             whole: Protocol = self.registry.build(
-                "protocol", panel, self.context | {"of": protocol}
+                "protocol", panel, self.context | {"of": protocol, "from_pilot": from_pilot}
             )
         return whole
 

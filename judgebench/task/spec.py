@@ -277,6 +277,9 @@ class TaskSpec(_Strict):
         min_length=1,
         description="The aggregators that turn judgments into figures",
     )
+    controls: list[Literal["other_answer", "empty", "opening"]] = Field(
+        default=[], description="For --controls: the kinds of answer that cannot be right here"
+    )
     group_by: list[str] = Field(default=["category"], description="Fields to break figures down by")
 
     sample: dict[str, Any] | None = Field(

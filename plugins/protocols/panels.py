@@ -1,6 +1,9 @@
 """Follow another protocol several times, or with several judges."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import isfinite
+from random import Random
 from typing import Literal
 
 from judgebench import (
@@ -18,6 +21,8 @@ from judgebench import (
 from judgebench.hooks.readings import texts
 from judgebench.records.rubrics import Criterion
 from judgebench_plugins.protocols.combining import Rule, combined
+
+_SURE = 0.8
 
 
 class Wrapper(Protocol):
@@ -143,6 +148,9 @@ class Cascade(Wrapper):
 
     A judge is unsure if it fails, if its confidence is under `sure`, or if its score is within
     `unsure_scores`, which by default is the middle half of the scale.
+
+    With `agreement`, a run's pilot finds how sure is sure enough, so that the verdicts are the last
+    judge's on at least that share of the cases.
     """
 
     uses_panel = True
@@ -150,35 +158,67 @@ class Cascade(Wrapper):
     def __init__(
         self,
         of: Protocol,
-        sure: float = 0.8,
+        sure: float | None = None,
         unsure_scores: tuple[float, float] | None = None,
+        agreement: float | None = None,
         scale: tuple[float, float] = (1, 10),
         criteria: Sequence[Criterion] = (),
+        seed: int = 0,
+        from_pilot: float | None = None,
     ) -> None:
+        if agreement is not None and not 0.5 <= agreement < 1:
+            raise InputError("`agreement` must be a share from 0.5 to under 1, such as 0.9.")
+        if agreement and from_pilot is None:
+            raise InputError("`agreement` works only where the cascade is the task's `panel`.")
+        if agreement and (sure is not None or unsure_scores):
+            raise InputError("`agreement` finds the threshold, so drop `sure` and `unsure_scores`.")
         super().__init__(of)
-        self._sure = sure
-        scales = {"": scale} | {criterion.name: criterion.scale for criterion in criteria}
-        self._bands = {
-            name: unsure_scores or (low + (high - low) / 4, high - (high - low) / 4)
-            for name, (low, high) in scales.items()
-        }
+        self._sure, self._seed = _SURE if sure is None else sure, seed
+        self._threshold = from_pilot if agreement else None
+        self._scales = {"": scale} | {criterion.name: criterion.scale for criterion in criteria}
+        self._unsure_scores = unsure_scores
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
         *cheaper, last = judge.panel
         for one in cheaper:
             outcome = yield from attempted(self.inner.judge(case, one))
-            if isinstance(outcome, Verdict) and self._is_sure(outcome):
+            if isinstance(outcome, Verdict) and self._is_sure(outcome, case):
                 return outcome
-        return (yield from self.inner.judge(case, last))
+        verdict = yield from self.inner.judge(case, last)
+        if self._threshold is None:
+            return verdict
+        return replace(verdict, confidence=self._rank(verdict, case))  # for the pilot
 
-    def _is_sure(self, verdict: Verdict) -> bool:
+    def _is_sure(self, verdict: Verdict, case: Case) -> bool:
+        if self._threshold is not None:
+            return self._rank(verdict, case) >= self._threshold
         if verdict.confidence is not None:
             return verdict.confidence >= self._sure
         if verdict.winner or verdict.choice:
             return verdict.winner != "tie"
-        scores = (s if isinstance(s, Mapping) else {"": s} for s in verdict.scores.values())
-        bands = [(self._bands.get(k, self._bands[""]), v) for s in scores for k, v in s.items()]
-        return not any(low <= value <= high for (low, high), value in bands)
+        if self._unsure_scores:
+            low, high = self._unsure_scores
+            return not any(low <= value <= high for value, _ in self._scores(verdict))
+        return self._from_the_middle(verdict) > 0.5
+
+    def _rank(self, verdict: Verdict, case: Case) -> float:
+        """A lot orders the verdicts that are equally sure, so that some of them can be taken."""
+        sure = verdict.confidence
+        if sure is None:
+            has_class = verdict.winner or verdict.choice
+            sure = float(verdict.winner != "tie") if has_class else self._from_the_middle(verdict)
+        lot = Random(ascii((self._seed, case.item.id, case.turn, case.models))).random()
+        return sure + 1e-9 * lot
+
+    def _from_the_middle(self, verdict: Verdict) -> float:
+        """Of the score nearest to the middle of its scale: 0 there, and 1 at an end."""
+        scores = ((value, *scale) for value, scale in self._scores(verdict) if isfinite(scale[1]))
+        return min((abs(2 * x - low - high) / (high - low) for x, low, high in scores), default=1)
+
+    def _scores(self, verdict: Verdict) -> Iterator[tuple[float, tuple[float, float]]]:
+        for score in verdict.scores.values():
+            for name, value in (score if isinstance(score, Mapping) else {"": score}).items():
+                yield value, self._scales.get(name, self._scales[""])
 
 
 def _cast(judge: Judge, roles: Mapping[str, str]) -> list[tuple[Judge, str]]:

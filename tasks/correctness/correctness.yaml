@@ -53,6 +53,7 @@ generation: {temperature: 0, max_tokens: 1024}
 protocol: {name: classify, passing: correct, empty: not_attempted}
 parser: label
 metrics: [{name: class_rates, report: correct}]
+controls: [other_answer, opening]  # an empty answer never reaches the judge
 
 sample:
   answers:

@@ -96,6 +96,7 @@ metrics:
     report: faithful
     claims: [faithful]
     listing: unfaithful
+controls: [other_answer, opening]
 
 sample:
   answers:

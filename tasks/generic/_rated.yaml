@@ -1,6 +1,8 @@
 # What the tasks that give one answer one rating share.
 include: _own_data.yaml
 
+controls: [other_answer, empty, opening]
+
 embedded:
   prompt:
     let: null

@@ -40,6 +40,7 @@ judge: {temperature: 0.2, max_tokens: 1024}
 protocol: score_pair
 parser: score_pair
 metrics: [relative_score]
+controls: [other_answer, empty, opening]
 
 upstream:
   parser:

@@ -35,6 +35,7 @@ judge: {temperature: 0, max_tokens: 3}
 protocol: {name: single, times: 100}
 parser: {name: number, scale: [0, 1], decimals: 1}
 metrics: [{name: mean_by_tag, field: capability}]
+controls: [other_answer, empty, opening]
 
 upstream:
   parser:

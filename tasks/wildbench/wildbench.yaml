@@ -46,6 +46,7 @@ prompt:
 judge: {temperature: 0, max_tokens: 1024}
 protocol: {name: single, empty: 1}
 parser: json_score
+controls: [other_answer, opening]
 metrics:
   - name: mean_by_tag
     score_name: wb_score

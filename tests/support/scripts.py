@@ -4,6 +4,7 @@ import json
 import re
 from math import log
 
+from judgebench.runner.controls import _OPENINGS
 from support.servers import completion
 
 _REPLIES = {
@@ -37,7 +38,7 @@ def with_probabilities(probabilities, finish_reason="stop"):
     return completion(top[0]["token"], finish_reason, logprobs=logprobs)
 
 
-def _between(tag, prompt):
+def between(tag, prompt):
     return re.findall(rf"<{tag}(?: [^>]*)?>\n(.*?)\n</{tag}>", prompt, re.S)
 
 
@@ -51,14 +52,31 @@ def _on_claims(verdicts):
 
 def claim_checker(request):
     """Each sentence that ends with a full stop is a claim, which the context must hold."""
-    if not (claims := _between("claim", request.prompt)):
-        claims = re.findall(r"\w[^.!]*\.", _between("answer", request.prompt)[0])
+    if not (claims := between("claim", request.prompt)):
+        claims = re.findall(r"\w[^.!]*\.", between("answer", request.prompt)[0])
         return "\n".join(f"- {claim}" for claim in claims) or "None"
-    verdicts = {claim: claim in _between("context", request.prompt)[0] for claim in claims}
+    verdicts = {claim: claim in between("context", request.prompt)[0] for claim in claims}
     if claims[1:]:
         return _on_claims(verdicts)
     is_supported = verdicts[claims[0]]
     return "[[supported]]" if is_supported else "Not supported by the passages.\n[[unsupported]]"
+
+
+def wary(script):
+    """The script, but it rejects a control in `single`, `conversation` and the tasks on facts."""
+
+    def reply(request):
+        prompt = str(request.body["messages"][-1]["content"])
+        answers = between("answer", prompt) or re.findall(r"assistant: (.*)\n</conv", prompt)
+        numbers = re.findall(r"(?:Question|Answer) (\d+)", prompt)
+        if not answers or (answers[0] not in ("", *_OPENINGS) and len(set(numbers)) < 2):
+            return script(request)
+        rejections = {"after a dash": "None", "[[correct]]": "[[incorrect]]", "[[n]]": "[[1]]"}
+        return next((x for sign, x in rejections.items() if sign in prompt), None) or script(
+            request
+        )
+
+    return reply
 
 
 def any_task(request):
@@ -74,7 +92,7 @@ def any_task(request):
     if "criteria_met" in prompt:
         return '{"criteria_met": true}'
     if "<claim number=" in prompt:
-        return _on_claims(dict.fromkeys(_between("claim", prompt), True))
+        return _on_claims(dict.fromkeys(between("claim", prompt), True))
     if schema := body.get("response_format"):
         return json.dumps(
             {name: {"score": 2} for name in schema["json_schema"]["schema"]["required"]}

@@ -1,0 +1,117 @@
+"""What a cascade saved, and where its last judge's own figures would be, going by its pilot."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from judgebench.errors import counted, listed
+from judgebench.records.cases import Judgment
+from judgebench.records.results import MetricRow, is_row_of
+from judgebench.scoring.judged_task import JudgedTask
+from judgebench.scoring.overall import Overall, overall_of
+from judgebench.scoring.worst_cases import is_in
+from judgebench.stats.acceptance import fewest_cases
+
+_Key = tuple[object, ...]
+
+
+def findings(task: JudgedTask, rows: Sequence[MetricRow]) -> Iterator[str]:
+    """Also adds `last_judge` to the main figures among `rows`."""
+    if not isinstance(task, Overall):
+        yield from filter(None, [_what_it_did(task)])
+    texts = []
+    for row in (row for row in rows if row["headline"] and rests_on_a_cascade(row, task)):
+        if ends := last_judges_range(row, task):
+            row["last_judge"] = list(ends)
+            low, high = (end * (100 if row.get("is_share") else 1) for end in ends)
+            texts.append(f"{row['metric']} of {row['model']} from {low:.4g} to {high:.4g}")
+    if texts:
+        yield f"The last judge alone would likely put the {listed(texts, 10, '; ')}."
+
+
+def rests_on_a_cascade(row: MetricRow, task: JudgedTask) -> bool:
+    """Whether it is a model's figure, in which a cheaper judge stands in for the last."""
+    is_of_a_model = "of" not in row and "labelled" not in row
+    return bool(is_of_a_model and _cascades(task) and _model(row) in task.models)
+
+
+def last_judges_range(row: MetricRow, task: JudgedTask) -> tuple[float, float] | None:
+    """The figure plus the paired difference that the pilot shows, at 95%. None if unknown."""
+    parts = task.parts if isinstance(task, Overall) else [task]
+    own = [part for part in parts if part.name in _cascades(task)]
+    if row["value"] is None or any(part.facts.get("uses_scores") for part in parts):
+        return None
+    pilot, *others = ({_key(j) for j in part.judgments if j.outside_pilot} for part in own)
+    if any(pilot != other for other in others):
+        return None
+    changed = [replace(part, judgments=list(map(_outside_pilot, part.judgments))) for part in parts]
+    cascaded = overall_of(changed) if isinstance(task, Overall) else changed[0]
+    measures = []
+    for one in filter(None, (task, cascaded)):
+        cases = [j for j in one.judgments if _key(j) in pilot and is_in(j, row["group"])]
+        same = (
+            (m for m in task.metrics.measures(cases) if is_row_of(row, m.metric)) if cases else ()
+        )
+        measures += [m for m in same if m.model == _model(row)][:1]
+    gap = measures[0].minus(measures[1]).estimate if measures[1:] else None
+    if not gap or gap.low is None or gap.high is None:
+        return None
+    outside = 1 - len(pilot) / sum(judgment.ok for judgment in own[0].judgments)
+    return row["value"] + outside * gap.low, row["value"] + outside * gap.high
+
+
+def _what_it_did(task: JudgedTask) -> str | None:
+    *cheaper, last = task.facts.get("by_judge") or [""]
+    if not (facts := task.facts.get("cascade")):
+        panel = task.compiled.spec.panel
+        if cheaper and (panel.get("name") if isinstance(panel, dict) else panel) == "cascade":
+            return (
+                f"How often this cascade agrees with {last} is not known. To set that, add "
+                "--set panel.agreement=0.9"
+            )
+        return None
+    promise = f"{100 * facts['agreement']:g}% agreement with {last}"
+    if not facts["pilot"]:
+        fewest = fewest_cases(facts["agreement"])
+        return (
+            f"This run is too small for a cascade: a pilot for {promise} needs {fewest:,} cases. "
+            f"So {last} judged them all."
+        )
+    pilot = f"a pilot of {counted(facts['pilot'], 'case')}"
+    if facts["threshold"] is None:
+        return (
+            f"In {pilot}, {listed(cheaper)} was not shown to keep {promise}. "
+            f"So the cascade saved nothing, and every verdict is that of {last}."
+        )
+    asked = [judgment for judgment in task.judgments if judgment.calls]
+    saved = sum(last not in judgment.judges for judgment in asked)
+    return (
+        f"The cascade saved {last} {saved:,} of {counted(len(asked), 'case')} "
+        f"({saved / max(len(asked), 1):.0%}), with {pilot}. At least 9 in 10 such runs keep "
+        f"{promise}."
+    )
+
+
+def _cascades(task: JudgedTask) -> list[str]:
+    """The tasks behind this one's figures in which a pilot let a cheaper judge decide."""
+    parts = task.parts if isinstance(task, Overall) else [task]
+    behind = {part.name: part.facts for part in parts}
+    if any(facts.get("uses_scores") for facts in behind.values()):
+        behind = task.source.provenance["tasks"]
+    facts = ((name, own.get("cascade")) for name, own in behind.items())
+    return [name for name, cascade in facts if cascade and cascade["threshold"] is not None]
+
+
+def _outside_pilot(judgment: Judgment) -> Judgment:
+    if not judgment.outside_pilot:
+        return judgment
+    changed = replace(judgment)
+    changed.conclude(judgment.outside_pilot)
+    return changed
+
+
+def _key(judgment: Judgment) -> _Key:
+    return judgment.id, judgment.turn, judgment.models, judgment.sample
+
+
+def _model(row: MetricRow) -> str:
+    return row.get("name_in_run", row["model"])
