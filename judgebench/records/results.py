@@ -52,6 +52,8 @@ class MetricRow(TypedDict):
     """It is of the overall task, in a run whose tasks' own figures come first."""
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""
+    objection: NotRequired[str]
+    """Why no gate may pass on this figure. Its `note` says so too."""
 
 
 class Conclusion(TypedDict):

@@ -70,6 +70,8 @@ def outcome(
         worst = worst_cases(gate, failing, tasks) if isinstance(gate, Gate) else None
         return {**failed, "worst": worst} if worst else failed
     if in_doubt := [row for row, passed in verdicts if passed is None]:
+        if reason := next(filter(None, (row.get("objection") for row in in_doubt)), None):
+            return _outcome(gate, None, reason)
         if reason := next(filter(None, (_too_few(gate, row, tasks) for row in in_doubt)), None):
             return _outcome(gate, None, reason)
         return _undecided(gate, in_doubt, tasks)
@@ -83,7 +85,7 @@ def outcome(
 
 def verdict(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool | None:
     """Whether one figure passes. None if that depends on the cases that have no score."""
-    if _too_few(gate, row, tasks):
+    if _too_few(gate, row, tasks) or ("objection" in row and gate.passes(row)):
         return None
     return gate.passes(row) if _holds(gate.passes, row, tasks) else None
 

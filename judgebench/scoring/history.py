@@ -14,6 +14,7 @@ from judgebench.hooks.aggregator import Measure
 from judgebench.records.results import OVERALL, Provenance, in_words
 from judgebench.saved.run_listing import runs_in, started
 from judgebench.scoring import deciding
+from judgebench.scoring.constant_answers import constant_answers
 from judgebench.scoring.figures import metric_row
 from judgebench.scoring.fingerprint import Fingerprint
 from judgebench.scoring.judged_task import JudgedTask
@@ -112,6 +113,7 @@ class History:
         run.figures = [row for task in shown for row in _figures(task)]
         parts = (in_words(part) for task in tasks if (part := task.facts.get("part")))
         run.notes += (f"It ran {words}." for words in dict.fromkeys(parts))
+        run.notes += dict.fromkeys(one.sentence for one in constant_answers(tasks))
         if not run.problem:
             self._test(run, {task.name: Fingerprint(task) for task in tasks})
         self.runs.append(run)

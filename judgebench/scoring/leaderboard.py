@@ -11,6 +11,7 @@ from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import in_order
 from judgebench.records.results import MetricRow, Summary, is_row_of
 from judgebench.scoring import deciding
+from judgebench.scoring.constant_answers import constant_answers
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.fingerprint import OF_THE_JUDGE, Fingerprint, Mismatch
 from judgebench.scoring.judged_task import JudgedTask
@@ -176,6 +177,8 @@ def _figures(
         own = [row for row in summary.metrics[start:] if row["group"] == "all"]
         runs.complete(own)
         mark_shares(own, runs.tasks[0])
+        for constant in constant_answers(runs.tasks):
+            constant.mark(own)
         stated = []
         with suppress(InputError):  # nothing is then tested
             stated = metrics.measures(judgments)
@@ -229,7 +232,7 @@ def _clearly_best(
     leader, *others = ranked = sorted(rows, key=lambda model: -sign * (rows[model]["value"] or 0))
     tests = leads_in_order(measures, ranked)
     sides = {deciding.lead(test) if (test := tests.get((leader, one))) else 0 for one in others}
-    return leader if sides == {sign} else None
+    return leader if sides == {sign} and "objection" not in rows[leader] else None
 
 
 def _notes(title: str, tasks: Sequence[JudgedTask], rows: Iterable[MetricRow]) -> Iterator[str]:

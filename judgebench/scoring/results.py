@@ -9,6 +9,7 @@ from judgebench.records.cases import in_order
 from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of
 from judgebench.scoring import completeness, deciding
 from judgebench.scoring.cards import add_cards
+from judgebench.scoring.constant_answers import add_constant_answers
 from judgebench.scoring.figures import Analysis, add_figures, uneven_panel
 from judgebench.scoring.gates import Condition, Gate
 from judgebench.scoring.judged_task import JudgedTask
@@ -37,6 +38,7 @@ def complete(
     """Fill in `summary`. `add` supplies the figures: `add_own_figures`, or an analysis."""
     summary.counts |= completeness.counts_of(tasks)
     add(summary)
+    add_constant_answers(summary, tasks)
     for task in tasks:
         for warning in completeness.gap_warnings(task):
             reporter.warn(warning)

@@ -27,6 +27,7 @@ from judgebench.render.report.task_runs import TaskRuns
 from judgebench.saved.judgment_files import Source
 from judgebench.saved.run_files import LABELS
 from judgebench.scoring.commands import score
+from judgebench.scoring.constant_answers import add_constant_answers
 from judgebench.scoring.figures import Analysis
 from judgebench.scoring.opened_sources import OpenedSources, Sources
 from judgebench.scoring.overall import Overall, overall_of
@@ -51,6 +52,8 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     saved = saved_results(opened.opened[0], opened) if len(opened.opened) == 1 else None
     # Use a single run's saved figures: after an early stop, only they have intervals.
     results = saved or _scored(opened)
+    if saved:  # an earlier release may have saved them
+        add_constant_answers(saved, opened.tasks)
     lists = over_time.lists if over_time else answer_lists(whole)
     lists = [one for one in lists if any(one.source is source for source in opened.opened)]
     cards = _cards(opened, results, lists)

@@ -73,13 +73,15 @@ def section(
     made.remarks += map(Cell, runs.shared.sentences() if runs.shared and not differences else ())
     made.remarks += [Cell(text)] if (text := deciding.doubt([], runs.tasks)) else []
     orders = []
+    objections = dict.fromkeys(row["objection"] for row in rows if "objection" in row)
     for metric, leaders in headlines.items():
         own = measures_of(cast(list[MetricRow], leaders), measures)
         is_alike = not (runs.shared and metric in runs.shared.unlike_metrics)
         orders.append(Standings(leaders, runs.judgments, own if can_test and is_alike else {}))
         groups = Groups(rows, metric, runs, _higher_is_better(own, metric, is_about_judge))
         said = [orders[-1].conclusion()] if orders[1:] and not is_about_judge else []
-        said += dict.fromkeys(row["note"] for row in leaders if "note" in row)
+        notes = (row.get("note", "").replace(row.get("objection", ""), "") for row in leaders)
+        said += filter(None, dict.fromkeys(map(str.strip, notes)))
         made.remarks += [*map(Cell, [*said, *orders[-1].remarks()]), *groups.weakest()]
         made.boards.append(
             _board(metric, [r for r in rows if r["metric"] == metric], runs, not with_charts)
@@ -89,7 +91,8 @@ def section(
         )
     standings = orders[0] if orders else Standings([], [], {})
     lead, sentences = _conclusions(runs, summary, is_about_judge, len(standings.models))
-    made.conclusion = lead or standings.conclusion()
+    made.conclusion = " ".join([lead or standings.conclusion(), *objections])
+    sentences = [text for text in sentences if text not in objections]
     if name == OVERALL:
         made.remarks, sentences = [*made.remarks, *map(Cell, sentences)], []
         _add_parts(made, runs, summary, standings.models)

@@ -50,7 +50,7 @@ class Standings:
             names = _joined([best["model"], *tied], most=8)
             return f"{names} share the highest {name}, {best['text']}."
         sentence, second = f"{best['model']} has the highest {name}, {figure}", rest[0]["model"]
-        if second not in own:
+        if second not in own or "objection" in best:
             return f"{sentence}."
         if own[second].side and not lead(own[second]):
             return f"{sentence}, but its lead over {second} depends on the cases with no score."
