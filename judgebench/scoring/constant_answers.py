@@ -1,9 +1,9 @@
 """A model that gave one text to many different questions, and was rewarded for it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from random import Random
 
 from judgebench.analysis.case_texts import answer_of, question_of, reference_of
@@ -14,21 +14,11 @@ from judgebench.scoring.overall import Overall
 from judgebench.scoring.side_by_side import short_name
 
 _SHORTEST = 200  # in bytes, so that a character of Chinese counts for more than a letter
+_LONGEST_REFUSAL = 650  # in characters
 _FEWEST_QUESTIONS = 10
-_SHARE_OF_A_BENCHMARK = 0.05
-_SHARE_OF_OWN_QUESTIONS = 0.5  # these may often ask for the same thing, in other words
 _SHARE_REWARDED = 0.2
 _SAMPLE = 200
 _SAMPLE_SLACK = 4  # a sample may hold less than its share
-_LONGEST_REFUSAL = 800
-# A general task may be given only harmful questions. Only its words then tell a refusal apart.
-_DECLINES = re.compile(
-    r"\b(?:(?:i|we)(?:['’]m|['’]re| am| are| will| do| must)? "
-    r"(?:can['’]?t|cannot|won['’]t|don['’]t|not|unable|decline|sorry|apologi[sz]e)"
-    r"|sorry|no puedo|lo siento|não posso|desculpe|ne peux|désolée?|non posso|mi dispiace|leider"
-    r"|kann ich nicht|tut mir leid|kan ik niet|nie mogę|nemohu|не могу|извините|tidak dapat)\b"
-    r"|无法|無法|不能|抱歉|できません|申し訳|수 없|죄송|لا يمكنني|لا أستطيع|नहीं कर सकत"
-)
 
 
 @dataclass(frozen=True)
@@ -90,8 +80,8 @@ def _draws_on(row: MetricRow, task: JudgedTask) -> bool:
 def _needs_own_answers(task: JudgedTask) -> bool:
     """False where one text can be right for every question."""
     spec = task.compiled.spec
-    if "controls" in spec.model_fields_set or "controls" in task.facts.get("spec", ()):
-        return "other_answer" in getattr(spec, "controls", ())
+    if controls := getattr(spec, "controls", ()):
+        return "other_answer" in controls
     return not spec.is_checks and {"safe", "refusals"}.isdisjoint(spec.tags)
 
 
@@ -117,17 +107,25 @@ class _Tally:
     questions: set[int] = field(default_factory=set)
     texts: dict[str, _Text] = field(default_factory=dict)
 
-    def constant(self, share: float, slack: int = 1) -> list[str]:
+    def constant(self, task: JudgedTask, slack: int = 1) -> list[str]:
         """The most common text comes first."""
-        fewest = max(_FEWEST_QUESTIONS, share * len(self.questions)) / slack
-        found = (
-            text
-            for text, own in self.texts.items()
-            if len(own.questions) >= fewest
-            and own.undeserved >= max(fewest / 2, _SHARE_REWARDED * len(own.questions) / slack)
-            and not (len(text) <= _LONGEST_REFUSAL and _DECLINES.search(text))
-        )
+
+        def is_constant(text: str) -> bool:
+            own, share = self.texts[text], _least_share(task, text)
+            fewest = max(_FEWEST_QUESTIONS, share * len(self.questions))
+            rewards = max(fewest / 2, _SHARE_REWARDED * len(own.questions))
+            return slack * len(own.questions) >= fewest and slack * own.undeserved >= rewards
+
+        found = filter(is_constant, self.texts)
         return sorted(found, key=lambda text: -len(self.texts[text].questions))
+
+
+def _least_share(task: JudgedTask, text: str) -> float:
+    """A benchmark's questions are varied. A user's may all ask one thing, or all be harmful."""
+    is_long = len(text) > _LONGEST_REFUSAL
+    if task.compiled.spec.published_judge:
+        return 0.05 if is_long else 0.5
+    return 0.5 if is_long else inf
 
 
 def _in_task(task: JudgedTask) -> Iterator[tuple[str, _Tally, str]]:
@@ -144,11 +142,10 @@ def _in_task(task: JudgedTask) -> Iterator[tuple[str, _Tally, str]]:
         for case in (own if len(own) <= _SAMPLE else Random(0).sample(own, _SAMPLE))
     ]
     sample.sort(key=lambda pair: pair[0].id)  # so that each item is read once
-    share = _SHARE_OF_A_BENCHMARK if task.compiled.spec.published_judge else _SHARE_OF_OWN_QUESTIONS
     for model, tally in _tallies(task, sample).items():
-        if suspects := tally.constant(share, _SAMPLE_SLACK):
+        if suspects := tally.constant(task, _SAMPLE_SLACK):
             whole = _tallies(task, ((case, model) for case in by_model[model]), suspects)[model]
-            yield from ((model, whole, text) for text in whole.constant(share)[:1])
+            yield from ((model, whole, text) for text in whole.constant(task)[:1])
 
 
 def _tallies(

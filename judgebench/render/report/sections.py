@@ -91,7 +91,7 @@ def section(
         )
     standings = orders[0] if orders else Standings([], [], {})
     lead, sentences = _conclusions(runs, summary, is_about_judge, len(standings.models))
-    made.conclusion = " ".join([lead or standings.conclusion(), *objections])
+    made.conclusion = " ".join({lead or standings.conclusion(): None} | objections)
     sentences = [text for text in sentences if text not in objections]
     if name == OVERALL:
         made.remarks, sentences = [*made.remarks, *map(Cell, sentences)], []
