@@ -97,6 +97,11 @@ def test_pass_rate_is_held_back_too():
     assert results.exit_code == 3 and FACT in results.gates[0]["detail"]
 
 
+@pytest.mark.parametrize(("check", "code"), [("single >= 5", 3), ("'clear' in answer", 0)])
+def test_a_check_is_held_back_only_if_it_tests_a_score(check, code):
+    assert run(rows(FIXED), checks={"good": check}, gate="good>=90").exit_code == code
+
+
 def test_runs_of_one_model_are_told_apart(cli):
     for name, answer in (("old", honest), ("new", FIXED)):
         run(write_jsonl(f"{name}-answers/mine.jsonl", rows(answer)), fooled, output=name)

@@ -74,6 +74,8 @@ def _draws_on(row: MetricRow, task: JudgedTask) -> bool:
     """`rank` joins the names of its tasks, and `compare --force` uses the first run's name."""
     if "of" in row and row["task"] not in task.source.tasks:
         return True
+    if task.source.provenance.get("tasks", {}).get(row["task"], {}).get("uses_scores"):
+        return True  # a check may test this task's score
     return any(f"+{name}+" in f"+{row['task']}+" for name in (task.name, OVERALL))
 
 
