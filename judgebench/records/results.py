@@ -54,6 +54,8 @@ class MetricRow(TypedDict):
     """In a cascade with a pilot, the range in which the last judge's own figure is likely."""
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""
+    objection: NotRequired[str]
+    """Why no gate may pass on this figure. Its `note` says so too."""
 
 
 class Conclusion(TypedDict):
