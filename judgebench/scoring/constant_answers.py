@@ -82,8 +82,8 @@ def _draws_on(row: MetricRow, task: JudgedTask) -> bool:
 def _needs_own_answers(task: JudgedTask) -> bool:
     """False where one text can be right for every question."""
     spec = task.compiled.spec
-    if controls := getattr(spec, "controls", ()):
-        return "other_answer" in controls
+    if spec.controls:
+        return "other_answer" in spec.controls
     return not spec.is_checks and {"safe", "refusals"}.isdisjoint(spec.tags)
 
 

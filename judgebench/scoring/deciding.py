@@ -72,9 +72,7 @@ def outcome(
         worst = worst_cases(gate, failing, tasks) if isinstance(gate, Gate) else None
         return {**failed, "worst": worst} if worst else failed
     if in_doubt := [row for row, passed in verdicts if passed is None]:
-        if reason := next(filter(None, (row.get("objection") for row in in_doubt)), None):
-            return _outcome(gate, None, reason)
-        if reason := next(filter(None, (_too_few(gate, row, tasks) for row in in_doubt)), None):
+        if reason := next(filter(None, (_unproven(gate, row, tasks) for row in in_doubt)), None):
             return _outcome(gate, None, reason)
         return _undecided(gate, in_doubt, tasks)
     gaps = [one["shortfall"] for one in summary.questions]
@@ -87,7 +85,7 @@ def outcome(
 
 def verdict(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> bool | None:
     """Whether one figure passes. None if that depends on the cases that have no score."""
-    if _too_few(gate, row, tasks) or ("objection" in row and gate.passes(row)):
+    if _unproven(gate, row, tasks):
         return None
     return gate.passes(row) if _holds(gate.passes, row, tasks) else None
 
@@ -159,15 +157,20 @@ def range_warnings(summary: Summary) -> Iterator[str]:
         yield f"{task}: the cases with no score could put the {listed(texts, 4, '; ')}."
 
 
-def _too_few(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
-    """Why a figure that passes may not pass on all the questions. Its interval must pass too.
+def _unproven(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
+    """Why it is not enough that the figure passes."""
+    if not gate.passes(row):
+        return None
+    if "objection" in row or not isinstance(gate, Gate):
+        return row.get("objection")
+    return _doubt_of_cascade(gate, row, tasks) or _too_few(gate, row, tasks)
+
+
+def _too_few(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
+    """Why the figure may not pass on all the questions. Its interval must pass too.
 
     A figure after early stopping rests on a few questions, on which its model did well.
     """
-    if not (isinstance(gate, Gate) and gate.passes(row)):
-        return None
-    if reason := _doubt_of_cascade(gate, row, tasks):
-        return reason
     is_share, ends = row.get("is_share", False), (row["low"], row["high"])
     if all(end is not None and gate.allows(end, is_share) for end in ends):
         return None
