@@ -45,6 +45,8 @@ def test_a_batch_gives_the_live_results_at_half_the_price(judge, server):
     live = judge(*words, "--no-cache")
     assert batched.json["metrics"] == live.json["metrics"]
     assert batched.json["usage"]["cost_usd"] == pytest.approx(live.json["usage"]["cost_usd"] / 2)
+    stored = sum(row["calls"][0]["cost_usd"] for row in read_jsonl("out/judgments.jsonl"))
+    assert stored == pytest.approx(live.json["usage"]["cost_usd"])
 
 
 @pytest.mark.parametrize(("limit", "value"), [("most_requests", 4), ("most_bytes", 3000)])

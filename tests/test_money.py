@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from genai_prices import Usage, calc_price
 
-from support.files import answers_file, write_jsonl
+from judgebench.records.cases import Judgment
+from judgebench.records.costs import cost_by_judge
+from support.files import answers_file, read_jsonl, write_jsonl
 from support.servers import completion, padded
 
 GOOD = "Rating: [[7]]"
@@ -168,3 +170,29 @@ def test_a_server_that_bills_past_the_limit_stops_a_capped_run_at_once(judge, se
 def test_an_open_model_on_a_local_server_does_not_get_its_makers_price(judge, model):
     assert calc_price(Usage(input_tokens=1000), model).total_price > 0
     assert judge("single", model=model).json["usage"]["cost_usd"] is None
+
+
+def cost_in(folder):
+    return cost_by_judge(map(Judgment.from_json, read_jsonl(f"{folder}/judgments.jsonl")))
+
+
+def test_a_judges_cost_is_the_same_from_the_cache_and_has_no_answers_in_it(judge, server):
+    server.script = completion(GOOD, usage=(1200, 300))
+    server.script["usage"]["prompt_tokens_details"] = {"cached_tokens": 1024}
+    write_jsonl("q.jsonl", [{"id": n, "question": f"Why {n % 4}?"} for n in range(5)])
+    words = ("single", "--data", "q.jsonl", "--model", "openai/gpt-4o")
+    usage = Usage(input_tokens=1200, cache_read_tokens=1024, output_tokens=300)
+    each = float(calc_price(usage, "gpt-4o-mini", provider_id="openai").total_price)
+    for folder in ("paid", "cached"):
+        judge(*words, "--output", folder, model="gpt-4o-mini")
+        # Two cases are the same, and share a call.
+        assert cost_in(folder) == {"openai/gpt-4o-mini": pytest.approx(4 * each)}
+
+
+def test_a_price_that_is_given_later_applies_to_cached_replies(judge, server):
+    server.script = completion(GOOD, usage=(1000, 100))
+    words = ("single", "--answers", answers_file(5), "--output", "out")
+    judge(*words)
+    assert cost_in("out") == {"openai/judge": None}
+    assert judge(*words, *PRICED).counts["calls"] == 0
+    assert cost_in("out") == {"openai/judge": pytest.approx(5 * 0.013)}

@@ -31,7 +31,10 @@ _STORED = (
     *("text", "finish_reason", "model", "input_tokens", "output_tokens"),
     *("logprobs", "params", "notes", "cost_usd"),
 )
-_STORED_IF_SET = ("reasoning_tokens", "thinking", "seconds")
+_STORED_IF_SET = (
+    *("reasoning_tokens", "thinking", "seconds"),
+    *("cache_read_tokens", "cache_write_tokens"),
+)
 _TABLES = """
     CREATE TABLE IF NOT EXISTS replies (key BLOB NOT NULL UNIQUE, reply TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS batches (

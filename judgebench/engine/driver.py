@@ -153,10 +153,17 @@ class Engine:
                     if counting and not reply.error:
                         self.tally.used(request, reply)
                         self._keep_answer(request, reply)
-                requests = steps.send(replies)
+                requests = steps.send(list(map(self._at_full_price, requests, replies)))
         except StopIteration as finished:
             result: T = finished.value
             return result
+
+    def _at_full_price(self, request: Request, reply: Reply) -> Reply:
+        """A judge's reply at this run's price, so that no cache or batch changes its cost."""
+        endpoint = self.callers[request.to].endpoint
+        if not (endpoint.is_judge and reply.input_tokens and (price := endpoint.price)):
+            return reply
+        return replace(reply, cost_usd=round(price.of_reply(request, reply), 12))
 
     async def _replies(self, found: list[Found], requests: Sequence[Request]) -> list[Reply] | None:
         while waits := [x for x in found if isinstance(x, asyncio.Task) and not x.done()]:

@@ -22,8 +22,6 @@ class Seen:
     served: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
     params: list[Mapping[str, Any]] = field(default_factory=list)
-    costs: dict[str, float | None] = field(default_factory=dict)
-    """By key, cached or not, if the tally is itemised."""
 
 
 @dataclass
@@ -48,7 +46,6 @@ class Tally:
     cached_cost_usd: float | None = 0.0
     """What the replies that came from the cache had cost when they were made."""
     seen: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
-    itemised: bool = False
 
     def paid(self, reply: Reply) -> None:
         self.calls += 1
@@ -73,8 +70,6 @@ class Tally:
         seen.replies += 1
         seen.reasoned += bool(reply.reasoning_tokens)
         seen.reasoning_tokens += reply.reasoning_tokens or 0
-        if self.itemised:
-            seen.costs[reply.key] = reply.cost_usd
         if reply.model:
             seen.served[reply.model] += 1
         for note in reply.notes:

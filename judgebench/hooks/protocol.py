@@ -250,6 +250,7 @@ class Judge:
             part_texts=self._part_texts,
             sampled=sampled,
             stand_in=error is None and _is_stand_in(parser, reply, reading),
+            cost_usd=reply.cost_usd,
         )
         self._calls.append(call)
         return call

@@ -160,6 +160,8 @@ class Call:
     """The claim."""
     part_texts: tuple[str, ...] = ()
     """The claims, if it is about several. `part` is then the number of the first."""
+    cost_usd: float | None = None
+    """What the reply costs, cached or not, with no batch discount. None if that is not known."""
 
     @property
     def claims(self) -> list[tuple[int, str, Any]]:
@@ -172,22 +174,27 @@ class Call:
 
     def as_reply(self) -> Reply:
         if self.reply is None:
-            return Reply("", None, error=self.error or "no reply")
-        ending = self.finish_reason or "stop"
+            return Reply("", None, cost_usd=self.cost_usd, error=self.error or "no reply")
         return Reply(
-            self.reply, ending, self.served, logprobs=self.logprobs, key=self.key, cached=True
+            self.reply,
+            self.finish_reason or "stop",
+            self.served,
+            logprobs=self.logprobs,
+            cost_usd=self.cost_usd,
+            key=self.key,
+            cached=True,
         )
 
     def to_json(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _CALL_ALWAYS}
         row.update({name: value for name in _CALL_IF_SET if (value := getattr(self, name))})
-        return row
+        return row if self.cost_usd is None else {**row, "cost_usd": self.cost_usd}
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Call":
         known = {name: row[name] for name in (*_CALL_ALWAYS, *_CALL_IF_SET) if name in row}
         tuples = {name: tuple(row.get(name, ())) for name in ("order", "part_texts")}
-        return cls(**{**known, **tuples})
+        return cls(**{**known, **tuples}, cost_usd=row.get("cost_usd"))
 
 
 _CALL_ALWAYS = ("judge", "sample", "order", "reply", "reading")

@@ -138,7 +138,7 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
         "judge_was_named": bool(options.named_judges),
         "model": described[0] if described else None,
         **({"models": described} if described[1:] else {}),
-        "card": _cards(run.tasks, tally),
+        "card": _cards(run.tasks),
         "repeats": options.repeats,
         "limit": options.limit,
         "seed": options.seed,
@@ -151,23 +151,15 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
     }
 
 
-def tests_of_judges(tasks: Sequence[TaskSetup]) -> list[TaskSetup]:
+def _cards(tasks: Sequence[TaskSetup]) -> dict[str, Any] | None:
     """The tasks that each judge runs alone, if there are several. A judge's card sums them up."""
     tests = [task for task in tasks if not task.compiled.spec.panel and task.asks]
-    return tests if len({task.compiled.spec.name for task in tests}) > 1 else []
-
-
-def _cards(tasks: Sequence[TaskSetup], tally: Tally) -> dict[str, Any] | None:
-    """Enough to work each judge's card out again."""
-    tests, judges = tests_of_judges(tasks), {}
-    for judge in dict.fromkeys(task.setups[0].name for task in tests):
-        costs = list(tally.seen[judge].costs.values())
-        judges[judge] = {
-            "tasks": [task.name for task in tests if task.setups[0].name == judge],
-            "calls": len(costs),
-            "cost_usd": None if None in costs else round(sum(filter(None, costs), 0.0), 10),
-        }
-    return {"judges": judges, "sample": any(task.is_sample for task in tests)} if tests else None
+    if len({task.compiled.spec.name for task in tests}) < 2:
+        return None
+    judges: dict[str, dict[str, list[str]]] = {}
+    for task in tests:
+        judges.setdefault(task.setups[0].name, {"tasks": []})["tasks"].append(task.name)
+    return {"judges": judges, "sample": any(task.is_sample for task in tests)}
 
 
 def _task(task: LoadedTask) -> TaskFacts:

@@ -25,7 +25,7 @@ from judgebench.runner.compiling import RunSetup
 from judgebench.runner.estimate import Estimator
 from judgebench.runner.judging import Judging
 from judgebench.runner.planning import Plan
-from judgebench.runner.provenance import provenance_of, tests_of_judges
+from judgebench.runner.provenance import provenance_of
 from judgebench.saved.judgment_files import of_a_run
 from judgebench.saved.judgment_log import JudgmentLog
 from judgebench.saved.run_folder import saved_replies
@@ -129,7 +129,6 @@ class Runner:
         self._shared = Shared(options.concurrency, budget, replies)
         self._callers = {one.address: Caller(one, self._shared) for one in run.endpoints}
         self._folder, self._has_many_jobs = folder, many_jobs
-        self._is_itemised = bool(tests_of_judges(run.tasks))
         self._working: set[asyncio.Task[Any] | None] = set()
         self._idle_since = monotonic()
         self._lock, self._process = threading.Lock(), os.getpid()
@@ -143,7 +142,6 @@ class Runner:
         if self._has_many_jobs:  # with no cache on disk, a job's replies go when it ends
             replies = replies.from_now_on() if replies.path and cached else ReplyCache(None)
         account = Account(replies, plan.run.reporter)
-        account.tally.itemised = self._is_itemised
         job = Job(plan, Engine(self._callers, self._shared, account), self._folder)
         if self._has_many_jobs:
             uncached = job.uncached

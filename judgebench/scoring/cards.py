@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from judgebench.records.costs import billed_calls, cost_by_judge
 from judgebench.records.figures import Figure
 from judgebench.records.results import Summary
 from judgebench.scoring.figures import Analysis, add_figures, metric_row
@@ -26,5 +27,7 @@ def add_cards(summary: Summary, tasks: Sequence[JudgedTask]) -> None:
         ]
         card = tasks[0].aggregator(CARD, judge=judge)
         add_figures(summary, Analysis(CARD, judgments, [card], by_group=False))
-        cost = Figure(judge, "cost_usd", Estimate(facts["cost_usd"]), facts["calls"])
+        # Earlier releases kept the cost with the card, and not with each call.
+        dollars = facts.get("cost_usd", cost_by_judge(judgments).get(judge))
+        cost = Figure(judge, "cost_usd", Estimate(dollars), sum(1 for _ in billed_calls(judgments)))
         summary.metrics.append(metric_row(CARD, "all", cost))
