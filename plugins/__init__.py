@@ -112,7 +112,6 @@ def judgebench_parsers() -> Factories:
 def judgebench_aggregators() -> Factories:
     from judgebench.analysis import (
         agreement,
-        better_judge,
         bias,
         classification,
         corrected,
@@ -162,7 +161,6 @@ def judgebench_aggregators() -> Factories:
         "card": card.Card,
         "stability": stability.Stability,
         "agreement": agreement.Agreement,
-        "better_judge": better_judge.BetterJudge,
         "bias": bias.Bias,
         "probes": probes.Probes,
         "difference": difference.Differences,

@@ -21,7 +21,7 @@ from judgebench.analysis.shares import as_headline, judge_of, share, side, worde
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
-from judgebench.records.figures import Figure, Table
+from judgebench.records.figures import Figure, Restatement, Table
 from judgebench.stats.agreement import coincidences, majority_credit
 from judgebench.stats.correlation import correlations
 from judgebench.stats.intervals import of_totals
@@ -91,7 +91,7 @@ class Agreement(Aggregator):
                     [title, *map(_count, row)] for title, row in zip(titles, counts, strict=True)
                 ]
                 yield Table(f"{name} (rows) against the labels (columns)", ["", *titles], rows)
-            yield _conclusion(name, {f.metric: f for f in figures if f.model == name})
+            yield Restatement(_conclusion(name, {f.metric: f for f in figures if f.model == name}))
             if first.kind != "criterion":
                 yield from standings.findings(name, everything)
 

@@ -14,7 +14,7 @@ from judgebench.analysis.shares import as_headline, judge_of, share, side, worde
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.hooks.readings import class_named
 from judgebench.records.cases import Judgment
-from judgebench.records.figures import Figure, Table
+from judgebench.records.figures import Figure, Restatement, Table
 from judgebench.records.label_values import class_in
 from judgebench.records.outcomes import AnyOf
 from judgebench.records.rubrics import Class
@@ -103,7 +103,7 @@ class Classification(Aggregator):
         accuracy, commonest = figures[0].estimate, int(table.sum(axis=0).argmax())
         lazy = float(100 * table[:, commonest].sum() / table.sum())
         verb = "beats" if side(accuracy, lazy) > 0 else "is not shown to beat"
-        yield (
+        yield Restatement(
             f"{figures[0].model} matches {worded(accuracy)} of {len(pairs):,} labels, which {verb} "
             f"always saying {names[commonest]} ({lazy:.0f}%)."
         )

@@ -35,9 +35,12 @@ def score(options: ScoreOptions) -> Results:
 
 @takes(AgreeOptions)
 def agree(options: AgreeOptions) -> Results:
-    """How well each source's judge agrees with `labels`, or with the votes in its own data."""
+    """How well each source's judge agrees with `labels`, or with the votes in its own data.
+
+    With several judges, `recommendations` names the cheapest that is within `margin` of the best.
+    """
     origin = _origin(options)
-    return results_from(commands.agree(origin.open(), options.cases), origin)
+    return results_from(commands.agree(origin.open(), options.cases, options.margin), origin)
 
 
 @takes(AuditOptions)

@@ -29,7 +29,7 @@ class Score(_Figures):
 
 
 class Agree(_Figures):
-    summary = "Measure how well a judge agrees with people, or with another judge"
+    summary = "Measure how well judges agree with people or another judge, and choose one"
     takes = options.AgreeOptions
 
 

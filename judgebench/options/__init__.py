@@ -336,7 +336,16 @@ class _Cases(Options):
 
 @dataclass(kw_only=True)
 class AgreeOptions(AnalysisOptions, _Labels, _Cases):
-    pass
+    margin: float = option(5.0, amount("POINTS"), METHOD,
+        "how far behind the best a judge may be: points of agreement, or hundredths of Spearman")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 <= self.margin <= 100:
+            raise InputError(
+                f"--margin is in points, from 1 to 100, and not {self.margin:g}. For 5% of the "
+                "labels, or 0.05 in Spearman, write 5."
+            )
 
 
 @dataclass(kw_only=True)

@@ -50,6 +50,10 @@ class Figure:
         )
 
 
+class Restatement(str):
+    """A finding that only puts figures into words, so that a short view can do without it."""
+
+
 Heading = str | tuple[str, ...]
 """A column's name, or its lines."""
 

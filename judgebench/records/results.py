@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from judgebench.errors import InputError
 
@@ -59,6 +59,40 @@ class Conclusion(TypedDict):
     text: str
     leads: NotRequired[bool]
     """Whether it is the first thing to say about its task."""
+    restates: NotRequired[bool]
+    """Whether it only puts figures into words."""
+
+
+class Candidate(TypedDict):
+    """One judge, set against the others. Gaps are in points of agreement, or Spearman x 100."""
+
+    judge: str
+    verdict: Literal["good enough", "worse", "undecided", "unfit"]
+    cost_per_1000_usd: float | None
+    behind: float
+    """The greatest lead that another judge has. It is negative for the best."""
+    behind_at_most: float | None
+    beats_constant: bool
+    labels: int
+    no_verdict: int
+    """How many labelled cases, criteria or battles it is counted wrong on, for lack of one."""
+    more_labels: int | None
+    """About how many would decide an undecided judge. None if no realistic number would."""
+    objection: str | None
+    """Why it is unfit."""
+
+
+class Recommendation(TypedDict):
+    tasks: list[str]
+    judge: str | None
+    meanwhile: str | None
+    """The judge to use while none is recommended."""
+    more_labels: int | None
+    metric: str
+    margin: float
+    candidates: list[Candidate]
+    """The cheapest first, and those of unknown cost last."""
+    text: str
 
 
 class GateOutcome(TypedDict):
@@ -230,6 +264,10 @@ class Summary:
     stopped_early: bool = False
     questions: list[dict[str, Any]] = field(default_factory=list)
     """From `compare`: for each task, the ids that were added, changed or removed."""
+    recommendations: list[Recommendation] = field(default_factory=list)
+    """From `agree`: one for each set of judges that were given the same cases."""
+    is_brief: bool = False
+    """Whether to print only the main figures. It is not stored."""
 
     @property
     def exit_code(self) -> int:
@@ -248,6 +286,7 @@ class Summary:
             **stored,
             **({"estimate": self.estimate} if self.estimate else {}),
             **({"questions": self.questions} if self.questions else {}),
+            **({"recommendations": self.recommendations} if self.recommendations else {}),
         }
 
     @staticmethod

@@ -5,6 +5,7 @@ from typing import Any
 
 from judgebench.records.cases import CHECKS
 from judgebench.records.figures import Table, decimal_places
+from judgebench.records.results import Candidate, Recommendation
 from judgebench.table_writers import number
 from judgebench.terminal import dollars
 
@@ -17,6 +18,12 @@ _MOST_COLUMNS = 5
 _ENDS = ("value", "low", "high", "published")
 _EXTRAS = ("rank", "p", "questions_needed")
 _PERCENTAGES = ("_rate", "_consistency", "_no_ties", "_preference", "precision", "recall", "f1")
+_BESIDE = {
+    "agreement": ("cohen_kappa", "human_agreement", "macro_f1"),
+    "spearman": ("scale_shift",),
+    "accuracy": ("cohen_kappa", "macro_f1", "precision", "recall"),
+}
+"""What a brief table shows beside each headline."""
 
 
 def sheets(rows: Sequence[Row]) -> Iterator[Table]:
@@ -40,6 +47,37 @@ def sheets(rows: Sequence[Row]) -> Iterator[Table]:
             return
     grouped = {row["metric"] for row in rows if row["group"] != "all"}
     yield from (_breakdown(models, groups, metric) for metric in headlines if metric in grouped)
+
+
+def brief_sheets(rows: Sequence[Row]) -> Iterator[Table]:
+    """One line for each judge, with its headline and the few figures that explain it."""
+    rows = with_texts([row for row in rows if row["group"] == "all"])
+    for headline, leading in by("metric", [row for row in rows if row["headline"]]).items():
+        plain = headline.removesuffix("_sampled")
+        wanted = [name + headline.removeprefix(plain) for name in _BESIDE.get(plain, ())]
+        judges = by("model", leading)
+        own = [r for r in rows if r["model"] in judges and r["metric"] in (headline, *wanted)]
+        metrics = [headline, *(name for name in wanted if name in by("metric", own))]
+        models = dict(sorted(by("model", own).items(), key=lambda m: -_standing(m[1], headline)))
+        yield _wide(models, metrics, [headline], ["all"], "judge")
+
+
+def choice_sheet(found: Recommendation) -> Table:
+    def gap(points: float | None) -> str:
+        if points is None:
+            return "-"
+        points = max(points, 0)
+        return f"{points / 100:.3f}" if found["metric"] == "spearman" else f"{points:.1f}"
+
+    def line(one: Candidate) -> list[str]:
+        cost, verdict = one["cost_per_1000_usd"], str(one["verdict"])
+        price = "unknown" if cost is None else dollars(cost)
+        if verdict in ("worse", "undecided") and not one["beats_constant"]:
+            verdict += "; may be chance"
+        return [one["judge"], price, gap(one["behind"]), gap(one["behind_at_most"]), verdict]
+
+    columns = ["judge", "1,000 cases", "behind the best", "at most", "verdict"]
+    return Table("", columns, list(map(line, found["candidates"])))
 
 
 def by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -105,10 +143,12 @@ def _fitting(metrics: list[str], headlines: list[str]) -> list[list[str]]:
     return parts
 
 
-def _wide(models: Models, metrics: list[str], headlines: list[str], groups: list[str]) -> Table:
+def _wide(
+    models: Models, metrics: list[str], headlines: list[str], groups: list[str], noun: str = "model"
+) -> Table:
     extras = [name for name in _EXTRAS if any(name in r for rows in models.values() for r in rows)]
     published = {row["metric"] for rows in models.values() for row in rows if "published" in row}
-    columns = ["model"]
+    columns = [noun]
     for metric in metrics:
         columns += [metric, "95% interval"] if metric in headlines else [metric]
         columns += ["published"] * (metric in published)

@@ -9,7 +9,7 @@ from judgebench.analysis.themes import ThemeRate
 from judgebench.errors import counted
 from judgebench.records.figures import Cell, Table
 from judgebench.records.results import OVERALL, Summary, in_words
-from judgebench.render.sheets import INDENT, MARK, Row, by, sheets
+from judgebench.render.sheets import INDENT, MARK, Row, brief_sheets, by, choice_sheet, sheets
 from judgebench.scoring.cards import CARD
 from judgebench.scoring.gates import gate_sentence
 from judgebench.scoring.worst_cases import worst_lines
@@ -87,6 +87,16 @@ def title(results: Summary, task: str) -> str:
 
 
 def _blocks(results: Summary) -> Iterator[Block]:
+    yield from _brief_blocks(results) if results.is_brief else _task_blocks(results)
+    for gate in results.gates:
+        yield "sentence", gate_sentence(gate)
+        yield from (("line", line) for line in worst_lines(gate))
+    for found in results.recommendations:
+        yield "table", choice_sheet(found)
+        yield "sentence", found["text"]
+
+
+def _task_blocks(results: Summary) -> Iterator[Block]:
     figures, legends = by("task", results.metrics), set()
     said = [found["task"] for found in results.conclusions]
     for task in dict.fromkeys([*figures, *said]):
@@ -97,25 +107,46 @@ def _blocks(results: Summary) -> Iterator[Block]:
         rows = [row for row in figures.get(task, []) if not _is_of_themes(row, figures[task])]
         if any(row["value"] is not None for row in rows):
             yield from (("table", sheet) for sheet in sheets(rows))
-            known = results.provenance.get("tasks", {})
-            own = [known[task]] if task in known else known.values()
-            is_part = any(facts.get("is_subset") for facts in own)
-            what = "main figure, on only a part of the task" if is_part else "figure to report"
-            legend = f"{MARK} the {what}. Intervals are 95%, over the choice of questions."
-            if any(
-                row["low"] is None and row["value"] is not None and row["n"] < 8 for row in rows
-            ):
-                legend += " Figures from fewer than 8 questions have no interval."
-            if legend not in legends:
+            if (legend := _legend(results, task, rows)) not in legends:
                 legends.add(legend)
                 yield "note", legend
         elif not results.conclusions:
             yield "sentence", "No case was scored, so there is no figure."
         yield from (("table", _clipped(found)) for found in results.tables if found["task"] == task)
         yield from (("sentence", c["text"]) for c in results.conclusions if c["task"] == task)
-    for gate in results.gates:
-        yield "sentence", gate_sentence(gate)
-        yield from (("line", line) for line in worst_lines(gate))
+
+
+def _brief_blocks(results: Summary) -> Iterator[Block]:
+    """Judges that are set against each other share a table, whatever their tasks are called."""
+    rivals = {task: found["tasks"] for found in results.recommendations for task in found["tasks"]}
+    closing = {found["text"] for found in results.recommendations}
+    names = [row["task"] for row in results.metrics] + [c["task"] for c in results.conclusions]
+    if not names:
+        yield "sentence", "No case was scored, so there is no figure."
+    for tasks in dict.fromkeys(tuple(rivals.get(name, [name])) for name in names):
+        rows: list[Row] = [row for row in results.metrics if row["task"] in tasks]
+        if len({(row["task"], row["model"]) for row in rows}) > len(by("model", rows)):
+            rows = [{**row, "model": f"{row['task']}: {row['model']}"} for row in rows]
+        yield "title", "; ".join(title(results, task) for task in tasks)
+        if any(row["value"] is not None for row in rows):
+            yield from (("table", sheet) for sheet in brief_sheets(rows))
+            main = [row for row in rows if row["headline"]]
+            yield "note", f"{_legend(results, tasks[0], main)} --json has more figures."
+        for said in results.conclusions:
+            is_spare = said["text"] in closing or (said.get("restates") and tasks[0] in rivals)
+            if said["task"] in tasks and not is_spare:
+                yield "sentence", said["text"]
+
+
+def _legend(results: Summary, task: str, rows: Sequence[Row]) -> str:
+    known = results.provenance.get("tasks", {})
+    own = [known[task]] if task in known else known.values()
+    is_part = any(facts.get("is_subset") for facts in own)
+    what = "main figure, on only a part of the task" if is_part else "figure to report"
+    legend = f"{MARK} the {what}. Intervals are 95%, over the choice of questions."
+    if any(row["low"] is None and row["value"] is not None and row["n"] < 8 for row in rows):
+        legend += " Figures from fewer than 8 questions have no interval."
+    return legend
 
 
 def _is_of_themes(row: Row, rows: Sequence[Row]) -> bool:

@@ -1,7 +1,6 @@
 """`score`, `agree`, `audit` and `rank`: each puts stored judgments to aggregators."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, TypeGuard
 
 from judgebench.analysis.disagreements import disagreements
@@ -15,6 +14,7 @@ from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import Overall, with_overall
+from judgebench.scoring.recommending import add_recommendation
 from judgebench.scoring.results import add_own_figures
 from judgebench.scoring.side_by_side import SideBySide, by_name, warn_of_mismatch
 
@@ -39,7 +39,7 @@ def score(opened: OpenedSources) -> Summary:
     return opened.summary(add)
 
 
-def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
+def agree(opened: OpenedSources, cases: PathLike | None, margin: float) -> Summary:
     path = None if cases is None else case_files.checked_path(cases, opened)
     _leave_out_checks(opened)
     has_labels = opened.labels or any(j.labels for t in opened.tasks for j in t.judgments)
@@ -61,12 +61,15 @@ def agree(opened: OpenedSources, cases: PathLike | None = None) -> Summary:
     for task, title in _titled(labelled):
         for name, judgments in by_kind_of_label(task.judgments).items():
             analyses.append(Analysis(task.name, judgments, [task.aggregator(name, judge=title)]))
-    for rivals in _on_the_same_cases(labelled):
-        titles = zip(rivals, _titles(rivals), strict=True)
-        everyone = [replace(j, task=title) for task, title in titles for j in task.judgments]
-        contest = rivals[0].aggregator("better_judge")
-        analyses.append(Analysis(rivals[-1].name, everyone, [contest], by_group=False))
-    summary = opened.summary_of(analyses)
+
+    def add(summary: Summary) -> None:
+        summary.is_brief = True
+        add_figures(summary, *analyses)
+        for rivals in _on_the_same_cases(labelled):
+            by_title = dict(zip(_titles(rivals), rivals, strict=True))
+            add_recommendation(summary, by_title, margin, opened.max_failures)
+
+    summary = opened.summary(add)
     if path:
         case_files.write(list(_disagreements(opened)), path, opened, summary)
     return summary

@@ -9,7 +9,7 @@ from typing import cast
 from judgebench.errors import counted
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment, natural_order
-from judgebench.records.figures import Figure
+from judgebench.records.figures import Figure, Restatement
 from judgebench.records.results import MetricRow, Summary, sampled_name
 from judgebench.stats.intervals import FEWEST_QUESTIONS
 
@@ -32,7 +32,10 @@ def add_figures(summary: Summary, *analyses: Analysis) -> None:
             overall = list(aggregator.figures(judgments))
             rows += [metric_row(task, "all", figure, has_gaps) for figure in overall]
             for finding in aggregator.findings(judgments, overall):
-                if isinstance(finding, str):
+                if isinstance(finding, Restatement):
+                    text = str(finding)
+                    summary.conclusions.append({"task": task, "text": text, "restates": True})
+                elif isinstance(finding, str):
                     summary.conclusions.append({"task": task, "text": finding})
                 else:
                     summary.tables.append({"task": task, **asdict(finding)})
@@ -42,8 +45,8 @@ def add_figures(summary: Summary, *analyses: Analysis) -> None:
         if any(judgment.call_facts.is_sampled for judgment in judgments):
             for row in (row for row in rows if "of" not in row):
                 row["metric"] = sampled_name(row["metric"])
-        if (text := _repeats(judgments)) and text not in (c["text"] for c in summary.conclusions):
-            summary.conclusions.append({"task": task, "text": text})
+        if (said := _repeats(judgments)) and said not in (c["text"] for c in summary.conclusions):
+            summary.conclusions.append({"task": task, "text": said})
         summary.metrics += sorted(rows, key=lambda row: natural_order(row["model"]))
 
 

@@ -126,3 +126,25 @@ def coefficients(pairs: np.ndarray) -> list[float]:
 def ranks(values: np.ndarray) -> np.ndarray:
     _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((counts.cumsum() - counts / 2)[index])
+
+
+def spearman_shares(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each pair's share in Spearman's correlation, which is their mean. A constant side gives 0.
+
+    These are influence values, so their spread gives the correlation's standard error.
+    """
+    levels = [np.unique(side, return_inverse=True)[1] for side in (first, second)]
+    if not all(level.any() for level in levels):
+        return np.zeros(len(first))
+    places = [ranks(level) / len(level) - 0.5 for level in levels]
+
+    def lift(side: int, weights: np.ndarray) -> np.ndarray:
+        """A pair also raises the ranks of those above it."""
+        sums = np.bincount(levels[side], weights) / len(weights)
+        above = (sums[::-1].cumsum()[::-1] - sums / 2)[levels[side]]
+        return np.asarray(above - above.mean())
+
+    x, y = places
+    spreads = [own**2 + 2 * lift(side, own) for side, own in enumerate(places)]
+    shares = (x * y + lift(0, y) + lift(1, x)) / np.sqrt(spreads[0].mean() * spreads[1].mean())
+    return np.asarray(shares - shares.mean() * sum(s / s.mean() - 1 for s in spreads) / 2)
