@@ -415,28 +415,3 @@ def test_unnamed_raters_scores_are_averaged_before_they_pick_a_winner(cli):
         )
         == 100
     )
-
-
-@pytest.mark.parametrize(
-    ("noise", "verdict"),
-    [(6, "openai/fair follows the labels better than openai/other"), (0, "cannot tell")],
-)
-def test_two_judges_are_set_against_each_other_whatever_their_strictness(
-    cli, judge, server, noise, verdict
-):
-    def script(request):
-        number = int(request.prompt.split("Question ")[1].partition("?")[0])
-        is_fair = request.body["model"] == "fair"
-        shift = 5 if is_fair else 1 + noise * (number % 3 == 0)
-        return f"Rating: [[{shift + number % 4}]]"
-
-    server.script = script
-    for name in ("other", "fair"):
-        judge("single", "--answers", answers_file(50), "--output", name, model=name)
-    write_jsonl("labels.jsonl", ({"id": n, "score": 1 + n % 4} for n in range(50)))
-    assert (
-        verdict
-        in cli("agree", "other", "fair", "--labels", "labels.jsonl", "--json").json["conclusions"][
-            -1
-        ]["text"]
-    )

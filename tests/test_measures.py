@@ -240,7 +240,8 @@ def test_two_prompts_get_a_paired_test_whatever_their_names(cli, judge, server, 
     for folder, tasks in runs.items():
         judge(tasks, "--answers", answers_file(60), "--output", folder)
     labels = write_jsonl("l.jsonl", ({"id": n, "score": 1 + n % 10} for n in range(60)))
-    assert "follows the labels better than" in cli("agree", *runs, "--labels", labels).out
+    said = cli("agree", *runs, "--labels", labels).out
+    assert "it is the only judge that is shown" in said and said.count("* ") == 3
 
 
 def test_a_reply_that_really_says_the_stand_in_is_readable(judge, server):

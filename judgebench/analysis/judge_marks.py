@@ -15,6 +15,8 @@ from judgebench.stats.correlation import spearman_shares
 from judgebench.stats.differences import Difference, paired_difference
 from judgebench.stats.intervals import numbered
 
+_MOST_CONSTANTS = 20
+
 
 @dataclass(frozen=True)
 class Marks:
@@ -122,7 +124,8 @@ def _best_constant(found: Sequence[Compared], labels: np.ndarray) -> np.ndarray:
     ]
     names = Counter(x for own in votes for v in own for x in (v if isinstance(v, AnyOf) else [v]))
     is_same = is_match if found[0].kind == "class" else str.__eq__
-    choices = [[fmean(is_same(name, v) for v in own) for own in votes] for name in sorted(names)]
+    common = sorted(name for name, _ in names.most_common(_MOST_CONSTANTS))
+    choices = [[fmean(is_same(name, v) for v in own) for own in votes] for name in common]
     if found[0].kind == "winner":
         choices.append([fmean(0.5 * (v != 0.5) for v in one.votes) for one in found])
     return max(np.array(choices), key=labels.dot)

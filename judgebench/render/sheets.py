@@ -73,10 +73,10 @@ def choice_sheet(found: Recommendation) -> Table:
         cost, verdict = one["cost_per_1000_usd"], str(one["verdict"])
         price = "unknown" if cost is None else dollars(cost)
         if verdict in ("worse", "undecided") and not one["beats_constant"]:
-            verdict += "; may be chance"
+            verdict += ", may not beat chance"
         return [one["judge"], price, gap(one["behind"]), gap(one["behind_at_most"]), verdict]
 
-    columns = ["judge", "1,000 cases", "behind the best", "at most", "verdict"]
+    columns = ["judge", "cost of 1,000 cases", "behind the best", "at most", "verdict"]
     return Table("", columns, list(map(line, found["candidates"])))
 
 

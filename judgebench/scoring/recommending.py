@@ -1,6 +1,7 @@
 """The recommendation that `agree` ends with, for judges that were given the same cases."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 
 from judgebench.analysis import judge_choice
 from judgebench.analysis.judge_marks import marks_of
@@ -11,8 +12,6 @@ from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.deciding import objection
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.terminal import dollars
-
-_CONSTANT = "chance or a constant answer"
 
 
 def add_recommendation(
@@ -28,7 +27,7 @@ def add_recommendation(
     objections = []
     for judge, task in enumerate(tasks):
         lacking, asked = marks.lacking(judge), int(marks.is_asked[judge].sum())
-        gaps = f"it has no verdict on {lacking:,} of the {asked:,} things that are labelled."
+        gaps = f"it has no verdict on {lacking:,} of the {asked:,} labelled cases or criteria."
         has_gaps = not task.facts and is_too_many(lacking, asked, max_failures)
         objections.append(objection([task], max_failures) or (gaps if has_gaps else None))
     costs = {name: _cost_of_1000(task) for name, task in rivals.items()}
@@ -37,8 +36,6 @@ def add_recommendation(
     stand_in = None if choice else judge_choice.meanwhile(found)
     open_ones = [x for x in found if x["verdict"] == "undecided" and _may_be_cheaper(x, choice)]
     nearest = next((one for one in open_ones if one["more_labels"]), None)
-    if not choice and (known := [one for one in open_ones if one["more_labels"]]):
-        nearest = min(known, key=lambda one: one["more_labels"] or 0)
     metric = "agreement" if marks.scores is None else "spearman"
     size = f"{margin:g} point{'s' * (margin != 1)}"
     within = f"within {size if marks.scores is None else f'{margin / 100:g} in Spearman'}"
@@ -46,7 +43,7 @@ def add_recommendation(
     sentences = [
         _answer(found, choice, within),
         *_doubts(found, choice, open_ones, nearest),
-        *([f"Until then, use {stand_in['judge']}."] if stand_in else []),
+        *([f"Meanwhile, use {stand_in['judge']}."] if stand_in else []),
         *_unknown_costs(found, files),
     ]
     recommendation: Recommendation = {
@@ -93,8 +90,8 @@ def _may_be_cheaper(one: Candidate, choice: Candidate | None) -> bool:
 def _answer(found: Sequence[Candidate], choice: Candidate | None, within: str) -> str:
     if choice is None:
         if any(one["beats_constant"] for one in found):
-            return f"No judge is yet shown to be good enough, which is {within} of the best."
-        return f"No judge is shown to beat {_CONSTANT}."
+            return f"No judge is shown to be good enough, that is, {within} of the best."
+        return "No judge is shown to beat chance or a constant answer."
     cost = choice["cost_per_1000_usd"]
     good = [one for one in found if one["verdict"] == "good enough"]
     is_cheapest = not any(_may_be_cheaper(one, choice) for one in good[1:])
@@ -116,25 +113,26 @@ def _doubts(
         elif one["no_verdict"] and one["verdict"] != "good enough":
             cases = counted(one["no_verdict"], "missing verdict")
             yield f"{one['judge']} is counted as wrong for {cases}."
+    hopeless = list(takewhile(lambda one: one is not nearest, open_ones))
+    if any(one["behind_at_most"] is None for one in hopeless):
+        yield "Too few labelled questions have a verdict from every judge."
+    elif hopeless:
+        yield (
+            f"No realistic number of labels (up to {judge_choice.MOST_LABELS:,} more) is likely "
+            f"to decide on {listed(one['judge'] for one in hopeless)}."
+        )
     if nearest:
         also = " too" if choice else ""
         yield (
-            f"About {nearest['more_labels']:,} more labels, on new questions, would decide whether "
+            f"About {nearest['more_labels']:,} more labels, on new questions, should show whether "
             f"{nearest['judge']} is good enough{also}."
-        )
-    elif open_ones and all(one["behind_at_most"] is None for one in open_ones):
-        yield "Too few labelled questions have a verdict from every judge."
-    elif open_ones:
-        yield (
-            f"No realistic number of labels (up to {judge_choice.MOST_LABELS:,} more) is likely "
-            f"to decide on {listed(one['judge'] for one in open_ones)}."
         )
 
 
 def _unknown_costs(found: Sequence[Candidate], files: Sequence[str]) -> Iterator[str]:
-    """Only where a cost could change the choice."""
+    """Only of the judges that could still be chosen."""
     left = [one for one in found if one["verdict"] in ("good enough", "undecided")]
-    unknown = [one["judge"] for one in left if one["cost_per_1000_usd"] is None and left[1:]]
+    unknown = [one["judge"] for one in left if one["cost_per_1000_usd"] is None]
     if runs := [name for name in unknown if name not in files]:
         yield (
             f"The cost of {listed(runs)} is unknown. To count it, run again with --judge-args "
