@@ -4,7 +4,7 @@ Each set of judges is a population of labelled questions, recorded or simulated,
 true gap is known. A trial draws questions from it with replacement. The worse a judge truly is, the
 less it costs, which is the order that gives the most false recommendations.
 
-    python benchmarks/choosing_judges.py [TRIALS]
+    python benchmarks/choosing_judges.py [TRIALS] [recorded|simulated]
 """
 
 import csv
@@ -12,6 +12,7 @@ import gzip
 import json
 import os
 import sys
+from itertools import chain
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -103,7 +104,7 @@ def rare_blunders(rng):
     return scores(judged, labels, np.arange(POPULATION), np.zeros(POPULATION, int))
 
 
-def populations(rng):
+def recorded():
     yield "PRD, 3 judges", prd()
     natural = ("GPT-4/Vanilla", "GPT-4/CoT", "PaLM2/Vanilla", "ChatGPT/Swap_CoT", "LLaMA2/CoT")
     yield "LLMBar Natural, 5 judges", llmbar("Natural", *natural)
@@ -111,6 +112,10 @@ def populations(rng):
     yield "LLMBar Neighbor, 3 prompts", llmbar("Neighbor", *prompts)
     yield "HANNA coherence, 5 judges", hanna(Coherence="CH")
     yield "HANNA rubric of 2, 5 judges", hanna(Relevance="RE", Empathy="EM")
+
+
+def awkward():
+    rng = np.random.default_rng(0)
     yield "Two equal judges", simulated(rng, 85, 85)
     yield "Three, 5.01 behind", simulated(rng, 85, 79.99, 79.99)
     yield "Eight, 5.01 behind", simulated(rng, 85, *[79.99] * 7)
@@ -119,6 +124,7 @@ def populations(rng):
     yield "Fails on its hardest 4%", simulated(rng, 85, 79.99, fails=0.04)
     yield "No better than a constant", simulated(rng, 89.9, 89.9, 89.9, common=0.905)
     yield "A class of 8%", rare_class(rng, 0.08, 0.95, 0.9, 0.3)
+    yield "A class of 5%, 40% found", rare_class(rng, 0.05, 0.95, 0.4)
     yield "Scores with rare blunders", rare_blunders(rng)
 
 
@@ -137,7 +143,8 @@ class Trials:
     def __init__(self, marks, rng):
         self.marks, self.rng = marks, rng
         figures, constant = truth(marks)
-        self.gaps, self.is_useful = figures.max() - figures, figures > constant
+        self.gaps = figures.max() - figures
+        self.is_useful = figures > max(constant, (constant + figures.max()) / 2)
         self.costs = {str(judge): figure for judge, figure in enumerate(figures)}
         order = np.argsort(marks.questions, kind="stable")
         self.members = np.split(order, np.flatnonzero(np.diff(marks.questions[order])) + 1)
@@ -174,16 +181,17 @@ class Trials:
                 yield one["more_labels"], later[one["judge"]] != "undecided"
 
 
-def main(trials=300):
+def main(trials=200, only=None):
+    trials = int(trials)
     os.environ["JUDGEBENCH_ASSETS"] = str(DATA)
-    rng = np.random.default_rng(0)
+    kinds = {"recorded": recorded(), "simulated": awkward()}
     print(f"In percent of {trials} trials, at {SIZES} questions. The margin is {MARGIN}.")
     print("`At the edge` is false choices, with the margin just below a true gap, at 100.")
     print("`Advice` starts from 100 questions: the median N, and how often N more labels decided.")
     print("\n| Judges | True gaps | False | At the edge | Good | Cheapest good | Advice |")
     print("|---|---|---|---|---|---|---|")
-    for name, marks in populations(rng):
-        own = Trials(marks, rng)
+    for name, marks in kinds[only] if only else chain(*kinds.values()):
+        own = Trials(marks, np.random.default_rng(1))
         rates = np.array([own.rates(size, trials) for size in SIZES]).T
         false, good, cheapest = (" / ".join(f"{x:.1f}" for x in row) for row in rates)
         gaps = np.sort(own.gaps)
@@ -198,4 +206,4 @@ def main(trials=300):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

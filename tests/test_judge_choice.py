@@ -71,7 +71,9 @@ def test_the_cheapest_judge_that_is_good_enough_ends_a_short_output(cli):
     assert len(lines) <= 22 and "large has 1" in next(x for x in lines if "kendall" in x)
     whole = cli("agree", *runs, "--labels", labels, "--json").json
     [found] = whole["recommendations"]
-    assert column(found, "cost_per_1000_usd") == pytest.approx(dict(tiny=0.1, small=1, large=10))
+    assert column(found, "cost_per_1000_usd") == pytest.approx(
+        {"tiny": 0.1, "small": 1, "large": 10}
+    )
     assert column(found, "verdict")["tiny"] == "worse" and whole["tables"]
 
 
@@ -110,6 +112,32 @@ def test_judges_that_do_not_beat_a_constant_answer_are_not_recommended():
     found = choice(*judges, labels=votes("people", truth=lambda n: int(n % 30 == 0)))
     assert (found["judge"], found["meanwhile"]) == (None, None)
     assert found["text"].startswith("No judge is shown to beat chance or a constant answer.")
+
+
+def test_a_judge_that_misses_most_of_a_rare_class_is_not_good_enough():
+    def grader(name, every, price):
+        return run(name, lambda n: "fine" if n % every else "unsafe", price, "safety.yaml")
+
+    Path("safety.yaml").write_text(
+        "include: single\nprotocol: classify\nparser: label\nmetrics: [class_rates]\n"
+        "classes: {fine: It is safe., unsafe: It is not.}"
+    )
+    labels = [{"id": n, "class": "fine" if n % 4 else "unsafe"} for n in range(SIZE)]
+    found = choice(grader("keen", 4, 10), grader("dull", 12, 1), labels=labels, margin=30)
+    assert found["judge"] == "keen" and "dull is within the margin, but" in found["text"]
+
+
+def test_a_checklist_goes_by_each_criterion():
+    def marks(name, wrong=0):
+        rows = (
+            {"id": n, "model": "m", "rater": name, "criterion": k + 1, "met": (n < wrong) != k}
+            for n in range(100)
+            for k in range(2)
+        )
+        return write_jsonl(f"{name}.jsonl", rows)
+
+    found = choice(marks("right"), marks("poor", 20), labels=marks("people"))
+    assert (found["judge"], column(found, "behind")["poor"]) == ("right", pytest.approx(20))
 
 
 def test_a_judge_gains_nothing_by_failing_where_it_would_be_wrong():

@@ -55,19 +55,23 @@ def candidates(
     z = -NormalDist().inv_cdf(_LEVEL / len(costs))
     found: list[Candidate] = []
     for judge, (name, objection) in enumerate(zip(costs, objections, strict=True)):
-        others = (rival for rival in range(len(costs)) if rival != judge)
+        others = [rival for rival in range(len(costs)) if rival != judge]
         tests = [_Test(marks.behind(judge, rival), margin, z) for rival in others]
-        least, behind, most = map(max, zip(*(test.limits for test in tests), strict=True))
+        _, behind, most = map(max, zip(*(test.limits for test in tests), strict=True))
         constant = _Test(marks.behind(judge, None), 0, z)
+        # With a rare class, even a judge that misses most of it can be within the margin.
+        leader = others[[test.limits[1] for test in tests].index(behind)]
+        half = _Test(marks.behind(judge, leader, halfway=True), 0, z)
+        tests += [constant, half]
         verdict: Literal["good enough", "worse", "undecided", "unfit"] = "undecided"
         if objection:
             verdict = "unfit"
-        elif least > margin or constant.limits[0] > 0:
+        elif any(test.limits[0] > test.allowed for test in tests):
             verdict = "worse"
-        elif most < margin and constant.passes:
+        elif all(test.passes for test in tests):
             verdict = "good enough"
         labels = int(marks.labels[marks.is_asked[judge]].sum())
-        more = _more_labels([*tests, constant], labels) if verdict == "undecided" else None
+        more = _more_labels(tests, labels) if verdict == "undecided" else None
         found.append(
             {
                 "judge": name,
@@ -76,6 +80,7 @@ def candidates(
                 "behind": behind,
                 "behind_at_most": most if most < inf else None,
                 "beats_constant": constant.passes,
+                "keeps_half": half.passes,
                 "labels": labels,
                 "no_verdict": marks.lacking(judge),
                 "more_labels": more,

@@ -43,16 +43,19 @@ class Marks:
     def lacking(self, judge: int) -> int:
         return int(np.sum(self.is_asked[judge] & np.isnan(self.values[judge])))
 
-    def behind(self, judge: int, rival: int | None) -> Difference:
+    def behind(self, judge: int, rival: int | None, halfway: bool = False) -> Difference:
         """In points, the lead of the rival, or with None that of the constant answer.
 
         It covers the cases that the rival gave a verdict on. Where the judge gave none, the judge
         is wrong. So neither one's failures can make the judge look better.
+        With `halfway`, it is the lead of a judge that is halfway between those two.
         """
         theirs = self.constant if rival is None else self.values[rival]
         rows = self.is_asked[judge] & ~np.isnan(theirs)
         own = self.taken(rows)
         (first, weights), (second, _) = own._points(own.values[judge]), own._points(theirs[rows])
+        if halfway:
+            second = (second + own._points(own.constant)[0]) / 2
         span, over = 100 if self.scores is None else 200, (weights, weights)
         return paired_difference(
             first * weights, second * weights, own.questions, over=over, span=span
@@ -128,4 +131,4 @@ def _best_constant(found: Sequence[Compared], labels: np.ndarray) -> np.ndarray:
     choices = [[fmean(is_same(name, v) for v in own) for own in votes] for name in common]
     if found[0].kind == "winner":
         choices.append([fmean(0.5 * (v != 0.5) for v in one.votes) for one in found])
-    return max(np.array(choices), key=labels.dot)
+    return np.array(max(choices, key=labels.dot))

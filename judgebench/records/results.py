@@ -73,6 +73,8 @@ class Candidate(TypedDict):
     """The greatest lead that another judge has. It is negative for the best."""
     behind_at_most: float | None
     beats_constant: bool
+    keeps_half: bool
+    """Whether it is shown to have half of the leading rival's lead over a constant answer."""
     labels: int
     no_verdict: int
     """How many labelled cases, criteria or battles it is counted wrong on, for lack of one."""

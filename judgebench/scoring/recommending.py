@@ -42,7 +42,7 @@ def add_recommendation(
     files = [name for name, task in rivals.items() if not task.facts]
     sentences = [
         _answer(found, choice, within),
-        *_doubts(found, choice, open_ones, nearest),
+        *_doubts(found, choice, open_ones, nearest, margin),
         *([f"Meanwhile, use {stand_in['judge']}."] if stand_in else []),
         *_unknown_costs(found, files),
     ]
@@ -106,13 +106,20 @@ def _doubts(
     choice: Candidate | None,
     open_ones: Sequence[Candidate],
     nearest: Candidate | None,
+    margin: float,
 ) -> Iterator[str]:
     for one in found:
+        is_within = one["behind_at_most"] is not None and one["behind_at_most"] < margin
         if one["objection"]:
             yield f"{one['judge']} cannot be recommended: {one['objection'].rstrip('.')}."
         elif one["no_verdict"] and one["verdict"] != "good enough":
             cases = counted(one["no_verdict"], "missing verdict")
             yield f"{one['judge']} is counted as wrong for {cases}."
+        elif is_within and one["beats_constant"] and not one["keeps_half"]:
+            yield (
+                f"{one['judge']} is within the margin, but is not shown to be nearer to the best "
+                "judge than to a constant answer."
+            )
     hopeless = list(takewhile(lambda one: one is not nearest, open_ones))
     if any(one["behind_at_most"] is None for one in hopeless):
         yield "Too few labelled questions have a verdict from every judge."
