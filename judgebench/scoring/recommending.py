@@ -132,7 +132,7 @@ def _doubts(
         also = " too" if choice else ""
         yield (
             f"About {nearest['more_labels']:,} more labels, on new questions, should show whether "
-            f"{nearest['judge']} is good enough{also}."
+            f"{nearest['judge']} is good enough{also}, if its gap stays as it is."
         )
 
 
