@@ -123,7 +123,7 @@ def main():
     rows = [
         (Pairs("gpt35", "mean"), 5_000, 20),
         (Pairs("gpt35", "tie"), 5_000, 20),
-        (Pairs("claude", "tie"), 5_000, 20),
+        (Pairs("claude", "mean"), 5_000, 20),
         (Probabilities("hhem-2.1-english"), 5_000, 20),
         (Probabilities("hhemv1"), 5_000, 20),
         (Pairs("gpt35", "tie"), 900, 200),

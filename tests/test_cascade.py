@@ -156,7 +156,10 @@ def test_a_pilot_that_was_cut_short_sets_no_threshold(judge, server):
     stopped = judge(*command, "--max-cost", "0.01", model="cheap")
     assert stopped.code == 3
     assert stopped.json["provenance"]["tasks"]["single"]["cascade"]["threshold"] is None
-    assert judge(*command, model="cheap").code == 0 and len(server.requests) < 460
+    whole = judge(*command, model="cheap")
+    assert whole.code == 0 and len(server.requests) < 460
+    spent, alone = map(float, re.findall(r"\$([\d.]*\d)", str(whole.json["conclusions"])))
+    assert spent / alone == pytest.approx(len(server.requests) / 300, rel=0.15)
 
 
 @pytest.mark.parametrize(

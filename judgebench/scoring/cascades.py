@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
+from judgebench.records.costs import cost_by_judge
 from judgebench.records.results import MetricRow, is_row_of
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall, overall_of
 from judgebench.scoring.worst_cases import is_in
 from judgebench.stats.acceptance import fewest_cases
+from judgebench.terminal import dollars
 
 _Key = tuple[object, ...]
 
@@ -87,8 +89,18 @@ def _what_it_did(task: JudgedTask) -> str | None:
     return (
         f"The cascade saved {last} {saved:,} of {counted(len(asked), 'case')} "
         f"({saved / max(len(asked), 1):.0%}), with {pilot}. At least 9 in 10 such runs keep "
-        f"{promise}."
+        f"{promise}.{_costs(asked, last)}"
     )
+
+
+def _costs(judgments: Sequence[Judgment], last: str) -> str:
+    """The cheaper judges' calls may cost more than they save."""
+    costs = list(cost_by_judge(judgments).values())
+    pilot = [judgment for judgment in judgments if judgment.outside_pilot]
+    if None in costs or not (of_pilot := cost_by_judge(pilot).get(last)):
+        return ""
+    spent, alone = sum(filter(None, costs)), of_pilot * len(judgments) / len(pilot)
+    return f" It cost {dollars(spent)}, where {last} alone would cost about {dollars(alone)}."
 
 
 def _cascades(task: JudgedTask) -> list[str]:

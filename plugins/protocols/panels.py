@@ -205,8 +205,9 @@ class Cascade(Wrapper):
         """A lot orders the verdicts that are equally sure, so that some of them can be taken."""
         sure = verdict.confidence
         if sure is None:
-            has_class = verdict.winner or verdict.choice
-            sure = float(verdict.winner != "tie") if has_class else self._from_the_middle(verdict)
+            sure = 1 if verdict.winner or verdict.choice else self._from_the_middle(verdict)
+        if verdict.winner == "tie":  # another judge often sees a difference
+            sure /= 2
         lot = Random(ascii((self._seed, case.item.id, case.turn, case.models))).random()
         return sure + 1e-9 * lot
 
