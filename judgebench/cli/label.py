@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from judgebench.errors import InputError, JudgebenchError, suggest
+from judgebench.errors import InputError, JudgebenchError, counted, suggest
 from judgebench.hooks.command import Command
 from judgebench.options import LabelOptions
 from judgebench.terminal import say
@@ -48,6 +48,8 @@ class Label(Command):
                 "Give your own name with --rater."
             ) from None
         say(f"\n{sum(sheet.done)} of {len(sheet.done)} cases are labelled.")
+        if any(sheet.done):
+            _say_if_too_few(sheet, sum(sheet.done))
         for command in ("agree", "score") if any(sheet.done) else ():
             say(f"  judgebench {command} {shlex.join([str(folder), '--labels', str(path)])}")
         return 0
@@ -79,8 +81,22 @@ def _sheet(folder: Path, path: Path, options: LabelOptions) -> "LabelSheet":
     task = tasks[options.task or next(iter(tasks))]
     # As they are stored, where each of a model's several answers has a name of its own.
     judgments = [j for j in task.source.recorded.judgments if j.task == task.name]
-    rater = options.rater.strip()
-    return LabelSheet(judgments, task.compiled, path, rater, options.limit, options.seed, check)
+    model_of = {name: model for name, (model, _) in task.source.recorded.samples.items()}
+    rater, size, seed = options.rater.strip(), options.limit, options.seed
+    return LabelSheet(judgments, model_of, task.compiled, path, rater, size, seed, check)
+
+
+def _say_if_too_few(sheet: "LabelSheet", cases: int) -> None:
+    """Intervals count questions, and with many models one question takes many cases."""
+    from judgebench.stats.intervals import FEWEST_FOR_COEFFICIENTS, FEWEST_QUESTIONS
+
+    for fewest, what in (
+        (FEWEST_QUESTIONS, "Corrected figures and intervals"),
+        (FEWEST_FOR_COEFFICIENTS, "Intervals for kappa and correlations"),
+    ):
+        if cases < (size := sheet.size_for(fewest) or 0):
+            how = f"use --limit {size}" if size > len(sheet.done) else f"label {size} cases"
+            say(f"{what} need labels on {fewest} questions: {how}.")
 
 
 def _serve(sheet: "LabelSheet", options: LabelOptions) -> None:
@@ -91,6 +107,9 @@ def _serve(sheet: "LabelSheet", options: LabelOptions) -> None:
     with LabelServer(sheet, options.port) as server, suppress(KeyboardInterrupt):
         print(server.url, flush=True)
         say(f"Open that address. Each label is saved at once in {sheet.path}. Ctrl-C ends this.")
+        size = len(sheet.done)
+        say(f"The page has {counted(size, 'case')}, on {counted(sheet.questions, 'question')}.")
+        _say_if_too_few(sheet, size)
         if options.browser and sys.stdout.isatty():
             webbrowser.open(server.url)
         server.serve_forever()

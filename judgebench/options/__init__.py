@@ -388,8 +388,8 @@ class LabelOptions(Options):
         "a run folder", flags="")
     task: str | None = option(None, text("TASK"), INPUT,
         "the task to label, if the run has several")
-    limit: int = option(50, whole(1), INPUT,
-        "how many cases to label")
+    limit: int | None = option(None, whole(1), INPUT,
+        "how many cases to label; default: 50, or as many as 8 questions have")
     seed: int = option(0, whole(0), INPUT,
         "the seed that chooses the cases")
     rater: str = option("me", text("NAME"), OUTPUT,

@@ -13,11 +13,14 @@ from judgebench.records.rows import normal_id
 from judgebench.render.answers import Texts, answer_view, data_url, image_name
 from judgebench.render.labelling import labels_file
 from judgebench.render.labelling.asks import Ask, Asker
+from judgebench.render.labelling.order import labelling_order
+from judgebench.stats.intervals import FEWEST_QUESTIONS
 from judgebench.task.compiled import CompiledTask
 
 _IDENTITY = ("task", "id", "turn", "rater")
 _MODELS = ("model", "model_a", "model_b")
 _UNNAMED = "of this question"
+_USUAL_SIZE = 50
 
 _Key = tuple[object, ...]
 
@@ -38,24 +41,45 @@ class _Case:
 class LabelSheet:
     """The seed fixes one order of the cases, so a larger `size` only adds cases at the end.
 
+    Cases that anyone has labelled with this seed come first. `model_of` names each sample's model.
     `check` is called before each change, and raises if the run is no longer the one shown.
     """
 
     def __init__(
         self,
         judgments: Sequence[Judgment],
+        model_of: Mapping[str, str],
         task: CompiledTask,
         path: Path,
         rater: str,
-        size: int,
+        size: int | None,
         seed: int,
         check: Callable[[], None],
     ) -> None:
         self.path, self.rater, self.task, self._check = path, rater, task.spec, check
         # It explains classes that have no description. Hide it otherwise, as it may name a model.
         self.purpose = task.spec.description if task.classes else ""
-        self._cases = list(_sample(judgments, Asker(task, judgments), size, seed))
+        self._seed, asker = seed, Asker(task, judgments)
         self.reload()
+        rows = [row for row in self._rows.values() if row.get("task") == self.task.name]
+        order = labelling_order(_cases_to_label(judgments, asker, seed), seed, model_of)
+        order = _labelled_first(order, [row for row in rows if row.get("seed", seed) == seed])
+        self._questions = [judgment.question_id for judgment in order]
+        size = size or max(_USUAL_SIZE, self.size_for(FEWEST_QUESTIONS) or 0)
+        self._cases = [_case(judgment, asker, seed) for judgment in order[:size]]
+
+    def size_for(self, questions: int) -> int | None:
+        """How many cases it takes to finish so many questions. None if the run has fewer."""
+        seen = set()
+        for place, question in enumerate(self._questions):
+            seen.add(question)
+            if len(seen) > questions:
+                return place
+        return len(self._questions) if len(seen) == questions else None
+
+    @property
+    def questions(self) -> int:
+        return len(set(self._questions[: len(self._cases)]))
 
     def reload(self) -> None:
         self._rows = _by_key(labels_file.rows_in(self.path))
@@ -135,6 +159,7 @@ class LabelSheet:
             "format": FORMAT,
             **dict(zip(_IDENTITY, facts, strict=True)),
             **dict(zip(columns, ask.models, strict=False)),
+            "seed": self._seed,
         }
 
     def _row(self, case: _Case, ask: Ask) -> Mapping[str, Any]:
@@ -145,8 +170,11 @@ class LabelSheet:
 
 
 def _key(row: Mapping[str, Any]) -> _Key:
-    models = frozenset(str(row[name]) for name in _MODELS if row.get(name) is not None)
-    return *(normal_id(row.get(name)) for name in _IDENTITY), models
+    return *(normal_id(row.get(name)) for name in _IDENTITY), _models(row)
+
+
+def _models(row: Mapping[str, Any]) -> frozenset[str]:
+    return frozenset(str(row[name]) for name in _MODELS if row.get(name) is not None)
 
 
 def _by_key(rows: labels_file.Rows) -> dict[_Key, dict[str, Any]]:
@@ -157,41 +185,57 @@ def _note(row: Mapping[str, Any]) -> str:
     return str(row.get("note") or "")
 
 
-def _sample(judgments: Sequence[Judgment], asker: Asker, size: int, seed: int) -> Iterator[_Case]:
-    def draws(judgment: Judgment) -> Random:
-        return Random(ascii((seed, judgment.id, judgment.turn, judgment.models)))
-
+def _cases_to_label(judgments: Sequence[Judgment], asker: Asker, seed: int) -> list[Judgment]:
     judged = [j for j in judgments if j.status != "missing" and j.item and j.item.questions]
     if not judged:
         raise InputError("this run has no judged case with its question and answers.")
-    if asker.needs_pairs:
-        judged = _in_pairs(judged, seed)
-    for judgment in sorted(judged, key=lambda j: draws(j).random())[:size]:
-        random, item = draws(judgment), judgment.item
-        assert item
-        random.random()
-        order = tuple(random.sample(judgment.models, len(judgment.models)))
-        asks = list(asker.asks(item, judgment.turn, order))
-        yield _Case(judgment.id, judgment.turn, item, order, asks)
-
-
-def _in_pairs(judgments: Sequence[Judgment], seed: int) -> list[Judgment]:
-    """Two answers to each question, drawn at random."""
-    by_question: dict[tuple[str, int], list[Judgment]] = {}
-    for judgment in judgments:
-        by_question.setdefault((judgment.id, judgment.turn), []).append(judgment)
-    pairs = []
-    for question, same in by_question.items():
-        models = sorted({model for judgment in same for model in judgment.models})
-        if len(models) > 1 and (item := same[0].item):
-            pair = tuple(Random(ascii((seed, question))).sample(models, 2))
-            pairs.append(replace(same[0], models=pair, item=item.seen_with(pair)))
-    if not pairs:
+    if not asker.needs_pairs:
+        return judged
+    if not (pairs := list(_in_pairs(judged, seed))):
         raise InputError(
             "this judge's scores have no lowest or highest value, so a person cannot give one. "
             "Run it on two answers to each question. `label` then asks which of them is better."
         )
     return pairs
+
+
+def _in_pairs(judgments: Sequence[Judgment], seed: int) -> Iterator[Judgment]:
+    """Each question's answers, paired at random. The higher score wins."""
+    by_question: dict[tuple[str, int], list[Judgment]] = {}
+    for judgment in judgments:
+        by_question.setdefault((judgment.id, judgment.turn), []).append(judgment)
+    for question, same in by_question.items():
+        models = sorted({model for judgment in same for model in judgment.models})
+        scores = {model: score for judgment in same for model, score in judgment.scores.items()}
+        random = Random(ascii((seed, question)))
+        while len(models) > 1 and (item := same[0].item):
+            pair = tuple(sorted(random.sample(models, 2)))
+            models = [model for model in models if model not in pair]
+            winner = max(pair, key=scores.__getitem__) if scores.keys() >= set(pair) else None
+            yield replace(same[0], models=pair, item=item.seen_with(pair), scores={}, winner=winner)
+
+
+def _labelled_first(order: Sequence[Judgment], rows: labels_file.Rows) -> list[Judgment]:
+    """The order depends on the verdicts, so it changes if a run is resumed. These cases stay."""
+    places: dict[tuple[str, str], list[int]] = {}
+    for place, case in enumerate(order):
+        places.setdefault((normal_id(case.id), normal_id(case.turn)), []).append(place)
+    first = []
+    for row in rows:
+        same = places.get((normal_id(row.get("id")), normal_id(row.get("turn"))), ())
+        models = _models(row)
+        own = [place for place in same if models.issubset(order[place].models)]
+        first += own if len(own) == 1 else []  # a baseline's score belongs to several cases
+    return [order[place] for place in dict.fromkeys([*first, *range(len(order))])]
+
+
+def _case(judgment: Judgment, asker: Asker, seed: int) -> _Case:
+    random, item = Random(ascii((seed, judgment.id, judgment.turn, judgment.models))), judgment.item
+    assert item
+    random.random()  # as in earlier releases, so that a note's "answer 1" is still answer 1
+    order = tuple(random.sample(judgment.models, len(judgment.models)))
+    asks = list(asker.asks(item, judgment.turn, order))
+    return _Case(judgment.id, judgment.turn, item, order, asks)
 
 
 def _asked(ask: Ask, order: Sequence[str]) -> dict[str, Any]:
