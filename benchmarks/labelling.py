@@ -312,7 +312,9 @@ def saving(run: Run, trials: int) -> Iterator[str]:
 
 
 def coverage(whole: Run, trials: int) -> Iterator[str]:
-    sizes = [whole.size(each) for each in (8.6, 13.4, 27, 50)]
+    """The sizes are labels for each model. Some end in the middle of a question."""
+    sizes = [whole.size(each) for each in (8.6, 13.4, 27, 50, 150)]
+    sizes = [size for size in sizes if size < len(whole.rows)]
     held: dict[tuple[int, int], list[bool]] = {}
     refused = []
     for seed in range(trials):

@@ -389,7 +389,7 @@ class LabelOptions(Options):
     task: str | None = option(None, text("TASK"), INPUT,
         "the task to label, if the run has several")
     limit: int | None = option(None, whole(1), INPUT,
-        "how many cases to label; default: 50, or as many as 8 questions have")
+        "how many cases to label; default: 50, or more to reach 8 questions")
     seed: int = option(0, whole(0), INPUT,
         "the seed that chooses the cases")
     rater: str = option("me", text("NAME"), OUTPUT,

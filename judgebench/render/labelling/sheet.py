@@ -1,4 +1,4 @@
-"""A blind random subset of a run's cases, with one rater's labels on them."""
+"""A blind sample of a run's cases, with one rater's labels on them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
