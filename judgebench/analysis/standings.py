@@ -136,5 +136,4 @@ def _verdict(
         else f"The ranking is untested: {told}."
     )
     doubt = f" Of the pairs that they do not, {judge} reverses or ties {len(swapped)}."
-    advice = "Label more cases, best of all every model's answer to the same questions."
-    return f"{start}{doubt * bool(swapped)} {advice}"
+    return f"{start}{doubt * bool(swapped)} Label more cases."
