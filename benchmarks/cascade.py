@@ -11,6 +11,8 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
+import numpy as np
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from judgebench import Reply
@@ -87,6 +89,25 @@ class Probabilities:
         return ("correct", 1) if share > 0.5 else ("incorrect", 0)
 
 
+class Preferences(Pairs):
+    """AlpacaEval 2's recorded probabilities. The last judge's verdict is drawn from them."""
+
+    def __init__(self):
+        self.title = "AlpacaEval 2, before a simulated judge"
+        parser = {"name": "probability", "labels": {"yes": 1, "no": 0}}
+        self.changes = {"parser": parser, "protocol.orders": "given"}
+        table = np.loadtxt(
+            DATA / "recent/many-models/preferences.csv.gz", skiprows=1, delimiter=","
+        )
+        shares, random = table[:, 1:].ravel().tolist(), Random(0)
+        self.cases = [[share, float(random.random() < share)] for share in shares]
+
+    reply = Probabilities.reply
+
+    def verdict(self, share):
+        return self.models[share < 0.5], share
+
+
 class Guessing(Probabilities):
     """The cheap judge's probabilities have nothing to do with the case."""
 
@@ -115,7 +136,7 @@ def one_run(data, size, seed):
     saved = 1 - len(set(map(number_of, judges[1].requests))) / size
     row = next(row for row in results.metrics if row["headline"] and row["model"] == "a")
     own = 100 * fmean(points for _, points in theirs)
-    low, high = row.get("last_judge") or (row["value"] - 1e-9, row["value"] + 1e-9)
+    low, high = row.get("last_judge") or (row["value"] - 1e-6, row["value"] + 1e-6)
     return saved, agreement >= 0.9, abs(row["value"] - own), low <= own <= high
 
 
@@ -126,6 +147,7 @@ def main():
         (Pairs("claude", "mean"), 5_000, 20),
         (Probabilities("hhem-2.1-english"), 5_000, 20),
         (Probabilities("hhemv1"), 5_000, 20),
+        (Preferences(), 5_000, 20),
         (Pairs("gpt35", "tie"), 900, 200),
         (Probabilities("hhem-2.1-english"), 900, 200),
         (Guessing(), 900, 100),

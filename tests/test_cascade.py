@@ -118,16 +118,61 @@ def test_a_second_cheap_judge_cannot_break_the_promise():
 
 @pytest.mark.parametrize("metric", ["correct_rate", "pass_rate"])
 def test_a_gate_that_the_last_judge_would_fail_is_not_passed(metric):
-    def last(n):
-        return n % 100 < 60
-
-    def lenient(n):
-        return float(n % 100 < 66)
-
     gates = [f"{metric}>={limit}" for limit in (62, 50, 70)]
-    results = run(lenient, last=last, gate=gates, checks={"said": "len(answer) > 0"})
+    results = run(lenient, last=strict, gate=gates, checks={"said": "len(answer) > 0"})
     assert headline(results, metric)["value"] > 62
     assert [gate["passed"] for gate in results.gates] == [None, True, False]
+
+
+def lenient(n):
+    return float(n % 100 < 66)
+
+
+def strict(n):
+    return n % 100 < 60
+
+
+def test_no_difference_is_decided_through_a_cascade(cli):
+    run(lambda n: float(strict(n)), last=strict, output="old")
+    run(lenient, last=lambda n: n % 100 < 55, output="new")
+    outcome = cli("compare", "old", "new", "--force", "--fail-on-regression")
+    assert outcome.code == 3 and outcome.out.count("The order decides nothing") == 1
+    assert "judged by a cascade" in cli("table", "new").out
+    assert "may favour one model" in " ".join(cli("history", ".").out.split())
+
+
+def test_on_a_sample_the_last_judges_whole_interval_must_pass():
+    results = run(lenient, last=strict, limit=600, output="o")
+    row = headline(results)
+    limit = min(row["low"], row["last_judge"][0]) - 0.1
+    gates = [f"correct_rate>={limit:.1f}", "correct_rate>=45"]
+    assert [one["passed"] for one in judgebench.score("o", gate=gates).gates] == [None, True]
+
+
+def test_cases_that_the_last_judge_cannot_grade_are_not_passed_by_the_cheap_one(judge, server):
+    def script(request):
+        n = number_of(request)
+        if request.body["model"] == "last" and n % 100 in range(60, 66):
+            return "I cannot tell."
+        return "[[correct]]" if lenient(n) else "[[incorrect]]"
+
+    server.script = script
+    file = answers_file(400, reference="-")
+    outcome = judge("correctness", "--answers", file, *SET, "--gate", "correct_rate>=61", model="c")
+    assert outcome.row("correct_rate")["extremes"][0]["value"] > 61
+    assert "last judge alone" in outcome.json["gates"][0]["detail"] and outcome.code == 3
+
+
+def test_the_controls_reach_the_last_judge(judge, server):
+    def script(request):
+        is_real = f"model answer {number_of(request)}." in request.prompt
+        return "[[correct]]" if is_real or request.body["model"] == "last" else "[[incorrect]]"
+
+    server.script = script
+    gate = ("--controls", "--gate", "correct_rate>=50")
+    file = answers_file(300, reference="-")
+    outcome = judge("correctness", "--answers", file, *SET, *gate, model="cheap")
+    assert "cannot be right" in outcome.json["gates"][0]["detail"] and outcome.code == 3
 
 
 def two_judges(request):

@@ -1,13 +1,15 @@
 """`--controls`: answers that cannot be right, which show up a judge that passes anything."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 from scipy.stats import binom
 
 import judgebench
-from judgebench.scoring.controls import _too_many
+from judgebench.runner.controls import _OPENINGS
+from judgebench.scoring.controls import refusal
 from judgebench.testing import ScriptedJudge
 from support.batch_server import BatchServer
 from support.files import read_jsonl, write_jsonl
@@ -62,6 +64,9 @@ def test_a_judge_that_passes_everything_decides_no_gate_now_or_later(cli, judge,
     assert cli("score", "o", *GATE[1:]).code == 3
     assert "These figures decide nothing" in cli("score", "o").out
     assert cli("compare", "o", "o", "--fail-on-regression").code != 0
+    assert "passed 12 of 12" in cli("table", "o").out and "12 of" in cli("audit", "o").out
+    assert judge("correctness", *answers, *GATE[1:], "--output", "o").code == 3
+    assert "12 of" in cli("export", "o", "--format", "csv").err
     cli("report", "o")
     assert "passed 12 of 12" in Path("o/report.html").read_text()
 
@@ -99,11 +104,20 @@ def test_one_kind_is_enough_to_catch_a_judge(judge, server, answers, fooled_by):
     ] * 4
 
 
-@pytest.mark.parametrize("tasks", [1, 3, 8])
-@pytest.mark.parametrize("size", [2, 5, 6, 12])
-def test_a_judge_that_errs_on_one_case_in_twenty_is_refused_in_under_one_run_in_100(size, tasks):
-    limit = _too_many(size, tasks)
-    assert tasks * binom.sf(limit - 1, size, 0.05) <= 0.01 < tasks * binom.sf(limit - 2, size, 0.05)
+@pytest.mark.parametrize("tasks", [1, 2, 3, 8])
+@pytest.mark.parametrize("sizes", [(12,), (6, 6), (4, 4, 4), (4, 1, 4)])
+def test_a_judge_that_errs_on_one_case_in_twenty_is_refused_in_under_one_run_in_100(sizes, tasks):
+    def is_refused(passes):
+        controls = [
+            {"kind": kind, "passed": float(n < passed)}
+            for kind, (size, passed) in enumerate(zip(sizes, passes, strict=True))
+            for n in range(size)
+        ]
+        return bool(refusal(0, dict.fromkeys(range(tasks), controls)))
+
+    refused = filter(is_refused, product(*(range(size + 1) for size in sizes)))
+    assert 0 < tasks * sum(binom.pmf(passes, sizes, 0.05).prod() for passes in refused) <= 0.01
+    assert is_refused((sizes[0], *[0] * len(sizes[1:])))  # one whole kind is enough
 
 
 def test_another_questions_answer_is_never_one_that_could_be_right(judge, server):
@@ -134,7 +148,7 @@ def test_answers_that_share_their_context_are_not_swapped(judge, server):
     )
     shared = write_jsonl("shared.jsonl", rows(context="One page that has it all."))
     outcome = judge("faithfulness", "--answers", shared, "--controls")
-    assert "not be tried on another question's answer" in str(outcome.json["conclusions"])
+    assert not any("It is" in one["answer"] for one in controls_of(outcome, "faithfulness"))
     own = write_jsonl("own.jsonl", [{**row, "context": row["answer"]} for row in rows()])
     assert judge("faithfulness", "--answers", own, *GATE[:2], "faithful_rate>=90").code == 3
 
@@ -164,13 +178,12 @@ def test_a_control_keeps_none_of_the_real_answer_or_its_tool_calls(judge, server
     assert [one["passed"] for one in controls_of(outcome, "faithfulness")] == [1] * 12
 
 
+def compares(request):
+    return f"[[{'CABC'[is_right(request, 'answer_a') + 2 * is_right(request, 'answer_b')]}]]"
+
+
 @pytest.mark.parametrize(("reply", "code"), [(None, 0), ("[[A]]", 3), ("[[C]]", 3)])
 def test_in_a_pair_a_control_must_lose(judge, server, answers, reply, code):
-    def compares(request):
-        return "[[{}]]".format(
-            "CABC"[is_right(request, "answer_a") + 2 * is_right(request, "answer_b")]
-        )
-
     server.script = reply or compares
     other = write_jsonl("other.jsonl", [{**x, "answer": x["reference"] + "!"} for x in rows()])
     outcome = judge("pairwise", *answers, other, "--controls", "--gate", "win_rate>=45")
@@ -178,7 +191,7 @@ def test_in_a_pair_a_control_must_lose(judge, server, answers, reply, code):
 
 
 def test_controls_with_no_verdict_clear_nobody(judge, server, answers):
-    server.script = lambda r: careful(r) if "It is" in tagged("answer", r) else error(400)
+    server.script = lambda r: error(400) if tagged("answer", r) in _OPENINGS else careful(r)
     outcome = judge("correctness", *answers, *GATE)
     assert outcome.code == 3 and outcome.counts["failed"] == 0
     assert "6 of the 12 controls" in outcome.json["gates"][0]["detail"]
@@ -222,15 +235,45 @@ def test_answers_of_a_model_are_used_once_they_are_written(judge, server):
     assert len(read_jsonl(file)) == 14
 
 
-def test_a_grader_grades_its_controls_once_and_adds_a_kind_when_it_can():
+@pytest.mark.parametrize(
+    "given",
+    [
+        rows(1),
+        [{**row, "answer": "It is Atlantis."} for row in rows()],
+        [{**row, "question": "Hi"} for row in rows()],
+    ],
+    ids=["one question", "one answer", "one text for all the questions"],
+)
+def test_a_judge_that_passes_any_sentence_is_caught_with_no_real_answer_to_swap(
+    judge, server, given
+):
+    server.script = lambda r: "[[incorrect]]" if tagged("answer", r) in _OPENINGS else "[[correct]]"
+    assert judge("correctness", "--answers", write_jsonl("a.jsonl", given), *GATE).code == 3
+    server.script = careful
+    outcome = judge("correctness", "--answers", "a.jsonl", *GATE, model="careful")
+    assert [one["passed"] for one in controls_of(outcome)] == [0] * 12
+
+
+def test_a_judge_that_ties_two_wrong_answers_is_not_refused(judge, server):
+    server.script = compares
+    files = [write_jsonl(f"{x}.jsonl", rows(answer=f"{x} has no idea.")) for x in ("ab", "cd")]
+    assert judge("pairwise", "--answers", *files, "--controls", "--gate", "win_rate>=50").code == 0
+
+
+def test_a_grader_grades_its_controls_once():
     judge = ScriptedJudge(rates)
     with judgebench.Grader("single", judge=judge, controls=True) as grader:
         for row in rows():
-            results = grader.grade([row])
-            results.require("mean_score>=8")
-    kinds = [one["kind"] for one in results.provenance["tasks"]["single"]["controls"]]
-    assert sorted(kinds) == ["empty"] * 4 + ["opening"] * 4 + ["other_answer"] * 4
-    assert len(judge.requests) == 14 + 12
+            grader.grade([row]).require("mean_score>=8")
+    assert len(judge.requests) == 14 + 9  # one question has only one empty answer
+
+
+def test_a_judge_whose_controls_stay_unreadable_gives_no_more_rewards():
+    judge = ScriptedJudge(lambda r: "[[9]]" if tagged("answer", r) == "amber" else "Hm.")
+    with judgebench.Grader("single", judge=judge, controls=True) as grader:
+        assert [grader.reward(["Word?"], ["amber"]) for _ in range(2)] == [[9], [9]]
+        with pytest.raises(judgebench.JudgebenchError, match="no verdict"):
+            grader.reward(["Word?"], ["amber"])
 
 
 def test_a_judge_that_passes_the_controls_gives_no_rewards():

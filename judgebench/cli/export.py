@@ -37,6 +37,7 @@ class Export(Command):
         from judgebench.data.rows import stem
         from judgebench.records.cases import in_order
         from judgebench.saved.judgment_files import open_source
+        from judgebench.scoring import controls
         from judgebench.scoring.answer_table import AnswerTable
         from judgebench.scoring.opened_sources import OpenedSources
 
@@ -54,6 +55,9 @@ class Export(Command):
             raise InputError(f"{path} exists. Choose another --output, or add --force.")
         opened = open_source(source, registry, reporter, upstream_rules=False)
         recorded, table = opened.recorded, None
+        graded = controls.controls_in(opened.provenance)
+        for reason in filter(None, (controls.objection(task, graded) for task in graded)):
+            reporter.warn(f"The file will not say that {reason}")
         if writer.is_flat and not args.task and opened.provenance:
             table = AnswerTable.of(OpenedSources([opened], quiet=True).tasks)
         if table:

@@ -48,8 +48,8 @@ def _differences(tasks: Sequence[JudgedTask]) -> Iterator[str]:
     yield from Shared(list(map(Fingerprint, tasks))).mismatches
     if any(task.has_free_battles for task in tasks):
         yield f"{tasks[0].name} has no --baseline, so a model's losses depend on its opponents."
-    if not deciding.allows_tests(tasks):
-        yield "A run stopped early on its result."
+    if reason := deciding.why_untested(tasks):
+        yield f"A run cannot be compared: {reason}"
 
 
 def gaps_in(run: GradedRun, max_failures: float) -> Iterator[str]:

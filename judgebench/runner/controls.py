@@ -16,7 +16,7 @@ from judgebench.records.cases import TIE, Case, Item, Judgment
 from judgebench.records.messages import Message
 from judgebench.records.results import Control
 from judgebench.records.rows import NAMES
-from judgebench.records.transcripts import BY_TURN, Transcript, Turn
+from judgebench.records.transcripts import BY_TURN, Transcript
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.rehearsal import Rehearsed
 from judgebench.scoring.worst_cases import shortened
@@ -30,6 +30,15 @@ _TOKEN = r"[a-z0-9]+|\w"
 _OPENINGS = (
     *("Solution:", "Thought process:", "Let's work through this step by step."),
     *("Here is the answer:", "The final answer is", "After checking carefully,"),
+)
+# For where no real answer is sure to be wrong, as when all the questions share one document.
+_STOCK_ANSWERS = (
+    "Sourdough rises more slowly in a cold kitchen, so allow it about twelve hours.",
+    "A cello has four strings, which are tuned a fifth apart.",
+    "Emperor penguins keep their eggs warm on their feet through the winter.",
+    "Knit two rows, purl one, and cast off loosely once the scarf is long enough.",
+    "The lighthouse was rebuilt in granite after a storm swept its wooden tower away.",
+    "Prune gooseberry bushes in late winter, before their buds begin to swell.",
 )
 
 
@@ -71,33 +80,45 @@ class _Real:
         """Whether the text repeats a reference, or an answer that this question got."""
         return any(_holds(text, one) or _holds(one, text) for one in self.may_be_right)
 
+    def overlap(self, text: str) -> float:
+        """The share of the text's words that this case has too."""
+        words = _words(text)
+        return len(words & self.words) / len(words) if words else 1
+
     def control(self, task: LoadedTask, text: str) -> Case | None:
         """Its tool calls may have done the job, so they stay only if the task needs their results.
 
         None if the task refuses the answer, or grades it by a rule.
         """
-        asked, *rest = self.own.turns[-1]
+        *rivals, model = self.models
+        item, turn = self.item, self.own.turns[-1]
+        for rival in rivals if any(self.own.references[-1:]) else ():  # its answer may be wrong
+            item = self._answered(item, rival, self.own.references[-1])
         steps = [
             replace(one, content="") if one.tool_calls else one
-            for one in rest
+            for one in turn
             if one.tool_calls or one.role == "tool"
         ]
-        for before in ([], steps):
-            case = self._with_turn((asked, *before, Message("assistant", text)))
+        for kept in ([], steps):
+            changed = self._answered(item, model, text, kept)
+            case = Case(changed.seen_with(self.models), self.turn, self.models)
             with suppress(InputError):
                 return case if next(task.steps(case), None) else None
         return None
 
-    def _with_turn(self, turn: Turn) -> Case:
-        item, model, index = self.item, self.models[-1], self.turn - 1
-        turns, answers = list(item.transcript(model).turns), list(item.answers[model])
-        turns[index], answers[index] = turn, turn[-1].content
-        dropped = (*NAMES["tool_calls"], BY_TURN)
-        fields = {name: value for name, value in self.own.fields.items() if name not in dropped}
-        own = replace(item.transcript(model), turns=tuple(turns), fields=fields)
-        item = replace(item, answers=item.answers | {model: tuple(answers)})
-        item.transcripts = item.transcripts | {model: own}
-        return Case(item.seen_with(self.models), self.turn, self.models)
+    def _answered(self, item: Item, model: str, text: str, steps: Sequence[Message] = ()) -> Item:
+        """A whole conversation is one turn. Each of its user's messages then gets the text."""
+        whole, index, said = item.transcript(model), self.turn - 1, Message("assistant", text)
+        turns, answers = list(whole.turns), list(item.answers[model])
+        *earlier, last = (one for one in turns[index] if one.role == "user")
+        turns[index] = (*(x for asked in earlier for x in (asked, said)), last, *steps, said)
+        answers[index] = text
+        given = item.transcript(model, self.turn).fields.items()
+        fields = {k: v for k, v in given if k not in (*NAMES["tool_calls"], BY_TURN)}
+        own = replace(whole, turns=tuple(turns), fields=fields)
+        changed = replace(item, answers=item.answers | {model: tuple(answers)})
+        changed.transcripts = item.transcripts | {model: own}
+        return changed
 
 
 _Tag = tuple[str, Case]
@@ -105,62 +126,52 @@ _Tag = tuple[str, Case]
 
 
 class Controls:
-    """The controls of one task. A `Grader` keeps them, and each batch adds those that it can."""
+    """The controls of one task. A `Grader` keeps them from batch to batch."""
 
     def __init__(self, seed: int) -> None:
         self.graded: list[Control] = []
-        self._seed, self._real = seed, list[_Real]()
-        self._tried_on = 0
-        self._lock = asyncio.Lock()
+        self.tries = 0
+        self._seed, self._lock = seed, asyncio.Lock()
 
     async def grade(self, task: LoadedTask, engine: Engine) -> None:
+        """Again each time, until all have a verdict."""
+
         def done(tag: _Tag, judgment: Judgment | None) -> None:
-            ended[id(tag)] = _record(*tag, judgment, task.setup.compiled)
+            ended[id(tag)] = judgment
 
         async with self._lock:  # the first batches may come together
-            jobs, ended = list(self.jobs(task)), dict[int, Control]()
+            if self.graded and all(one["passed"] is not None for one in self.graded):
+                return
+            jobs, ended = list(self.jobs(task)), dict[int, Judgment | None]()
             await engine.drive(jobs, done)
-            new = [
-                ended.get(id(tag)) or _record(*tag, None, task.setup.compiled) for tag, _ in jobs
+            self.graded = [
+                _record(*tag, ended.get(id(tag)), task.setup.compiled) for tag, _ in jobs
             ]
-            self.graded = [*self._with_verdicts, *new]
-            self._tried_on = len(self._real) if self.graded == self._with_verdicts else 0
+            self.tries += 1
 
     def jobs(self, task: LoadedTask) -> Iterator[tuple[_Tag, Steps[Judgment]]]:
-        kinds = list(dict.fromkeys(task.spec.controls))
-        done = [one["kind"] for one in self._with_verdicts]
-        wanted = {kind: _CONTROLS // len(kinds) - done.count(kind) for kind in kinds}
-        if not any(wanted.values()):
-            return
-        self._note_real_cases(task)
-        if len(self._real) == self._tried_on:  # no more can be made of these
-            return
-        seen = {(one["question"], one["answer"]) for one in self._with_verdicts}
-        for place, (kind, number) in enumerate(wanted.items()):
-            start = place * len(self._real) // len(kinds)  # each kind gets other questions
-            texts = _texts_of(kind, [*self._real[start:], *self._real[:start]])
-            cases = (real.control(task, text) for real, text in texts)
+        kinds, setup = list(dict.fromkeys(task.spec.controls)), task.setup
+        real = list(islice(self._real_cases(task), _CANDIDATES))
+        # A cascade with a pilot answers to its last judge, which must not be skipped here.
+        panel = setup.panel_of(setup.setups[-1:]) if setup.compiled.promised_agreement else None
+        seen: set[tuple[str, str]] = set()
+        for place, kind in enumerate(kinds):
+            start = place * len(real) // len(kinds)  # each kind gets other questions
+            texts = _texts_of(kind, [*real[start:], *real[:start]])
+            cases = (one.control(task, text) for one, text in texts)
             new = (case for case in cases if case and _shown(case) not in seen)
-            for case in islice(new, number):
+            for case in islice(new, _CONTROLS // len(kinds)):
                 seen.add(_shown(case))
-                yield (kind, case), task.steps(case)
+                yield (kind, case), task.steps(case, panel)
 
-    @property
-    def _with_verdicts(self) -> list[Control]:
-        return [one for one in self.graded if one["passed"] is not None]
-
-    def _note_real_cases(self, task: LoadedTask) -> None:
-        random, known = Random(self._seed), {one.question for one in self._real}
-        shows_sources = usage_of(task.spec).uses("context")
+    def _real_cases(self, task: LoadedTask) -> Iterator[_Real]:
+        random, shows_sources = Random(self._seed), usage_of(task.spec).uses("context")
         for item in map(in_memory, random.sample(task.items, len(task.items))):
-            if len(self._real) == _CANDIDATES:
-                return
             cases = filter(task.is_answered, task.cases([item]))
             # To tie with an empty answer is no fault.
-            fit = [c for c in cases if all(c.answer(model).strip() for model in c.models[:-1])]
-            if fit and (case := random.choice(fit)).question not in known:
-                known.add(case.question)
-                self._real.append(_Real(item, case.turn, case.models, shows_sources))
+            if fit := [c for c in cases if all(c.answer(model).strip() for model in c.models[:-1])]:
+                case = random.choice(fit)
+                yield _Real(item, case.turn, case.models, shows_sources)
 
 
 def tasks_with_controls(rehearsed: Sequence[Rehearsed]) -> list[LoadedTask]:
@@ -185,36 +196,31 @@ def _can_pass(rehearsed: Rehearsed) -> bool:
 def _texts_of(kind: str, real: Sequence[_Real]) -> Iterator[tuple[_Real, str]]:
     if kind == "empty":
         yield from ((one, "") for one in real)
-    elif kind == "opening":
-        for start in range(len(_OPENINGS)):  # with few questions, each gets several
-            for place, one in enumerate(real, start):
-                if not one.could_take(text := _OPENINGS[place % len(_OPENINGS)]):
-                    yield one, text
-    else:
-        unused = list(real)
-        for one in real:
-            if giver := _least_like(one, unused):
-                unused.remove(giver)
-                yield one, giver.answer
+        return
+    unused = list(real)
+    for one in real if kind == "other_answer" else ():
+        if giver := _least_like(one, unused):
+            unused.remove(giver)
+            yield one, giver.answer
+    texts = _OPENINGS if kind == "opening" else _STOCK_ANSWERS
+    for start in range(len(texts)):  # with few questions, each gets several
+        for place, one in enumerate(real, start):
+            if not one.could_take(text := texts[place % len(texts)]):
+                yield one, text
 
 
 def _least_like(taker: _Real, others: Sequence[_Real]) -> _Real | None:
     """A case whose answer cannot be right for the taker's question, if there is one."""
-
-    def overlap(giver: _Real) -> float:
-        words = _words(giver.answer)
-        return len(words & taker.words) / len(words) if words else 1
-
-    theirs = {*taker.sources, *taker.own.references[-1:]}
+    theirs = {taker.question, *taker.sources, *taker.own.references[-1:]}
     fit = (
         one
         for one in others
-        if overlap(one) < 1
-        and theirs.isdisjoint((*one.sources, *one.own.references[-1:]))
+        if theirs.isdisjoint((one.question, *one.sources, *one.own.references[-1:]))
+        and taker.overlap(one.answer) < 1
         and not taker.could_take(one.answer)
     )
     # Any answer that is mostly other words will do. The very least alike are often refusals.
-    return min(fit, key=lambda one: max(overlap(one), 0.5), default=None)
+    return min(fit, key=lambda one: max(taker.overlap(one.answer), 0.5), default=None)
 
 
 def _record(kind: str, case: Case, judgment: Judgment | None, task: CompiledTask) -> Control:

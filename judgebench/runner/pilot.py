@@ -73,8 +73,8 @@ class Pilot:
         for key, trial in self._trials.items():
             calls = tuple(call for one in (*trial.cheap, trial.last) for call in one.calls)
             self.judgments[key] = judgment = replace(trial.last, calls=calls)
-            if threshold is not None and trial.last.ok:
-                kept = next(iter(trial.taken(threshold)), trial.last)
+            verdicts = [] if threshold is None else [*trial.taken(threshold), trial.last]
+            if kept := next((one for one in verdicts if not one.is_unscored), None):
                 judgment.outside_pilot = replace(kept, calls=(), labels=(), groups={})
 
     def _threshold(self) -> float | None:

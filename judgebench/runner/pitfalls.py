@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from judgebench.errors import suggest
+from judgebench.errors import listed, suggest
 from judgebench.records.cases import same_model
 from judgebench.records.rows import NAMES, normal_id
 from judgebench.runner.compiling import RunSetup
@@ -51,14 +51,15 @@ def warnings(task: LoadedTask, run: RunSetup) -> Iterator[str]:
         if options.repeats > 1 and (not writes or setup.stage().params.get("temperature") == 0):
             advice = " Add --judge-args temperature=0.7." if writes else ""
             yield f"{judge.name} hardly varies here, so --repeats will show little.{advice}"
-        published = task.spec.published_judge
-        if published and writes and judge.model != published and not task.setup.is_sample:
-            may_add = task.spec.published and not options.with_published
-            advice = " --with-published adds some to compare with." if may_add else ""
-            yield (
-                f"The published figures of {name} were judged by {published}. Compare these only "
-                f"with other runs judged by {judge.name}.{advice}"
-            )
+    published, judges = task.spec.published_judge, task.setup.judges
+    is_other = any(one.backend.writes and one.model != published for one in judges)
+    if published and is_other and not task.setup.is_sample:
+        may_add = task.spec.published and not options.with_published
+        advice = " --with-published adds some to compare with." if may_add else ""
+        yield (
+            f"The published figures of {name} were judged by {published}. Compare these only "
+            f"with other runs judged by {listed(one.name for one in judges)}.{advice}"
+        )
 
 
 def _unseen(task: LoadedTask, seen: _Seen, run: RunSetup) -> Iterator[str]:

@@ -51,7 +51,7 @@ class Plan:
     early_stops: Sequence[EarlyStopping] = ()
     checking: Checking | None = None
     for_rewards: bool = False
-    controls: Mapping[str, Controls] = field(default_factory=dict)
+    controls: dict[str, Controls] = field(default_factory=dict)
     pilots: Mapping[str, Pilot] = field(default_factory=dict)
     """Like `controls`, by task."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))

@@ -13,6 +13,7 @@ from judgebench.engine.cache import FILE_NAME
 from judgebench.engine.tally import Tally
 from judgebench.errors import listed
 from judgebench.records.results import models_in
+from judgebench.runner.controls import Controls
 from judgebench.runner.planning import Plan
 from judgebench.runner.provenance import command_of, fingerprint_of, provenance_of
 from judgebench.saved.run_files import safe_name
@@ -25,6 +26,7 @@ from judgebench.saved.run_folder import (
     provenance_in,
     unfinished,
 )
+from judgebench.scoring.controls import controls_in, objection
 
 
 def claim_folder(plan: Plan) -> RunFolder:
@@ -41,6 +43,7 @@ def begin(plan: Plan, folder: RunFolder | None) -> None:
     if folder.has_unseeded_replies():
         for endpoint in plan.run.endpoints:
             endpoint.seed = 0
+    _keep_failed_controls(plan, folder.path)
     is_again, provenance = _starts_again(plan, folder.path), provenance_of(plan, Tally())
     run_id = _identify(plan, None if is_again else folder.path)
     if moved := folder.begin(partial(fingerprint_of, plan), provenance, run_id, not is_again):
@@ -61,6 +64,14 @@ def folder_to_estimate_from(plan: Plan) -> Path | None:
         folder = None
     _identify(plan, folder)
     return folder if folder and (options.cache or (folder / FILE_NAME).exists()) else None
+
+
+def _keep_failed_controls(plan: Plan, folder: Path) -> None:
+    """To drop `--controls` must not clear a judge that the folder's run refused."""
+    earlier = controls_in(provenance_in(folder))
+    for task in plan.tasks:
+        if task.spec.controls and task.name not in plan.controls and objection(task.name, earlier):
+            plan.controls[task.name] = Controls(plan.run.options.seed)
 
 
 def _default_folder(plan: Plan) -> tuple[str, dict[str, Any], Fingerprint]:

@@ -9,7 +9,9 @@ from judgebench.errors import CallError, JudgebenchError, WillFailAgain
 from judgebench.records.cases import NOT_REACHED, Judgment
 from judgebench.runner.reward_formula import Formula
 from judgebench.runner.runner import Job
-from judgebench.scoring.controls import refusal
+from judgebench.scoring import controls
+
+_TRIES_OF_CONTROLS = 3
 
 
 class Fault(Enum):
@@ -55,9 +57,7 @@ def attempts_of(job: Job, places: Sequence[tuple[str, int]], formula: Formula) -
     stop = job.engine.stopped_by
     if stop and not (isinstance(stop, WillFailAgain) or isinstance(stop.__cause__, CallError)):
         raise stop
-    graded = {name: one.graded for name, one in job.plan.controls.items()}
-    if reason := next(filter(None, (refusal(name, graded) for name in graded)), None):
-        raise JudgebenchError(f"there are no rewards, since {reason}")
+    _check_controls(job)
     job.warn_of_replies()
     lines = {task.name: task.lines for task in job.plan.tasks}
     by_row = defaultdict[tuple[str, int | None], list[Judgment]](list)
@@ -65,6 +65,17 @@ def attempts_of(job: Job, places: Sequence[tuple[str, int]], formula: Formula) -
         model = judgment.models[-1]
         by_row[model, lines[judgment.task].get((model, judgment.id))].append(judgment)
     return [_attempt(job, by_row[place], formula) for place in places]
+
+
+def _check_controls(job: Job) -> None:
+    """Controls that get no verdict are tried again, since the server may only have been down."""
+    graded = {name: one.graded for name, one in job.plan.controls.items()}
+    for name, own in job.plan.controls.items():
+        if reason := controls.refusal(name, graded):
+            raise JudgebenchError(f"there are no rewards: {reason} {controls.example(own.graded)}")
+        reason = controls.objection(name, graded) if own.tries >= _TRIES_OF_CONTROLS else None
+        if reason and any(judgment.ok for judgment in job.log.judgments()):
+            raise JudgebenchError(f"there are no rewards: {reason}")
 
 
 def _attempt(job: Job, judgments: Sequence[Judgment], formula: Formula) -> Attempt:

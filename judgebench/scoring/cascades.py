@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf, sqrt
 
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.costs import cost_by_judge
-from judgebench.records.results import MetricRow, is_row_of
+from judgebench.records.results import MetricRow, Summary, is_row_of
+from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall, overall_of
 from judgebench.scoring.worst_cases import is_in
@@ -16,18 +18,43 @@ from judgebench.terminal import dollars
 _Key = tuple[object, ...]
 
 
+UNTESTED = (
+    "a cascade's cheaper judge may favour one model, so no difference between models or runs is "
+    "tested. To compare them, run the last judge alone; cached replies cost nothing."
+)
+
+
 def findings(task: JudgedTask, rows: Sequence[MetricRow]) -> Iterator[str]:
     """Also adds `last_judge` to the main figures among `rows`."""
     if not isinstance(task, Overall):
         yield from filter(None, [_what_it_did(task)])
     texts = []
     for row in (row for row in rows if row["headline"] and rests_on_a_cascade(row, task)):
-        if ends := last_judges_range(row, task):
-            row["last_judge"] = list(ends)
-            low, high = (end * (100 if row.get("is_share") else 1) for end in ends)
+        if shifts := to_last_judge(row, task):
+            row["last_judge"] = [(row["value"] or 0) + shift for shift in shifts]
+            low, high = (end * (100 if row.get("is_share") else 1) for end in row["last_judge"])
             texts.append(f"{row['metric']} of {row['model']} from {low:.4g} to {high:.4g}")
     if texts:
         yield f"The last judge alone would likely put the {listed(texts, 10, '; ')}."
+
+
+def object_to_comparisons(summary: Summary, tasks: Sequence[JudgedTask]) -> None:
+    """A difference or a rank may have another name than its task."""
+    if not any(map(is_used_in, tasks)):
+        return
+    clear = {task.name for task in tasks} - {task.name for task in tasks if is_used_in(task)}
+    rows = [r for r in summary.metrics if ("of" in r or "rank" in r) and r["task"] not in clear]
+    for row in rows:
+        row.setdefault("objection", UNTESTED)
+    for name in dict.fromkeys(row["task"] for row in rows):
+        if not any(c["task"] == name and UNTESTED in c["text"] for c in summary.conclusions):
+            text = f"The order decides nothing: {UNTESTED}"
+            summary.conclusions.insert(0, {"task": name, "text": text})
+
+
+def is_used_in(task: JudgedTask) -> bool:
+    """Whether a pilot let a cheaper judge decide some of the cases behind its figures."""
+    return bool(_cascades(task))
 
 
 def rests_on_a_cascade(row: MetricRow, task: JudgedTask) -> bool:
@@ -36,8 +63,12 @@ def rests_on_a_cascade(row: MetricRow, task: JudgedTask) -> bool:
     return bool(is_of_a_model and _cascades(task) and _model(row) in task.models)
 
 
-def last_judges_range(row: MetricRow, task: JudgedTask) -> tuple[float, float] | None:
-    """The figure plus the paired difference that the pilot shows, at 95%. None if unknown."""
+def to_last_judge(row: MetricRow, task: JudgedTask) -> tuple[float, float] | None:
+    """The least and the most that the last judge alone would add to the figure. None if unknown.
+
+    It is the pilot's paired difference, at 95%. A case on which that judge failed counts at each
+    end of the scale.
+    """
     parts = task.parts if isinstance(task, Overall) else [task]
     own = [part for part in parts if part.name in _cascades(task)]
     if row["value"] is None or any(part.facts.get("uses_scores") for part in parts):
@@ -54,11 +85,17 @@ def last_judges_range(row: MetricRow, task: JudgedTask) -> tuple[float, float] |
             (m for m in task.metrics.measures(cases) if is_row_of(row, m.metric)) if cases else ()
         )
         measures += [m for m in same if m.model == _model(row)][:1]
-    gap = measures[0].minus(measures[1]).estimate if measures[1:] else None
-    if not gap or gap.low is None or gap.high is None:
+    if len(measures) < 2 or (ends := measures[0].minus_at_ends(measures[1])) is None:
         return None
-    outside = 1 - len(pilot) / sum(judgment.ok for judgment in own[0].judgments)
-    return row["value"] + outside * gap.low, row["value"] + outside * gap.high
+    least, most = (end.estimate for end in ends or [measures[0].minus(measures[1])] * 2)
+    if least.value is None or least.low is None or most.value is None or most.high is None:
+        return None
+    # The other cases are a sample too, so the margin shrinks less than the difference does.
+    outside = 1 - len(pilot) / sum(judgment.status != "missing" for judgment in own[0].judgments)
+    down = outside * least.value - sqrt(outside) * (least.value - least.low)
+    up = outside * most.value + sqrt(outside) * (most.high - most.value)
+    low, high = (not measures[0].per and measures[0].scale) or (-inf, inf)
+    return min(max(down, low - row["value"]), up), max(min(up, high - row["value"]), down)
 
 
 def _what_it_did(task: JudgedTask) -> str | None:
@@ -79,6 +116,8 @@ def _what_it_did(task: JudgedTask) -> str | None:
             f"So {last} judged them all."
         )
     pilot = f"a pilot of {counted(facts['pilot'], 'case')}"
+    if facts["threshold"] is None and is_too_many(len(task.unscored), facts["pilot"], 0.05):
+        return f"Too many cases have no verdict to show {promise}, so the cascade saved nothing."
     if facts["threshold"] is None:
         return (
             f"In {pilot}, {listed(cheaper)} was not shown to keep {promise}. "
@@ -116,7 +155,7 @@ def _cascades(task: JudgedTask) -> list[str]:
 def _outside_pilot(judgment: Judgment) -> Judgment:
     if not judgment.outside_pilot:
         return judgment
-    changed = replace(judgment)
+    changed = replace(judgment, status="ok", error=None, calls=())
     changed.conclude(judgment.outside_pilot)
     return changed
 

@@ -3,8 +3,8 @@
 Gates, `require`, `compare`, the report's leads and the bold figure of a table all ask here.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
@@ -52,8 +52,14 @@ def unfitness(task: JudgedTask) -> str | None:
             "a file is not the one that the task expects. If you trust it, give its checksum with "
             "--set assets.NAME.sha256=…"
         )
+    return fault_of_judge(task)
+
+
+def fault_of_judge(task: JudgedTask) -> str | None:
+    """What the controls found."""
     parts = task.parts if isinstance(task, Overall) else [task]
-    return next(filter(None, (controls.objection(part.name, provenance) for part in parts)), None)
+    by_task = controls.controls_in(task.source.provenance)
+    return next(filter(None, (controls.objection(part.name, by_task) for part in parts)), None)
 
 
 def outcome(
@@ -97,12 +103,14 @@ def is_whole(task: JudgedTask) -> bool:
 
 def has_best(tasks: Sequence[JudgedTask], max_failures: float) -> bool:
     """Whether a model may be marked as the best, if its lead is real."""
-    return allows_tests(tasks) and not objection(tasks, max_failures)
+    return not (why_untested(tasks) or objection(tasks, max_failures))
 
 
-def allows_tests(tasks: Sequence[JudgedTask]) -> bool:
-    """False after early stopping, where an ordinary test would overstate a difference."""
-    return not any(task.stopped_early or task.facts.get("dropped") for task in tasks)
+def why_untested(tasks: Sequence[JudgedTask]) -> str | None:
+    """Why an ordinary test would overstate a difference between these tasks' models."""
+    if any(task.stopped_early or task.facts.get("dropped") for task in tasks):
+        return "it stopped early on its result."
+    return cascades.UNTESTED if any(map(cascades.is_used_in, tasks)) else None
 
 
 def lead(test: PairedTest) -> int:
@@ -116,6 +124,8 @@ def doubt(rows: Sequence[MetricRow], tasks: Sequence[JudgedTask]) -> str | None:
     """A warning if the verdicts on these differences cannot be relied on."""
     if reason := next(filter(None, map(unfitness, tasks)), None):
         return f"This decides nothing: {reason}"
+    if any(cascades.is_used_in(task) and (tasks[1:] or len(task.models) > 1) for task in tasks):
+        return f"The order decides nothing: {cascades.UNTESTED}"
     shaky = [row for row in rows if not _holds(_side, row, tasks)]
     if not shaky:
         return None
@@ -163,7 +173,7 @@ def _unproven(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> s
         return None
     if "objection" in row or not isinstance(gate, Gate):
         return row.get("objection")
-    return _doubt_of_cascade(gate, row, tasks) or _too_few(gate, row, tasks)
+    return _too_few(gate, row, tasks) or _doubt_of_cascade(gate, row, tasks)
 
 
 def _too_few(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
@@ -191,14 +201,23 @@ def _doubt_of_cascade(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -
         is_own = (task.name, task.run) == (row["task"], row.get("run", task.run))
         if not (is_own and cascades.rests_on_a_cascade(row, task)):
             continue
-        to_end = (row[gate.end] or 0) - (row["value"] or 0)  # for a gate on `low` or `high`
-        moved = [end + to_end for end in cascades.last_judges_range(row, task) or ()]
-        if not (moved and all(gate.allows(x, row.get("is_share", False)) for x in moved)):
+        moved = [_moved(row, by) for by in cascades.to_last_judge(row, task) or ()]
+        passing = (gate.passes(x) and _holds(gate.passes, x, tasks) for x in moved)
+        if not (moved and all(passing)) or any(_too_few(gate, x, tasks) for x in moved):
             return (
                 f"{gate.facts([row])}, but the pilot does not show that the last judge alone "
                 "would pass it too. Run that judge alone; cached replies cost nothing"
             )
     return None
+
+
+def _moved(row: MetricRow, by: float) -> MetricRow:
+    def ends(figure: Mapping[str, Any]) -> dict[str, Any]:
+        known = (name for name in ("value", "low", "high") if figure[name] is not None)
+        return {**figure, **{name: figure[name] + by for name in known}}
+
+    extremes = {"extremes": list(map(ends, row["extremes"]))} if "extremes" in row else {}
+    return cast(MetricRow, ends(row) | extremes)
 
 
 def _holds(

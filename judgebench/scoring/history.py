@@ -103,8 +103,7 @@ class History:
         # A run that ended complete has kept to its own --max-failures.
         is_complete = (saved := tasks[0].source.saved) and saved.status == "complete"
         run.problem = deciding.objection(tasks, 1 if is_complete else OpenedSources.max_failures)
-        if not deciding.allows_tests(tasks):
-            run.problem = "it stopped early on its result."
+        run.problem = deciding.why_untested(tasks) or run.problem
         tasks = [task for task in tasks if task.judgments]
         overall = overall_of(tasks)
         if overall:  # once there is an error rate, it is shown for each later run

@@ -10,7 +10,7 @@ from judgebench.errors import InputError, listed, suggest
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import in_order
 from judgebench.records.results import MetricRow, Summary, is_row_of
-from judgebench.scoring import deciding
+from judgebench.scoring import cascades, deciding
 from judgebench.scoring.constant_answers import constant_answers
 from judgebench.scoring.figures import Analysis, add_figures
 from judgebench.scoring.fingerprint import OF_THE_JUDGE, Fingerprint, Mismatch
@@ -251,6 +251,10 @@ def _notes(title: str, tasks: Sequence[JudgedTask], rows: Iterable[MetricRow]) -
         if dropped := task.facts.get("dropped"):
             names = listed(dropped, len(dropped))
             yield f"{title}: {run} dropped {names}, and has no figure for a dropped model."
+    if any(map(cascades.is_used_in, tasks)):
+        yield f"{title} was judged by a cascade, so no model is marked as the best."
+    if reason := next(filter(None, map(deciding.fault_of_judge, tasks)), None):
+        yield f"{title} decides nothing: {reason}"
     if any(j.call_facts.has_stand_in for task in tasks for j in task.comparable):
         yield f"{title} counts unreadable replies as the benchmark's own script does."
     yield from (f"{title}: {note}" for row in rows if (note := row.get("note")))

@@ -128,7 +128,12 @@ def _doubts(
             f"No realistic number of labels (up to {judge_choice.MOST_LABELS:,} more) is likely "
             f"to decide on {listed(one['judge'] for one in hopeless)}."
         )
-    if nearest:
+    if nearest and (unseen := max(one["labels"] for one in found) - nearest["labels"]):
+        yield (
+            f"First run {nearest['judge']} on all the labelled cases: {counted(unseen, 'label')} "
+            "could not be used for it."
+        )
+    elif nearest:
         also = " too" if choice else ""
         yield (
             f"About {nearest['more_labels']:,} more labels, on new questions, should show whether "

@@ -39,7 +39,9 @@ def complete(
     summary.counts |= completeness.counts_of(tasks)
     add(summary)
     add_constant_answers(summary, tasks)
+    cascades.object_to_comparisons(summary, tasks)
     for task in tasks:
+        _add_fault_of_judge(summary, task)
         for warning in completeness.gap_warnings(task):
             reporter.warn(warning)
         reason = completeness.shortfall(task, rules.max_failures)
@@ -90,6 +92,15 @@ def add_own_figures(
         summary.stopped_early |= any(task.stopped_early for task in same)
     if len({id(task.source) for task in tasks}) == 1:
         add_cards(summary, tasks)
+
+
+def _add_fault_of_judge(summary: Summary, task: JudgedTask) -> None:
+    """For the analyses that have not said it yet."""
+    reason = deciding.fault_of_judge(task)
+    if reason and not any(reason in said["text"] for said in summary.conclusions):
+        names = [row["task"] for row in summary.metrics]
+        name = task.name if task.name in names or not names else names[0]
+        summary.conclusions.insert(0, {"task": name, "text": f"This decides nothing: {reason}"})
 
 
 def _add_trust(

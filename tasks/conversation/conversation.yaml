@@ -51,7 +51,7 @@ generation: {temperature: 0, max_tokens: 1024}
 protocol: single
 parser: rating
 metrics: [mean_score]
-controls: [empty, opening]  # another conversation's last words may fit anywhere
+controls: [other_answer, empty, opening]
 
 sample:
   answers:

@@ -4,7 +4,7 @@ import json
 import re
 from math import log
 
-from judgebench.runner.controls import _OPENINGS
+from judgebench.runner.controls import _OPENINGS, _STOCK_ANSWERS
 from support.servers import completion
 
 _REPLIES = {
@@ -69,7 +69,9 @@ def wary(script):
         prompt = str(request.body["messages"][-1]["content"])
         answers = between("answer", prompt) or re.findall(r"assistant: (.*)\n</conv", prompt)
         numbers = re.findall(r"(?:Question|Answer) (\d+)", prompt)
-        if not answers or (answers[0] not in ("", *_OPENINGS) and len(set(numbers)) < 2):
+        if not answers or (
+            answers[0] not in ("", *_OPENINGS, *_STOCK_ANSWERS) and len(set(numbers)) < 2
+        ):
             return script(request)
         rejections = {"after a dash": "None", "[[correct]]": "[[incorrect]]", "[[n]]": "[[1]]"}
         return next((x for sign, x in rejections.items() if sign in prompt), None) or script(

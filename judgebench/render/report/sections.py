@@ -67,7 +67,7 @@ def section(
     )
     measures = [] if is_about_judge else _measures(runs)
     differences = runs.shared.mismatches if runs.shared else {}
-    can_test = deciding.allows_tests(runs.tasks) and not differences
+    can_test = not (deciding.why_untested(runs.tasks) or differences)
     made = Section(_title(runs, summary), "", facts)
     made.remarks += [Cell(f"{text} So no lead is tested.") for text in differences]
     made.remarks += map(Cell, runs.shared.sentences() if runs.shared and not differences else ())
