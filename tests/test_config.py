@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import judgebench
-from support.apps import help_desk_judge
+from support.apps import careful_desk_judge
 
 
 @pytest.fixture
 def project(cli, server):
-    server.script = help_desk_judge
+    server.script = careful_desk_judge
     assert cli("init", "app", "desk").code == 0
     return lambda *more: cli("run", "--config", "desk/judgebench.yaml", "--no-report", *more)
 

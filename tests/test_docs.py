@@ -15,7 +15,7 @@ from judgebench import InputError
 from judgebench.cli import build_parser
 from judgebench.task.spec import TaskSpec
 from support import generated
-from support.apps import help_desk_judge
+from support.apps import careful_desk_judge
 from support.example_files import write_example_files
 from support.files import ROOT, needs_shared, write_jsonl
 from support.replay import ANSWERS_13B, recorded_reviews
@@ -95,7 +95,7 @@ def test_the_python_examples_work(server, capsys, pages):
 
 @pytest.mark.slow
 def test_the_workflow_gates_a_pull_request_against_main(cli, server, tmp_path):
-    server.script = help_desk_judge
+    server.script = careful_desk_judge
     [workflow] = (block for block in blocks("docs/recipes.md", "yml") if "jobs:" in block)
     runner = Runner(yaml.safe_load(workflow)["jobs"]["judge"], tmp_path)
 
@@ -168,7 +168,7 @@ def with_a_model(request):
 @pytest.mark.parametrize("block", examples("sh"))
 def test_each_example_command_runs(cli, server, published_assets, monkeypatch, block):
     """One that needs the Hub, a local model or a person is only parsed."""
-    server.script = help_desk_judge if "init app" in block else wary(with_a_model)
+    server.script = careful_desk_judge if "init app" in block else wary(with_a_model)
     monkeypatch.setattr("judgebench.data.downloads._from_hub", no_hub)
     write_example_files(cli, block)
     for words in commands(block):

@@ -210,3 +210,13 @@ def test_the_shares_of_spearman_give_scipys_value_and_the_jackknifes_error():
     left_out = [spearmanr(first[rows != n], second[rows != n]).statistic for n in rows]
     assert shares.mean() == pytest.approx(spearmanr(first, second).statistic)
     assert shares - shares.mean() == pytest.approx(299 * (np.mean(left_out) - left_out), abs=0.05)
+
+
+def test_a_judge_that_saw_few_of_the_labelled_cases_needs_a_run_and_not_more_labels():
+    found = choice(run("large", scoring(), 10), run("small", scoring(), 1, limit=60))
+    assert "First run small on all the labelled cases: 100 labels" in found["text"]
+
+
+def test_a_judge_that_passed_the_controls_is_not_recommended():
+    runs = run("large", scoring(), 10), run("small", scoring(), 1, controls=True)
+    assert column(choice(*runs), "verdict") == {"small": "unfit", "large": "good enough"}

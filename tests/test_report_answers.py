@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import judgebench
 from judgebench.render.report import choice
 from judgebench.testing import ScriptedJudge
-from support.apps import help_desk_judge, questions, run
+from support.apps import careful_desk_judge, questions, run
 from support.browser import opened_report, shows
 from support.files import read_jsonl, write_jsonl
 from support.pages import cards_in, page_of, questions_in, text_of
@@ -128,7 +128,7 @@ def test_the_command_that_tune_prints_keeps_the_checks_and_the_other_tasks(cli, 
 
 @pytest.mark.browser
 def test_a_failed_gate_leads_to_the_broken_tool_call_in_two_clicks(cli, server, visit):
-    server.script = help_desk_judge
+    server.script = careful_desk_judge
     cli("init", "app", "desk")
     bot = Path("desk/bot.py")
     broken = bot.read_text().replace('{"order": order}', '{"order": order[:3]}')

@@ -19,11 +19,21 @@ def run(task=(), **options):
 
 
 def help_desk_judge(request):
-    """It goes by the reference and the context, and finds "Go away" impolite."""
+    """It finds "I do not know" incorrect, and "Go away" impolite."""
     prompt = request.prompt
     if schema := request.body.get("response_format"):
         verdict = {"analysis": "Noted.", "score": int("Go away" not in prompt)}
         return json.dumps(dict.fromkeys(schema["json_schema"]["schema"]["required"], verdict))
+    if "[[correct]]" in prompt and "I do not know" in prompt:
+        return "It gives no answer. [[incorrect]]"
+    if "after a dash" in prompt:
+        return "- The customer has a plan."
+    return "[[faithful]]" if "[[faithful]]" in prompt else any_task(request)
+
+
+def careful_desk_judge(request):
+    """It also goes by the reference and the context, and so rejects the controls."""
+    prompt = request.prompt
     if "[[correct]]" in prompt:
         [reference], [answer] = (between(tag, prompt) for tag in ("reference_answer", "answer"))
         is_right = reference.lower().removeprefix("it ").rstrip(".") in answer.lower()
@@ -31,4 +41,4 @@ def help_desk_judge(request):
     if "after a dash" in prompt:
         plan = re.search(r"the \w+ plan", between("answer", prompt)[0])
         return f"- {plan[0]}" if plan else "None"
-    return claim_checker(request) if "<claim>" in prompt else any_task(request)
+    return claim_checker(request) if "<claim>" in prompt else help_desk_judge(request)
