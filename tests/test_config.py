@@ -105,7 +105,11 @@ def test_of_ten_commits_only_the_one_that_breaks_a_tool_call_fails(project, cli)
     changes = {
         3: ("bot.py", '"name": "find_order"', '"name": "find_ordre"'),
         4: ("bot.py", '"name": "find_ordre"', '"name": "find_order"'),
-        6: ("questions.csv", "\n24,", "\n25,Is order 2001 here?,Pro,orders,2001,No.\n24,"),
+        6: (
+            "questions.csv",
+            "\n24,",
+            "\n25,Is order 2001 here?,Pro,orders,2001,It is being packed.\n24,",
+        ),
     }
     gates, comparisons, commits, main = [], [], [], None
     for number in range(10):

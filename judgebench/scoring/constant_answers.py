@@ -90,6 +90,7 @@ def _needs_own_answers(task: JudgedTask) -> bool:
 @dataclass
 class _Text:
     first_id: str
+    length: int
     questions: set[int] = field(default_factory=set)
     rewarded: dict[int, int] = field(default_factory=dict)
     """By question, the hash of its reference, or 0."""
@@ -107,13 +108,14 @@ class _Tally:
     """One model's answers."""
 
     questions: set[int] = field(default_factory=set)
-    texts: dict[str, _Text] = field(default_factory=dict)
+    texts: dict[int, _Text] = field(default_factory=dict)
+    """By hash, since the texts may be large."""
 
-    def constant(self, task: JudgedTask, slack: int = 1) -> list[str]:
+    def constant(self, task: JudgedTask, slack: int = 1) -> list[int]:
         """The most common text comes first."""
 
-        def is_constant(text: str) -> bool:
-            own, share = self.texts[text], _least_share(task, text)
+        def is_constant(text: int) -> bool:
+            own, share = self.texts[text], _least_share(task, self.texts[text].length)
             fewest = max(_FEWEST_QUESTIONS, share * len(self.questions))
             rewards = max(fewest / 2, _SHARE_REWARDED * len(own.questions))
             return slack * len(own.questions) >= fewest and slack * own.undeserved >= rewards
@@ -122,15 +124,15 @@ class _Tally:
         return sorted(found, key=lambda text: -len(self.texts[text].questions))
 
 
-def _least_share(task: JudgedTask, text: str) -> float:
+def _least_share(task: JudgedTask, length: int) -> float:
     """A benchmark's questions are varied. A user's may all ask one thing, or all be harmful."""
-    is_long = len(text) > _LONGEST_REFUSAL
+    is_long = length > _LONGEST_REFUSAL
     if task.compiled.spec.published_judge:
         return 0.05 if is_long else 0.5
     return 0.5 if is_long else inf
 
 
-def _in_task(task: JudgedTask) -> Iterator[tuple[str, _Tally, str]]:
+def _in_task(task: JudgedTask) -> Iterator[tuple[str, _Tally, int]]:
     """Texts may be on disk, so all of a model's are read only if a sample gives cause."""
     if len(task.judgments) < _FEWEST_QUESTIONS:
         return
@@ -151,7 +153,7 @@ def _in_task(task: JudgedTask) -> Iterator[tuple[str, _Tally, str]]:
 
 
 def _tallies(
-    task: JudgedTask, answers: Iterable[tuple[Judgment, str]], only: Collection[str] = ()
+    task: JudgedTask, answers: Iterable[tuple[Judgment, str]], only: Collection[int] = ()
 ) -> Mapping[str, _Tally]:
     tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
     for case, model in answers:
@@ -162,9 +164,9 @@ def _tallies(
         question = hash(_plain(question_of(case)) if is_turn else case.question_id)
         tallies[model].questions.add(question)
         text = _answer(task, case, model)
-        if len(text.encode(errors="replace")) < _SHORTEST or (only and text not in only):
+        if len(text.encode(errors="replace")) < _SHORTEST or (only and hash(text) not in only):
             continue
-        own = tallies[model].texts.setdefault(text, _Text(case.id))
+        own = tallies[model].texts.setdefault(hash(text), _Text(case.id, len(text)))
         own.questions.add(question)
         if _is_rewarded(task, case, model, text):
             own.rewarded[question] = hash(_plain(reference_of(case)))

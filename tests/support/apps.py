@@ -4,7 +4,7 @@ import json
 import re
 
 import judgebench
-from support.scripts import any_task, between, claim_checker
+from support.scripts import any_task, between
 
 
 def questions(number=10, **columns):
@@ -40,5 +40,8 @@ def careful_desk_judge(request):
         return "[[correct]]" if is_right else "It gives no answer. [[incorrect]]"
     if "after a dash" in prompt:
         plan = re.search(r"the \w+ plan", between("answer", prompt)[0])
-        return f"- {plan[0]}" if plan else "None"
-    return claim_checker(request) if "<claim>" in prompt else help_desk_judge(request)
+        return f"- The customer has a plan: {plan[0]}" if plan else "None"
+    if claims := between("claim", prompt):
+        is_supported = claims[0].partition(": ")[2] in between("context", prompt)[0]
+        return "[[supported]]" if is_supported else "[[unsupported]]"
+    return help_desk_judge(request)
