@@ -182,6 +182,14 @@ def two_judges(request):
     return f"Rating: [[{5 if n % 5 == 0 else 1 if n % 3 else 10}]]"
 
 
+def test_a_cascade_with_no_pilot_passes_no_gate(cli, judge, server):
+    server.script = lambda r: f"Rating: [[{2 if r.body['model'] == 'last' else 10}]]"
+    command = ("single", "--answers", answers_file(10), *SET[:4], "--gate", "mean_score>=7")
+    outcome = judge(*command, "--output", "o", model="cheap")
+    assert outcome.value("mean_score") == 10 and outcome.code == 3
+    assert "passes no gate" in cli("score", "o").out
+
+
 def test_a_batch_sends_the_pilot_first_and_a_rerun_costs_nothing(judge, serve):
     provider = serve(BatchServer(two_judges))
     command = ("single", "--answers", answers_file(300), *SET)

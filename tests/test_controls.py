@@ -66,7 +66,8 @@ def test_a_judge_that_passes_everything_decides_no_gate_now_or_later(cli, judge,
     assert cli("compare", "o", "o", "--fail-on-regression").code != 0
     assert "passed 12 of 12" in cli("table", "o").out and "12 of" in cli("audit", "o").out
     assert judge("correctness", *answers, *GATE[1:], "--output", "o").code == 3
-    assert "12 of" in cli("export", "o", "--format", "csv").err
+    assert cli("export", "o", "--format", "csv").refused("12 of 12", "--force")
+    assert cli("export", "o", "--format", "csv", "--force").code == 0
     cli("report", "o")
     assert "passed 12 of 12" in Path("o/report.html").read_text()
 
@@ -188,6 +189,14 @@ def test_in_a_pair_a_control_must_lose(judge, server, answers, reply, code):
     other = write_jsonl("other.jsonl", [{**x, "answer": x["reference"] + "!"} for x in rows()])
     outcome = judge("pairwise", *answers, other, "--controls", "--gate", "win_rate>=45")
     assert outcome.code == code
+
+
+def test_a_gate_that_the_controls_reach_too_is_not_passed(judge, server, answers):
+    gates = ("--controls", "--gate", "mean_score>=5", "--gate", "mean_score>=6")
+    server.script = "Rating: [[5]]"
+    assert [x["passed"] for x in judge("single", *answers, *gates).json["gates"]] == [None, False]
+    server.script = rates
+    assert judge("single", *answers, *gates, model="careful").code == 0
 
 
 def test_controls_with_no_verdict_clear_nobody(judge, server, answers):

@@ -31,7 +31,11 @@ class Export(Command):
         )
         add("--task", help="keep only this task")
         add("--model", help="keep only the cases of this model")
-        add("--force", action="store_true", help="replace the file if it exists")
+        add(
+            "--force",
+            action="store_true",
+            help="replace the file if it exists, and export even if the judge failed its controls",
+        )
 
     def run(self, args: Namespace) -> int:
         from judgebench.data.rows import stem
@@ -57,7 +61,8 @@ class Export(Command):
         recorded, table = opened.recorded, None
         graded = controls.controls_in(opened.provenance)
         for reason in filter(None, (controls.objection(task, graded) for task in graded)):
-            reporter.warn(f"The file will not say that {reason}")
+            if not args.force:  # the file would not say so, and could pass a gate or train a model
+                raise InputError(f"{reason} To export its verdicts anyway, add --force.")
         if writer.is_flat and not args.task and opened.provenance:
             table = AnswerTable.of(OpenedSources([opened], quiet=True).tasks)
         if table:

@@ -1,6 +1,6 @@
 """The outcome of a run or an analysis, as results.json holds it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -141,6 +141,8 @@ class Control(TypedDict):
     answer: str
     passed: float | None
     """1 or 0, or half for a tie. None if it has no verdict."""
+    score: NotRequired[float]
+    """If it has one plain score, and that is not the lowest of the scale."""
     reply: str
     """Or why there is no verdict."""
 
@@ -252,6 +254,11 @@ def in_words(part: Part) -> str:
         )
     rest = f", of {total} in all" if kept != total else ""
     return f"a random {taken} of the {kept} questions{where}{rest}"
+
+
+def range_in_words(row: MetricRow, ends: Sequence[float]) -> str:
+    low, high = (end * (100 if row.get("is_share") else 1) for end in sorted(ends))
+    return f"{row['metric']} of {row['model']} from {low:.4g} to {high:.4g}"
 
 
 def models_in(provenance: Provenance) -> list[JudgeFacts]:

@@ -228,7 +228,7 @@ def _record(kind: str, case: Case, judgment: Judgment | None, task: CompiledTask
     passed, said = None, (judgment and judgment.error) or "it was not reached"
     if judgment and not judgment.is_unscored:
         passed, said = _passed(judgment, task), judgment.calls[-1].reply or ""
-    return Control(
+    control = Control(
         kind=kind,
         id=case.item.id,
         question=question,
@@ -236,6 +236,10 @@ def _record(kind: str, case: Case, judgment: Judgment | None, task: CompiledTask
         passed=passed,
         reply=shortened(said),
     )
+    score = judgment.scores.get(case.models[-1]) if judgment and passed is not None else None
+    if isinstance(score, int | float) and score > task.scale[0]:
+        control["score"] = score
+    return control
 
 
 def _passed(judgment: Judgment, task: CompiledTask) -> float | None:

@@ -7,7 +7,7 @@ from math import inf, sqrt
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.costs import cost_by_judge
-from judgebench.records.results import MetricRow, Summary, is_row_of
+from judgebench.records.results import MetricRow, Summary, TaskFacts, is_row_of, range_in_words
 from judgebench.scoring.completeness import is_too_many
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall, overall_of
@@ -32,8 +32,7 @@ def findings(task: JudgedTask, rows: Sequence[MetricRow]) -> Iterator[str]:
     for row in (row for row in rows if row["headline"] and rests_on_a_cascade(row, task)):
         if shifts := to_last_judge(row, task):
             row["last_judge"] = [(row["value"] or 0) + shift for shift in shifts]
-            low, high = (end * (100 if row.get("is_share") else 1) for end in row["last_judge"])
-            texts.append(f"{row['metric']} of {row['model']} from {low:.4g} to {high:.4g}")
+            texts.append(range_in_words(row, row["last_judge"]))
     if texts:
         yield f"The last judge alone would likely put the {listed(texts, 10, '; ')}."
 
@@ -53,7 +52,7 @@ def object_to_comparisons(summary: Summary, tasks: Sequence[JudgedTask]) -> None
 
 
 def is_used_in(task: JudgedTask) -> bool:
-    """Whether a pilot let a cheaper judge decide some of the cases behind its figures."""
+    """Whether a cheaper judge may have decided some of the cases behind its figures."""
     return bool(_cascades(task))
 
 
@@ -69,12 +68,12 @@ def to_last_judge(row: MetricRow, task: JudgedTask) -> tuple[float, float] | Non
     It is the pilot's paired difference, at 95%. A case on which that judge failed counts at each
     end of the scale.
     """
-    parts = task.parts if isinstance(task, Overall) else [task]
+    parts = task.parts
     own = [part for part in parts if part.name in _cascades(task)]
     if row["value"] is None or any(part.facts.get("uses_scores") for part in parts):
         return None
     pilot, *others = ({_key(j) for j in part.judgments if j.outside_pilot} for part in own)
-    if any(pilot != other for other in others):
+    if not pilot or any(pilot != other for other in others):
         return None
     changed = [replace(part, judgments=list(map(_outside_pilot, part.judgments))) for part in parts]
     cascaded = overall_of(changed) if isinstance(task, Overall) else changed[0]
@@ -101,11 +100,10 @@ def to_last_judge(row: MetricRow, task: JudgedTask) -> tuple[float, float] | Non
 def _what_it_did(task: JudgedTask) -> str | None:
     *cheaper, last = task.facts.get("by_judge") or [""]
     if not (facts := task.facts.get("cascade")):
-        panel = task.compiled.spec.panel
-        if cheaper and (panel.get("name") if isinstance(panel, dict) else panel) == "cascade":
+        if _lets_a_cheaper_judge_decide(task.facts):
             return (
-                f"How often this cascade agrees with {last} is not known. To set that, add "
-                "--set panel.agreement=0.9"
+                f"How often this cascade agrees with {last} is not known, so it passes no gate. "
+                "Add --set panel.agreement=0.9"
             )
         return None
     promise = f"{100 * facts['agreement']:g}% agreement with {last}"
@@ -143,13 +141,19 @@ def _costs(judgments: Sequence[Judgment], last: str) -> str:
 
 
 def _cascades(task: JudgedTask) -> list[str]:
-    """The tasks behind this one's figures in which a pilot let a cheaper judge decide."""
-    parts = task.parts if isinstance(task, Overall) else [task]
-    behind = {part.name: part.facts for part in parts}
+    """The tasks behind this one's figures in which a cheaper judge could decide."""
+    behind = {part.name: part.facts for part in task.parts}
     if any(facts.get("uses_scores") for facts in behind.values()):
         behind = task.source.provenance["tasks"]
-    facts = ((name, own.get("cascade")) for name, own in behind.items())
-    return [name for name, cascade in facts if cascade and cascade["threshold"] is not None]
+    return [name for name, facts in behind.items() if _lets_a_cheaper_judge_decide(facts)]
+
+
+def _lets_a_cheaper_judge_decide(facts: TaskFacts) -> bool:
+    if piloted := facts.get("cascade"):
+        return piloted["threshold"] is not None
+    panel = facts.get("spec", {}).get("panel")
+    name = panel.get("name") if isinstance(panel, dict) else panel
+    return name == "cascade" and len(facts["by_judge"]) > 1
 
 
 def _outside_pilot(judgment: Judgment) -> Judgment:

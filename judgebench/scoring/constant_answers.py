@@ -10,7 +10,6 @@ from judgebench.analysis.case_texts import answer_of, question_of, reference_of
 from judgebench.records.cases import Judgment
 from judgebench.records.results import OVERALL, MetricRow, Summary
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.overall import Overall
 from judgebench.scoring.side_by_side import short_name
 
 _SHORTEST = 200  # in bytes, so that a character of Chinese counts for more than a letter
@@ -55,7 +54,7 @@ def add_constant_answers(summary: Summary, tasks: Sequence[JudgedTask]) -> None:
 
 
 def constant_answers(tasks: Sequence[JudgedTask]) -> list[ConstantAnswer]:
-    parts = [part for one in tasks for part in (one.parts if isinstance(one, Overall) else [one])]
+    parts = [part for one in tasks for part in one.parts]
     found = []
     for task in filter(_needs_own_answers, parts):
         for model, tally, text in _in_task(task):

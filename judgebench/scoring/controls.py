@@ -1,6 +1,6 @@
 """What a judge's verdicts on the controls show. `runner/controls.py` makes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from math import comb
 
@@ -51,6 +51,14 @@ def refusal(task: str, by_task: ByTask) -> str | None:
         f"the judge of {task} {how} {len(passed)} of {len(controls)} answers that cannot be right. "
         "Try another judge or prompt."
     )
+
+
+def would_pass(task: str, by_task: ByTask, allows: Callable[[float], bool]) -> bool:
+    """Whether more of the task's controls than slips explain have a score that is allowed."""
+    controls = [one.copy() for one in by_task[task]]
+    for one in controls:
+        one["passed"] = float("score" in one and allows(one["score"]))
+    return _are_too_many(controls, len(by_task), with_no_verdict=0)
 
 
 def finding(task: str, provenance: Provenance) -> str | None:

@@ -10,13 +10,21 @@ from judgebench.analysis.difference import PairedTest, real_side
 from judgebench.data.assets import MISMATCH
 from judgebench.errors import counted, listed
 from judgebench.records.cases import Judgment
-from judgebench.records.results import OVERALL, GateOutcome, MetricRow, Summary, in_words
+from judgebench.records.results import (
+    OVERALL,
+    GateOutcome,
+    MetricRow,
+    Summary,
+    in_words,
+    is_row_of,
+    range_in_words,
+)
 from judgebench.saved import format_1
 from judgebench.scoring import cascades, controls
 from judgebench.scoring.completeness import group_shortfall, shortfall
 from judgebench.scoring.gates import Condition, Gate
 from judgebench.scoring.judged_task import JudgedTask
-from judgebench.scoring.overall import Overall, with_overall
+from judgebench.scoring.overall import with_overall
 from judgebench.scoring.worst_cases import name_of, worst_cases
 
 _MOST_NAMED = 20
@@ -57,9 +65,8 @@ def unfitness(task: JudgedTask) -> str | None:
 
 def fault_of_judge(task: JudgedTask) -> str | None:
     """What the controls found."""
-    parts = task.parts if isinstance(task, Overall) else [task]
     by_task = controls.controls_in(task.source.provenance)
-    return next(filter(None, (controls.objection(part.name, by_task) for part in parts)), None)
+    return next(filter(None, (controls.objection(part.name, by_task) for part in task.parts)), None)
 
 
 def outcome(
@@ -137,7 +144,7 @@ def unscored_cases(row: MetricRow, tasks: Sequence[JudgedTask]) -> list[Judgment
     """The cases without a score that could move this figure."""
     if row["task"] == OVERALL and not any(task.name == OVERALL for task in tasks):
         tasks = with_overall(tasks)
-    own = [t for t in tasks if t.name == row["task"] and row.get("run", t.run) == t.run] or tasks
+    own = [task for task in tasks if task.has_row(row)] or tasks
     model = row.get("name_in_run", row["model"])
     lacking = [case for task in own for case in task.unscored]
     field, _, value = row["group"].partition("=")
@@ -156,11 +163,9 @@ def range_warnings(summary: Summary) -> Iterator[str]:
     """Failures are often the worst answers, so say how far they could move each main figure."""
     ranges: dict[str, list[str]] = {}
     for row in (row for row in summary.metrics if row["headline"] and row["value"] is not None):
-        unit = 100 if row.get("is_share") else 1
-        values = [unit * end["value"] for end in _at_ends(row) if end["value"] is not None]
+        values = [end["value"] for end in _at_ends(row) if end["value"] is not None]
         if len(values) == 2:
-            text = f"{row['metric']} of {row['model']} from {min(values):.4g} to {max(values):.4g}"
-            ranges.setdefault(row["task"], []).append(text)
+            ranges.setdefault(row["task"], []).append(range_in_words(row, values))
     if any(row["headline"] for row in summary.rows(OVERALL)):  # it sums up the others
         ranges = {task: texts for task, texts in ranges.items() if task == OVERALL}
     for task, texts in ranges.items():
@@ -173,7 +178,8 @@ def _unproven(gate: Condition, row: MetricRow, tasks: Sequence[JudgedTask]) -> s
         return None
     if "objection" in row or not isinstance(gate, Gate):
         return row.get("objection")
-    return _too_few(gate, row, tasks) or _doubt_of_cascade(gate, row, tasks)
+    doubts = (_too_few, _doubt_of_cascade, _doubt_of_controls)
+    return next(filter(None, (doubt_of(gate, row, tasks) for doubt_of in doubts)), None)
 
 
 def _too_few(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
@@ -195,18 +201,30 @@ def _too_few(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | N
 
 def _doubt_of_cascade(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
     """A cascade stands in for its last judge, so that judge's own figure must pass too."""
-    if not any("cascade" in task.facts for task in tasks):
+    if not any(map(cascades.is_used_in, tasks)):
         return None
     for task in with_overall(tasks) if row["task"] == OVERALL else tasks:
-        is_own = (task.name, task.run) == (row["task"], row.get("run", task.run))
-        if not (is_own and cascades.rests_on_a_cascade(row, task)):
+        if not (task.has_row(row) and cascades.rests_on_a_cascade(row, task)):
             continue
         moved = [_moved(row, by) for by in cascades.to_last_judge(row, task) or ()]
         passing = (gate.passes(x) and _holds(gate.passes, x, tasks) for x in moved)
         if not (moved and all(passing)) or any(_too_few(gate, x, tasks) for x in moved):
             return (
-                f"{gate.facts([row])}, but the pilot does not show that the last judge alone "
+                f"{gate.facts([row])}, but no pilot shows that the last judge alone "
                 "would pass it too. Run that judge alone; cached replies cost nothing"
+            )
+    return None
+
+
+def _doubt_of_controls(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
+    """A control in the lower half of the scale may still reach a low gate."""
+    for task in (task for task in tasks if task.has_row(row) and ">" in gate.sign):
+        by_task = controls.controls_in(task.source.provenance)
+        is_mean = task.name in by_task and is_row_of(row, task.compiled.spec.score_name)
+        if is_mean and controls.would_pass(task.name, by_task, lambda x: gate.allows(x, False)):
+            return (
+                f"{gate.facts([row])}, but the judge also gives that much to answers that cannot "
+                "be right. Raise the gate, or try another judge"
             )
     return None
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
-from judgebench.records.results import TaskFacts
+from judgebench.records.results import MetricRow, TaskFacts
 from judgebench.saved import format_1
 from judgebench.saved.judgment_files import Source
 from judgebench.task.compiled import CompiledTask, Metrics
@@ -32,6 +32,14 @@ class JudgedTask:
     @property
     def run(self) -> str:
         return str(self.source.path)
+
+    @property
+    def parts(self) -> "Sequence[JudgedTask]":
+        """The tasks whose judgments it is made of."""
+        return [self]
+
+    def has_row(self, row: MetricRow) -> bool:
+        return (self.name, self.run) == (row["task"], row.get("run", self.run))
 
     @property
     def stopped_early(self) -> bool:

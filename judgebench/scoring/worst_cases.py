@@ -45,7 +45,7 @@ def worst_lines(outcome: GateOutcome) -> list[str]:
 def _measures(row: MetricRow, tasks: Sequence[JudgedTask]) -> Iterator[Measure]:
     model = row.get("name_in_run", row["model"])
     for task in tasks:
-        if (task.name, task.run) == (row["task"], row.get("run", task.run)):
+        if task.has_row(row):
             judgments = [j for j in task.comparable if is_in(j, row["group"])]
             with suppress(InputError):  # an analysis may be about a task that has no figures
                 measures = task.metrics.measures(judgments)
