@@ -27,6 +27,7 @@ from numpy.random import Generator
 
 import judgebench
 from judgebench import stats
+from judgebench.stats.averages import average
 from judgebench.stats.correction import corrected_mean
 from judgebench.stats.correlation import correlations
 from judgebench.stats.differences import holm, paired_difference
@@ -96,6 +97,14 @@ def ratio_at_ceiling(rng: Generator, size: int, rate: float) -> Trial:
     if rng.random() < 0.5:
         return [(ratio(rare, steady, scale=(1, 10)), truth)]
     return [(ratio(steady, rare, scale=(1, 10)), 1 / truth)]
+
+
+def average_of_tasks(rng: Generator, size: int, rate: float, tasks: int, shared: bool) -> Trial:
+    """With `shared`, the tasks grade the same answers, and a hard question fails them all."""
+    chances = np.linspace(rate, 10 * rate, tasks)
+    draws = rng.random((1 if shared else tasks, size))
+    figures = [stats.mean(failed, scale=(0, 1)) for failed in draws < chances[:, None]]
+    return [(average(figures, np.ones(tasks), independent=not shared), chances.mean())]
 
 
 def difference_of_events(rng: Generator, size: int, rate: float, times: float) -> Trial:
@@ -179,6 +188,9 @@ def scenarios() -> dict[str, Scenario]:
         "mean, strong wins": mean_of_strong_wins,
         "mean, turns": mean_of_turns,
         "ratio, ceiling": ratio_at_ceiling,
+        "average, 2 tasks": partial(average_of_tasks, tasks=2, shared=False),
+        "average, 10 tasks": partial(average_of_tasks, tasks=10, shared=False),
+        "average, same questions": partial(average_of_tasks, tasks=3, shared=True),
         "difference, equal events": partial(difference_of_events, times=1),
         "difference, tripled events": partial(difference_of_events, times=3),
         "difference, ceiling": difference_at_ceiling,

@@ -53,6 +53,11 @@ class Reporter:
             self.warnings.append(message)
             self.say(indented(f"warning: {message}"))
 
+    def keep(self, message: str) -> None:
+        """A warning for the results alone, since it is shown in another way or already was."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+
     def say_once(self, message: str) -> None:
         if message not in self._told:
             self._told.add(message)

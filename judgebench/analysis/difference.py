@@ -13,7 +13,7 @@ from judgebench.analysis.shares import side, worded
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.records.cases import Judgment
-from judgebench.records.figures import Figure, Table
+from judgebench.records.figures import Figure, Restatement, Table
 from judgebench.stats.differences import Difference, holm
 
 LEVEL = 0.05
@@ -164,11 +164,11 @@ class Differences(Aggregator):
         _, top = self._made[figure.model]
         yield from _moved_most(figure.model, top)
         if len(figures) == 1:
-            yield _conclusion(top, figure)
+            yield Restatement(_conclusion(top, figure))
         else:
             real = sum(f.extra["p"] < LEVEL for f in figures)
             clearest = f" The clearest: {_conclusion(top, figure)}" if real else ""
-            yield (
+            yield Restatement(
                 f"{real} of the {len(figures)} differences {'is' if real == 1 else 'are'} real, "
                 f"allowing for that many tests.{clearest}"
             )

@@ -9,6 +9,7 @@ from judgebench.analysis.win_rate import WinRate
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.records.cases import Judgment
+from judgebench.records.figures import Figure, Restatement
 from judgebench.records.rubrics import Criterion
 
 
@@ -67,6 +68,9 @@ class RelativeScore(Aggregator):
                 lower_is_better=None,
             )
             yield own
+
+    def findings(self, judgments: Sequence[Judgment], figures: Sequence[Figure]) -> Iterator[str]:
+        yield Restatement("At a relative score of 100, answers are rated as high as the reference.")
 
 
 class ByVerdict(Aggregator):

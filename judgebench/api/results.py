@@ -63,11 +63,15 @@ class Results(Summary):
         group: str = "all",
         task: str | None = None,
     ) -> float | None:
-        """The one figure that matches; by default, the headline figure, or `pass_rate`.
+        """The one figure that matches; by default, the headline figure, `pass_rate` or an average.
 
         It warns if the figure leaves out many cases. In a test, use `require`.
         """
         metrics = {metric} if metric else {row["metric"] for row in self.metrics if row["headline"]}
+        if not metric and not task:  # the outermost group's average, if there is one
+            metrics = {
+                *[row["metric"] for row in self.metrics if "averages" in row][-1:]
+            } or metrics
         rows = [
             row
             for row in self.metrics

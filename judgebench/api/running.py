@@ -5,12 +5,13 @@ from pathlib import Path
 from judgebench.api.results import Origin, Results, results_from
 from judgebench.options import RunOptions
 from judgebench.options.declaring import Options, takes
-from judgebench.records.results import Summary
+from judgebench.records.results import Summary, sample_tasks
 from judgebench.runner.compiling import compile_run
 from judgebench.runner.execution import execute
+from judgebench.runner.pitfalls import sample_notice
 from judgebench.saved.judgment_files import Source
 from judgebench.saved.run_files import JUDGMENTS
-from judgebench.terminal import Reporter
+from judgebench.terminal import Reporter, warn
 
 
 @takes(RunOptions)
@@ -23,6 +24,8 @@ def run(options: RunOptions) -> Results:
     results = run_with(options)
     if results.status == "interrupted":
         raise KeyboardInterrupt
+    if (samples := sample_tasks(results.provenance)) and not options.quiet:
+        warn(sample_notice(samples))
     return results
 
 

@@ -6,8 +6,8 @@ import os
 import re
 import signal
 import sys
-from argparse import SUPPRESS, Action, ArgumentParser, Namespace
-from collections.abc import Sequence
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
@@ -52,6 +52,12 @@ _COMMANDS: dict[str, type[Command]] = {
     "label": label.Label,
     "export": export.Export,
 }
+_SECTIONS = {
+    "Most people need these": ("run", "list", "init", "compare", "label", "agree"),
+    "Look into results": ("report", "explain", "history", "table", "score", "rank", "export"),
+    "Test and improve a judge": ("audit", "tune"),
+    "Work on tasks": ("show", "validate", "fetch"),
+}
 
 
 class _Store(Action):
@@ -87,25 +93,37 @@ class _Parser(ArgumentParser):
 
 def build_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     """The parser of the whole command line, and that of each subcommand."""
+    commands = _commands()
     parser = _Parser(
         prog="judgebench",
-        description="Run LLM-judged benchmarks, and learn how far to trust the number.",
+        usage="judgebench COMMAND [options]",
+        description=_overview(commands),
         epilog="Start with `judgebench list`, and then `judgebench run --task NAME`.",
+        formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"judgebench {__version__}")
     parser.add_argument("--debug", action="store_true", help="show a traceback on errors")
-    group = parser.add_subparsers(metavar="COMMAND")
+    group = parser.add_subparsers(metavar="COMMAND", prog="judgebench", help=SUPPRESS)
     subparsers: dict[str, ArgumentParser] = {}
-    for name, command in _commands().items():
-        sub = subparsers[name] = group.add_parser(
-            name, help=command.summary, description=command.summary
-        )
+    for name, command in commands.items():
+        sub = subparsers[name] = group.add_parser(name, description=command.summary, add_help=False)
         command.configure(sub)
-        sub.add_argument(
+        general = sub.add_argument_group("general")  # last, after what the command is for
+        general.add_argument("-h", "--help", action="help", help="show this help")
+        general.add_argument(
             "--debug", action="store_true", default=SUPPRESS, help="show a traceback on errors"
         )
         sub.set_defaults(_command=command)
     return parser, subparsers
+
+
+def _overview(commands: Mapping[str, Command]) -> str:
+    lines = ["Run LLM-judged benchmarks, and learn how far to trust the number."]
+    from_plugins = [name for name in commands if name not in _COMMANDS]
+    for heading, names in {**_SECTIONS, "From plugins": from_plugins}.items():
+        lines += [f"\n{heading}:"] * bool(names)
+        lines += (f"  {name:<10} {commands[name].summary}" for name in names)
+    return "\n".join(lines)
 
 
 def _commands() -> dict[str, Command]:

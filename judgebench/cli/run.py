@@ -11,6 +11,7 @@ from judgebench.cli import output
 from judgebench.hooks.command import Command
 from judgebench.options import RunOptions
 from judgebench.records.arguments import many
+from judgebench.records.results import sample_tasks
 from judgebench.terminal import say
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ def finish(args: Namespace, results: "Results", closing_lines: Iterable[str]) ->
         lines = [f"\n{output.spending(results)}. Saved in {folder}"]
         if (page := folder / "report.html").exists():
             lines.append(f"The report is {page}")
-        say("\n".join([*lines, *closing_lines]))
+        say("\n".join(lines))
+    for line in () if args.quiet else closing_lines:
+        say(line)
     output.print_reason(results, _resuming(args, results))
     return results.exit_code
 
@@ -64,8 +67,12 @@ def _resuming(args: Namespace, results: "Results") -> str:
 def _closing_lines(options: RunOptions, results: "Results") -> Iterator[str]:
     if options.model and (folder := results.folder):
         yield from (f"The answers are in {file}" for file in sorted(folder.glob("answers/*/*")))
-    if real := list(_real_runs(options, results)):
-        yield from ("For a real run:", *real)
+    if sample_tasks(results.provenance):
+        is_embedded = [judge["name"] for judge in results.provenance["judges"]] == ["embedded"]
+        judge = ", graded by the small embedded judge" * is_embedded
+        yield f"\nThis was a demonstration on bundled sample data{judge}."
+        yield "Its figures are not benchmark results. For a real run:"
+        yield from _real_runs(options, results)
 
 
 def _real_runs(options: RunOptions, results: "Results") -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from judgebench.cli import output
-from judgebench.errors import InputError
+from judgebench.errors import InputError, listed
 from judgebench.hooks.command import Command
 from judgebench.hooks.registry import Registry
 from judgebench.options import RunOptions
@@ -39,9 +39,8 @@ class Show(Command):
         catalog = Catalog.of(Registry(lambda _: None), args.include_path, args.assets)
         document, *others = catalog.select([args.task])
         if others:
-            raise InputError(
-                f"{args.task} is a tag. `judgebench list {args.task}` shows its tasks."
-            )
+            names = listed([one.data["name"] for one in (document, *others)], 20)
+            raise InputError(f"{args.task} stands for several tasks. Name one of {names}.")
         spec = checked(resolved(document, ["embedded"] * args.embedded, options.settings))
         try:
             first = first_request(options, spec, args.embedded)

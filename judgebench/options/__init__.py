@@ -112,7 +112,7 @@ class _Judging(_Calls, _TaskChanges):
     """What `run` and a `Grader` share."""
 
     task: Paths = option((), kinds.TASKS, INPUT,
-        "the tasks to run: names, tags or YAML paths, with commas between them",
+        "the tasks to run: names, tags, groups or YAML paths, with commas between them",
         flags="--task --tasks")
     _: KW_ONLY
     data: PathLike | Rows | None = option(None, kinds.FILE_OR_ROWS, INPUT,
@@ -194,6 +194,8 @@ class RunOptions(_Judging):
         flags="--output --output_path", record="nothing")
     report: bool = option(True, SWITCH, OUTPUT,
         "do not write report.html", record="nothing")
+
+    most_used: ClassVar = ("task", "answers", "judge", "config", "limit", "dry_run", "gate")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,7 +3,7 @@
 import inspect
 import shlex
 from argparse import ArgumentParser, Namespace, _ActionsContainer
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache, wraps
 from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
@@ -65,6 +65,8 @@ class Options:
 
     reworded: ClassVar[Mapping[str, str]] = {}
     """Other help for options that a class inherits."""
+    most_used: ClassVar[Sequence[str]] = ()
+    """The options that `--help` leads with."""
 
     def __post_init__(self) -> None:
         for one in declared(type(self)).values():
@@ -82,14 +84,16 @@ class Options:
     @classmethod
     def add_flags(cls, parser: ArgumentParser) -> _ActionsContainer:
         """Add a flag for every option, in sections. Returns the section on output."""
+        if cls.most_used:
+            cls.lend_flags(parser.add_argument_group("most runs need only these"), *cls.most_used)
         groups = {section: parser.add_argument_group(section) for section in _SECTIONS}
         for one in declared(cls).values():
-            if one.kind.argument is not None:
+            if one.kind.argument is not None and one.name not in cls.most_used:
                 _add_flag(groups[one.section], one)
         return groups[OUTPUT]
 
     @classmethod
-    def lend_flags(cls, parser: ArgumentParser, *names: str) -> None:
+    def lend_flags(cls, parser: _ActionsContainer, *names: str) -> None:
         """Add the flags of some options to another command."""
         for name in names:
             _add_flag(parser, declared(cls)[name])

@@ -1,5 +1,6 @@
 """The outcome of a run or an analysis, as results.json holds it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
@@ -52,6 +53,8 @@ class MetricRow(TypedDict):
     """It is of the overall task, in a run whose tasks' own figures come first."""
     last_judge: NotRequired[list[float]]
     """In a cascade with a pilot, the range in which the last judge's own figure is likely."""
+    averages: NotRequired[dict[str, str]]
+    """For a group of tasks: by task, the metric that is in this average."""
     note: NotRequired[str]
     """What must be said wherever the figure is quoted."""
     objection: NotRequired[str]
@@ -193,6 +196,16 @@ class TaskFacts(TypedDict, total=False):
     """The models that were shown not to be the best, and how many questions each was asked."""
 
 
+class GroupFacts(TypedDict):
+    """A group of tasks. Its average is the metric `name`."""
+
+    name: str
+    members: dict[str, str]
+    """By task or inner group, the metric to average."""
+    weight_by_size: bool
+    lower_is_better: bool
+
+
 class TuningFacts(TypedDict):
     file: str
     command: str
@@ -219,6 +232,8 @@ class Provenance(TypedDict, total=False):
     sources: list[str]
     labels: str | None
     tasks: dict[str, TaskFacts]
+    groups: dict[str, GroupFacts]
+    """The inner groups come first."""
     judges: list[JudgeFacts]
     judge_was_named: bool
     model: JudgeFacts | None
@@ -244,6 +259,10 @@ class Provenance(TypedDict, total=False):
     """Only those from before scoring, since `score` makes the others again."""
 
 
+def decides_nothing(said: Conclusion) -> bool:
+    return bool(re.match(r"(This|These figures|The order) decides? nothing", said["text"]))
+
+
 def in_words(part: Part) -> str:
     """As in "a random 10 of the 20 questions where x > 1, of 80 in all"."""
     taken, kept, total = (f"{number:,}" for number in (part["taken"], part["kept"], part["total"]))
@@ -263,6 +282,11 @@ def range_in_words(row: MetricRow, ends: Sequence[float]) -> str:
 
 def models_in(provenance: Provenance) -> list[JudgeFacts]:
     return provenance.get("models") or list(filter(None, [provenance.get("model")]))
+
+
+def sample_tasks(provenance: Provenance) -> list[str]:
+    tasks = provenance.get("tasks", {}).values()
+    return list(dict.fromkeys(facts["spec"]["name"] for facts in tasks if facts["sample"]))
 
 
 def is_function(model: JudgeFacts) -> bool:

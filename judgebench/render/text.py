@@ -8,7 +8,7 @@ from judgebench import table_writers as writers
 from judgebench.analysis.themes import ThemeRate
 from judgebench.errors import counted
 from judgebench.records.figures import Cell, Table
-from judgebench.records.results import OVERALL, Summary, in_words
+from judgebench.records.results import OVERALL, Summary, decides_nothing, in_words
 from judgebench.render.sheets import INDENT, MARK, Row, brief_sheets, by, choice_sheet, sheets
 from judgebench.scoring.cards import CARD
 from judgebench.scoring.gates import gate_sentence
@@ -143,6 +143,10 @@ def _legend(results: Summary, task: str, rows: Sequence[Row]) -> str:
     own = [known[task]] if task in known else known.values()
     is_part = any(facts.get("is_subset") for facts in own)
     what = "main figure, on only a part of the task" if is_part else "figure to report"
+    if any(facts.get("sample") for facts in own):
+        what = "main figure, on sample data"
+    elif any(decides_nothing(said) for said in results.conclusions if said["task"] == task):
+        what = "main figure, which decides nothing"
     legend = f"{MARK} the {what}. Intervals are 95%, over the choice of questions."
     if any(row["low"] is None and row["value"] is not None and row["n"] < 8 for row in rows):
         legend += " Figures from fewer than 8 questions have no interval."

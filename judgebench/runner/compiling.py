@@ -23,7 +23,7 @@ from judgebench.runner.app import App
 from judgebench.runner.check import Check, check_of
 from judgebench.runner.functions import Loader
 from judgebench.scoring.gates import Gate
-from judgebench.task.catalog import Catalog, asset_folders
+from judgebench.task.catalog import Catalog, Group, asset_folders
 from judgebench.task.checking import checked, resolved
 from judgebench.task.compiled import CompiledTask
 from judgebench.task.spec import TaskSpec
@@ -81,6 +81,7 @@ class RunSetup:
     tasks: Sequence[TaskSetup] = ()
     """The checks, if there are any, are the last."""
     checks: Sequence[Check] = ()
+    groups: Sequence[Group] = ()
     spent: float = 0.0
     """What the command's earlier calls took of `--max-cost`."""
 
@@ -100,11 +101,10 @@ class RunSetup:
 def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True) -> RunSetup:
     """Without `may_sample`, no task uses its sample data, since the answers will come later."""
     registry = Registry(reporter.warn, options.plugins)
-    documents = []
+    documents, groups = [], []
     if options.task:
-        documents = Catalog.of(registry, options.include_path, options.assets).select(
-            many(options.task)
-        )
+        catalog = Catalog.of(registry, options.include_path, options.assets)
+        documents, groups = catalog.select(many(options.task)), list(catalog.groups.values())
     documents.sort(key=lambda document: document.data["name"])
     for document in documents:
         refuse_secret_settings(document.data, document.where())
@@ -113,16 +113,15 @@ def compile_run(options: RunOptions, reporter: Reporter, may_sample: bool = True
     loader = Loader(Path(options.config or "").expanduser().parent)
     models = endpoints.models_of(options, registry, loader)
     checks = [check_of(name, test, loader) for name, test in (options.checks or {}).items()]
-    run = RunSetup(options, registry, reporter, judges, models, gates, documents, (), checks)
+    run = RunSetup(
+        options, registry, reporter, judges, models, gates, documents, (), checks, groups
+    )
     tasks = compile_tasks(run, may_sample)
     run = replace(run, tasks=tasks, judges=judges if any(task.asks for task in tasks) else [])
     if options.with_published and not any(task.compiled.spec.published for task in tasks):
         raise InputError(f"{tasks[0].name} has no published answer sets. Drop --with-published.")
     if options.max_cost is not None:
         _check_cap_can_hold(run)
-    for endpoint in run.endpoints:
-        if endpoint.backend.caveat:
-            reporter.warn(endpoint.backend.caveat)
     return run
 
 
@@ -169,7 +168,7 @@ def _possible(run: RunSetup) -> list[Document]:
 
 def with_task(run: RunSetup, document: Document) -> RunSetup:
     """The run with this task, in place of those that its options name."""
-    run = replace(run, documents=[document])
+    run = replace(run, documents=[document], groups=())
     run = replace(run, tasks=compile_tasks(run, may_sample=False))
     if run.options.max_cost is not None:
         _check_cap_can_hold(run)

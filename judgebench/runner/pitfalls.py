@@ -1,6 +1,6 @@
 """What a user should hear before the first call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from judgebench.errors import listed, suggest
 from judgebench.records.cases import same_model
@@ -26,11 +26,30 @@ class _Seen:
                         values.add(normal_id(value))
 
 
-def warnings(task: LoadedTask, run: RunSetup) -> Iterator[str]:
-    options = run.options
-    name, document = task.spec.name, task.setup.compiled.document
+def tell_of(task: LoadedTask, run: RunSetup) -> None:
+    """On sample data, the one thing to know is said beside the figures, and all else is kept."""
     if task.setup.is_sample:
-        yield f"{name} is running on its bundled sample. These figures are not benchmark results."
+        run.reporter.keep(sample_notice([task.spec.name]))
+    for warning in _warnings(task, run):
+        run.reporter.warn(warning)
+    for caveat in _caveats(task):
+        (run.reporter.keep if task.setup.is_sample else run.reporter.warn)(caveat)
+
+
+def sample_notice(tasks: Sequence[str]) -> str:
+    return f"{listed(tasks)} ran on bundled sample data. These figures are not benchmark results."
+
+
+def _caveats(task: LoadedTask) -> Iterator[str]:
+    names = (task.spec.name, *task.setup.compiled.document.includes)
+    for backend in (judge.backend for judge in task.setup.judges if task.setup.asks):
+        measured = [backend.task_caveats[name] for name in names if name in backend.task_caveats]
+        if caveat := " ".join(filter(None, [backend.caveat, *measured[:1]])):
+            yield caveat
+
+
+def _warnings(task: LoadedTask, run: RunSetup) -> Iterator[str]:
+    options, name = run.options, task.spec.name
     yield from (one.spec.note.strip() for one in task.setup.variants if one.spec.note)
     seen = _Seen(task)
     if not (task.spec.is_checks and run.tasks[1:]):
@@ -41,8 +60,6 @@ def warnings(task: LoadedTask, run: RunSetup) -> Iterator[str]:
     graded = task.models
     for judge, setup in zip(task.setup.judges, task.setup.setups, strict=True):
         writes = judge.backend.writes
-        caveats = judge.backend.task_caveats
-        yield from [caveats[one] for one in (name, *document.includes) if one in caveats][:1]
         if own := sorted(model for model in graded if same_model(judge.model, model)):
             yield (
                 f"The judge {judge.name} is grading its own answers ({own[0]}), "

@@ -24,7 +24,7 @@ from judgebench.records.results import Commit, in_words
 from judgebench.records.rows import NAMES, column_name
 from judgebench.records.samples import sample_name
 from judgebench.records.transcripts import MEASURES, OF_AN_ANSWER
-from judgebench.runner import git, pitfalls, rehearsal
+from judgebench.runner import git, pitfalls, rehearsal, task_groups
 from judgebench.runner.app import App
 from judgebench.runner.check_helpers import Helpers
 from judgebench.runner.checking import Checking
@@ -35,6 +35,7 @@ from judgebench.runner.loaded_task import LoadedTask
 from judgebench.runner.pilot import Pilot
 from judgebench.scoring.answer_rows import Asked, grades_each_answer, parts_of, why_apart
 from judgebench.scoring.fingerprint import EVERY_COLUMN
+from judgebench.scoring.task_groups import Groups, gates_on_parts
 from judgebench.store import Items, Store
 from judgebench.task.checking import blamed_on
 from judgebench.task.spec import TaskSpec
@@ -54,6 +55,7 @@ class Plan:
     controls: dict[str, Controls] = field(default_factory=dict)
     pilots: Mapping[str, Pilot] = field(default_factory=dict)
     """Like `controls`, by task."""
+    groups: Groups = field(default_factory=dict)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
@@ -91,22 +93,23 @@ def make_plan(
         made_up = (judgment for one in rehearsed for judgment in one.judgments)
         checking.rehearse(made_up, is_batch=only_answered)
     stops = _early_stops(run, rehearsed) if options.stop_when_decided else []
+    groups = {} if placeholders else task_groups.planned(run.groups, rehearsed)
     if not any(stop.is_pair for stop in stops):  # it adds a figure of its own
-        rehearsal.check_gates(run.gates, rehearsed, has_pass_rate, run.reporter)
+        averages = [group["name"] for group in groups.values()]
+        rehearsal.check_gates(run.gates, rehearsed, has_pass_rate, run.reporter, averages)
     measures = [measure for one in rehearsed for measure in one.measures()] if run.gates else []
-    for gate in run.gates:
+    for gate in gates_on_parts(run.gates, groups):
         gate.check_scale(measures, run.reporter.warn)
     for task in tasks:
         task.blames_answers = has_pass_rate
-        for warning in pitfalls.warnings(task, run):
-            run.reporter.warn(warning)
+        pitfalls.tell_of(task, run)
     pilots = {pilot.task.name: pilot for pilot in _pilots(run, tasks)}
     tested = tasks_with_controls(rehearsed) if options.controls else []
     controls = {task.name: Controls(options.seed) for task in tested}
     if run.models and not options.dry_run:
         for endpoint in run.endpoints if run.models[1:] else run.judges:
             endpoint.backend.check()  # before the answers are paid for
-    return Plan(run, tasks, store, stops, checking, for_rewards, controls, pilots)
+    return Plan(run, tasks, store, stops, checking, for_rewards, controls, pilots, groups)
 
 
 def _pilots(run: RunSetup, tasks: Sequence[LoadedTask]) -> Iterator[Pilot]:

@@ -138,6 +138,7 @@ def provenance_of(plan: Plan, tally: Tally) -> Provenance:
         "started": plan.started.isoformat(),
         **({"git": plan.commit} if plan.commit else {}),
         "tasks": tasks,
+        **({"groups": dict(plan.groups)} if plan.groups else {}),
         "judges": [_endpoint(judge, tally) for judge in run.judges],
         "judge_was_named": bool(options.named_judges),
         "model": described[0] if described else None,

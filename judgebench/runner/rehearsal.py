@@ -1,6 +1,6 @@
 """Play a task against made-up replies, to try its prompts, metrics and gates before any call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -12,6 +12,7 @@ from judgebench.hooks.aggregator import Measure
 from judgebench.hooks.protocol import JudgeSetup, judged
 from judgebench.records.cases import Case, Judgment
 from judgebench.records.cells import from_cell
+from judgebench.records.figures import Figure
 from judgebench.records.messages import IMAGINED, Message, Reply, Request
 from judgebench.records.results import sampled_name
 from judgebench.records.rubrics import Criterion
@@ -36,6 +37,7 @@ class Rehearsed:
     """What its figures can be about: its models, or as a rule its judges."""
     is_exact: bool
     """Whether the real run can have no other metrics."""
+    figures: Sequence[Figure] = ()
 
     def measures(self) -> list[Measure]:
         with suppress(InputError), _only_input_errors():
@@ -75,10 +77,10 @@ def rehearse(task: LoadedTask) -> Rehearsed:
     except InputError:  # perhaps there were too few cases, so try them all
         everything = [_played(task, case) for case in task.cases_to_try()]
         figures = _tried(task, by_model(everything, task.numbered_samples))
-    metrics |= {metric for _, metric in figures}
-    subjects |= {subject for subject, _ in figures}
+    metrics |= {figure.metric for figure in figures}
+    subjects |= {figure.model for figure in figures}
     is_exact = all(one.metrics is not None for one in task.metrics().aggregators)
-    return Rehearsed(task, judgments, metrics, subjects, is_exact)
+    return Rehearsed(task, judgments, metrics, subjects, is_exact, figures)
 
 
 def first_request(task: LoadedTask) -> Request | None:
@@ -117,10 +119,14 @@ def check_names_differ(rehearsed: Sequence[Rehearsed]) -> None:
 
 
 def check_gates(
-    gates: Sequence[Gate], rehearsed: Sequence[Rehearsed], has_pass_rate: bool, reporter: Reporter
+    gates: Sequence[Gate],
+    rehearsed: Sequence[Rehearsed],
+    has_pass_rate: bool,
+    reporter: Reporter,
+    averages: Collection[str] = (),
 ) -> None:
     """Refuse a gate that no figure can match, as far as that is known before the run."""
-    metrics = {name for one in rehearsed for name in one.metrics}
+    metrics = {*averages, *(name for one in rehearsed for name in one.metrics)}
     if has_pass_rate:
         metrics |= {PASS_RATE, *[ALL_PASS_RATE] * any(one.task.samples for one in rehearsed)}
     is_exact = all(one.is_exact for one in rehearsed)
@@ -171,15 +177,15 @@ def _played(task: LoadedTask, case: Case) -> Judgment:
         return judgment
 
 
-def _tried(task: LoadedTask, judgments: Sequence[Judgment]) -> list[tuple[str, str]]:
-    """The model and metric of each figure. A parser with no placeholder gives nothing to try."""
+def _tried(task: LoadedTask, judgments: Sequence[Judgment]) -> list[Figure]:
+    """A parser with no placeholder gives nothing to try."""
     if not any(judgment.ok for judgment in judgments):
         return []
-    figures = []
+    figures: list[Figure] = []
     for index, aggregator in enumerate(task.metrics().aggregators):
         # Made-up scores never vary, which an aggregator need not expect.
         with blamed_on(task.setup.compiled.document, "metrics", index), _only_input_errors():
-            figures += [(one.model, one.metric) for one in aggregator.figures(judgments)]
+            figures += aggregator.figures(judgments)
     return figures
 
 

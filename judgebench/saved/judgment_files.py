@@ -93,8 +93,9 @@ def _open(
     else:
         rows = read_rows(given, columns=_USUAL_COLUMNS, warn=reporter.warn)
         source = _file(given, rows, registry, reporter, upstream_rules)
+    tell = reporter.keep if source.provenance else reporter.warn  # a run has printed its own
     for warning in source.recorded.warnings:
-        reporter.warn(warning)
+        tell(warning)
     return source
 
 

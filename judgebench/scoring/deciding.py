@@ -218,9 +218,15 @@ def _doubt_of_cascade(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -
 
 def _doubt_of_controls(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
     """A control in the lower half of the scale may still reach a low gate."""
-    for task in (task for task in tasks if task.has_row(row) and ">" in gate.sign):
-        by_task = controls.controls_in(task.source.provenance)
-        is_mean = task.name in by_task and is_row_of(row, task.compiled.spec.score_name)
+    for task in tasks if ">" in gate.sign else ():
+        by_task, metric = (
+            controls.controls_in(task.source.provenance),
+            task.compiled.spec.score_name,
+        )
+        is_averaged = row.get("averages", {}).get(task.name) == metric
+        is_mean = task.name in by_task and (
+            is_averaged or (task.has_row(row) and is_row_of(row, metric))
+        )
         if is_mean and controls.would_pass(task.name, by_task, lambda x: gate.allows(x, False)):
             return (
                 f"{gate.facts([row])}, but the judge also gives that much to answers that cannot "

@@ -30,6 +30,11 @@ _SIGNS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.
 _PERCENTAGES = ("_rate", "accuracy", "agreement", "consistency", "precision", "recall", "f1")
 
 
+def is_percentage(metric: str) -> bool:
+    """For a figure that has no `Measure` to give its scale."""
+    return metric.endswith(_PERCENTAGES)
+
+
 class Condition(ABC):
     """Every figure that it matches must pass."""
 
@@ -81,7 +86,7 @@ class Gate(Condition):
         own = [m for m in measures if self.metric in (m.metric, sampled_name(m.metric))]
         for measure in own:
             self._check_scale((0, 100) if measure.per else measure.scale, measure, warn)
-        if not own and self.metric.endswith(_PERCENTAGES):
+        if not own and is_percentage(self.metric):
             self._check_scale((0, 100), None, warn)
 
     def _check_scale(

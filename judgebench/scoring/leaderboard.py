@@ -20,6 +20,7 @@ from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.results import mark_shares
 from judgebench.scoring.side_by_side import Entrant, SideBySide, names_apart
+from judgebench.scoring.task_groups import averages, what_it_is
 from judgebench.terminal import Reporter
 
 
@@ -70,14 +71,17 @@ def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Colu
         tasks = (task for task in with_overall(opened.tasks) if _is_wanted(task, metrics))
         groups = _groups(sorted(tasks, key=lambda task: not isinstance(task, Overall)))
         names = _tell_apart(groups, opened.reporter)
+        figures = {}
         for group in groups:
             rows, measures = _figures(group, names, summary)
+            figures[group.title] = rows
             known.update(row["metric"] for row in rows)
             chosen = [row for metric in metrics for row in rows if is_row_of(row, metric)]
             chosen = chosen or [row for row in rows if row["headline"]]
             for metric in dict.fromkeys(row["metric"] for row in chosen):
                 own = [row for row in chosen if row["metric"] == metric]
                 columns.append(_column(group, own, measures[metric], opened.max_failures))
+        columns[:0] = _averages(opened, groups, figures)
 
     opened.summary(add)  # it warns of failed and missing cases, as `score` does
     for metric in metrics:
@@ -86,6 +90,37 @@ def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Colu
     if not any(row["value"] is not None for one in columns for row in one.rows.values()):
         raise InputError("these sources have no figure to report. `judgebench score` says why.")
     return columns
+
+
+def _averages(
+    opened: OpenedSources,
+    groups: Sequence[_Group],
+    figures: Mapping[str, list[MetricRow]],
+) -> list[Column]:
+    """A column for each group of tasks that a run named. Runs of single tasks may fill it too."""
+    made: list[Column] = []
+    for source in opened.opened:
+        own = {task.name: one for one in groups for task in one.tasks if task.source is source}
+        rows = {name: figures[one.title] for name, one in own.items()}
+        named = source.provenance.get("groups", {})
+        for name, facts in named.items():
+            tasks = [task for one in own.values() for task in one.tasks]
+            rows[name] = averages(name, named, rows, tasks, lambda row: row["model"])
+            doubts = (row["objection"] for row in rows[name] if "objection" in row)
+            notes = list(dict.fromkeys([what_it_is(facts), *doubts]))
+            is_sample = any(task.facts.get("sample") for task in tasks)
+            by_model = {row["model"]: row for row in rows[name]}
+            column = Column(
+                facts["name"],
+                "average",
+                None,
+                by_model,
+                is_sample,
+                facts["lower_is_better"],
+                notes=notes,
+            )
+            made += [column] * bool(by_model and column not in made)
+    return made[::-1]
 
 
 def _is_wanted(task: JudgedTask, metrics: Sequence[str]) -> bool:

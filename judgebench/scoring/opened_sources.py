@@ -26,6 +26,7 @@ from judgebench.scoring.off_scale import on_scale
 from judgebench.scoring.reparsing import reparsed
 from judgebench.scoring.results import Rules, complete
 from judgebench.scoring.same_questions import mark_same_questions
+from judgebench.scoring.task_groups import gates_on_parts
 from judgebench.store import Judgments, Store
 from judgebench.task.catalog import Catalog, asset_folders
 from judgebench.task.checking import resolved
@@ -94,8 +95,9 @@ class OpenedSources(ScoreOptions):
         for task in self.tasks if gates else ():
             with suppress(InputError):  # the analysis at hand may not need the task's own figures
                 measures += task.metrics.measures(task.judgments)
-        for gate in gates:
-            gate.check_scale(measures, self.reporter.warn)
+        for source in self.opened:
+            for gate in gates_on_parts(gates, source.provenance.get("groups", {})):
+                gate.check_scale(measures, self.reporter.warn)
 
     def summary(self, add: Callable[[Summary], None], *more_gates: Condition) -> Summary:
         self.check_gates(self.gates)

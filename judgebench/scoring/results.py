@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from judgebench.analysis.pass_rate import PASS_RATE
 from judgebench.errors import listed
 from judgebench.records.cases import in_order
-from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of
+from judgebench.records.results import OVERALL, MetricRow, Summary, decides_nothing, is_row_of
 from judgebench.scoring import cascades, completeness, controls, deciding
 from judgebench.scoring.cards import add_cards
 from judgebench.scoring.constant_answers import add_constant_answers
@@ -16,6 +16,7 @@ from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.published import add_published
 from judgebench.scoring.side_by_side import SideBySide, by_name
+from judgebench.scoring.task_groups import add_averages
 from judgebench.task.usage import usage_of
 from judgebench.terminal import Reporter
 
@@ -51,6 +52,12 @@ def complete(
             summary.reason = summary.reason or reason
         elif reason:
             reporter.warn(f"These results are incomplete: {reason}")
+    refused = {said["task"] for said in summary.conclusions if decides_nothing(said)}
+    summary.conclusions = [  # "is better than" must not follow "decides nothing"
+        said
+        for said in summary.conclusions
+        if not (said.get("restates") and said["task"] in refused)
+    ]
     if not summary.counts["judged"] and not rules.must_be_complete:
         summary.reason = "no case has a score."
     for warning in deciding.range_warnings(summary):
@@ -90,6 +97,7 @@ def add_own_figures(
         if len(same) == 1:
             add_published(summary, first)
         summary.stopped_early |= any(task.stopped_early for task in same)
+    add_averages(summary, tasks)
     if len({id(task.source) for task in tasks}) == 1:
         add_cards(summary, tasks)
 

@@ -1,9 +1,10 @@
-"""Find tasks by name, tag or path, and resolve their includes and relative paths."""
+"""Find tasks by name, tag, group or path, and resolve their includes and relative paths."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from judgebench.errors import InputError, suggest
 from judgebench.folders import files_in, is_several
 from judgebench.hooks.registry import Registry
 from judgebench.records.arguments import many
+from judgebench.task.group_file import GroupSpec, checked_group, is_group
 from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
 
@@ -19,11 +21,19 @@ _SUFFIXES = (".yaml", ".yml")
 _NOT_INHERITED = (
     *("tags", "description", "version", "reproduced", "published", "embedded_by_default"),
 )
-_PLAIN_NAME = re.compile(rb"^name: ([A-Za-z][\w.-]*)\r?$", re.M)
+_PLAIN_NAME = re.compile(rb"^(?:name|group): ([A-Za-z][\w.-]*)\r?$", re.M)
 _SECTIONS_WITH_PATHS = (
     *("questions", "cases", "references", "baseline", "answers", "assets"),
     "published",
 )
+
+
+@dataclass(frozen=True)
+class Group:
+    spec: GroupSpec
+    where: str
+    members: list[str]
+    """The names of its tasks and groups."""
 
 
 class Catalog:
@@ -37,6 +47,8 @@ class Catalog:
         self._readable = [folder.resolve() for folder in (*folders, *readable)]
         self._paths: dict[str, list[Path]] = {}
         self._included_files: dict[Path, Document] = {}
+        self.groups: dict[str, Group] = {}
+        """Those that `select` has met. A group comes after the groups in it."""
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder. Check --include-path.")
@@ -53,9 +65,9 @@ class Catalog:
         return sorted(self._paths)
 
     def select(self, wanted: Sequence[str]) -> list[Document]:
-        """The tasks for a list of names, tags and paths."""
+        """The tasks for a list of names, tags, groups and paths."""
         tasks: dict[str, Document] = {}
-        for document in (found for word in wanted for found in self._matching(word)):
+        for document in (found for word in wanted for found in self._tasks(word)):
             earlier = tasks.setdefault(document.data["name"], document)
             if earlier.data != document.data:
                 raise _same_name(document.data["name"], earlier.where(), document.where())
@@ -71,6 +83,31 @@ class Catalog:
         if others:
             raise _same_name(name, first, others[0])
         return first
+
+    def _tasks(self, word: str) -> Iterator[Document]:
+        for document in self._matching(word):
+            yield from self._unfolded(document, ())
+
+    def _unfolded(self, document: Document, within: tuple[str, ...]) -> Iterator[Document]:
+        if not is_group(document):
+            yield document
+            return
+        spec, where = checked_group(document), document.where("task")
+        members: dict[str, Document] = {}
+        if spec.group in within:
+            raise InputError(f"{where}: the group {spec.group} holds itself.")
+        for word in spec.task:
+            is_file = word.lower().endswith(_SUFFIXES)
+            word = str(self._confined(word, Path(document.where()), where)) if is_file else word
+            try:
+                members |= {one.data["name"]: one for one in self._matching(word)}
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
+        for member in members.values():
+            yield from self._unfolded(member, (*within, spec.group))
+        group = Group(spec, document.where(), list(members))
+        if (earlier := self.groups.setdefault(spec.group, group)).spec != spec:
+            raise _same_name(spec.group, earlier.where, group.where)
 
     def _matching(self, word: str) -> list[Document]:
         if word.lower().endswith(_SUFFIXES):
@@ -94,7 +131,9 @@ class Catalog:
     def _load(self, path: Path, included_by: tuple[Path, ...]) -> Document:
         document = read_yaml(path)
         data = document.data
-        data["name"] = str(data.get("name") or path.stem)
+        data["name"] = str(data.get("group") or data.get("name") or path.stem)
+        if is_group(document):
+            return document
         if data.get("description", "") is None:
             del data["description"]
         expand_shorthands(data)
@@ -110,7 +149,8 @@ class Catalog:
             raise InputError(f"{where}: including {include} leads back to this file.")
         if parent_path not in self._included_files:
             self._included_files[parent_path] = self._load(parent_path, chain)
-        whole = self._included_files[parent_path]
+        if is_group(whole := self._included_files[parent_path]):
+            raise InputError(f"{where}: {include} is a group. Include one of its tasks.")
         kept = {key: value for key, value in whole.data.items() if key not in _NOT_INHERITED}
         parent = Document(kept, whole.origins, (whole.data["name"], *whole.includes))
         if data.keys() & {"questions", "cases"} and not parent_path.name.startswith("_"):
@@ -163,7 +203,8 @@ def _declared_name(path: Path) -> str:
     try:
         if plain := _PLAIN_NAME.search(path.read_bytes()):  # so that a run parses only its own task
             return plain[1].decode()
-        return str(read_yaml(path).data.get("name") or path.stem)
+        data = read_yaml(path).data
+        return str(data.get("group") or data.get("name") or path.stem)
     except (InputError, OSError):  # listed under its stem, so that asking for it shows the mistake
         return path.stem
 

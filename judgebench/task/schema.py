@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from judgebench.task.group_file import GroupSpec
 from judgebench.task.layers import SHORTHANDS, VARIANTS
 from judgebench.task.spec import TaskSpec
 
@@ -24,4 +25,7 @@ def task_schema() -> dict[str, Any]:
         "anyOf": [{"$ref": "#/$defs/CriterionSpec"}, levels, {"type": "string"}]
     }
     fields["include"] = {"type": "string", "description": "A task's name or a YAML file to extend"}
+    fields |= {
+        k: v for k, v in GroupSpec.model_json_schema()["properties"].items() if k not in fields
+    }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

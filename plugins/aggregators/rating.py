@@ -11,6 +11,7 @@ from judgebench.analysis.battles import Battles, battles
 from judgebench.analysis.style import FEATURES
 from judgebench.analysis.win_rate import win_matrix, win_rates
 from judgebench.hooks.case_arrays import Cases
+from judgebench.records.figures import Restatement
 from judgebench.stats.intervals import numbered
 from judgebench.stats.ratings import bradley_terry, online_elo, shared_ranks
 
@@ -88,7 +89,7 @@ class Rating(Aggregator):
         if (effect := best.extra.get("length_effect")) is not None:
             worth = f"a typical lead in length is worth {effect:.0f} points"
             control = f", once {self._control} is allowed for ({worth})"
-        yield f"{best.model} has the highest rating, {standing}{control}."
+        yield Restatement(f"{best.model} has the highest rating, {standing}{control}.")
 
     def _leads(self, decided: Battles) -> np.ndarray | None:
         if not self._control:
