@@ -1,4 +1,4 @@
-"""Statistics, as pure functions on arrays. docs/statistics.md gives the methods."""
+"""Statistics, as pure functions on arrays. Each module's docstrings give its method."""
 
 from judgebench.stats.agreement import (
     chance_agreement,
