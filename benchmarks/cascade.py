@@ -2,6 +2,9 @@
 
 Each run draws its cases, with replacement, from those on which both judges' verdicts are recorded,
 and replays them through `judgebench.run`. Give a number to run only that row.
+
+The pilot counts against the saving. A run that fell back on the last judge counts as having kept
+the promise, and as in range.
 """
 
 import re

@@ -134,7 +134,10 @@ def llava_bench(data: Path, scratch: Path) -> None:
 
 
 def vicuna_bench(data: Path, scratch: Path) -> None:
-    """No method was chosen on these. The three models take turns to answer the 80 questions."""
+    """No method was chosen on these. The three models take turns to answer the 80 questions.
+
+    GPT-4 scored Alpaca's and Bard's answers beside Vicuna's, and not beside the reference.
+    """
     folder = data / "benchmarks/vicuna-80"
     texts, recorded = {}, {}
     for turn, (model, other, side) in enumerate(VICUNA_REVIEWS):

@@ -2,7 +2,9 @@
 
 Usage: python benchmarks/faithfulness.py DATA [PYTHON], where DATA holds `recent/faithbench`, and
 PYTHON has Ragas. Without it, Ragas is installed into benchmarks/.venv-ragas on first use.
-It prints a Markdown table, and exits 1 if a target is missed.
+It prints a Markdown table, and exits 1 if a result is over `MOST_CALLS` or `MOST_TEXT`.
+
+Both tools send the context once, so the ratio nears 1 as the context grows.
 """
 
 import gzip
@@ -155,7 +157,7 @@ def figure_in(output: str) -> float:
 
 
 def main(data: str, python: str | None = None) -> int:
-    python, missed = python or ragas_python(), False
+    python, any_over = python or ragas_python(), False
     print("| Context | Tool | Calls | Characters sent for an answer | judgebench sends |")
     print("|---:|---|---:|---:|---:|")
     for length in (None, LONG_CONTEXT):
@@ -165,11 +167,11 @@ def main(data: str, python: str | None = None) -> int:
         ours = sizes["judgebench"]
         for name, own in sizes.items():
             ratio = sum(ours) / sum(own)
-            is_missed = name.startswith("Ragas") and (ratio > MOST_TEXT or len(ours) > MOST_CALLS)
+            is_over = name.startswith("Ragas") and (ratio > MOST_TEXT or len(ours) > MOST_CALLS)
             cells = f"{context:,.0f} | {name} | {len(own)} | {sum(own) / ANSWERS:,.0f}"
-            print(f"| {cells} | {ratio:.2f}x{' (missed)' * is_missed} |", flush=True)
-            missed |= is_missed
-    return int(missed)
+            print(f"| {cells} | {ratio:.2f}x{' (over)' * is_over} |", flush=True)
+            any_over |= is_over
+    return int(any_over)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,9 @@
 
 A simulated app has two pass-or-fail tasks, a task with scores from 1 to 10, some checks, and the
 pass rate over them. Each question has a difficulty of its own, and each run is drawn anew.
+
+Noise is the share of the judge's verdicts, and of two checks' results, that flip by chance. The
+check that breaks has no noise, so its dip is easier to find than one that only the judge sees.
 """
 
 import sys

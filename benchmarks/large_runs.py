@@ -3,6 +3,8 @@
 Usage: python benchmarks/large_runs.py [one_model] [two_models] [generated] [images] [--size N]
 
 It prints a Markdown table. Each of the first three takes about 15 minutes and 10 GB of disk.
+
+Every score is different. On a shared machine, the ratios between the two sizes are only rough.
 """
 
 import argparse

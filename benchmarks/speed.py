@@ -1,7 +1,11 @@
 """Measure judgebench beside its peers, in one run. Usage: python benchmarks/speed.py [NAME ...]
 
-It prints a Markdown table, and exits 1 if a target is missed. The peers are installed into
+It prints a Markdown table, and exits 1 if a result is out of bounds. The peers are installed into
 benchmarks/.venv-peers on first use. About 8 minutes on 2 cores; Linux or macOS.
+
+CPU time is the difference between a large and a small run, so start-up cancels out. Rates are
+timed at the server. A token bucket starts full, so a run can beat its rate, and a shorter run has
+a larger share refused, since most refusals come while the limit is being found.
 """
 
 import json
@@ -27,7 +31,7 @@ ARENA = SHARED / "data/benchmarks/chatbot-arena/chatbotarena_20240814.json"
 JUDGEBENCH = str(Path(sys.executable).with_name("judgebench"))
 
 Line = tuple[str, str, str, bool]
-"""Measure, result, target, and whether it is met."""
+"""Measure, result, bound, and whether the result is within it."""
 
 
 @dataclass
@@ -264,21 +268,21 @@ def main(names: list[str]) -> int:
     server = subprocess.Popen(
         [sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True
     )
-    missed = False
+    any_outside = False
     try:
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(Path(scratch), int(server.stdout.readline()))
-            print("| Measure | Result | Target |\n|---|---|---|")
+            print("| Measure | Result | Bound |\n|---|---|---|")
             for name in names or measures:
-                for measure, result, target, met in measures[name](bench):
+                for measure, result, bound, is_within in measures[name](bench):
                     print(
-                        f"| {measure} | {result} | {target}{'' if met else ' (missed)'} |",
+                        f"| {measure} | {result} | {bound}{'' if is_within else ' (outside)'} |",
                         flush=True,
                     )
-                    missed |= not met
+                    any_outside |= not is_within
     finally:
         server.terminate()
-    return int(missed)
+    return int(any_outside)
 
 
 if __name__ == "__main__":

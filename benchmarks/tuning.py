@@ -3,6 +3,9 @@
     python benchmarks/tuning.py [hanna] [others] [mended] [copier] [small_model]
 
 Each part goes through `run` and `tune`. The last needs the hf extra, and downloads a model.
+
+The writer in `mended` is scripted, and gives its rule only if the raters' notes reach it. So that
+part tests the path from notes to guidance, and not how well a real model writes.
 """
 
 import sys
@@ -53,7 +56,7 @@ def ten_prompts(judge, criterion, draws, without=None):
     print(
         f"{title}, {draws} draws: median error {np.median(raw):.2f} raw, {np.median(tuned):.2f} "
         f"tuned (mean {tuned.mean():.2f}), {np.median(constant):.2f} for a constant; calibrated in "
-        f"{calibrated}, at most 0.55 in {sum(tuned <= 0.55)}, below the constant in "
+        f"{calibrated}, below the constant in "
         f"{sum(tuned < constant)}",
         flush=True,
     )
