@@ -1,31 +1,21 @@
-"""How often the 95% intervals hold the truth, and how wide they are on recorded benchmarks.
+"""How often the 95% intervals hold the truth, and how often the tests raise a false alarm.
 
     python benchmarks/coverage.py grid [--trials N] [--seed N] [--only TEXT]
     python benchmarks/coverage.py equal|power|labels [--trials N] [--seed N]
-    python benchmarks/coverage.py growth REVISION
 
 `equal` counts false findings among equal models, and `power` true ones. `labels` counts the subsets
-that are refused as not random. `growth` needs the recorded runs that the tests use, and sets their
-intervals against those of a git revision.
+that are refused as not random.
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
-from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.random import Generator
 
-import judgebench
 from judgebench import stats
 from judgebench.stats.averages import average
 from judgebench.stats.correction import corrected_mean
@@ -36,7 +26,6 @@ from judgebench.stats.logistic import sigmoid
 from judgebench.stats.ratings import bradley_terry
 from judgebench.stats.selection import unlike_the_rest
 
-ROOT = Path(__file__).resolve().parents[1]
 SIZES = (20, 30, 59, 60, 100, 300, 1000)
 RATES = (0.005, 0.01, 0.02, 0.05)
 SLOWER = {"rating": 2, "kappa": 2, "correlation": 20}  # these get so many times fewer trials
@@ -350,81 +339,9 @@ def print_labels(trials: int, seed: int) -> None:
             print(f"{way + ', ' + kind:36}" + "".join(f"{x:7.1%}" for x in shares), flush=True)
 
 
-def recorded_results() -> Iterator[tuple[str, judgebench.Results]]:
-    from support.files import ALPACA, ARENA_HARD, COCO, MT_BENCH, VICUNA, WILD
-    from support.replay import llmbar_judge, run
-
-    sources = {
-        "LLaVA-Bench": [WILD.glob("reviews/*")],
-        "LLaVA-Bench COCO": [COCO.glob("reviews/*")],
-        "Vicuna": [[path] for path in VICUNA.glob("review/*")],
-        "MT-Bench": [[path] for path in MT_BENCH.glob("runs/*/model_judgment/*")],
-        "MT-Bench votes": [[path] for path in MT_BENCH.glob("human_judgments/*.jsonl")],
-        "AlpacaEval": [ALPACA.glob(f"results/*/{v}*/annotations*") for v in ("weighted", "alpaca")],
-        "Arena-Hard": [
-            ARENA_HARD.glob("2024-format/*battles.jsonl"),
-            ARENA_HARD.glob("2024-format/model_judgment/*/*"),
-        ],
-    }
-    for name, sets in sources.items():
-        # Length control would download its calibration, and its interval is resampled.
-        changes = {"metrics": ["win_rate"]} if name == "AlpacaEval" else {}
-        for paths in map(sorted, sets):
-            for path in paths:
-                yield name, judgebench.score(path, overrides=changes)
-            if name not in ("Vicuna", "MT-Bench votes"):
-                yield name, judgebench.compare(paths, force=True, overrides=changes)
-            if name.startswith(("MT-Bench", "AlpacaEval", "Arena-Hard")):
-                yield name, judgebench.rank(paths)
-    for task, strategy in (("llmbar", "Vanilla"), ("llmbar_swap", "Swap")):
-        yield "LLMBar", run(task, llmbar_judge("GPT-4", strategy), full=True)
-
-
-def print_widths() -> None:
-    widths = {}
-    for number, (name, results) in enumerate(recorded_results()):
-        for row in results.metrics:
-            kind = f"{name}: {row['metric']}" if row["headline"] else "Other figures"
-            kind = kind if row["group"] == "all" else "Groups"
-            if row["low"] is not None and row["high"] > row["low"]:
-                key = f"{kind}|{number}|{row['model']}|{row['metric']}|{row['group']}"
-                widths[key] = row["high"] - row["low"]
-    print(json.dumps(widths))
-
-
-def widths_at(tree: Path) -> Any:
-    shared = Path(os.environ.get("JUDGEBENCH_SHARED", ROOT.parent / "shared"))
-    with tempfile.TemporaryDirectory() as folder:
-        for name, place in (("", "judgebench"), ("_plugins", "plugins"), ("_tasks", "tasks")):
-            Path(folder, f"judgebench{name}").symlink_to(tree / place)
-        settings = os.environ | {
-            "PYTHONPATH": os.pathsep.join([folder, str(tree / "tests")]),
-            "JUDGEBENCH_SHARED": str(shared),
-            "JUDGEBENCH_ASSETS": str(shared / "data"),
-        }
-        return json.loads(
-            subprocess.check_output([sys.executable, __file__, "widths"], env=settings)
-        )
-
-
-def print_growth(revision: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        before, after = widths_at(Path(folder)), widths_at(ROOT)
-    growths: dict[str, list[float]] = {}
-    for key in before.keys() & after.keys():
-        growths.setdefault(key.partition("|")[0], []).append(after[key] / before[key] - 1)
-    print(f"{'':36} figures  median    most  over a tenth")
-    for kind, found in sorted(growths.items()):
-        over = sum(growth > 0.1 for growth in found)
-        print(f"{kind:36}{len(found):8}{np.median(found):+8.0%}{max(found):+8.0%}{over:14}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("what", choices=["grid", "equal", "power", "labels", "growth", "widths"])
-    parser.add_argument("revision", nargs="?", default="HEAD")
+    parser.add_argument("what", choices=["grid", "equal", "power", "labels"])
     parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, default=2026)
     parser.add_argument("--only", default="")
@@ -438,7 +355,3 @@ if __name__ == "__main__":
         print_power(args.trials, args.seed)
     elif args.what == "labels":
         print_labels(args.trials, args.seed)
-    elif args.what == "growth":
-        print_growth(args.revision)
-    else:
-        print_widths()

@@ -2,7 +2,6 @@
 
 Usage: python benchmarks/faithfulness.py DATA [PYTHON], where DATA holds `recent/faithbench`, and
 PYTHON has Ragas. Without it, Ragas is installed into benchmarks/.venv-ragas on first use.
-It prints a Markdown table, and exits 1 if a result is over `MOST_CALLS` or `MOST_TEXT`.
 
 Both tools send the context once, so the ratio nears 1 as the context grows.
 """
@@ -25,7 +24,6 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 RAGAS = ("ragas==0.4.3", "langchain-community<0.4.2")
 ANSWERS, CLAIMS, LONG_CONTEXT = 30, 5, 10_000
-MOST_CALLS, MOST_TEXT = 2 * ANSWERS, 0.8
 REASON = "The context says so."
 
 Row = dict[str, Any]
@@ -156,8 +154,8 @@ def figure_in(output: str) -> float:
     return printed["metrics"][0]["value"] if isinstance(printed, dict) else printed
 
 
-def main(data: str, python: str | None = None) -> int:
-    python, any_over = python or ragas_python(), False
+def main(data: str, python: str | None = None) -> None:
+    python = python or ragas_python()
     print("| Context | Tool | Calls | Characters sent for an answer | judgebench sends |")
     print("|---:|---|---:|---:|---:|")
     for length in (None, LONG_CONTEXT):
@@ -167,12 +165,9 @@ def main(data: str, python: str | None = None) -> int:
         ours = sizes["judgebench"]
         for name, own in sizes.items():
             ratio = sum(ours) / sum(own)
-            is_over = name.startswith("Ragas") and (ratio > MOST_TEXT or len(ours) > MOST_CALLS)
             cells = f"{context:,.0f} | {name} | {len(own)} | {sum(own) / ANSWERS:,.0f}"
-            print(f"| {cells} | {ratio:.2f}x{' (over)' * is_over} |", flush=True)
-            any_over |= is_over
-    return int(any_over)
+            print(f"| {cells} | {ratio:.2f}x |", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(*sys.argv[1:])

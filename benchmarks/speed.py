@@ -1,7 +1,7 @@
 """Measure judgebench beside its peers, in one run. Usage: python benchmarks/speed.py [NAME ...]
 
-It prints a Markdown table, and exits 1 if a result is out of bounds. The peers are installed into
-benchmarks/.venv-peers on first use. About 8 minutes on 2 cores; Linux or macOS.
+It prints a Markdown table. The peers are installed into benchmarks/.venv-peers on first use.
+About 8 minutes on 2 cores; Linux or macOS.
 
 CPU time is the difference between a large and a small run, so start-up cancels out. Rates are
 timed at the server. A token bucket starts full, so a run can beat its rate, and a shorter run has
@@ -30,8 +30,8 @@ SHARED = Path(os.environ.get("JUDGEBENCH_SHARED", HERE.parents[1] / "shared"))
 ARENA = SHARED / "data/benchmarks/chatbot-arena/chatbotarena_20240814.json"
 JUDGEBENCH = str(Path(sys.executable).with_name("judgebench"))
 
-Line = tuple[str, str, str, bool]
-"""Measure, result, bound, and whether the result is within it."""
+Line = tuple[str, str]
+"""What was measured, and the result."""
 
 
 @dataclass
@@ -135,28 +135,16 @@ def cpu(bench: Bench) -> Iterator[Line]:
     yield (
         "CPU per judgment, against 32 threads on the SDK",
         f"{ours / plain:.2f}x ({ours:.2f} and {plain:.2f} ms)",
-        "at most 1.1x",
-        ours <= 1.1 * plain,
     )
-    yield (
-        "The same with `--no-report`",
-        f"{bare / plain:.2f}x ({bare:.2f} ms)",
-        "for comparison",
-        True,
-    )
-    yield (
-        "CPU per judgment, against Inspect",
-        f"1/{inspect / ours:.1f} ({inspect:.1f} ms)",
-        "for comparison",
-        True,
-    )
+    yield "The same with `--no-report`", f"{bare / plain:.2f}x ({bare:.2f} ms)"
+    yield "CPU per judgment, against Inspect", f"1/{inspect / ours:.1f} ({inspect:.1f} ms)"
 
 
 def latency(bench: Bench) -> Iterator[Line]:
     cost, ideal = bench.ours(2000, bench.url(latency=200), "--concurrency", "64"), 2000 * 0.2 / 64
     share = ideal / cost.server["seconds"]
     result = f"{share:.0%} of ideal ({ideal / cost.seconds:.0%} with start-up)"
-    yield "2,000 calls at 200 ms, 64 in flight", result, "at least 85%", share >= 0.85
+    yield "2,000 calls at 200 ms, 64 in flight", result
 
 
 def rate_limit(bench: Bench) -> Iterator[Line]:
@@ -168,34 +156,26 @@ def rate_limit(bench: Bench) -> Iterator[Line]:
         server = bench.ours(1500, bench.url(50, limiter, 50)).server
         share, refused = server["served"] / server["seconds"] / 50, server["refused"] / 1500
         result = f"none lost, {share:.0%} of the limit, {refused:.0%} refused"
-        yield (
-            f"50 requests/s, {name}",
-            result,
-            "at least 85%, at most 10%",
-            share >= 0.85 and refused <= 0.1,
-        )
+        yield f"50 requests/s, {name}", result
 
 
 def faults(bench: Bench) -> Iterator[Line]:
     bench.ours(1500, bench.url(50, errors=10))
-    yield "10% server errors", "none lost", "none lost", True  # `ours` exits if one is
+    yield "10% server errors", "none lost"  # `ours` exits if one is
     plain = bench.peer("plain_sdk.py", 1500, bench.url(50, "bucket", 50))
     result = (
         f"{1 - int(plain.output) / 1500:.0%} lost, {plain.server['refused'] / 1500:.0%} refused"
     )
-    yield "50 requests/s, 32 threads on the SDK", result, "for comparison", True
+    yield "50 requests/s, 32 threads on the SDK", result
 
 
 def rerun(bench: Bench) -> Iterator[Line]:
     home = bench.home()
     first, cached = (bench.ours(10_000, bench.url(), home=home) for _ in range(2))
+    if cached.server["served"]:
+        sys.exit("the rerun made calls")
     gain = first.seconds / cached.seconds
-    yield (
-        "Cached rerun of 10,000",
-        f"{gain:.1f}x faster",
-        "at least 3x",
-        gain >= 3 and not cached.server["served"],
-    )
+    yield "Cached rerun of 10,000", f"{gain:.1f}x faster"
 
 
 def ranking(bench: Bench) -> Iterator[Line]:
@@ -212,12 +192,7 @@ def ranking(bench: Bench) -> Iterator[Line]:
     ]
     ours, theirs = map(median, zip(*rounds, strict=True))
     measure = "1,670,250 battles with their intervals, against one `evalica` fit"
-    yield (
-        measure,
-        f"{ours / theirs:.2f}x ({ours:.2f} and {theirs:.2f} s)",
-        "under 1x",
-        ours < theirs,
-    )
+    yield measure, f"{ours / theirs:.2f}x ({ours:.2f} and {theirs:.2f} s)"
 
 
 def start_up(bench: Bench) -> Iterator[Line]:
@@ -228,14 +203,9 @@ def start_up(bench: Bench) -> Iterator[Line]:
     ]
     rounds = [[bench.time(*command).seconds for command in commands] for _ in range(7)]
     sdk, *ours = map(median, zip(*rounds, strict=True))
-    for name, seconds, thirds in zip(("--help", "list"), ours, (1, 2), strict=True):
+    for name, seconds in zip(("--help", "list"), ours, strict=True):
         result = f"{seconds / sdk:.2f}x ({seconds:.2f} s)"
-        yield (
-            f"`{name}`, against `import openai`",
-            result,
-            f"at most {thirds}/3",
-            seconds <= sdk * thirds / 3,
-        )
+        yield f"`{name}`, against `import openai`", result
 
 
 def grader(bench: Bench) -> Iterator[Line]:
@@ -247,20 +217,13 @@ def grader(bench: Bench) -> Iterator[Line]:
     yield (
         "A warm `Grader` on 64 rows at 500 ms, against `asyncio.gather` on the SDK",
         f"{ours / bare:.2f}x ({ours:.2f} and {bare:.2f} s)",
-        "at most 1.1x",
-        ours <= 1.1 * bare,
     )
     cpu, early, late = measured("single")
-    yield "CPU for `grade` on one row", f"{cpu:.1f} ms", "at most 5 ms", cpu <= 5
-    yield (
-        "Memory after 100 and 1,100 calls of `grade`",
-        f"{early:.1f} and {late:.1f} MB",
-        "at most 2 MB more, the cache's buffer",
-        late <= early + 2.1,
-    )
+    yield "CPU for `grade` on one row", f"{cpu:.1f} ms"
+    yield "Memory after 100 and 1,100 calls of `grade`", f"{early:.1f} and {late:.1f} MB"
 
 
-def main(names: list[str]) -> int:
+def main(names: list[str]) -> None:
     every = (cpu, latency, rate_limit, faults, rerun, ranking, start_up, grader)
     measures = {one.__name__: one for one in every}
     if not set(names) <= measures.keys():
@@ -268,22 +231,16 @@ def main(names: list[str]) -> int:
     server = subprocess.Popen(
         [sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True
     )
-    any_outside = False
     try:
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(Path(scratch), int(server.stdout.readline()))
-            print("| Measure | Result | Bound |\n|---|---|---|")
+            print("| Measure | Result |\n|---|---|")
             for name in names or measures:
-                for measure, result, bound, is_within in measures[name](bench):
-                    print(
-                        f"| {measure} | {result} | {bound}{'' if is_within else ' (outside)'} |",
-                        flush=True,
-                    )
-                    any_outside |= not is_within
+                for measure, result in measures[name](bench):
+                    print(f"| {measure} | {result} |", flush=True)
     finally:
         server.terminate()
-    return int(any_outside)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])

@@ -53,17 +53,17 @@ class List(Command):
 
 
 def _tasks(args: Namespace, registry: Registry) -> Iterator[Row]:
-    from judgebench.task.catalog import Catalog
+    from judgebench.task.catalog import Catalog, is_group
 
     catalog = Catalog.of(registry, args.include_path, args.assets)
     for name in catalog.names:
         try:
-            data = catalog.named(name).data
+            document = catalog.named(name)
         except InputError as error:
             warn(str(error))
             continue
-        tags = data.get("tags")
-        description = data.get("description") or "A group of tasks." * ("group" in data)
+        data, tags = document.data, document.data.get("tags")
+        description = data.get("description") or "A group of tasks." * is_group(document)
         yield {
             "name": name,
             "version": data.get("version", 1),

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from judgebench.errors import InputError, suggest
 from judgebench.folders import files_in, is_several
 from judgebench.hooks.registry import Registry
 from judgebench.records.arguments import many
-from judgebench.task.group_file import GroupSpec, checked_group, is_group
 from judgebench.task.layers import VARIANTS, expand_shorthands, laid_over
 from judgebench.task.yaml_file import Document, FieldPath, read_yaml
+
+if TYPE_CHECKING:  # pydantic is imported late, which keeps `list` quick
+    from judgebench.task.group_file import GroupSpec
 
 _SUFFIXES = (".yaml", ".yml")
 # These describe the included task, and are not true of the one that includes it.
@@ -30,7 +32,7 @@ _SECTIONS_WITH_PATHS = (
 
 @dataclass(frozen=True)
 class Group:
-    spec: GroupSpec
+    spec: "GroupSpec"
     where: str
     members: list[str]
     """The names of its tasks and groups."""
@@ -89,6 +91,8 @@ class Catalog:
             yield from self._unfolded(document, ())
 
     def _unfolded(self, document: Document, within: tuple[str, ...]) -> Iterator[Document]:
+        from judgebench.task.group_file import checked_group
+
         if not is_group(document):
             yield document
             return
@@ -182,6 +186,10 @@ class Catalog:
             f"{where}: {written} is hidden, or outside the task's folder, so a task file may not "
             "read it. Move it beside the task, or allow its folder with --assets FOLDER."
         )
+
+
+def is_group(document: Document) -> bool:
+    return "group" in document.data
 
 
 def _files_of(source: str) -> list[Path]:

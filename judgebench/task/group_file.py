@@ -23,10 +23,6 @@ class GroupSpec(BaseModel):
     )
 
 
-def is_group(document: Document) -> bool:
-    return "group" in document.data
-
-
 def checked_group(document: Document) -> GroupSpec:
     try:
         return GroupSpec.model_validate({k: v for k, v in document.data.items() if k != "name"})
