@@ -254,7 +254,8 @@ def test_sample_data_decides_nothing(cli, judge, server):
     ):
         assert outcome.code == 3 and outcome.json["gates"][0]["passed"] is None
         assert "sample data" in outcome.err
-    assert "This decides nothing" in cli("compare", "out").out
+    said = cli("compare", "out").out
+    assert "This decides nothing" in said and "the difference is" not in said
     for gates in ((), ("mean_score>=2",)):
         with pytest.raises(AssertionError, match="sample data"):
             judgebench.score("out").require(*gates)

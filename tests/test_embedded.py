@@ -20,7 +20,7 @@ def test_the_bare_command_ranks_the_sample_and_shows_the_way_on(cli):
         > 40
         > outcome.value("relative_score", "careless")
     )
-    assert "quick screen" in " ".join(outcome.json["warnings"])
+    assert "quick screen" in " ".join(outcome.json["warnings"]) and "warning" not in outcome.err
     assert (
         "judgebench run --task llava_bench --answers ANSWERS.jsonl --judge openai/MODEL"
         in outcome.err
@@ -44,7 +44,7 @@ def test_the_bare_command_ranks_the_sample_and_shows_the_way_on(cli):
 def test_the_other_samples_run_and_say_how_little_it_means(cli, task, metric):
     outcome = cli("run", "--task", task, "--limit", 3, "--json")
     assert outcome.value(metric, "careful") > outcome.value(metric, "careless")
-    assert "chance" in outcome.err
+    assert "chance" in " ".join(outcome.json["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,10 @@ def test_the_other_samples_run_and_say_how_little_it_means(cli, task, metric):
 def test_the_product_tasks_rank_their_samples_and_state_what_was_measured(cli, task, metric):
     outcome = cli("run", "--task", task, "--json")
     assert outcome.value(metric, "careful") > 80 > 50 > outcome.value(metric, "careless")
-    assert "HaluEval" in outcome.err and "length alone" in outcome.err
+    assert "length alone" in " ".join(outcome.json["warnings"])
+    careful = ROOT / f"tasks/{task}/sample/careful.jsonl"
+    own = cli("run", "--task", task, "--judge", "embedded", "--dry-run", "--answers", careful)
+    assert own.err.count("warning:") == 1 and "quick screen" in own.err and "HaluEval" in own.err
 
 
 @pytest.mark.slow
