@@ -130,6 +130,13 @@ def test_no_gate_passes_on_an_average_that_the_controls_reach(both):
     assert [gate["passed"] for gate in results.gates] == [None, True]
 
 
+def test_the_average_of_sample_data_says_so():
+    Path("tasks").mkdir(), group(members="single, mt_bench")
+    results = ran(judge=ScriptedJudge("[[7]]", "judge"), gate="both>=2")
+    first, *_ = (one["text"] for one in results.conclusions if one["task"] == "both")
+    assert "ran on its sample data" in first and results.gates[0]["passed"] is None
+
+
 def test_judges_that_run_alone_each_have_an_average(both):
     judges = [ScriptedJudge(said, "fair"), ScriptedJudge(lambda _: "[[2]]", "harsh")]
     results = ran(judge=judges, overrides={"panel": None})

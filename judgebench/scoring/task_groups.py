@@ -33,7 +33,9 @@ def add_averages(summary: Summary, tasks: Sequence[JudgedTask]) -> None:
             made = averages(name, groups, rows, own, lambda r: r.get("name_in_run", r["model"]))
             summary.metrics += [row for row in made if row not in summary.metrics]
             doubts = (row["objection"] for row in made if "objection" in row)
-            for text in (what_it_is(group), *doubts):
+            parts = [task for task in own if task.name in dict(_tasks_in(name, groups))]
+            unfit = [f"This decides nothing: {x}" for x in map(deciding.unfitness, parts) if x]
+            for text in (*unfit[:1], what_it_is(group), *doubts):
                 if {"task": name, "text": text} not in summary.conclusions:
                     summary.conclusions.append({"task": name, "text": text})
 
