@@ -1,19 +1,20 @@
 """Markdown, code, maths and JSON as a tree of elements, which web/texts.js builds.
 
-The tree holds users' text only as text. HTML, links and images stay as they were written.
+A reader must see the characters that the judge saw. So a text is cut into pieces, and no piece is
+rewritten. Only these marks are drawn in place of being spelled out: the stars of **bold** words,
+the fences of code, the bars and rule of a table, a formula's TeX, and the punctuation of JSON.
+This is why no Markdown parser is used: it reads escapes, and drops marks that may be content.
 """
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
-from xml.etree import ElementTree
+
+from judgebench.render.formulas import drawn
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
     from pygments.lexer import Lexer
 
 Node = str | list[Any]
@@ -21,22 +22,36 @@ Node = str | list[Any]
 
 _LONGEST = 100_000
 _LONGEST_COLOURED = 10_000
-_LONGEST_FORMULA = 2_000
 _DEEPEST = 8
-_DEEPEST_FORMULA = 60
-_MAY_BE_MARKED = re.compile(r"[*`$\\|#~]|^[ \t]*(?:[-+>]|[0-9]+[.)]\s)", re.M)
 _JSON = re.compile(r"\s*(?:```(?:json)?\s*)?([{\[].*[}\]])\s*(?:```\s*)?", re.S)
-_NOT_A_WORD = re.compile(r"[\W_]+")
-_BLOCK_OF_MATHS = ["math", {"display": "block"}]
-_HIDES_TEXT = re.compile(r"(?<!\\)%|phantom|color")
-# Between two dollar signs, these mark a shell script or R, and not a formula.
-_IS_CODE = re.compile(r'["\n]|\A[^\\]*[A-Za-z]{4}[^\\]*\Z')
-_OPERAND = re.compile(r"[A-Za-z0-9)\]]")
-# Without the rule `newline`, each line keeps its indentation, as code outside a fence needs.
-_RULES = (
-    *("table", "fence", "code", "list", "heading", "blockquote", "hr"),
-    *("emphasis", "strikethrough", "backticks", "escape"),
+_READS_AS_A_VALUE = re.compile(r"\s*(?:true|false|null|[-+.0-9eE]*|[{\[\"].*)\s*", re.S)
+
+# A fence with no end is drawn only if it names a language. Otherwise it may itself be an end.
+_BLOCK = re.compile(
+    r"^[ \t]*+(?P<fence>`{3,9})(?P<language>[^`\n]*+)\n(?P<code>(?s:.*?))"
+    r"(?:^[ \t]*+(?P=fence)[ \t\r]*+$\n?|(?P<unclosed>\Z))"
+    r"|(?P<table>(?:^[ \t]*+\|.*\|[ \t\r]*+$\n?){3,})",
+    re.M,
 )
+_BAR = re.compile(r"(?<!\\)\|")
+_RULE = re.compile(r"\s*:?-+:?\s*")
+_LINE_MARK = re.compile(r"[ \t]*+(?:(?P<heading>#{1,6})|[-+*>•]|[0-9]{1,3}[.)])[ \t]+")
+
+# A pair of marks counts only around whole words, so those of 2**3**4 and s/\(a\)/b/ stay.
+_WIDE = "\u2010-\u2027\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"  # dashes, and unspaced scripts
+_BEFORE = rf"(?:(?<![^\s{_WIDE}])|(?<=\()(?<!\S\())"
+_AFTER = rf"(?=[.,;:!?)]*+(?:[\s{_WIDE}]|\Z)|-[a-z]{{2}})"
+_SPAN = re.compile(
+    r"(?P<code>(?<!`)(?P<ticks>`{1,2})[^`\n]++(?P=ticks)(?!`))"
+    rf"|(?=[*$\\]){_BEFORE}(?:"
+    r"\*\*(?P<bold>\*[^*\n]++\*|[^\s*/](?:[^*\n]|\*(?!\*))*+)(?<![\s/\\])\*\*"
+    r"|(?P<italic>\*\w[^*\n]*+(?<!\s)\*)"
+    r"|\$\$(?P<dollars>[^$]++)\$\$|\\\[(?P<brackets>(?:[^\\]|\\[^\[\]])++)\\\]"
+    r"|\$(?P<dollar>[^\s$][^$\n]*+)(?<!\s)\$|\\\((?P<parens>(?:[^\\]|\\[^()])++)\\\)"
+    rf"){_AFTER}"
+)
+# With none of these, `$5,$` may be a price, and `\[1\]` a citation.
+_LOOKS_LIKE_MATHS = re.compile(r"[\\^_=<>]|\A\s|\A[A-Za-z](?:\(.*\))?\Z")
 # Only lexers in wide use, since a rare one may take very long on odd input.
 _LANGUAGES = {
     *("python", "py", "javascript", "js", "typescript", "ts", "json", "html", "css", "sql"),
@@ -46,22 +61,24 @@ _LANGUAGES = {
 
 def prose(text: str) -> list[Node] | None:
     """None where the text is best shown as it is."""
-    if len(text) > _LONGEST or not _MAY_BE_MARKED.search(text) or as_data(text) is not None:
+    if len(text) > _LONGEST or as_data(text) is not None:
         return None
-    tokens = _parser().parse(text)
-    # Markdown drops some text, such as the cells of a table that are past its last column.
-    if _letters("".join(_kept(tokens))) < _letters(text):
-        return None
-    if any(child.level > _DEEPEST for token in tokens for child in token.children or ()):
-        return None
-    tree = _tree(tokens)
-    return None if tree == [["p", {}, part] for part in text.strip().split("\n\n")] else tree
+    tree = _joined(_cut(text, _BLOCK, _block, _lines))
+    return tree if any(isinstance(node, list) for node in tree) else None
 
 
 def data(text: str) -> list[Node] | None:
     """A JSON object or array as names and values. Any other text is prose."""
-    found = as_data(text)
-    return prose(text) if found is None else [_laid_out(found, 0)]
+    if as_data(text) is None or not (whole := _JSON.fullmatch(text)):
+        return prose(text)
+    # Backslashes stay, or the "\times" that a model wrote would become a tab and "imes".
+    spelled = re.sub(r'\\["u]|(\\.)', lambda m: json.dumps(m[1])[1:-1] if m[1] else m[0], whole[1])
+    as_written: dict[str, Any] = dict.fromkeys(("parse_float", "parse_int"), str.encode)
+    try:
+        found = json.loads(spelled, strict=False, object_pairs_hook=tuple, **as_written)
+        return [_laid_out(found, 0)]
+    except (ValueError, RecursionError):
+        return None
 
 
 def as_data(text: str) -> Any:
@@ -76,112 +93,106 @@ def as_data(text: str) -> Any:
 
 
 def _laid_out(value: Any, depth: int) -> Node:
+    """A number comes as bytes, and an object as a tuple of pairs, since a name may stand twice."""
+    if depth > _DEEPEST:
+        raise ValueError("the data is nested too deeply")
     if isinstance(value, str):
-        return value
-    if not value or not isinstance(value, dict | list) or depth > _DEEPEST:
-        return json.dumps(value, ensure_ascii=False)
+        return f'"{value}"' if _READS_AS_A_VALUE.fullmatch(value) else value
+    if isinstance(value, bytes):
+        return value.decode()
+    if not value or not isinstance(value, tuple | list):
+        return "{}" if value == () else json.dumps(value)
     if isinstance(value, list):
         entries: list[Node] = [["li", {}, _laid_out(entry, depth + 1)] for entry in value]
         return ["ul", {"class": "data"}, *entries]
     pairs: list[Any] = ["dl", {"class": "data"}]
-    for name, inner in value.items():
+    for name, inner in value:
         pairs += [["dt", {}, name], ["dd", {}, _laid_out(inner, depth + 1)]]
     return pairs
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-    from mdit_py_plugins.dollarmath import dollarmath_plugin
-    from mdit_py_plugins.texmath.index import make_inline_func, rules
-
-    parser = MarkdownIt("zero").enable(list(_RULES))
-    # Without spaces and digits beside its signs, "$5 or $10" stays money.
-    dollarmath_plugin(
-        parser, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True
-    )
-    # Models write \[ … \] in the middle of a paragraph, so both kinds of bracket are inline rules.
-    for rule in (rules["brackets"]["inline"][0], rules["brackets"]["block"][-1]):
-        parser.inline.ruler.before("escape", f"bracket_{rule['name']}", make_inline_func(rule))
-    return parser
-
-
-def _letters(text: str) -> int:
-    return len(_NOT_A_WORD.sub("", text))
+def _cut(
+    text: str,
+    pattern: re.Pattern[str],
+    draw: Callable[[re.Match[str]], Node | None],
+    between: Callable[[str], Iterator[Node]] = lambda text: iter([text]),
+) -> Iterator[Node]:
+    """A match that is not drawn stays part of the text around it."""
+    start = 0
+    for found in pattern.finditer(text):
+        if node := draw(found):
+            yield from between(text[start : found.start()])
+            yield node
+            start = found.end()
+    yield from between(text[start:])
 
 
-def _kept(tokens: Sequence["Token"]) -> Iterator[str]:
-    for token in tokens:
-        yield from _kept(token.children) if token.children else (token.content, token.info)
-
-
-def _tree(tokens: Sequence["Token"]) -> list[Node]:
-    open_nodes: list[list[Any]] = [[]]
-    for token in tokens:
-        siblings = open_nodes[-1]
-        last = siblings[-1] if siblings else ""
-        if token.hidden:
-            continue
-        if token.nesting == 1:
-            node = _opened(token, last)
-            siblings.append(node)
-            siblings[-1:-1] = [token.markup] * (node[0] == "span")
-            open_nodes.append(node)
-        elif token.nesting == -1:
-            closed = open_nodes.pop()
-            open_nodes[-1] += [token.markup] * (closed[0] == "span")
-        elif token.type == "text" and isinstance(last, list) and last[:2] == _BLOCK_OF_MATHS:
-            siblings.append(token.content.removeprefix("\n"))
+def _joined(nodes: Iterator[Node]) -> list[Node]:
+    joined: list[Node] = []
+    for node in filter(None, nodes):
+        if joined and isinstance(node, str) and isinstance(joined[-1], str):
+            joined[-1] += node
         else:
-            siblings += _tree(token.children) if token.children else _leaves(token)
-    return open_nodes[0]
+            joined.append(node)
+    return joined
 
 
-def _opened(token: "Token", before: object) -> list[Any]:
-    """A `span` keeps its marks: those of 2*3*4 and __init__ are not emphasis."""
-    if token.tag in ("em", "strong"):
-        is_joined = isinstance(before, str) and _OPERAND.match(before[-1:])
-        return ["span" if is_joined or "_" in token.markup else token.tag, {}]
-    if token.type == "heading_open":  # the page's own outline stays as it is
-        return ["p", {"class": "heading"}]
-    # Each entry keeps the number that it was given, even a wrong one.
-    return [token.tag, {"value": token.info} if token.tag == "li" and token.info else {}]
+def _block(found: re.Match[str]) -> Node | None:
+    if found["table"]:
+        return _table(found["table"])
+    language = found["language"].strip()
+    if found["unclosed"] is not None and not language:
+        return None
+    caption = [["span", {"class": "language"}, language]] if language else []
+    return ["pre", {}, *caption, ["code", {}, *_coloured(found["code"], language.lower())]]
 
 
-def _leaves(token: "Token") -> list[Node]:
-    text = token.content
-    if token.type.startswith("math"):
-        return [_maths(text, token.markup)]
-    if token.type in ("fence", "code_block"):
-        info = token.info.strip()
-        caption = [["span", {"class": "language"}, info]] if info else []
-        return [["pre", {}, *caption, ["code", {}, *_coloured(text, info.lower())]]]
-    if token.type == "code_inline":
-        return [["code", {}, text]]
-    if token.type == "hr":
-        return [["hr", {}]]
-    if token.type == "hardbreak":  # more likely the end of a line of a shell command
-        return ["\\\n"]
-    return [text] if text else []
+def _table(text: str) -> Node | None:
+    """If the rows differ in length, some bars are content, as in |x|."""
+    head, rule, *body = (_BAR.split(line)[1:] for line in text.rstrip().split("\n"))
+    rows = [head, rule, *body]
+    if any(len(row) != len(head) or not row or row[-1].strip() for row in rows):
+        return None
+    if len(rule) < 2 or not all(map(_RULE.fullmatch, rule[:-1])):
+        return None
+
+    def row(tag: str, cells: list[str]) -> Node:
+        return ["tr", {}, *([tag, {}, *_spans(cell.strip())] for cell in cells[:-1])]
+
+    return ["table", {}, row("th", head), *(row("td", cells) for cells in body)]
 
 
-def _maths(latex: str, opening: str) -> Node:
-    from math_core import LatexError, LatexToMathML
+def _lines(text: str) -> Iterator[Node]:
+    """A `#`, `-`, `+`, `>` or number that starts a line stays, as it may be code or maths."""
+    lines: list[list[Node]] = [[]]
+    for node in _spans(text):  # first, since a formula may have several lines
+        for piece in re.split(r"(?<=\n)", node) if isinstance(node, str) else [node]:
+            lines[-1].append(piece)
+            lines += [[]] if isinstance(piece, str) and piece.endswith("\n") else []
+    for line in filter(None, lines):
+        first, *rest = line = _joined(iter(line)) or [""]
+        if isinstance(first, str) and (mark := _LINE_MARK.match(first)):
+            parts = filter(None, (["span", {"class": "mark"}, mark[0]], first[mark.end() :], *rest))
+            yield ["div", {"class": "heading" if mark["heading"] else "entry"}, *parts]
+        else:
+            yield from line
 
-    is_fit = len(latex) <= _LONGEST_FORMULA and not _HIDES_TEXT.search(latex)
-    if is_fit and not (opening == "$" and _IS_CODE.search(latex)):
-        with suppress(LatexError, ElementTree.ParseError, ValueError):
-            is_block = opening in ("$$", "\\[")
-            made = LatexToMathML().convert_with_local_state(latex, displaystyle=is_block)
-            return _element(ElementTree.fromstring(made))
-    return opening + latex + {"\\(": "\\)", "\\[": "\\]"}.get(opening, opening)
+
+def _spans(text: str) -> list[Node]:
+    return _joined(_cut(text, _SPAN, _span))
 
 
-def _element(element: ElementTree.Element, depth: int = 0) -> Node:
-    if depth > _DEEPEST_FORMULA:
-        raise ValueError("the formula is nested too deeply")
-    children = (part for child in element for part in (_element(child, depth + 1), child.tail))
-    return [element.tag, element.attrib, *filter(None, (element.text, *children))]
+def _span(found: re.Match[str]) -> Node | None:
+    kind = found.lastgroup
+    inner = found[kind or 0]
+    if kind in ("code", "italic"):  # their marks stay, as in `date` and ls *old*
+        return ["code" if kind == "code" else "em", {}, inner]
+    if kind == "bold":
+        return ["strong", {}, *_spans(inner)]
+    if kind != "parens" and not _LOOKS_LIKE_MATHS.search(inner):
+        return None
+    # One that is not drawn is kept whole, so that its lines are not taken for a list.
+    return drawn(inner, is_block=kind in ("dollars", "brackets")) or ["span", {}, found[0]]
 
 
 def _coloured(code: str, language: str) -> list[Node]:
@@ -197,6 +208,8 @@ def _coloured(code: str, language: str) -> list[Node]:
             runs[-1][1] += text
         else:
             runs.append([kind, text])
+    if "".join(text for _, text in runs) != code:  # a lexer tidies the ends of lines
+        return [code]
     return [["span", {"class": kind}, text] if kind else text for kind, text in runs]
 
 

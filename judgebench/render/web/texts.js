@@ -18,9 +18,9 @@ const part = (id) => document.getElementById(id);
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 // All that a tree from render/markup.py may hold. Nothing here can run, link or fetch.
-const PROSE_TAGS = new Set("p hr em strong s span code pre blockquote ul ol li dl dt dd table thead tbody tr th td".split(" "));
+const PROSE_TAGS = new Set("div em strong span code pre ul li dl dt dd table tr th td".split(" "));
 const MATH_TAGS = new Set("math mrow mi mn mo mtext mspace msub msup msubsup munder mover munderover mmultiscripts mprescripts mfrac msqrt mroot menclose mstyle mpadded mtable mtr mtd".split(" "));
-const ATTRIBUTES = new Set("class value display displaystyle scriptlevel mathvariant stretchy symmetric largeop movablelimits form lspace rspace minsize maxsize linethickness accent accentunder columnspan width notation".split(" "));
+const ATTRIBUTES = new Set("class display displaystyle scriptlevel mathvariant stretchy symmetric largeop movablelimits form lspace rspace minsize maxsize linethickness accent accentunder columnspan width notation".split(" "));
 
 function built(node, inMath = false) {
   if (typeof node === "string") return document.createTextNode(node);
@@ -32,6 +32,8 @@ function built(node, inMath = false) {
   for (const [name, value] of Object.entries(attributes)) if (ATTRIBUTES.has(name)) made.setAttribute(name, value);
   const side = tag === "mtd" && /text-align: ?(left|right)/.exec(attributes.style ?? "")?.[1];
   if (side) made.style.textAlign = `-webkit-${side}`; // the plain values do not move a formula
+  if (attributes.class === "entry") made.style.setProperty("--mark", children[0][2].length); // later lines hang beside the mark
+  if (tag === "div") made.dir = "auto";
   for (const child of children) made.append(built(child, isMath));
   return made;
 }
