@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from judgebench.testing import ScriptedJudge
+from support.browser import opened_report
 from support.commands import finish
 from support.files import ROOT, read_jsonl, write_jsonl
 from support.labelling import LABELS, at_case, call, judged, prefers_alpha, servers
@@ -62,8 +63,7 @@ def test_labels_are_blind_saved_at_once_resumed_and_read_by_the_analyses(cli, la
     for number in range(7, 11):
         press_for(page, number, "poor" if number == 7 else "fine")
     expect(page.locator(".finished")).to_contain_text("All labelled")
-    second.send_signal(signal.SIGINT)
-    ended = finish(second)
+    ended = stopped(second)
     assert ended.code == 0 and f"judgebench agree out --labels {LABELS}" in ended.err
     ids = sorted(int(row["id"]) for row in read_jsonl(LABELS))
     assert len(set(ids)) == len(ids) == 10 and ids != list(range(10))
@@ -213,6 +213,102 @@ def test_a_rater_sees_each_answers_own_context_and_tool_use(labelling):
 
 def post(url, index=0, **change):
     return call(url, str(index), json.dumps({"ask": 0, **change}))
+
+
+def stopped(process):
+    process.send_signal(signal.SIGINT)
+    return finish(process)
+
+
+def two_scores():
+    """A task that scores each of two answers, in a file."""
+    Path("both.yaml").write_text(
+        "prompt: '{{ question }} {{ answer_a }} {{ answer_b }}'\n"
+        "protocol: score_pair\nparser: score_pair\n"
+    )
+    return "both.yaml"
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize(
+    ("task", "reply", "size", "about"),
+    [
+        ("pairwise", "[[A]]", 2, ""),
+        (two_scores, "3 4", 2, " on {1}"),
+        ("best_of_n", "[[A]]", 3, " on {1} and {2}"),
+    ],
+)
+def test_stopping_writes_a_report_that_says_whose_answer_a_note_means(
+    labelling, visit, task, reply, size, about
+):
+    models = {"fine": "alpha", "poor": "beta", "odd": "omega"}
+    judged(task() if callable(task) else task, reply, list(models.values())[:size], size=6)
+    process, titles = labelling("--rater", "Ada"), {}
+    for index in range(6):
+        view = json.loads(call(process.url, str(index))[1])
+        order, ask = [models[text] for [text] in view["answers"]], len(view["asks"]) - 1
+        post(process.url, index, ask=ask, note=(note := f"Answer 2 is rude, {index}."))
+        if index:  # a note counts with no label too
+            post(process.url, index, ask=ask, option=0)
+        legend = ", ".join(f"answer {n} = {model}" for n, model in enumerate(order, 1))
+        titles[note] = f"Note by Ada{about.format(*order)} · saw {legend}"
+    assert len(set(titles.values())) > 1
+    said = stopped(process).err
+    assert "The report is out/report.html" in said and "only when you have finished" in said
+    page = opened_report(visit, "out/report.html")
+    for row in page.locator(".case > summary").all():
+        row.click()
+    expect(page.locator(".note")).to_have_count(6)
+    shown = (page.locator(f".note {part}").all_text_contents() for part in (".text", "h4"))
+    assert dict(zip(*shown, strict=True)) == titles
+
+
+def test_a_note_from_another_order_of_the_answers_is_marked_and_kept(labelling):
+    judged("pairwise", "[[A]]", size=1)
+    url = labelling().url
+    assert json.loads(post(url, note="Answer 2 is rude.")[1])["moved"] == [False]
+    [row] = read_jsonl(LABELS)
+    write_jsonl(LABELS, [row | {"order": row["order"][::-1]}])
+    view = json.loads(post(url, option=0)[1])
+    assert (view["notes"], view["moved"]) == (["Answer 2 is rude."], [True])
+
+
+def test_the_cases_that_differ_say_whose_answer_a_note_means(cli, labelling):
+    judged("pairwise", prefers_alpha, size=1)
+    url = labelling().url
+    order = [
+        "alpha" if x == ["fine"] else "omega" for x in json.loads(call(url, "0")[1])["answers"]
+    ]
+    post(url, note="Answer 2 is rude.")
+    post(url, option=2)
+    cli("agree", "out", "--labels", LABELS, "--cases", "cases.jsonl")
+    [row] = read_jsonl("cases.jsonl")
+    assert row["label_reasons"] == "Answer 2 is rude."
+    assert row["label_order"] == "answer 1 = {}, answer 2 = {}".format(*order)
+
+
+def test_a_rater_is_told_the_rule_and_nothing_of_the_judge_or_the_models(labelling):
+    Path("mine.yaml").write_text(
+        "prompt: |\n  Follow the policy: {{ policy }} Beat gpt-9.\n"
+        "  {{ answer_transcript.fields.maker }} <answer>{{ answer }}</answer>\n"
+        "guidance: Be strict.\n"
+        "examples: [{question: Q, answers: [A], reply: 'Secret [[2]]', "
+        "fields: {policy: P, maker: M}}]"
+    )
+    row = {"id": 1, "question": "Q?", "answer": "A", "policy": "No refunds."}
+    answers = {name: [row | {"maker": f"Maker of {name}"}] for name in ("gpt-9", "alpha")}
+    run("mine.yaml", ScriptedJudge("Secret [[7]]"), answers=answers, output="out", report=False)
+    sent = call(labelling().url, "0")[1]
+    rule = json.loads(sent)["rule"]
+    assert "Follow the policy: No refunds." in rule and "Be strict." in rule
+    assert not any(word in sent for word in ("Secret", "gpt-9", "alpha", "Maker"))
+
+
+def test_the_rule_of_a_task_in_steps_has_no_claim_of_the_judge(labelling, judge, server):
+    server.script = any_task
+    judge("faithfulness", "--output", "out", "--limit", 1)
+    rule = json.loads(call(labelling().url, "0")[1])["rule"]
+    assert "Only the context counts as support" in rule and "<claim" not in rule
 
 
 def test_several_raters_write_to_one_file_at_once(labelling):

@@ -248,3 +248,55 @@ def test_a_checklist_is_labelled_criterion_by_criterion(cli, labelling, visit):
     [differing] = read_jsonl("cases.jsonl")
     assert "Lies." in differing["criterion"]
     assert (differing["judge_value"], differing["label_value"]) == (1, 0)
+
+
+def test_enter_visits_each_criterion_of_a_finished_case(labelling, visit):
+    judged("rubric", json.dumps({"accuracy": 3, "style": 3}), ["alpha"], size=2)
+    page = visit(labelling().url)
+
+    def give(*levels):
+        at_case(page, 1)
+        for number, level in enumerate(levels):
+            expect(page.locator(".ask").nth(number)).to_contain_class("current")
+            page.keyboard.type(f"{level}\n")
+        at_case(page, 2)
+
+    give(1, 1)
+    page.keyboard.press("ArrowLeft")
+    give("", 3)
+    assert [row["scores"] for row in read_jsonl(LABELS)] == [{"accuracy": 1, "style": 3}]
+    page.keyboard.type("2\n")
+    expect(page.locator(".ask").last).to_contain_class("current")
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".ask").first).to_contain_class("current")
+
+
+def test_a_slow_save_says_so_and_a_decimal_is_shown_again(scoring):
+    page, held = scoring, []
+    page.route("**/state", lambda route: held.append(route), times=1)
+    page.keyboard.type("7.5")
+    saved(page, "Saving the label…")
+    expect(page.locator("#waiting")).to_be_visible()
+    held[0].continue_()
+    saved(page, "Saved for case 1: 7.5")
+    expect(page.locator("#waiting")).to_be_hidden()
+    page.reload()
+    at_case(page, 1)
+    expect(page.locator(".ask input")).to_have_value("7.5")
+
+
+@pytest.mark.parametrize(("width", "height"), [(375, 740), (1280, 720)])
+def test_the_answer_is_in_view_as_written_with_the_rule_at_hand(labelling, visit, width, height):
+    answer = "**Use** \\d+\\.\\d+ in C:\\Users\\_temp\n- 1\n$$\nx\n- y\n$$"
+    long = {"reference": "Long.\n" * 99 + "End.", "context": ["A passage."] * 20}
+    file = write_jsonl("m.jsonl", [{"question": "Q?", "answer": answer} | long])
+    run("single", ScriptedJudge("[[7]]"), answers=file, output="out", report=False)
+    page = visit(labelling().url, viewport={"width": width, "height": height})
+    at_case(page, 1)
+    expect(page.locator(".answer strong")).to_be_in_viewport()
+    shown = page.text_content(".answer .text")
+    assert shown == "Use \\d+\\.\\d+ in C:\\Users\\_temp\n- 1\nx\u2212y"
+    expect(page.locator("#rule summary")).to_be_in_viewport()
+    expect(page.locator("#told")).to_contain_text("Length earns nothing by itself.")
+    page.click("text=Show all of the reference")
+    expect(page.locator(".answer")).not_to_be_in_viewport()

@@ -47,9 +47,11 @@ def disagreements(
         if judged.opponent:
             row["opponent_answer"] = _answer((one.cases[-1], *theirs), judged.opponent)
         row["reasons"] = reasons_in(calls)
-        notes = "\n\n---\n\n".join(dict.fromkeys(x.note for x in one.labels if x.note))
+        noted = dict.fromkeys((x.note, x.legend) for x in one.labels if x.note)
+        notes, orders = ("\n\n---\n\n".join(pair[n] for pair in noted) for n in (0, 1))
         label_reasons = notes or reasons_in(call for x in theirs for call in x.calls)
         row |= {"label_reasons": label_reasons} if label_reasons else {}
+        row |= {"label_order": orders} if any(legend for _, legend in noted) else {}
         row |= {"reference": reference} if (reference := reference_of(case)) else {}
         yield row | background_of(case, judged.model)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from judgebench.errors import InputError, JudgebenchError, counted, suggest
 from judgebench.hooks.command import Command
 from judgebench.options import LabelOptions
-from judgebench.terminal import say
+from judgebench.terminal import say, warn
 
 if TYPE_CHECKING:
     from judgebench.render.labelling.sheet import LabelSheet
@@ -52,7 +52,26 @@ class Label(Command):
             _say_if_too_few(sheet, sum(sheet.done))
         for command in ("agree", "score") if any(sheet.done) else ():
             say(f"  judgebench {command} {shlex.join([str(folder), '--labels', str(path)])}")
+        if path.exists():
+            _write_report(folder, sheet)
         return 0
+
+
+def _write_report(folder: Path, sheet: "LabelSheet") -> None:
+    from judgebench.render.report.page import report
+    from judgebench.saved.run_files import REPORT
+
+    say("Writing the report with the labels and notes. Ctrl-C skips this.")
+    try:
+        page = report(folder, folder / REPORT, labels=sheet.path, quiet=True)
+    except KeyboardInterrupt:
+        return
+    except JudgebenchError as error:  # the labels are saved all the same
+        warn(f"The report was not written: {error}")
+        return
+    say(f"The report is {page}")
+    if not all(sheet.done):
+        say("It shows the judge's verdicts, so read it only when you have finished labelling.")
 
 
 def _sheet(folder: Path, path: Path, options: LabelOptions) -> "LabelSheet":
@@ -83,7 +102,9 @@ def _sheet(folder: Path, path: Path, options: LabelOptions) -> "LabelSheet":
     judgments = [j for j in task.source.recorded.judgments if j.task == task.name]
     model_of = {name: model for name, (model, _) in task.source.recorded.samples.items()}
     rater, size, seed = options.rater.strip(), options.limit, options.seed
-    return LabelSheet(judgments, model_of, task.compiled, path, rater, size, seed, check)
+    return LabelSheet(
+        judgments, model_of, task.compiled, task.asset, path, rater, size, seed, check
+    )
 
 
 def _say_if_too_few(sheet: "LabelSheet", cases: int) -> None:

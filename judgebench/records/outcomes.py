@@ -47,6 +47,8 @@ class Outcome:
     """Only one that is `ok` has a value."""
     note: str = ""
     """A person's reason, or why it failed."""
+    order: tuple[str, ...] = ()
+    """The models in the order in which the note's writer saw them, if that was recorded."""
     where: str = ""
     """The line and field that it was read from, for errors."""
     run: str = ""
@@ -67,6 +69,16 @@ class Outcome:
             return ()
         return self.value if isinstance(self.value, AnyOf) else (self.value,)
 
+    @property
+    def order_seen(self) -> tuple[str, ...]:
+        """Whose answers a note means by "answer 1" and "answer 2". A vote has them as its sides."""
+        is_vote = self.kind == "winner" and self.opponent
+        return self.order or ((self.model, self.opponent) if is_vote else ())
+
+    @property
+    def legend(self) -> str:
+        return ", ".join(f"answer {n} = {model}" for n, model in enumerate(self.order_seen, 1))
+
     def worded(self, value: Any) -> str:
         """A value of this kind, for people to read."""
         if self.kind == "winner":
@@ -80,7 +92,8 @@ class Outcome:
 
     def renamed(self, names: Mapping[str, str]) -> "Outcome":
         opponent = self.opponent and names.get(self.opponent, self.opponent)
-        return replace(self, model=names.get(self.model, self.model), opponent=opponent)
+        model, *order = (names.get(name, name) for name in (self.model, *self.order))
+        return replace(self, model=model, opponent=opponent, order=tuple(order))
 
     @classmethod
     def best(cls, winner: str, rater: str = "") -> "Outcome":

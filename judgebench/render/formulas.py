@@ -24,16 +24,20 @@ _MISREAD = re.compile(
     r"|[\^_]\s*(?:[0-9][0-9.]*[0-9]|[A-Za-z]{2}|[-(\[])"  # and raise only the 1 of 2^10.
     r"|\A[^\0{]*(?:[a-z]{3}[^\0]*|[^^][*+])\Z"  # This is more likely a script or a pattern.
 )
-_SAME_SIGN = str.maketrans("−∗′’∶∣", "-*'':|", "\ufe00\ufe01")
+_SPACING = {"\u20d7": "→", "\u0302": "^", "\u0303": "~"}
+_SAME_SIGN = str.maketrans("\u2212\u2217\u2032\u2019\u2236\u2223", "-*'':|", "\ufe00\ufe01")
 
 
 def drawn(tex: str, is_block: bool) -> list[Any] | None:
     """None if it is better shown as it was written."""
     if len(tex) > _LONGEST or _MISREAD.search(_TEXT.sub("\0", tex)):
         return None
+    if not any(map(str.isalnum, tex)):  # as in the price range $$ - $$
+        return None
     try:
         made = _converted(tex, is_block)
-        return _element(made, 0) if _signs("".join(made.itertext())) == _written(tex) else None
+        shown = _signs("".join(made.itertext()))
+        return _element(made, 0) if shown and shown == _written(tex) else None
     except ValueError:
         return None
 
@@ -81,5 +85,10 @@ def _element(element: ElementTree.Element, depth: int) -> list[Any]:
         raise ValueError("the formula is nested too deeply")
     if element.tag == "mtext":  # bold words come as HTML, which a formula in the page cannot hold
         return ["mtext", element.attrib, "".join(element.itertext())]
+    mark = element[-1].text if element.tag in ("mover", "munder") else None
+    if mark == "\u0332":  # Chromium puts a combining sign beside its letter, and not above it
+        return ["mrow", {"class": element.tag}, _element(element[0], depth + 1)]
+    if mark in _SPACING:
+        element[-1].text = _SPACING[mark]
     children = (part for child in element for part in (_element(child, depth + 1), child.tail))
     return [element.tag, element.attrib, *filter(None, (element.text, *children))]

@@ -199,6 +199,7 @@ class _Places:
         if not cases:
             return None
         names = self._answers(cases[0])
+        label = replace(label, order=tuple(names.get(self._answer(m, 0), m) for m in label.order))
         label = replace(label, turn=turn, model=names[own], opponent=names.get(other, other[0]))
         return replace(label, sample=cases[0].sample, opponent_sample=cases[-1].sample), cases
 

@@ -42,9 +42,9 @@ def _error(one: Compared, judged: Any) -> float:
 def notes_on(case: Judgment) -> tuple[tuple[str, ...], list[str]]:
     """An order of the case's answers, and the notes of the raters who saw them in that order."""
     raters = {label.rater for label in case.labels}
-    notes = [(x.note, (x.model, x.opponent)) for x in case.notes if x.rater in raters]
+    notes = [(x.note, x.order_seen) for x in case.notes if x.rater in raters]
     order = next((seen for _, seen in notes if {*seen} == {*case.models}), case.models)
-    return order, list(dict.fromkeys(text for text, seen in notes if not seen[1] or seen == order))
+    return order, list(dict.fromkeys(text for text, seen in notes if not seen or seen == order))
 
 
 class Constant:

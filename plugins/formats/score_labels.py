@@ -68,7 +68,21 @@ class ScoreLabels(Format):
                 f"{given[0].origin} holds no label. Its columns are {columns}; fill in `score` or "
                 "`class`."
             )
-        return Recorded(judgments, are_votes=True, labels=labels)
+        return Recorded(judgments, are_votes=True, labels=_with_orders(labels, given))
+
+
+def _with_orders(labels: list[Outcome], rows: list[Row]) -> list[Outcome]:
+    """Beside a note, `judgebench label` writes the order in which it showed the answers."""
+
+    def key(x: Outcome) -> tuple[object, ...]:
+        return x.rater, x.task, x.question, x.turn, frozenset((x.model, x.opponent))
+
+    orders = {
+        key(_about(row)): tuple(map(str, order))
+        for row in rows
+        if own_kind(row.data) and isinstance(order := row.data.get("order"), list)
+    }
+    return [replace(x, order=orders.get(key(x), ())) if x.note else x for x in labels]
 
 
 def _by_kind(rows: list[Row]) -> tuple[dict[str, list[Row]], list[Outcome]]:

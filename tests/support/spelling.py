@@ -49,15 +49,21 @@ def patterns(nodes):
 
 def keeps_signs(tex, math):
     """It has the same digits and operators as the TeX, and all its other letters and brackets."""
-    shown = unicodedata.normalize("NFKD", characters([math])).replace("−", "-").replace("∗", "*")
+    shown = (
+        unicodedata.normalize("NFKD", characters([math]))
+        .replace("\u2212", "-")
+        .replace("\u2217", "*")
+    )
     shown = re.sub("[<=>]\u0338", "", shown)
-    bare = re.sub(r"\\sqrt\[(.*?)\]", r" \1", unicodedata.normalize("NFKD", tex).replace("−", "-"))
+    bare = re.sub(
+        r"\\sqrt\[(.*?)\]", r" \1", unicodedata.normalize("NFKD", tex).replace("\u2212", "-")
+    )
     bare = re.sub(r"\\(begin|end)\{.*?\}|\\[A-Za-z]+|\\[!,]", "", bare)
     exact, at_least = "[-0-9+=<>*%]", r"[A-Za-z()\[\]!,/]"
     written, drawn = (
         [Counter(re.findall(x, text)) for x in (exact, at_least)] for text in (bare, shown)
     )
-    return written[0] == drawn[0] and written[1] <= drawn[1]
+    return bool(shown) and written[0] == drawn[0] and written[1] <= drawn[1]
 
 
 def spells(tree, text):

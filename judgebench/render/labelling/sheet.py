@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,6 +15,7 @@ from judgebench.render.answers import Texts, answer_view, data_url, image_name
 from judgebench.render.labelling import labels_file
 from judgebench.render.labelling.asks import Ask, Asker
 from judgebench.render.labelling.order import labelling_order
+from judgebench.render.labelling.rule import Rule
 from judgebench.stats.intervals import FEWEST_QUESTIONS
 from judgebench.task.compiled import CompiledTask
 
@@ -50,6 +52,7 @@ class LabelSheet:
         judgments: Sequence[Judgment],
         model_of: Mapping[str, str],
         task: CompiledTask,
+        asset: Callable[[str], Any],
         path: Path,
         rater: str,
         size: int | None,
@@ -60,6 +63,8 @@ class LabelSheet:
         # It explains classes that have no description. Hide it otherwise, as it may name a model.
         self.purpose = task.spec.description if task.classes else ""
         self._seed, asker = seed, Asker(task, judgments)
+        names = {model for judgment in judgments for model in judgment.models}
+        rule = Rule(task, asset, {*names, *model_of.values()})
         self.reload()
         rows = [row for row in self._rows.values() if row.get("task") == self.task.name]
         order = labelling_order(_cases_to_label(judgments, asker, seed), seed, model_of)
@@ -67,6 +72,7 @@ class LabelSheet:
         self._questions = [judgment.question_id for judgment in order]
         size = size or max(_USUAL_SIZE, self.size_for(FEWEST_QUESTIONS) or 0)
         self._cases = [_case(judgment, asker, seed) for judgment in order[:size]]
+        self._rule = cache(lambda n: rule.of((case := self._cases[n]).item, case.turn, case.order))
 
     def size_for(self, questions: int) -> int | None:
         """How many cases it takes to finish so many questions. None if the run has fewer."""
@@ -89,14 +95,26 @@ class LabelSheet:
         return [None not in self._values(case) for case in self._cases]
 
     def labels(self, index: int) -> dict[str, Any]:
-        """For each ask: the number of its option, the label in words, and the note."""
+        """For each ask: the number of its option, the label in words, and the note.
+
+        `moved` says that a note was written with the answers in another order, as on another seed.
+        """
         case = self._cases[index]
         given = list(zip(case.asks, self._values(case), strict=True))
         return {
             "given": [ask.values.index(v) if v in ask.values else None for ask, v in given],
             "said": [ask.worded(value) for ask, value in given],
             "notes": [_note(self._row(case, ask)) for ask in case.asks],
+            "moved": [self._has_moved(case, ask) for ask in case.asks],
         }
+
+    def _has_moved(self, case: _Case, ask: Ask) -> bool:
+        row = self._row(case, ask)
+        if not _note(row) or len(case.order) < 2:
+            return False
+        if order := row.get("order"):
+            return bool(order != list(case.order))
+        return bool(row.get("seed", self._seed) != self._seed)
 
     def view(self, index: int) -> dict[str, Any]:
         """What the page gets: no model's name, and nothing that the judge said."""
@@ -108,6 +126,7 @@ class LabelSheet:
             "sides": sides,
             "texts": texts.entries,
             "turn": turn,
+            "rule": self._rule(index),
             "image": item.image and data_url(item.image),
             "image_name": image_name(item) or (_UNNAMED if has_image and not item.image else None),
             "asks": [_asked(ask, case.order) for ask in case.asks],
@@ -129,6 +148,9 @@ class LabelSheet:
         self._change(self._cases[index], ask, change)
 
     def save_note(self, index: int, ask: Ask, note: str, seen: Callable[[str], bool]) -> None:
+        """The row keeps the order of the answers, since a note may speak of "answer 2"."""
+        case = self._cases[index]
+
         def change(row: dict[str, Any]) -> None:
             if _note(row) != note and not seen(_note(row)):
                 raise ChangedElsewhere(
@@ -137,8 +159,11 @@ class LabelSheet:
             row.setdefault(ask.field, None)
             row.pop("note", None)
             row |= {"note": note} if note else {}
+            if len(case.order) > 1:
+                row.pop("order", None)
+                row |= {"order": list(case.order)} if note else {}
 
-        self._change(self._cases[index], ask, change)
+        self._change(case, ask, change)
 
     def _change(self, case: _Case, ask: Ask, change: Callable[[dict[str, Any]], None]) -> None:
         self._check()

@@ -11,6 +11,7 @@ from judgebench.errors import counted
 from judgebench.files import json_line
 from judgebench.records.cases import Call, natural_order
 from judgebench.records.messages import Image
+from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES
 from judgebench.records.samples import sample_name
 from judgebench.render.answers import Texts, answer_view, checklist_of, image_name, other_columns
@@ -177,7 +178,7 @@ class CaseList:
             dict.fromkeys(t for c in checklist_of(item) for t in c.tags) if judgment.claims else ()
         )
         themes = [name for name, fits in marks_of(judgment).items() if fits]
-        notes = dict.fromkeys((label.rater, label.note) for label in judgment.notes)
+        notes = dict.fromkeys((_note_title(label, models), label.note) for label in judgment.notes)
         optional: dict[str, Any] = {
             "plainModels": entry.plain.models if entry.plain is not judgment else None,
             "sampled": list(_sampled(entry)) if judgment.sample else None,
@@ -202,7 +203,7 @@ class CaseList:
                 "disagrees": id(entry.plain) in self._disputed,
                 "grades": [_grade(grade, texts) for grade in grades(judgment, calls, task)],
                 "labels": judgment.labels and flags.worded_labels(judgment),
-                "notes": [(rater, texts.prose(note)) for rater, note in notes],
+                "notes": [(title, texts.prose(note)) for title, note in notes],
             }
         return {name: value for name, value in optional.items() if value} | {
             "models": models,
@@ -234,6 +235,18 @@ def _sampled(entry: Entry) -> Iterator[str]:
     for plain, shown in zip(entry.plain.models, entry.shown.models, strict=True):
         if sample_name(plain, entry.plain.sample) in samples:
             yield shown
+
+
+def _note_title(note: Outcome, models: Sequence[str]) -> str:
+    """A rater sees numbers in place of names, and in an order of their own."""
+    title = f"Note by {note.rater}" if note.rater else "A rater's note"
+    about = [note.model, note.opponent] if note.kind == "winner" else [note.model]
+    if len(about) < len(models):
+        title += f" on {' and '.join(about)}"
+    # An older note on two of several answers does not say which numbers they had.
+    if len(note.order_seen) >= max(len(models), 2):
+        return f"{title} · saw {note.legend}"
+    return title + " · the rater's order of the answers was not recorded" * (len(models) > 1)
 
 
 def _grade(grade: Grade, texts: Texts) -> dict[str, Any]:

@@ -88,7 +88,7 @@ function verdictBlock(judged, isOneOfSeveral) {
     levels.length > 0 && folded("All levels of the rubric", levels),
     grades && judged.calls.length ? folded(`The judge's whole ${judged.calls.length > 1 ? `replies (${judged.calls.length})` : "reply"}`, calls) : judged.calls.length > 0 && calls,
     labels && element("div", "block labels", element("h4", "", "Labels"), element("div", "tags", labels.map(([rater, said]) => tag(rater ? `${rater}: ${said}` : said)))),
-    notes?.map(([rater, { text }]) => textBlock(rater ? `Note by ${rater}` : "A rater's note", texts[text], "note")));
+    notes?.map(([title, { text }]) => textBlock(title, texts[text], "note")));
 }
 
 // The other answers to this question that can be put beside the case's own, each with its case.

@@ -2,32 +2,40 @@
 // a stray Space or a second digit can only touch the label that the rater is looking at.
 const SETTLE_MS = 350; // a new case takes no label until input has paused for this long
 const TYPING_MS = 1000; // after this pause, a digit starts a new number
+const SLOW_MS = 600; // a request that takes longer says so
 
 // The case in view, or their number once past the last; the ask that keys go to; and the case's data.
 let [index, current, shown] = [0, 0, { done: [] }];
 let [typed, typedAt, isBadNumber] = ["", 0, false];
 let [isMoving, isSettling, settleTimer] = [false, false, 0];
 let queue = Promise.resolve();
-let task = "";
+let [task, unsaved] = ["", 0];
 
 class Refusal extends Error {}
 
 async function request(route, change) {
   const options = change && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(change) };
-  const response = await fetch(String(route), options);
-  if (!response.ok) throw Object.assign(new Refusal(await response.text()), { status: response.status });
-  return response.json();
+  const timer = setTimeout(() => (part("waiting").hidden = false), SLOW_MS);
+  try {
+    const response = await fetch(String(route), options);
+    if (!response.ok) throw Object.assign(new Refusal(await response.text()), { status: response.status });
+    return await response.json();
+  } finally {
+    clearTimeout(timer);
+    part("waiting").hidden = true;
+  }
 }
 
 const causeOf = (error) => (error instanceof Refusal ? error.message : "`judgebench label` is no longer running. Start it again, and open the address that it prints.");
 const complain = (text) => Object.assign(part("problem"), { hidden: !text, textContent: text });
 const inOrder = (step) => (queue = queue.then(step).catch((error) => complain(`This page has a fault: ${error.message}`)).then(draw));
-const labelsOf = ({ given, said, notes, done }) => ({ given, said, notes, done });
+const labelsOf = ({ given, said, notes, moved, done }) => ({ given, said, notes, moved, done });
 
 // Says whether it was saved. A request that gets no reply may still have arrived.
 async function send(what, change) {
   let isSent = false;
-  part("saved").textContent = "";
+  part("saved").textContent = `Saving the ${what}…`;
+  unsaved += 1;
   try {
     await request("state");
     isSent = true;
@@ -39,6 +47,9 @@ async function send(what, change) {
     // Until the rater has looked, every further change to what was overtaken is refused too.
     if (isUnknown || error.status === 409) part("problem").append(" ", button("", once(reopen), "Show what is saved"));
     return false;
+  } finally {
+    part("saved").textContent = "";
+    unsaved -= 1;
   }
 }
 
@@ -130,10 +141,13 @@ async function open(wanted) {
   part("note").dataset.ask = "";
   part("asks").replaceChildren(...(shown.asks ?? []).map(askBlock));
   part("case").replaceChildren(...(isPast ? [ending()] : caseBlocks()));
+  [part("told").textContent, part("rule").hidden] = [shown.rule ?? "", !shown.rule];
+  if (!isPast) makeRoom();
   part("case").focus({ preventScroll: true });
   part("case").scrollTop = part("form").scrollTop = 0;
   settle();
   draw();
+  if (!isPast) goToAsk(current);
   if (document.querySelector(".earlier")) document.querySelector(".judged").scrollIntoView();
 }
 
@@ -155,7 +169,7 @@ function reopen() {
 
 function ending() {
   const left = shown.done.filter((done) => !done).length;
-  if (!left) return element("p", "finished", "All labelled and saved. Press Ctrl-C in the terminal for the next step.");
+  if (!left) return element("p", "finished", "All labelled and saved. Press Ctrl-C in the terminal. It then writes the report, with your labels and notes.");
   const resume = button("", () => move(() => open(shown.done.indexOf(false))), "Go to the first of them");
   const text = `You skipped ${counted(left, "case")}. If the hard cases are left out, your labels are no longer a random subset.`;
   return element("div", "finished stack", element("p", "", text), element("p", "", resume));
@@ -171,19 +185,42 @@ function caseBlocks() {
   return [task && element("p", "soft", `The task: ${task}`), earlier, judged].filter(Boolean);
 }
 
+// If the answers would start below the screen, what supports them is cut short until it is asked for.
+function makeRoom() {
+  const judged = document.querySelector(".judged");
+  const top = (node) => node.getBoundingClientRect().top;
+  if (top(judged.lastChild) - top(judged) < part("case").clientHeight * 0.6) return;
+  const titleOf = (block) => block.querySelector("h4")?.textContent.split(" ")[0];
+  const supports = [...judged.children].slice(0, -1).filter((block) => block.matches("div:not(.asked):has(.text)"));
+  for (const [title, blocks] of Map.groupBy(supports, titleOf)) {
+    const box = element("div", "stack cut");
+    blocks[0].before(box);
+    box.append(...blocks);
+    if (box.scrollHeight < box.clientHeight + 60) {
+      box.classList.remove("cut"); // the button would take as much room
+      continue;
+    }
+    const more = button("above more", () => {
+      box.classList.remove("cut");
+      more.remove();
+      part("case").focus({ preventScroll: true });
+    }, `Show all${["Reference", "Context"].includes(title) ? ` of the ${title.toLowerCase()}` : ""}`);
+    box.after(more);
+  }
+}
+
 // The second click of a double click is ignored, wherever it lands.
 const once = (action) => (event) => {
   if (event.detail) part("case").focus({ preventScroll: true }); // so that Space scrolls
   if (event.detail < 2) action();
 };
 
-function askBlock({ title, options, numbers, scale }, ask) {
+function askBlock({ title, options, numbers, scale }, ask, all) {
   const buttons = options.map(([key, text], option) => {
     const [hint, isBare] = numbers ? [String(numbers[option]), text === String(numbers[option])] : [key, false];
-    return button(`option ${text.length > 24 ? "long" : ""}`, once(() => choose(ask, option)), element("kbd", "", hint), !isBare && ` ${text}`);
+    return button(`option ${text.length > 24 ? "long" : ""}`, once(() => choose(ask, option)), element("kbd", numbers ? "" : "key", hint), !isBare && ` ${text}`);
   });
-  const isWide = scale && numbers.some((number, n) => number !== scale[0] + n);
-  const box = isWide && Object.assign(element("input"), { placeholder: "or any number", ariaLabel: "Any score on the scale", autocomplete: "off" });
+  const box = scale && Object.assign(element("input"), { placeholder: "or type", ariaLabel: "Any score on the scale", autocomplete: "off" });
   if (box) {
     box.addEventListener("input", () => enterNumber(ask, box.value.trim()));
     // What is typed replaces the label, and is not added to its end.
@@ -192,16 +229,27 @@ function askBlock({ title, options, numbers, scale }, ask) {
     box.addEventListener("blur", () => (typedAt = -Infinity));
   }
   const withdraw = button("withdraw", once(() => choose(ask, null)), "Withdraw");
-  return element("div", "ask", element("h2", "", title), element("div", "options", buttons, box, withdraw));
+  const heading = element("h2", "", all.length > 1 && element("span", "soft", `${ask + 1}/${all.length} `), title);
+  heading.addEventListener("click", () => inOrder(() => goToAsk(ask)));
+  return element("div", "ask", heading, element("div", "options", buttons, box, withdraw));
+}
+
+// Every part is visited in turn, also on a finished case. Otherwise a key that is meant to correct
+// the second part would label the next case.
+function nextAsk() {
+  const { said } = shown;
+  if (said[current] === null) return current;
+  return current + 1 < said.length ? current + 1 : said.indexOf(null);
 }
 
 function next() {
+  if (isSettling) return; // a key was just ignored, and the rater should see that first
   move(async () => {
     if (!shown.asks || isBadNumber || !part("problem").hidden) return;
-    const blank = [shown.said.indexOf(null, current), shown.said.indexOf(null)].find((ask) => ask >= 0);
-    if (blank === undefined) return open(shown.done.indexOf(false, index + 1));
-    if (blank === current) part("saved").textContent = "Choose a label first, or skip this case.";
-    goToAsk(blank);
+    const ask = nextAsk();
+    if (ask < 0) return open(shown.done.indexOf(false, index + 1));
+    if (ask === current) part("saved").textContent = "Choose a label first, or skip this case.";
+    goToAsk(ask);
   });
 }
 
@@ -232,20 +280,21 @@ function draw() {
   drawNote();
   part("back").disabled = index === 0;
   part("skip").disabled = !asks;
+  part("next").lastChild.textContent = asks && said.some((label, ask) => ask > current || (label === null && ask !== current)) ? "Next part" : "Next case";
   part("next").disabled = !asks || said[current] === null;
   document.body.dataset.ready = String(!isMoving && !isSettling);
 }
 
 // Asks about the same answers share a row of the file, and so a note.
 function drawNote() {
-  const [{ asks, notes }, box] = [shown, part("note")];
+  const [{ asks, notes, moved }, box] = [shown, part("note")];
   part("noting").hidden = !asks;
   if (!asks) return;
   const ask = asks.findIndex(({ about }) => String(about) === String(asks[current].about));
   const isUnsaved = box.dataset.ask !== "" && (box.value.trim() !== box.dataset.seen || box === document.activeElement);
   if (isUnsaved) return;
   const isPartial = asks[ask].about.length < shown.sides.length;
-  part("noted").textContent = `Note${isPartial ? ` on answer ${asks[ask].about.map((n) => n + 1).join(" and ")}` : ""} (optional)`;
+  part("noted").textContent = `Note${isPartial ? ` on answer ${asks[ask].about.map((n) => n + 1).join(" and ")}` : ""} (${moved[ask] ? "written with the answers in another order" : "optional"})`;
   box.value = notes[ask];
   Object.assign(box.dataset, { ask, seen: notes[ask] });
 }
@@ -256,7 +305,7 @@ function onKey(event) {
   const hasOwnEnter = target.matches("textarea, summary, button:not(.option[aria-pressed=true])");
   if (key === "Enter" && !hasOwnEnter) {
     event.preventDefault();
-    if (!event.repeat) next();
+    if (!event.repeat) event.shiftKey && shown.asks ? move(() => goToAsk(current - 1)) : next();
     return;
   }
   if (key === "Escape") part("case").focus({ preventScroll: true });
@@ -282,8 +331,9 @@ part("jump").addEventListener("change", () => {
 part("note").addEventListener("blur", () => inOrder(saveNote));
 document.addEventListener("keydown", onKey);
 addEventListener("hashchange", () => move(() => open(Number(location.hash.slice(1)) - 1)));
-addEventListener("beforeunload", (event) => shown.asks && part("note").value.trim() !== part("note").dataset.seen && event.preventDefault());
+addEventListener("beforeunload", (event) => (unsaved || (shown.asks && part("note").value.trim() !== part("note").dataset.seen)) && event.preventDefault());
 
+part("rule").open = matchMedia("(min-width: 901px)").matches; // a phone has no room for it
 move(async () => {
   shown = await request("state");
   [task, part("rater").textContent] = [shown.task, shown.rater];

@@ -19,7 +19,7 @@ const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${numbe
 
 // All that a tree from render/markup.py may hold. Nothing here can run, link or fetch.
 const PROSE_TAGS = new Set("div em strong span code pre ul li dl dt dd table tr th td".split(" "));
-const MATH_TAGS = new Set("math mrow mi mn mo mtext mspace msub msup msubsup munder mover munderover mmultiscripts mprescripts mfrac msqrt mroot menclose mstyle mpadded mtable mtr mtd".split(" "));
+const MATH_TAGS = new Set("math mrow mi mn mo mtext mspace msub msup msubsup munder mover munderover mmultiscripts mprescripts mfrac msqrt mroot mstyle mpadded mtable mtr mtd".split(" "));
 const ATTRIBUTES = new Set("class display displaystyle scriptlevel mathvariant stretchy symmetric largeop movablelimits form lspace rspace minsize maxsize linethickness accent accentunder columnspan width notation".split(" "));
 
 function built(node, inMath = false) {
