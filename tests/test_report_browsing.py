@@ -197,7 +197,7 @@ def test_tools_contexts_claims_checklists_rubrics_and_notes_are_laid_out(cli, re
     assert parts("", ".tool .text") == ["day Monday", "9"]
     assert parts("", ".context") == ["Context A sign."]
     notes = [parts(task, ".note .text") for task in ("rubric", "checklist", "faithfulness")]
-    assert notes == [["The sign is old."], ["Unsure."], []]
+    assert notes == [["The sign is *old*."], ["Unsure."], []]
     assert "{" not in page.inner_text("#cases")
 
 
