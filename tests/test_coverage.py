@@ -34,6 +34,8 @@ def test_exact_coverage_of_every_rate_from_half_a_percent(size):
         ("mean, turns, 2.0%", 60, 500),
         ("open scale, normal", 20, 2000),
         ("ratio, ceiling, 2.0%", 60, 500),
+        ("average, 2 tasks, 2.0%", 60, 300),
+        ("average, same questions, 2.0%", 60, 200),
         ("difference, equal events, 1.0%", 100, 1000),
         ("difference, ceiling, 2.0%", 100, 1000),
         ("difference, scores, 5.0%", 30, 1000),
