@@ -167,7 +167,7 @@ def test_anchors_join_the_fit_as_they_do_in_scikit_learn():
     x = np.vstack([np.column_stack([np.tanh(lengths), anchors[:, 1], np.zeros(1610)]), own])
     y = np.append(anchors[:, 2], [row["preference"] - 1 for row in rows])
     weights = np.append(np.full(1610, 0.1), np.ones(805))
-    strength = 1 / best_penalty(x, y, weights)
+    strength = 1 / best_penalty(x, y, weights, np.arange(len(y)))
     fit = LogisticRegression(
         l1_ratio=1, C=strength, solver="saga", max_iter=10_000, fit_intercept=False, tol=1e-8
     )

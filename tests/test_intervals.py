@@ -212,12 +212,12 @@ def test_a_difference_from_draws_has_p_at_the_level_when_its_interval_touches_ze
     assert (no_draws.estimate, no_draws.p) == (stats.Estimate(1), 1)
 
 
-def test_a_corrected_mean_respects_each_sides_weights():
+def test_a_corrected_mean_respects_the_weights():
     rng = np.random.default_rng(0)
     won = rng.random(20_000) < 0.5
     weights, labels = 1 + 2 * won, np.where(np.arange(20_000) < 2000, won, np.nan)
     weighed = corrected_mean(won, labels, weights=weights, scale=(0, 1))
-    plain = corrected_mean(won, labels, weights=weights, label_weights=[1] * 20_000)
+    plain = corrected_mean(won, labels, scale=(0, 1))
     assert (weighed.value, plain.value) == pytest.approx((0.75, 0.5), abs=0.015)
     alone = stats.mean(won[:2000], weights=weights[:2000], scale=(0, 1))
     assert width(weighed) < width(alone) / 2

@@ -21,27 +21,24 @@ def corrected_mean(
     questions: Questions = None,
     *,
     weights: Numbers | None = None,
-    label_weights: Numbers | None = None,
     scale: tuple[float, float] | None = None,
 ) -> Estimate:
     """The mean that the labellers would give to all cases. `labels` is NaN where there is none.
 
-    The labelled cases must be a random sample. `weights` are those of the judge's values, and
-    `label_weights` those of the labels, by default the same. Each has one entry for every case.
+    The labelled cases must be a random sample. `weights` has one entry for every case.
     """
     scores, truths = np.asarray(judged, float), np.asarray(labels, float)
     known = np.isfinite(truths)
     question = np.arange(len(scores)) if questions is None else numbered(questions)
-    ours = np.ones(len(scores)) if weights is None else np.asarray(weights, float)
-    theirs = (ours if label_weights is None else np.asarray(label_weights, float))[known]
-    if known.sum() < 2 or not (theirs.sum() and ours[known].sum() and ours[~known].sum()):
-        return mean(truths[known], question[known].tolist(), weights=theirs, scale=scale)
-    by_labels, label_errors = _deviations(truths[known], theirs)
-    on_labelled, labelled_errors = _deviations(scores[known], ours[known])
-    on_rest, rest_errors = _deviations(scores[~known], ours[~known])
+    weights = np.ones(len(scores)) if weights is None else np.asarray(weights, float)
+    if known.sum() < 2 or not (weights[known].sum() and weights[~known].sum()):
+        return mean(truths[known], question[known].tolist(), weights=weights[known], scale=scale)
+    by_labels, label_errors = _deviations(truths[known], weights[known])
+    on_labelled, labelled_errors = _deviations(scores[known], weights[known])
+    on_rest, rest_errors = _deviations(scores[~known], weights[~known])
     trust = 0.0  # how far to lean on the judge: 0 uses the labels alone
     if np.ptp(scores):
-        spread = (1 + known.sum() / (~known).sum()) * _deviations(scores, ours)[1].var(ddof=1)
+        spread = (1 + known.sum() / (~known).sum()) * _deviations(scores, weights)[1].var(ddof=1)
         trust = float(np.clip(np.mean(label_errors * labelled_errors) / (spread or 1), 0, 1))
     value = by_labels + trust * (on_rest - on_labelled)
 

@@ -49,13 +49,12 @@ def lasso_logistic(
 
 
 def best_penalty(
-    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, units: np.ndarray | None = None
+    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, units: np.ndarray
 ) -> float:
-    """The one of ten, from 10,000 to 0.0001, that predicts best when row n is in fold n mod 5.
+    """The one of ten, from 10,000 to 0.0001, that predicts best when unit n is in fold n mod 5.
 
-    `units` numbers the rows instead, so that those of one question stay in one fold.
+    `units` has a number for each row, so that those of one question stay in one fold.
     """
-    units = np.arange(len(targets)) if units is None else units
     folds = units % _FOLDS
 
     def held_out_loss(penalty: float, out: np.ndarray) -> float:

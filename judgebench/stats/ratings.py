@@ -9,6 +9,7 @@ from judgebench.stats.intervals import FEWEST_QUESTIONS, Estimate, Numbers, Ques
 from judgebench.stats.likelihood import LowerTail
 
 _POINTS_PER_LOGIT = 400 / np.log(10)
+_ELO_STEP = 4
 _RIDGE = 0.1  # on the features only: keeps the fit finite when one of them predicts every battle
 
 
@@ -66,13 +67,13 @@ def shared_ranks(ratings: Sequence[Estimate]) -> list[int | None]:
     return [None if r.high is None else 1 + sum(low > r.high for low in lows) for r in ratings]
 
 
-def online_elo(first: Numbers, second: Numbers, points: Numbers, k: float = 4) -> list[float]:
+def online_elo(first: Numbers, second: Numbers, points: Numbers) -> list[float]:
     """Ratings updated battle by battle from 1000. They depend on the order of the battles."""
     columns = np.array(first, np.int32), np.array(second, np.int32), np.array(points, float)
     ratings = [1000.0] * (int(max(columns[0].max(), columns[1].max())) + 1)
     # A buffer gives plain numbers one at a time, which is quick and needs no list.
     for one, two, won in zip(*(column.data for column in columns), strict=True):
-        change = k * (won - 1 / (1 + 10 ** ((ratings[two] - ratings[one]) / 400)))
+        change = _ELO_STEP * (won - 1 / (1 + 10 ** ((ratings[two] - ratings[one]) / 400)))
         ratings[one] += change
         ratings[two] -= change
     return ratings
