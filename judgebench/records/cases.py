@@ -248,9 +248,6 @@ class StoredCalls(Sequence[Call]):
     def __bool__(self) -> bool:
         return bool(self.source.facts.judges)
 
-    def __add__(self, more: Iterable[Call]) -> tuple[Call, ...]:
-        return (*self, *more)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and tuple(self) == tuple(other)
 
