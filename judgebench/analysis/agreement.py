@@ -22,7 +22,7 @@ from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, Restatement, Table
-from judgebench.stats.agreement import coincidences, majority_credit
+from judgebench.stats.agreement import coincidences, f1_by_class, majority_credit
 from judgebench.stats.correlation import correlations
 from judgebench.stats.intervals import of_totals
 
@@ -172,8 +172,7 @@ def _on_criteria(name: str, cases: Sequence[Compared]) -> Iterator[Figure]:
 
 def _macro_f1(table: np.ndarray) -> np.ndarray:
     """The mean of the F1 of each verdict, in percent."""
-    hits = np.diagonal(table, axis1=-2, axis2=-1)
-    return np.asarray(100 * (2 * hits / (table.sum(axis=-1) + table.sum(axis=-2))).mean(axis=-1))
+    return np.asarray(100 * f1_by_class(table).mean(axis=-1))
 
 
 def _levels(cases: Sequence[Compared]) -> list[float]:

@@ -14,7 +14,7 @@ from judgebench.analysis.style import FEATURES, style_of
 from judgebench.errors import InputError
 from judgebench.hooks.case_arrays import Cases, model_hash
 from judgebench.hooks.readings import ranked
-from judgebench.records.cases import TIE, Judgment
+from judgebench.records.cases import TIE, Judgment, points_for
 from judgebench.records.outcomes import Outcome
 from judgebench.stats.intervals import numbered
 
@@ -253,10 +253,6 @@ def battles(judgments: Sequence[Judgment], tie_margin: float = TIE_MARGIN) -> Ba
     """Where there are only scores, the higher one wins, unless they are within `tie_margin`."""
     answers = _Answers(judgments, tie_margin)
     return Battles(answers, *answers.battles())
-
-
-def points_for(model: str, winner: str | None) -> float:
-    return 0.5 if winner == TIE else float(winner == model)
 
 
 def label_points(labels: Sequence[Outcome], model: str) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgebench import stats
 from judgebench.analysis.battles import Battles, battles, first_places, has_numbers, label_points
-from judgebench.analysis.shares import as_headline, judge_of, side, worded
+from judgebench.analysis.shares import as_headline, judge_of, share_of, side, worded
 from judgebench.analysis.style import style_of
 from judgebench.errors import InputError
 from judgebench.hooks.aggregator import Aggregator
@@ -67,9 +67,9 @@ def _position(judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
     pairs = (j for j in judgments if len(j.models) == 2)
     questions, totals = _columns((j, total) for j in pairs for total in both_orders(j))
     if len(totals):
-        yield _share(judge, "position_consistency", questions, totals == 0)
-        yield _share(judge, "favours_first_rate", questions, totals > 0)
-        yield _share(judge, "favours_second_rate", questions, totals < 0)
+        yield share_of(judge, "position_consistency", questions, totals == 0)
+        yield share_of(judge, "favours_first_rate", questions, totals > 0)
+        yield share_of(judge, "favours_second_rate", questions, totals < 0)
         return
     several = [j for j in judgments if len(j.models) > 1]
     rotated = ((j, first_places(j)) for j in several)
@@ -79,7 +79,7 @@ def _position(judge: str, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         questions, steady = _columns(marks)
         if steady.all():
             return
-    yield _share(judge, "position_consistency", questions, steady)
+    yield share_of(judge, "position_consistency", questions, steady)
 
 
 def _length(judge: str, fought: Battles, has_labels: bool) -> Iterator[Figure]:
@@ -89,7 +89,7 @@ def _length(judge: str, fought: Battles, has_labels: bool) -> Iterator[Figure]:
         return
     is_second, points = lead[is_uneven] < 0, uneven.first_points()
     points = np.where(is_second, 1 - points, points)
-    yield _share(judge, "longer_win_rate", uneven.questions(), points)
+    yield share_of(judge, "longer_win_rate", uneven.questions(), points)
     if has_labels:
         longer = ((b, b.models[second]) for b, second in zip(uneven, is_second.data, strict=True))
         yield from _against_labels(judge, "length_preference", longer)
@@ -111,7 +111,7 @@ def _length_of_scores(judge: str, judgments: Sequence[Judgment], seed: int) -> I
 def _self_preference(judge: str, its: Battles, own: str) -> Iterator[Figure]:
     questions, points = _columns((b, b.points(own)) for b in its if b.labels)
     if len(points):
-        yield _share(judge, "own_win_rate", questions, points)
+        yield share_of(judge, "own_win_rate", questions, points)
         yield from _against_labels(judge, "self_preference", ((battle, own) for battle in its))
 
 
@@ -122,24 +122,13 @@ def _against_labels(
     gaps = ((b, b.points(m) - label_points(b.labels, m)) for b, m in cases if b.labels)
     questions, values = _columns(gaps)
     if len(values):
-        yield _share(judge, metric, questions, values, scale=(-1, 1))
+        yield share_of(judge, metric, questions, values, scale=(-1, 1))
 
 
 def _columns(seen: Iterable[tuple[Judgment, float]]) -> tuple[np.ndarray, np.ndarray]:
     """The question of each value, and the values."""
     rows = np.fromiter(((hash(case.question_id), value) for case, value in seen), "i8,f8")
     return rows["f0"], rows["f1"]
-
-
-def _share(
-    judge: str,
-    metric: str,
-    questions: np.ndarray,
-    values: np.ndarray,
-    scale: tuple[float, float] = (0, 1),
-) -> Figure:
-    estimate = stats.mean(values, questions, scale=scale).times(100)
-    return Figure(judge, metric, estimate, len(values), extra={"count": float(values.sum())})
 
 
 def leanings(judgment: Judgment, step: str = "") -> Iterator[tuple[int, int]]:

@@ -18,6 +18,7 @@ from judgebench.records.figures import Figure, Restatement, Table
 from judgebench.records.label_values import class_in
 from judgebench.records.outcomes import AnyOf
 from judgebench.records.rubrics import Class
+from judgebench.stats.agreement import f1_by_class, precision_by_class, recall_by_class
 from judgebench.stats.intervals import of_totals
 
 
@@ -93,7 +94,7 @@ class Classification(Aggregator):
         names, tables = self._tables(pairs)
         table = tables.sum(axis=0)
         with np.errstate(all="ignore"):
-            columns = [_precision(table), _recall(table), _f1(table)]
+            columns = [precision_by_class(table), recall_by_class(table), f1_by_class(table)]
         rows = [
             [name, int(table[:, n].sum()), int(table[n].sum())]
             + [100 * float(column[n]) if np.isfinite(column[n]) else None for column in columns]
@@ -114,7 +115,11 @@ class Classification(Aggregator):
         if not pairs:
             return
         names, tables = self._tables(pairs)
-        for metric, by_class in (("precision", _precision), ("recall", _recall), ("f1", _f1)):
+        for metric, by_class in (
+            ("precision", precision_by_class),
+            ("recall", recall_by_class),
+            ("f1", f1_by_class),
+        ):
             statistic = partial(self._percentage, by_class, names)
             estimate = of_totals(statistic, tables)
             yield Figure(
@@ -168,19 +173,3 @@ class Classification(Aggregator):
                 if label is not None:
                     path = class_in(label, self._classes, f"id {j.id}: a claim's label")
                     yield _Pair(j.question_id, self._top(given), self._top(str(path)))
-
-
-def _hits(table: np.ndarray) -> np.ndarray:
-    return np.diagonal(table, 0, -1, -2)
-
-
-def _precision(table: np.ndarray) -> np.ndarray:
-    return np.asarray(_hits(table) / table.sum(-1))
-
-
-def _recall(table: np.ndarray) -> np.ndarray:
-    return np.asarray(_hits(table) / table.sum(-2))
-
-
-def _f1(table: np.ndarray) -> np.ndarray:
-    return np.asarray(2 * _hits(table) / (table.sum(-1) + table.sum(-2)))

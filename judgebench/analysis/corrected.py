@@ -1,7 +1,7 @@
 """A judge's figures, corrected by a few human labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from math import nan
 from statistics import fmean
 from typing import Any
@@ -101,9 +101,7 @@ class Corrected(Aggregator):
                 # A pass rate is a percentage, as it is in the tables.
                 unit, places = (100, 1) if metric in self._shares else (1, 2)
                 before, after = (
-                    worded(
-                        stats.Estimate(*(end and unit * end for end in astuple(one))), "", places
-                    )
+                    worded(one.times(unit), "", places)
                     for one in (stats.Estimate(figure.extra["judged"]), figure.estimate)
                 )
                 yield (

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from judgebench.errors import InputError
-from judgebench.records.cases import TIE, Judgment
+from judgebench.records.cases import Judgment, points_for
 from judgebench.records.outcomes import AnyOf, Kind, Outcome, by_criterion
 from judgebench.records.rows import column_name
 from judgebench.records.rubrics import Class, Criterion
@@ -279,7 +279,7 @@ def _duel(first: Judgment, second: Judgment, model: str, opponent: str) -> Outco
     """The judge's outcome on two answers, from one case or from two. None if it has none."""
     ours, theirs = first.scores.get(model), second.scores.get(opponent)
     if first.winner and len(first.models) == 2:
-        points = 0.5 if first.winner == TIE else float(first.winner == model)
+        points = points_for(model, first.winner)
     elif isinstance(ours, int | float) and isinstance(theirs, int | float):
         if len(first.models) > 2 and ours == theirs == 0:
             return None  # a judge that names only the best answer does not call the others a tie

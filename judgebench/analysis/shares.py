@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from judgebench import stats
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, decimal_places
+from judgebench.stats.intervals import Numbers, Questions
 
 Observations = Sequence[tuple[str, float]]
 """Values, each with its `Judgment.question_id`."""
@@ -16,10 +19,19 @@ def judge_of(judgments: Iterable[Judgment]) -> str:
 
 
 def share(judge: str, metric: str, seen: Observations) -> Figure:
-    """A percentage. `n` counts the observations, and `count` is their sum."""
-    values = [value for _, value in seen]
-    estimate = stats.mean(values, [id_ for id_, _ in seen], scale=(0, 1)).times(100)
-    return Figure(judge, metric, estimate, len(seen), extra={"count": sum(values)})
+    return share_of(judge, metric, [id_ for id_, _ in seen], [value for _, value in seen])
+
+
+def share_of(
+    judge: str,
+    metric: str,
+    questions: Questions,
+    values: Numbers,
+    scale: tuple[float, float] = (0, 1),
+) -> Figure:
+    """A percentage. `n` counts the values, and `count` is their sum."""
+    estimate = stats.mean(values, questions, scale=scale).times(100)
+    return Figure(judge, metric, estimate, len(values), extra={"count": float(np.sum(values))})
 
 
 def as_headline(figure: Figure, judgments: Sequence[Judgment]) -> Figure:

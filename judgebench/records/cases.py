@@ -345,7 +345,7 @@ class Judgment:
         """What the model earned in a battle: 1 for a win and half for a tie, or its share."""
         if self.preference is not None:
             return self.preference if model == self.models[-1] else 1 - self.preference
-        return 0.5 if self.winner == TIE else float(self.winner == model)
+        return points_for(model, self.winner)
 
     def renamed(self, names: Mapping[str, str]) -> "Judgment":
         """A copy in which the models in `names` have their new names."""
@@ -411,6 +411,10 @@ class Judgment:
             labels=tuple(x for label in row.get("labels", ()) for x in Outcome.from_stored(label)),
             outside_pilot=cls.from_json(row["outside_pilot"]) if "outside_pilot" in row else None,
         )
+
+
+def points_for(model: str, winner: str | None) -> float:
+    return 0.5 if winner == TIE else float(winner == model)
 
 
 def natural_order(text: str) -> str:

@@ -31,7 +31,7 @@ def _rows(judgment: Judgment) -> Iterator[dict[str, Any]]:
         row |= {"class": judgment.choice} if judgment.choice else {}
         row["error"] = judgment.error
         row |= measures_of(judgment, model) | texts_of(judgment, model)
-        row["judge"] = ", ".join(dict.fromkeys(call.judge for call in judgment.calls))
+        row["judge"] = ", ".join(judgment.judges)
         row["reply"] = "\n\n---\n\n".join(call.reply for call in judgment.calls if call.reply)
         yield row
 

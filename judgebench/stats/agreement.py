@@ -24,6 +24,22 @@ def fleiss_kappa(table: np.ndarray) -> np.ndarray:
     return cohen_kappa(table + np.swapaxes(table, -1, -2))
 
 
+def _hits(table: np.ndarray) -> np.ndarray:
+    return np.diagonal(table, 0, -1, -2)
+
+
+def precision_by_class(table: np.ndarray) -> np.ndarray:
+    return np.asarray(_hits(table) / table.sum(-1))
+
+
+def recall_by_class(table: np.ndarray) -> np.ndarray:
+    return np.asarray(_hits(table) / table.sum(-2))
+
+
+def f1_by_class(table: np.ndarray) -> np.ndarray:
+    return np.asarray(2 * _hits(table) / (table.sum(-1) + table.sum(-2)))
+
+
 def coincidences(labels: Sequence[int], kinds: int) -> np.ndarray:
     """The table of one item's labels, each paired with every other and counting once in all."""
     counts = np.bincount(labels, minlength=kinds)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from judgebench import stats
+from judgebench.analysis.shares import side
 from judgebench.errors import counted
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Figure, decimal_places
@@ -89,7 +90,7 @@ def tested(
         f"{_worded(gain, kind)}. For comparison, {constant} gets {shown['constant']}; the gain "
         f"over that is {_worded(lead, kind)}."
     )
-    is_real = _is_above_zero(gain) and _is_above_zero(lead)
+    is_real = side(gain.estimate) > 0 and side(lead.estimate) > 0
     verdict = "The gain is real." if is_real else _doubt(gain, lead, len(set(questions)))
     return TestResult(figures, [verdict, facts], is_real)
 
@@ -118,18 +119,14 @@ def _doubt(gain: Difference, lead: Difference, questions: int) -> str:
     if (lead.estimate.value or 0) <= 0:
         return "There is no real gain: the tuned judge does no better than one that reads nothing."
     needed = max(one.questions_needed(by_interval=True) or 0 for one in (gain, lead))
-    beaten = "one that reads nothing" if _is_above_zero(gain) else "the original"
+    beaten = "one that reads nothing" if side(gain.estimate) > 0 else "the original"
     more = f" If it does, about {needed:,} held-out questions would show it." * (needed > questions)
-    if gain.p < 0.05 and not _is_above_zero(gain):
+    if gain.p < 0.05 and side(gain.estimate) <= 0:
         more += " Go by the interval and not by p: it allows for a rare large error."
     return (
         "No real gain is shown: there are too few labels to tell whether the tuned judge beats "
         f"{beaten}.{more}"
     )
-
-
-def _is_above_zero(difference: Difference) -> bool:
-    return difference.estimate.low is not None and difference.estimate.low > 0
 
 
 def _worded(difference: Difference, kind: Kind) -> str:
