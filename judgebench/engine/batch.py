@@ -59,7 +59,6 @@ class Batches:
         self._name = name
         self._deadline = monotonic() + wait_seconds
         self._held: dict[str, float] = {}
-        self._announced: set[str] = set()
         self._queued = Counter[str]()
         self._waiting = False
         cache = engine.cache
@@ -131,17 +130,14 @@ class Batches:
                 try:
                     held.enter_context(self._engine.cache.batch_lock(_backend(caller).identity))
                 except Timeout:
-                    self._say_once("Waiting for another run to submit its batch jobs.")
+                    self._engine.reporter.say_once(
+                        "Waiting for another run to submit its batch jobs."
+                    )
                 else:
                     return await self._submit(caller, wanted)
             if self._engine.halted:
                 return []
             await self._engine.sleep(0.1)
-
-    def _say_once(self, line: str) -> None:
-        if line not in self._announced:
-            self._announced.add(line)
-            self._engine.reporter.say(line)
 
     async def _submit(self, caller: Caller, wanted: Wanted) -> list[PendingBatch]:
         backend, cache, address = _backend(caller), self._engine.cache, caller.endpoint.address
@@ -156,9 +152,7 @@ class Batches:
         covered = {key: wanted[key] for batch in batches for key in batch.keys if key in wanted}
         for key, request in covered.items():  # paid for already, so they use up the cap first
             self._hold(caller, key, self._as_submitted(caller, key, request))
-        new = await self._after_trials(
-            caller, {k: r for k, r in wanted.items() if k not in covered}
-        )
+        new = await self._after_trials({k: r for k, r in wanted.items() if k not in covered})
         self._queued[address] = sum(map(money.typical_input_tokens, covered.values()))
         chosen = caller.starts.together(self._chosen(caller, new))
         budget = self._engine.budget
@@ -177,7 +171,7 @@ class Batches:
                 batches.append(batch)
         return batches
 
-    async def _after_trials(self, caller: Caller, new: Wanted) -> Wanted:
+    async def _after_trials(self, new: Wanted) -> Wanted:
         """Make a live call for each kind of request, and return the requests that are left.
 
         A job can take a day to show a rejected parameter, or a model that needs room to reason.
@@ -285,7 +279,9 @@ class Batches:
         backend, name = _backend(caller), str(batch.job)
         sent = {k: self._as_submitted(caller, k, wanted[k]) for k in batch.keys if k in wanted}
         job = await self._retried(caller, lambda _: backend.check_batch(name, sent), batch)
-        self._say_once(f"Batch {name}: {job.status} ({counted(len(batch.keys), 'request')})")
+        self._engine.reporter.say_once(
+            f"Batch {name}: {job.status} ({counted(len(batch.keys), 'request')})"
+        )
         if not job.ended:
             return False
         if job.error and job.error.remedy == "too_long":

@@ -53,13 +53,12 @@ class Tally:
         self.cache_read_tokens += reply.cache_read_tokens
         self.output_tokens += reply.output_tokens or 0
         self.reasoning_tokens += reply.reasoning_tokens or 0
-        self.cost_usd = _added(self.cost_usd, reply.cost_usd)
-        self.priced_cost_usd += reply.cost_usd or 0
+        self.spent(reply.cost_usd)
 
-    def spent(self, cost: float) -> None:
-        """What a function says that its answer cost."""
+    def spent(self, cost: float | None) -> None:
+        """The cost of a call, or what a function says that its answer cost."""
         self.cost_usd = _added(self.cost_usd, cost)
-        self.priced_cost_usd += cost
+        self.priced_cost_usd += cost or 0
 
     def reused(self, reply: Reply) -> None:
         self.cached += 1

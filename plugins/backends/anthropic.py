@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
@@ -11,13 +10,12 @@ from judgebench import BatchJob, CallError, Reply, Request
 from judgebench_plugins.backends import anthropic_bodies, clouds
 from judgebench_plugins.backends.dialect import CLAUDE_MARK, Adapted, Dialect
 from judgebench_plugins.backends.hosted import Api, GetKey, Server
-from judgebench_plugins.backends.hosted_batch import HostedBatchBackend
+from judgebench_plugins.backends.hosted_batch import JOBS_TO_SEARCH, HostedBatchBackend
 from judgebench_plugins.backends.providers import Provider
 
 _MESSAGES = Api("/v1/messages", anthropic_bodies.request_body, anthropic_bodies.read_reply)
 _BATCHES = "/v1/messages/batches"
 _LACKS = frozenset(("logprobs", "seed", "logit_bias", "frequency_penalty", "presence_penalty"))
-_JOBS_TO_SEARCH = 100
 _WITHOUT = " without "
 _STATUSES = {
     "invalid_request_error": 400,
@@ -90,7 +88,7 @@ class AnthropicBackend(HostedBatchBackend):
     async def start_batch(self, upload: str, maybe_started: bool) -> str:
         upload, *changes = upload.partition(_WITHOUT)
         size, newest_before, _ = upload.split()
-        for job in await self._jobs(_JOBS_TO_SEARCH) if maybe_started else ():
+        for job in await self._jobs(JOBS_TO_SEARCH) if maybe_started else ():
             if job["id"] == newest_before:
                 break
             if sum(job["request_counts"].values()) == int(size):
@@ -106,21 +104,16 @@ class AnthropicBackend(HostedBatchBackend):
         state = await self._json("get", f"{_BATCHES}/{name}")
         if state["processing_status"] != "ended":
             return BatchJob(False, state["processing_status"])
-        used, outcomes = _dialect(changes), {}
-        self.dialect.rejected |= used.rejected
         results = await self.call(self.send(self.servers[0], "get", f"{_BATCHES}/{name}/results"))
-        for line in results.content.splitlines():
-            with suppress(ValueError, KeyError):  # a damaged line is as good as absent
-                row = json.loads(line)
-                key = row["custom_id"]
-                outcomes[key] = self._outcome(row["result"], requests.get(key), used)
+        outcomes = self.outcomes([results.content], requests, _dialect(changes))
         return BatchJob(True, "ended", outcomes, self.cancelled(state.get("cancel_initiated_at")))
 
     def _changes(self) -> str:
         """A job has no metadata, so its name says how its requests were adapted."""
         return f"{_WITHOUT}{self.dialect.noted()}" if self.dialect.rejected else ""
 
-    def _outcome(self, result: Any, request: Request | None, used: Dialect) -> Reply | CallError:
+    def outcome_in(self, row: Any, request: Request | None, used: Dialect) -> Reply | CallError:
+        result = row["result"]
         if result["type"] == "succeeded":
             return self.outcome(200, result["message"], request, used)
         if result["type"] != "errored":

@@ -1,8 +1,10 @@
 """What the batch jobs of OpenAI and Anthropic have in common."""
 
+import json
 import re
 from abc import abstractmethod
-from collections.abc import Awaitable, Iterator, Mapping
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from judgebench import BatchBackend, CallError, Reply, Request
@@ -10,6 +12,7 @@ from judgebench_plugins.backends.dialect import Dialect
 from judgebench_plugins.backends.failures import Failure, holds_error
 from judgebench_plugins.backends.hosted import HostedBackend
 
+JOBS_TO_SEARCH = 100
 QUEUE_FULL = re.compile(r"token_limit_exceeded|enqueued token", re.I)
 _FILE_NOT_READY = re.compile(r"'(pending|running)' state|completed import")
 
@@ -21,6 +24,10 @@ class HostedBatchBackend(HostedBackend, BatchBackend):
     @abstractmethod
     def line(self, key: str, request: Request) -> bytes:
         """One request, as a job holds it."""
+
+    @abstractmethod
+    def outcome_in(self, row: Any, request: Request | None, used: Dialect) -> Reply | CallError:
+        """From one line of a job's results."""
 
     def split_batch(self, requests: Mapping[str, Request]) -> Iterator[list[str]]:
         keys: list[str] = []
@@ -35,10 +42,22 @@ class HostedBatchBackend(HostedBackend, BatchBackend):
         if keys:
             yield keys
 
+    def outcomes(
+        self, files: Iterable[bytes], requests: Mapping[str, Request], used: Dialect
+    ) -> dict[str, Reply | CallError]:
+        """From the files of a job that has ended. `used` is how its requests were adapted."""
+        self.dialect.rejected |= used.rejected
+        found = {}
+        for line in (line for file in files for line in file.splitlines()):
+            with suppress(ValueError, KeyError):  # a damaged line is as good as absent
+                row = json.loads(line)
+                key = row["custom_id"]
+                found[key] = self.outcome_in(row, requests.get(key), used)
+        return found
+
     def outcome(
         self, status: int, body: Any, request: Request | None, used: Dialect
     ) -> Reply | CallError:
-        """`used` is how the job's requests were adapted."""
         request = request or Request(())
         sent = used.adapted(request)
         if status != 200 or holds_error(body):

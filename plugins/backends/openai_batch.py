@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from judgebench import BatchJob, CallError, Reply, Request
 from judgebench_plugins.backends.dialect import Dialect
-from judgebench_plugins.backends.hosted_batch import QUEUE_FULL, HostedBatchBackend
+from judgebench_plugins.backends.hosted_batch import JOBS_TO_SEARCH, QUEUE_FULL, HostedBatchBackend
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
-_JOBS_TO_SEARCH = 100
 
 
 class OpenAIBackend(HostedBatchBackend):
@@ -31,7 +29,7 @@ class OpenAIBackend(HostedBatchBackend):
 
     async def start_batch(self, upload: str, maybe_started: bool) -> str:
         if maybe_started:
-            jobs = await self.call(self._client.batches.list(limit=_JOBS_TO_SEARCH), "stop")
+            jobs = await self.call(self._client.batches.list(limit=JOBS_TO_SEARCH), "stop")
             if started := next((job for job in jobs.data if job.input_file_id == upload), None):
                 return str(started.id)
         # The job remembers how its requests were adapted, for the run that collects it.
@@ -46,15 +44,11 @@ class OpenAIBackend(HostedBatchBackend):
         if state.status not in _ENDED:
             return BatchJob(False, state.status)
         used = Dialect(set((state.metadata or {}).get("judgebench_rejected", "").split()))
-        self.dialect.rejected |= used.rejected
-        outcomes = {}
-        for file in filter(None, (state.error_file_id, state.output_file_id)):
-            for line in (await self.call(self._client.files.content(file))).content.splitlines():
-                with suppress(ValueError, KeyError):  # a damaged line is as good as absent
-                    row = json.loads(line)
-                    key = row["custom_id"]
-                    outcomes[key] = self._outcome(row, requests.get(key), used)
-        return BatchJob(True, state.status, outcomes, self._job_error(state))
+        names = filter(None, (state.error_file_id, state.output_file_id))
+        files = [(await self.call(self._client.files.content(name))).content for name in names]
+        return BatchJob(
+            True, state.status, self.outcomes(files, requests, used), self._job_error(state)
+        )
 
     @property
     def _client(self) -> Any:
@@ -64,7 +58,7 @@ class OpenAIBackend(HostedBatchBackend):
     def _route(self) -> str:
         return self.batch_root + self.api_of(self.dialect.adapted(Request(()))).route
 
-    def _outcome(self, row: Any, request: Request | None, used: Dialect) -> Reply | CallError:
+    def outcome_in(self, row: Any, request: Request | None, used: Dialect) -> Reply | CallError:
         if not (response := row.get("response")):  # as for a request that the job never reached
             return CallError("retry", self.scrubbed(str((row.get("error") or {}).get("message"))))
         body = response.get("body") or row.get("error")
