@@ -12,8 +12,9 @@ from judgebench.records.rows import text_id
 from judgebench_plugins.formats.shared import (
     BadScores,
     as_number,
+    item_of,
     judges_of,
-    pairs_with_answers,
+    pairs_in,
 )
 from judgebench_plugins.protocols.combining import leader
 from judgebench_plugins.protocols.pairs import shuffled
@@ -40,9 +41,9 @@ class AlpacaEval(Format):
 
     def export(self, recorded: Recorded, path: Path) -> None:
         # AlpacaEval's length control knows a question by its row, so the order is the file's own.
-        pairs = sorted(pairs_with_answers(recorded), key=lambda p: (p[0].models, p[1].position))
+        pairs = sorted(pairs_in(recorded), key=lambda pair: (pair.models, item_of(pair).position))
         with replacing(path) as scratch:
-            scratch.write_text(json.dumps([_exported(*pair) for pair in pairs], indent=2), "ascii")
+            scratch.write_text(json.dumps(list(map(_exported, pairs)), indent=2), "ascii")
 
 
 def _annotation(row: Row, position: int, bad: BadScores) -> Judgment:
@@ -78,7 +79,8 @@ def _call(row: Row, order: tuple[str, ...]) -> Call:
     return call
 
 
-def _exported(judgment: Judgment, item: Item) -> dict[str, Any]:
+def _exported(judgment: Judgment) -> dict[str, Any]:
+    item = item_of(judgment)
     row: dict[str, Any] = {"instruction": item.questions[judgment.turn - 1]}
     for number, model in enumerate(judgment.models, 1):
         row[f"output_{number}"] = item.answers[model][judgment.turn - 1]

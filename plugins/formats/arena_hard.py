@@ -8,7 +8,7 @@ from judgebench import Call, Format, Judgment, Recorded, Row, from_cell
 from judgebench.records.cases import Item
 from judgebench.records.rows import normal_id
 from judgebench.table_writers import write_json_lines
-from judgebench_plugins.formats.shared import BadScores, judges_of, pairs_with_answers
+from judgebench_plugins.formats.shared import BadScores, judges_of, pairs_in
 from judgebench_plugins.parsers.marks import verdict_of
 from judgebench_plugins.protocols.pairs import pair_verdict
 
@@ -46,8 +46,7 @@ class ArenaHard(Format):
         return Recorded(judgments, _apart_by_baseline(judgments, name), {"baseline": None})
 
     def export(self, recorded: Recorded, path: Path) -> None:
-        pairs = pairs_with_answers(recorded, need_answers=False)
-        write_json_lines(path, (_exported(judgment) for judgment, _ in pairs))
+        write_json_lines(path, map(_exported, pairs_in(recorded)))
 
 
 def _apart_by_baseline(judgments: Sequence[Judgment], name: str) -> list[str]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from judgebench import Format, InputError, Judgment, Recorded
+from judgebench import Format, Judgment, Recorded
 from judgebench.table_writers import write_json_lines
+from judgebench_plugins.formats.shared import item_of
 
 
 class Chat(Format):
@@ -13,16 +14,14 @@ class Chat(Format):
 
     def export(self, recorded: Recorded, path: Path) -> int:
         rows = [row for judgment in recorded.judgments for row in _rows(judgment)]
-        write_json_lines(path, rows)
-        return len(rows)
+        return write_json_lines(path, rows)
 
 
 def _rows(judgment: Judgment) -> Iterator[dict[str, Any]]:
-    if not (judgment.item and judgment.item.questions):
-        raise InputError("this source lacks the questions and answers. Export a run folder.")
+    item = item_of(judgment)
     for model in judgment.models:
-        transcript = judgment.item.transcript(model, judgment.turn)
-        if len(judgment.item.answers.get(model, ())) < judgment.turn:
+        transcript = item.transcript(model, judgment.turn)
+        if len(item.answers.get(model, ())) < judgment.turn:
             continue
         known = {
             "context": transcript.passages or None,

@@ -10,6 +10,7 @@ from judgebench import Call, Format, InputError, Judgment, Recorded
 from judgebench.analysis.battles import battles, first_places
 from judgebench.hooks.readings import ranked
 from judgebench.table_writers import write_json_lines
+from judgebench_plugins.formats.shared import item_of
 
 
 class _Answer(NamedTuple):
@@ -78,9 +79,7 @@ def _holds_in_any_order(judgment: Judgment) -> bool:
 
 
 def _answer(case: Judgment, model: str) -> _Answer:
-    if not (case.item and case.item.questions):
-        raise InputError("this source lacks the questions and answers. Export a run folder.")
-    return _Answer(case, model, case.item.transcript(model, case.turn).chat())
+    return _Answer(case, model, item_of(case).transcript(model, case.turn).chat())
 
 
 def _row(chosen: _Answer, rejected: _Answer) -> dict[str, Any] | None:

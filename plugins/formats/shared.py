@@ -83,16 +83,20 @@ def judges_of(judgment: Judgment) -> str:
     return "+".join(dict.fromkeys(judge.split("/", 1)[-1] for judge in judgment.judges))
 
 
-def pairs_with_answers(
-    recorded: Recorded, need_answers: bool = True
-) -> Iterator[tuple[Judgment, Item]]:
+def item_of(judgment: Judgment) -> Item:
+    """For an export that holds the texts."""
+    if not (judgment.item and judgment.item.questions):
+        raise InputError("this source lacks the questions and answers. Export a run folder.")
+    return judgment.item
+
+
+def pairs_in(recorded: Recorded) -> Iterator[Judgment]:
+    """Without the missing ones."""
     for judgment in recorded.judgments:
         if len(judgment.models) != 2 or (judgment.ok and not judgment.winner):
             raise InputError("this format holds the winner of two answers. Use --format csv.")
-        if need_answers and not (judgment.item and judgment.item.questions):
-            raise InputError("this source lacks the questions and answers. Export a run folder.")
         if judgment.status != "missing":
-            yield judgment, judgment.item or Item(judgment.id, ())
+            yield judgment
 
 
 def task_of_label(row: Row, otherwise: str) -> str:
