@@ -16,6 +16,7 @@ from judgebench.records.cases import Judgment
 from judgebench.records.results import Provenance, Summary, refuse_if_newer
 from judgebench.records.rows import Row
 from judgebench.saved import run_files
+from judgebench.saved.run_listing import is_run
 from judgebench.saved.unnamed_baselines import name_baselines
 from judgebench.terminal import Reporter
 
@@ -122,7 +123,7 @@ def without_duplicates(
 
 def _folder_of(path: Path) -> Path | None:
     is_of_a_run = path.name in (run_files.JUDGMENTS, run_files.RESULTS)
-    if is_of_a_run and (path.parent / run_files.MANIFEST).exists():
+    if is_of_a_run and is_run(path.parent):
         return path.parent
     return path if path.is_dir() else None
 
@@ -137,7 +138,7 @@ def of_a_run(
 
 
 def run_in(path: Path) -> Source:
-    if not (path / run_files.MANIFEST).is_file():
+    if not is_run(path):
         raise InputError(
             f"{path} is not a run folder: it has no {run_files.MANIFEST}. Name a run or a file."
         )

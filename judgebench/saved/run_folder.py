@@ -18,6 +18,7 @@ from judgebench.records.messages import Reply
 from judgebench.records.results import FORMAT, Provenance, Summary
 from judgebench.saved import format_1, run_files
 from judgebench.saved.run_files import JUDGMENTS, MANIFEST, RESULTS, read_manifest, read_summary
+from judgebench.saved.run_listing import is_run
 
 Fingerprint = Callable[[Provenance], str]
 """Computes this run's fingerprint, given the provenance of the saved run to compare it with."""
@@ -130,7 +131,7 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, and a run needs a folder. {advice}")
         saved = None
-        if (self.path / MANIFEST).is_file():
+        if is_run(self.path):
             saved = read_manifest(self.path).get("command")
             read_summary(self.path)  # refuses a newer format
         if not isinstance(saved, dict):
@@ -197,7 +198,7 @@ def _has_same_input(manifest: Mapping[str, Any], fingerprint: Fingerprint) -> bo
 
 
 def _manifest_of(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder) if (folder / MANIFEST).is_file() else {}
+    return read_manifest(folder) if is_run(folder) else {}
 
 
 def _differing(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
