@@ -14,12 +14,13 @@ import subprocess
 import sys
 import tempfile
 import threading
-import venv
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from random import Random
 from statistics import fmean
 from typing import Any
+
+from speed import python_with
 
 HERE = Path(__file__).resolve().parent
 RAGAS = ("ragas==0.4.3", "langchain-community<0.4.2")
@@ -105,16 +106,6 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def ragas_python() -> str:
-    folder = HERE / ".venv-ragas"
-    python = str(folder / "bin/python")
-    if not (folder / "ready").exists():
-        venv.create(folder, with_pip=True, clear=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *RAGAS], check=True)
-        (folder / "ready").touch()
-    return python
-
-
 def measured(rows: list[Row], python: str) -> dict[str, list[int]]:
     """By tool, the characters in the messages of each call."""
     with Judge(rows) as judge, tempfile.TemporaryDirectory() as home:
@@ -155,7 +146,7 @@ def figure_in(output: str) -> float:
 
 
 def main(data: str, python: str | None = None) -> None:
-    python = python or ragas_python()
+    python = python or python_with(".venv-ragas", *RAGAS)
     print("| Context | Tool | Calls | Characters sent for an answer | judgebench sends |")
     print("|---:|---|---:|---:|---:|")
     for length in (None, LONG_CONTEXT):

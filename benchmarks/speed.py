@@ -105,11 +105,15 @@ class Bench:
 
 
 def peers_python() -> str:
-    folder = HERE / ".venv-peers"
+    return python_with(".venv-peers", "inspect-ai", "evalica", f"openai=={version('openai')}")
+
+
+def python_with(name: str, *packages: str) -> str:
+    """The Python of an environment beside this file, which is made on first use."""
+    folder = HERE / name
     python = str(folder / "bin/python")
     if not (folder / "ready").exists():
         venv.create(folder, with_pip=True, clear=True)
-        packages = ["inspect-ai", "evalica", f"openai=={version('openai')}"]
         subprocess.run(
             [python, "-m", "pip", "install", "--quiet", *packages], check=True, stdout=sys.stderr
         )
