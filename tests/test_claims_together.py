@@ -296,4 +296,5 @@ def test_the_report_gives_each_claim_its_reason_and_finds_answers_with_none(cli,
     ]
     page.locator("select[name$=claims]").select_option("")
     page.wait_for_function("() => document.querySelectorAll('.case').length === 2")
-    assert grades("none") == ["unfaithful The answer makes no claim."]
+    [grade] = grades("none")
+    assert grade.startswith("unfaithful The answer makes no claim. It fails, since")

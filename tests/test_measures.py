@@ -206,6 +206,7 @@ def test_the_report_names_no_best_model_for_lacking_the_hard_questions(cli, judg
         "--answers",
         answers_file(60, "whole"),
         answers_file(60, "part"),
+        "--max-failures=50%",
         "--output",
         "out",
     )

@@ -54,6 +54,7 @@ def pairs():
 
     files = [write_jsonl(f"{name}.jsonl", rows(name)) for name in ("good", "bad")]
     run("pairwise", ScriptedJudge(script), answers=files, output="out")
+    run("pairwise", ScriptedJudge(script), answers=files, output="lax", max_failures=0.1)
     votes = (
         {"id": n, "model_a": "good", "model_b": "bad", "winner": "good" if n else "bad"}
         for n in range(6)
@@ -63,11 +64,10 @@ def pairs():
 
 def test_the_top_says_what_was_found_and_what_is_wrong(report, pairs):
     page = report("out/report.html")
-    conclusion = page.inner_text(".conclusion")
-    assert (
-        conclusion.startswith("good has the highest win rate, 83.3 (")
-        and "over bad depends on the cases with no score" in conclusion
-    )
+    assert page.inner_text(".conclusion") == "No model can be called better or worse in win rate."
+    conclusion, _ = conclusion_of("lax")
+    assert conclusion.startswith("good has the highest win rate, 83.3 (")
+    assert "over bad depends on the cases with no score" in conclusion
     assert page.inner_text(".facts").split() == [
         "Scored",
         "9",

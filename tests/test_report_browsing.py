@@ -7,9 +7,11 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
+import judgebench
 from judgebench.testing import ScriptedJudge
 from support.browser import opened_report, shows
-from support.files import write_jsonl
+from support.files import answers_file, write_jsonl
+from support.pages import cut_on_paper
 from support.replay import run
 
 pytestmark = pytest.mark.browser
@@ -110,7 +112,10 @@ def test_what_changed_between_two_runs_is_listed_by_difference(cli, report):
     assert ids_on(page) == ["9, turn 2", "9, turn 2", "5", "5"]
     expect(page.locator(".case").nth(1)).to_contain_text("\u22122 against b")
     page.click(".case summary")
-    assert page.locator(".answer h3").all_text_contents() == ["a (again), turn 2", "a, turn 2"]
+    assert page.locator(".answer h3").all_text_contents() == [
+        "a (again), turn 2",
+        "a (before), turn 2",
+    ]
 
     cli("report", "before", "after", "-o", "other.html")
     page = report("other.html", "#model=m&against=b&change=higher")
@@ -223,3 +228,132 @@ def test_printing_from_the_dark_theme_keeps_everything(report):
     clipped = """(all) => all.filter((one) => one.scrollHeight > one.clientHeight + 1
         || one.scrollWidth > one.clientWidth + 1).map((one) => one.className)"""
     assert page.locator("div.text, div.text pre, .scrolls, .chart").evaluate_all(clipped) == []
+
+
+def test_printing_cuts_no_table_formula_or_code_of_answers_side_by_side(report):
+    def table(columns):
+        return "".join(f"|{cell * columns}\n" for cell in ("Heading|", "-|", "1,234,567.89|"))
+
+    formula = " + ".join(f"x_{{{n}}}^2" for n in range(70))
+    code = "```\n" + "x" * 300 + "\n```"
+    texts = [table(5), table(30), f"$${formula}$$", f"- So\n  - it is ${formula}$.", code]
+    rows = [{"id": n, "question": f"{n}?", "answer": text} for n, text in enumerate(texts)]
+    run("pairwise", ScriptedJudge("[[A]]"), answers={"a": rows, "b": rows}, output="out")
+    assert list(cut_on_paper(report(PAGE))) == [(True, False)] * 4 + [(False, False)]
+
+
+def test_no_label_of_a_chart_is_cut_or_overlaps_at_any_width(report):
+    long = [f"cluster:emergency_referrals_conditionally-emergent_{n}_behavior" for n in range(12)]
+    for name, names in (("long", long), ("radar", [f"Wide MMMMMM {n}" for n in range(8)])):
+        rows = [
+            {"question": f"{n}?", "answer": "A", "category": x} for n, x in enumerate(names * 2)
+        ]
+        run("single", ScriptedJudge("[[7]]"), answers={"m": rows}, output=name)
+        page = report(f"{name}/report.html")
+        chart = page.locator(".chart").first
+        for width in (1280, 375):
+            page.set_viewport_size({"width": width, "height": 900})
+            page.wait_for_function(
+                f"() => document.querySelector('.main-svg').clientWidth < {width}"
+            )
+            labels = chart.locator(".ytick text, .angularaxistick text")
+            squeezed = ["".join(text.split()) for text in labels.all_text_contents()]
+            assert sorted(squeezed) == sorted(x.replace(" ", "") for x in names)
+            outer, boxes = chart.bounding_box(), [one.bounding_box() for one in labels.all()]
+            for box in boxes:
+                assert 0 <= box["x"] - outer["x"] <= outer["width"] - box["width"]
+                assert sum(overlap(box, other) for other in boxes) == 1
+
+
+def overlap(one, other):
+    sides = (("x", "width"), ("y", "height"))
+    return all(-other[size] < other[at] - one[at] < one[size] for at, size in sides)
+
+
+def test_a_cell_of_the_win_matrix_lists_the_battles_of_its_two_models(report):
+    def script(request):
+        """`a` and `b` tie, and both beat `c`."""
+        return f"[[{'BA'[request.order.index('c')] if 'c' in request.order else 'C'}]]"
+
+    run(
+        "pairwise", ScriptedJudge(script), answers=[answers_file(4, m) for m in "abc"], output="out"
+    )
+    page = report(PAGE)
+    cells = page.locator(".card:has(h3:text-is('Win matrix')) td a")
+    for place, said in ((0, "level with b"), (1, "wins against c"), (4, "loses against a")):
+        cells.nth(place).click()
+        expect(page.locator(".case .tag:last-child")).to_have_text([said] * 4)
+    page.select_option("[name=model]", "a")
+    expect(page.locator("[name=against]")).to_have_value("b")
+    page.click("#clear")
+    page.select_option("[name=model]", "a")
+    page.select_option("[name=change]", "same")
+    shows(page, 4)
+
+
+def test_only_unchanged_questions_are_compared_between_runs(report):
+    for name, score, asked in (("old", 9, "ABCD"), ("new", 2, "XABY")):
+        rows = [{"id": n, "question": f"{x}?", "answer": name} for n, x in enumerate(asked)]
+        run("single", ScriptedJudge(f"[[{score}]]"), answers={"m": rows}, output=name, report=False)
+    page = report(judgebench.report(["old", "new"], "page.html", quiet=True), "#change=lower")
+    assert page.locator(".case .question").all_text_contents() == ["A?", "B?"]
+
+
+@pytest.mark.parametrize("checks", [None, {"said": "answer != ''"}])
+def test_every_unsupported_claim_leads_to_its_answer(report, checks):
+    def script(request):
+        text = request.messages[-1].content
+        if request.step == "claims":
+            return "\n".join(f"- {x}" for x in re.findall(r"Fact \d+-\d\.", text)) or "None"
+        return "[[unsupported]]"
+
+    answers = (" ".join(f"Fact {n}-{k}." for k in range(n % 4)) or "Sorry." for n in range(30))
+    rows = [
+        {"id": n, "question": f"{n}?", "answer": x, "context": "C."} for n, x in enumerate(answers)
+    ]
+    options = {"overrides": {"protocol.together": False}, "checks": checks}
+    run("faithfulness", ScriptedJudge(script), answers={"m": rows}, output="out", **options)
+    page = report(PAGE)
+    claims, silent = page.locator(".long").all()
+    assert "the report has all" not in page.inner_text("main")
+    assert (claims.locator("a").count(), silent.locator("a").count()) == (7 * 6 + 1, 8)
+    claims.get_by_role("link", name="Fact 29-0.").click()
+    expect(page.locator(".case[open] .grade").first).to_contain_text("Fact 29-0.")
+    silent.locator("a").last.click()
+    expect(page.locator(".case[open] > summary")).to_contain_text("makes no claim")
+    page.click("#clear")
+    page.select_option("[name=sort]", label="Most unsupported claims")
+    assert ids_on(page)[:8] == ["3", "7", "11", "15", "19", "23", "27", "2"]
+    expect(page.locator(".case").first).to_contain_text("3 unsupported claims")
+
+
+def test_a_tie_for_the_weakest_category_leads_to_them_all_and_takes_the_focus(report):
+    rows = [
+        {"id": n, "question": f"{n}?", "answer": f"<{n}>", "category": f"c{n}"} for n in range(9)
+    ]
+    judge = ScriptedJudge(
+        lambda r: f"[[{9 if re.search('<[01]>', r.messages[-1].content) else 1}]]"
+    )
+    run("single", judge, answers={"m": rows}, output="out")
+    page = report(PAGE)
+    assert "a tie between c2, c3, c4, c5, c6, and 2 more, with" in page.inner_text(".remark")
+    page.get_by_role("link", name="Read these cases").press("Enter")
+    assert ids_on(page) == list("2345678")
+    page.keyboard.press("Tab")
+    expect(page.locator("[name=search]")).to_be_focused()
+    page.get_by_role("link", name="Provenance").press("Enter")
+    expect(page.locator("#provenance")).to_be_focused()
+
+
+@pytest.mark.parametrize("turns", [1, 30])
+def test_the_judges_reason_is_in_view_however_long_the_conversation(report, turns):
+    messages = [{"role": role, "content": "Hello."} for role in ("user", "assistant") * turns]
+    judge = ScriptedJudge("Polite.\nRating: [[4]]")
+    run("conversation", judge, answers={"m": [{"id": 1, "messages": messages}]}, output="out")
+    page = report(PAGE)
+    page.click(".case > summary")
+    page.reload()
+    expect(page.locator(".case > summary")).to_be_focused()
+    expect(page.locator(".call")).to_be_in_viewport()
+    reason, said = (page.locator(x).first.bounding_box()["y"] for x in (".call", ".asked"))
+    assert (reason < said) == (turns > 1)

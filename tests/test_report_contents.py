@@ -84,6 +84,86 @@ def test_it_names_the_weakest_category_and_every_model_that_is_level():
     assert "The weakest category of m0 is c0, with mean score 5.20" in card
 
 
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({}, None),
+        ({"answers": None}, "ran on its sample data"),
+        ({"controls": True}, "answers that cannot be right"),
+        ({"controls": True, "checks": {"high": "single > 5"}}, "answers that cannot be right"),
+        ({"overrides": {"panel.name": "cascade"}}, "cheaper judge may favour one model"),
+        ({"unread": 20}, "failed or are missing"),
+        ({"controls": True, "stop_when_decided": True}, "answers that cannot be right"),
+    ],
+)
+def test_a_result_that_may_decide_nothing_has_no_winner(options, reason):
+    options = dict(options)
+    unread = options.pop("unread", 0)
+
+    def script(request):
+        text = request.messages[-1].content
+        is_unread = any(f"fair answer {n}." in text for n in range(unread))
+        return "Hm." if is_unread else f"Rating: [[{1 if 'poor' in text else 10}]]"
+
+    judges = [ScriptedJudge(script, name) for name in ("a", "b")[: 1 + ("overrides" in options)]]
+    files = [answers_file(24, name) for name in ("fair", "poor")]
+    run("single", judges, **{"answers": files} | options, output="out", report=False)
+    for card in cards_in(page_of("out")):
+        if reason:
+            assert reason in card and "No model can be called better or worse" in card
+        assert bool(re.search("the highest|is real|is above|is better|is best", card)) != bool(
+            reason
+        )
+
+
+def test_the_conclusion_comes_before_every_notice():
+    judge = ScriptedJudge("Hm.")
+    run("single,pairwise", judge, output="out", gate="mean_score>1", report=False)
+    page = page_of("out").partition("<main")[2]
+    assert page.index('"conclusion"') < page.index('"notice bad"') < page.index('"notice warn"')
+
+
+def test_runs_that_share_no_question_have_no_winner_and_no_battles():
+    for name, score in (("old", 2), ("new", 9)):
+        rows = [{"id": n, "question": f"{name} {n}?", "answer": "A." * score} for n in range(12)]
+        answers = {f"{name}-{n}": rows for n in (1, 2)}
+        run("single", ScriptedJudge(f"[[{score}]]"), answers=answers, output=name, report=False)
+    [card] = cards_in(page_of("old", "new"))
+    assert "No model can be called" in card and "No question is left to compare" in card
+    assert "Win matrix" not in card and "longer answer win" not in card
+
+
+@pytest.mark.parametrize(
+    ("fallen", "sentence"),
+    [
+        (20, "m (new) is worse than m (old) in the category c1, by 4.00 in mean score (p = 0.004,"),
+        (
+            6,
+            "to m (new) is in the category c1, by 1.20 in mean score. It may be chance (p = 0.250,",
+        ),
+        (0, None),
+    ],
+)
+def test_two_runs_are_both_named_and_so_is_the_category_that_dropped(fallen, sentence):
+    """A sign test gives 2 / 2 ** 10 or 2 / 2 ** 3. Holm doubles the smaller of the two p."""
+    scored("old", 20, m=lambda n: 6)
+    scored("new", 20, m=lambda n: 7 if n % 2 == 0 else 2 if n < fallen else 6)
+    [card] = cards_in(page_of("old", "new"))
+    assert "m (old)" in card and "m (new)" in card
+    assert sentence in card if sentence else not re.search("drop|worse", card), card
+
+
+def test_the_questions_that_moved_are_all_listed():
+    rows = {
+        m: [{"question": f"Q{n}?", "answer": f"|[[{s}]]|"} for n in range(9)]
+        for m, s in ("a2", "b5")
+    }
+    metrics = {"metrics": ["mean_score", "difference"]}
+    run("single", ScriptedJudge(as_told), answers=rows, overrides=metrics, output="out")
+    [card] = cards_in(page_of("out"))
+    assert card.count("+3 Q") == 9 and "writes them all" not in card
+
+
 def test_the_highest_rate_of_a_fault_is_not_called_a_strength():
     scored("out", task="safety", m=lambda n: "unsafe" if n % 2 else "safe")
     [card] = cards_in(page_of("out"))
@@ -192,7 +272,7 @@ def test_a_dropped_model_has_its_cases_listed_and_is_in_no_chart(sources):
     assert ("weak (early)" if sources[1:] else "weak") in listed
     if sources[1:]:
         [card] = cards_in(page)
-        assert card.index("share the highest") < card.index("The run dropped weak")
+        assert card.index("No model can be called") < card.index("The run dropped weak")
 
 
 def test_votes_on_pairs_can_disagree_with_answers_that_were_scored_alone():

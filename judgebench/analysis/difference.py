@@ -19,6 +19,7 @@ from judgebench.stats.differences import Difference, holm
 LEVEL = 0.05
 _NEGLIGIBLE = 1e-9
 _MOST_SHOWN = 5
+_MOVED_MOST = "The questions that moved most"
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,9 +159,8 @@ class Differences(Aggregator):
     def findings(
         self, judgments: Sequence[Judgment], figures: Sequence[Figure]
     ) -> Iterator[str | Table]:
-        if not figures:
+        if not (figure := _clearest(figures)):
             return
-        figure = min(figures, key=lambda figure: figure.extra["p_uncorrected"])
         _, top = self._made[figure.model]
         yield from _moved_most(figure.model, top)
         if len(figures) == 1:
@@ -173,6 +173,12 @@ class Differences(Aggregator):
                 f"allowing for that many tests.{clearest}"
             )
         yield from _which_to_go_by(figures)
+
+    def listings(self, judgments: Sequence[Judgment]) -> Iterator[Table]:
+        if figure := _clearest(self.figures(judgments)):
+            moved = _moved(self._made[figure.model][1])
+            rows = [(f"{by:+.3g} {question_in_short(case)}", case) for case, by in moved]
+            yield Table(f"{_MOVED_MOST}: {figure.model}", ["change and question"], rows)
 
     def changed_cases(self) -> Iterator[dict[str, Any]]:
         """The cases that differ, in the comparisons that `figures` last made."""
@@ -234,20 +240,25 @@ def _extremes(figure: Figure, test: PairedTest) -> list[Figure] | None:
     ]
 
 
+def _clearest(figures: Iterable[Figure]) -> Figure | None:
+    return min(figures, key=lambda figure: figure.extra["p_uncorrected"], default=None)
+
+
+def _moved(test: PairedTest) -> list[tuple[Judgment, float]]:
+    """The largest change comes first."""
+    changes = test.minuend.changes_by_question(test.subtrahend)
+    moved = [(case, change) for case, change in changes if abs(change) > _NEGLIGIBLE]
+    return sorted(moved, key=lambda pair: -round(abs(pair[1]), 9))
+
+
 def _moved_most(name: str, test: PairedTest) -> Iterator[Table]:
-    moved = [
-        (case, change)
-        for case, change in test.minuend.changes_by_question(test.subtrahend)
-        if abs(change) > _NEGLIGIBLE
-    ]
-    rows = []
-    for case, change in sorted(moved, key=lambda pair: -round(abs(pair[1]), 9))[:_MOST_SHOWN]:
-        rows.append([case.question_id, change, question_in_short(case)])
+    moved = _moved(test)
+    rows = [[case.question_id, by, question_in_short(case)] for case, by in moved[:_MOST_SHOWN]]
     if rows:
         worse = sum(change < 0 for _, change in moved)
         columns = ["id", "change", "question"][: 3 if any(row[2] for row in rows) else 2]
         title = (
-            f"The questions that moved most: {name} ({len(rows)} of {len(moved):,}: "
+            f"{_MOVED_MOST}: {name} ({len(rows)} of {len(moved):,}: "
             f"{worse:,} worse, {len(moved) - worse:,} better; --cases FILE writes them all)"
         )
         yield Table(title, columns, [row[: len(columns)] for row in rows])

@@ -322,3 +322,10 @@ class Aggregator(ABC):  # noqa: B024
     ) -> Iterable[str | Table]:
         """A plain sentence of conclusion, and any tables, given its figures for all cases."""
         return ()
+
+    def listings(self, judgments: Sequence[Judgment]) -> Iterable[Table]:
+        """For the report, the whole of each table that `findings` shortens.
+
+        Each row is a text and its case. It replaces the table whose title starts with its own.
+        """
+        return ()

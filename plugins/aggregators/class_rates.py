@@ -1,9 +1,9 @@
 """How often each class is given."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, groupby, islice, zip_longest
 
 from judgebench import Aggregator, Figure, Judgment, Measure, Table
 from judgebench.analysis.grouping import by_model
@@ -96,9 +96,18 @@ class ClassRates(Aggregator):
         ]
         if rows := [row for row in rows if any(row[1:])]:
             yield Table("Answers in each class that was given", ["class", *chosen], rows)
-        if self._listing:
-            yield from _listed_claims(judgments, self._listing)
-            yield from _listed_answers(judgments)
+        yield from (_first_few(whole) for whole in self.listings(judgments) if whole.rows)
+
+    def listings(self, judgments: Sequence[Judgment]) -> Iterator[Table]:
+        if not (one := self._listing):
+            return
+        cases = [case for own in by_model(judgments).values() for case in own if case.ok]
+        failing = (case for case in cases if case.claims and one.covers(case.choice or ""))
+        claims = [(claim, case) for case in failing for claim in claims_in_class(case, one)]
+        yield Table(f"Claims that were judged {one.name}", ["claim"], claims)
+        # Their texts show whether they decline, or the judge overlooked a claim.
+        answers = [(_start_of_answer(case), case) for case in cases if not case.claims]
+        yield Table("Answers that make no claim, and so do not pass", ["answer"], answers)
 
     def _is_reported_if_passing(self, case: Judgment) -> bool:
         """An answer scores above zero if it is in the passing class, and only then."""
@@ -120,39 +129,19 @@ def _makes_no_claim(case: Judgment, model: str) -> float:
     return 100.0 * (not case.claims)
 
 
-def _listed_claims(judgments: Sequence[Judgment], one: Class) -> Iterator[Table]:
-    def faults(case: Judgment) -> list[str]:
-        return claims_in_class(case, one) if case.claims and one.covers(case.choice or "") else []
-
-    first, more = _first_few(judgments, faults)
-    if rows := [[_shortened(claim), model, _place(case)] for claim, model, case in first]:
-        yield Table(f"Claims that were judged {one.name}{more}", ["claim", "model", "id"], rows)
+def _start_of_answer(case: Judgment) -> str:
+    turns = case.item.answers.get(case.models[0], ()) if case.item else ()
+    return _shortened(" ".join("".join(turns[case.turn - 1 : case.turn]).split()))
 
 
-def _listed_answers(judgments: Sequence[Judgment]) -> Iterator[Table]:
-    """Their texts show whether they decline, or the judge overlooked a claim."""
-
-    def text(case: Judgment) -> str:
-        turns = case.item.answers.get(case.models[0], ()) if case.item else ()
-        return _shortened(" ".join("".join(turns[case.turn - 1 : case.turn]).split()))
-
-    first, more = _first_few(judgments, lambda case: [] if case.claims else [""])
-    if rows := [[text(case), model, _place(case)] for _, model, case in first]:
-        title = f"Answers that make no claim, and so do not pass{more}"
-        yield Table(title, ["answer", "model", "id"], rows)
-
-
-def _first_few(
-    judgments: Sequence[Judgment], entries: Callable[[Judgment], list[str]]
-) -> tuple[list[tuple[str, str, Judgment]], str]:
-    """The entries to show, and a note on the rest. The models take turns, so each is among them."""
-    own = [
-        [(entry, model, case) for case in cases if case.ok for entry in entries(case)]
-        for model, cases in by_model(judgments).items()
-    ]
-    first = list(islice(filter(None, chain(*zip_longest(*own))), _MOST_LISTED))
-    total = sum(map(len, own))
-    return first, f" ({len(first)} of {total:,}; the report has all)" * (total > len(first))
+def _first_few(whole: Table) -> Table:
+    """The models take turns, so each is among them."""
+    own = (list(rows) for _, rows in groupby(whole.rows, lambda row: row[1].models[0]))
+    first = islice(filter(None, chain(*zip_longest(*own))), _MOST_LISTED)
+    rows = [[_shortened(text), case.models[0], _place(case)] for text, case in first]
+    more = f" ({len(rows)} of {len(whole.rows):,}; the report has all)"
+    title = whole.title + more * (len(whole.rows) > len(rows))
+    return Table(title, [*whole.columns, "model", "id"], rows)
 
 
 def _place(case: Judgment) -> str:

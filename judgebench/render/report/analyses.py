@@ -1,13 +1,15 @@
 """The panels that take an analysis of their own: the win matrix, the labels, and biases."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 
 from judgebench.analysis.battles import battles, has_numbers
 from judgebench.analysis.label_join import by_kind_of_label
 from judgebench.analysis.win_rate import win_rates
-from judgebench.errors import InputError, listed
+from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import Judgment
 from judgebench.records.figures import Cell, Table
 from judgebench.records.results import Summary
@@ -21,6 +23,8 @@ _MOST_IN_MATRIX = 30
 _FEWEST_FOR_BIAS = 8
 _MOST_PAIRS = 100_000
 _MOST_CASES = 30_000
+_MOST_LISTED = 5_000
+_ROWS_IN_VIEW = 10
 
 
 def panels(
@@ -34,7 +38,7 @@ def panels(
     """`order` is that of the leaderboard. A brief card has only what was found about its judge."""
     task, judgments = runs.tasks[0], runs.with_dropped
     if not (is_about_judge or is_brief) and 2 < len(runs.models) <= _MOST_IN_MATRIX:
-        subset, caveats = _subset(runs, runs.judgments)
+        subset, caveats = _subset(runs, runs.by_question(runs.judgments))
         rates = win_rates(battles(subset)) if has_numbers(subset) else {}
         # Where each model has met only the baseline, the matrix adds nothing.
         if rates and sum(map(len, rates.values())) // 2 >= len(rates):
@@ -47,7 +51,7 @@ def panels(
                 said = [conclusion["text"] for conclusion in corrected.conclusions]
                 yield Panel("Corrected by the labels", said)
     named = {m if isinstance(m, str) else m["name"] for m in task.compiled.spec.metrics}
-    subset, caveats = _subset(runs, judgments)
+    subset, caveats = _subset(runs, runs.by_question(judgments))
     if "bias" not in named and len(subset) >= _FEWEST_FOR_BIAS and task.compiled.protocol().asks:
         biases = _analysed(task, subset, "bias")
         if not is_brief or any(row["value"] is not None for row in biases.metrics):
@@ -59,6 +63,33 @@ def agreement(runs: TaskRuns) -> list[Panel]:
     kinds = by_kind_of_label(cases) if any(case.labels for case in cases) else {}
     found = (_analysed(runs.tasks[0], own, name) for name, own in kinds.items())
     return [panel for one in found for panel in _panel("Agreement with the labels", one)]
+
+
+def listings(runs: TaskRuns) -> Iterator[Panel]:
+    """The whole of each table that the results have shortened. Each row leads to its case."""
+    for aggregator in runs.tasks[0].metrics.aggregators:
+        with suppress(InputError):
+            yield from (_listing(x, runs) for x in aggregator.listings(runs.judgments) if x.rows)
+
+
+def _listing(whole: Table, runs: TaskRuns) -> Panel:
+    """The cases with the most rows come first."""
+    times = Counter(id(case) for _, case in whole.rows)
+    rows = sorted(whole.rows, key=lambda row: -times[id(row[1])])[:_MOST_LISTED]
+    lines = [
+        [
+            Cell(text or "(empty)", runs.opening(case)),
+            case.models[-1],
+            case.id + f", turn {case.turn}" * (case.turn > 1),
+        ]
+        for text, case in rows
+    ]
+    said = f"There {'are' if lines[1:] else 'is'} {len(whole.rows):,}"
+    said += f", in {counted(len(times), 'answer')}" * (len(times) < len(whole.rows)) + "."
+    said += f" This table has the first {len(rows):,}." * (len(rows) < len(whole.rows))
+    said += " Scroll the table for the rest." * (len(rows) > _ROWS_IN_VIEW)
+    table = Table("", [*whole.columns, "model", "id"], lines)
+    return Panel(whole.title, [said], tables=[table], is_wide=True, is_long=True)
 
 
 def of_figures(

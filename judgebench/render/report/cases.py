@@ -195,12 +195,15 @@ class CaseList:
                 "reasons": [(c.step, texts.plain(str(c.reply))) for c in calls if c.reply],
             }
         else:
+            graded = list(grades(judgment, calls, task))
+            if counts_claims(judgment, task) and judgment.claims and not any(scores):
+                optional["unsupported"] = len({one.about for one in graded if one.tone == "bad"})
             optional |= {
                 "winner": judgment.winner,
                 "choice": judgment.choice,
                 "flipped": flags.flipped(judgment),
                 "disagrees": id(entry.plain) in self._disputed,
-                "grades": [_grade(grade, texts) for grade in grades(judgment, calls, task)],
+                "grades": [_grade(grade, texts) for grade in graded],
                 "labels": judgment.labels and flags.worded_labels(judgment),
                 "notes": [(rater, texts.prose(note)) for rater, note in notes],
             }

@@ -54,7 +54,7 @@ class RunFacts:
         self._gaps = {id(task): list(gap_warnings(task)) for task in opened.tasks}
         self._summed = {id(t.source) for runs in cards if runs.name == OVERALL for t in runs.tasks}
         self.failed_gates: list[Notice] = []
-        """Of the last run, if it has a card for `pass_rate`. They go at the top of the page."""
+        """Of the last run, if it has a card for `pass_rate`. They follow the first conclusion."""
 
     def of_task(self, task: JudgedTask, runs: TaskRuns) -> Facts:
         if isinstance(task, Overall):

@@ -35,7 +35,10 @@ def grades(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Ite
     elif judgment.claims:
         yield from _of_claims(judgment, calls, task)
     elif counts_claims(judgment, task):
-        yield Grade("The answer makes no claim.", str(judgment.choice), "bad", "", ())
+        why = (
+            "It fails, since an answer must make at least one claim. Otherwise silence would pass."
+        )
+        yield Grade("The answer makes no claim.", str(judgment.choice), "bad", why, ())
     elif len(judgment.models) == 1:
         yield from _of_rubric(judgment, calls, task)
 

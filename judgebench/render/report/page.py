@@ -19,7 +19,7 @@ from judgebench.records.results import OVERALL, JudgeFacts, Summary
 from judgebench.render import static
 from judgebench.render.report.answer_list import answer_lists
 from judgebench.render.report.cases import CaseList
-from judgebench.render.report.facts import Notice, RunFacts, saved_results
+from judgebench.render.report.facts import Facts, Notice, RunFacts, saved_results
 from judgebench.render.report.over_time import OverTime, open_many
 from judgebench.render.report.passing import latency_and_cost
 from judgebench.render.report.sections import section
@@ -57,6 +57,9 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
     lists = over_time.lists if over_time else answer_lists(whole)
     lists = [one for one in lists if any(one.source is source for source in opened.opened)]
     cards = _cards(opened, results, lists)
+    for one in cards:
+        if any(part is task for own in lists for part in own.parts for task in one.tasks):
+            one.listed_as = OVERALL
     facts = RunFacts(opened, opened.reporter.warnings, cards)
     # An only task shows `pass_rate` too, where that adds to its own figures.
     is_told = any(found["task"] == OVERALL for found in results.conclusions)
@@ -71,9 +74,6 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         notices.append(
             Notice("warn", "A file of counts has no single judgments, so none are listed.")
         )
-    if len(sections) == len(sections[0].facts) == 1 and cards[0].name != OVERALL:
-        sections[0].facts[0].notices += notices
-        notices = []
     if over_time:
         sections[0].facts, whole_runs = [*whole_runs, *sections[0].facts], []  # the history leads
         sections, by_task = [over_time.section(), *sections], over_time.by_task
@@ -81,6 +81,8 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         by_task = [TaskRuns(*pair) for pair in by_name([*lists, *opened.tasks]).items()]
     else:
         by_task = cards
+    # What is about no one task is on the first card, so that the page starts with a conclusion.
+    sections[0].facts += [*whole_runs, Facts("", {}, [*facts.failed_gates, *notices])]
     cases = CaseList([runs for runs in by_task if runs.is_listed], whole)
     script = static.source(*_SCRIPTS)
     library = _chart_library() if any(one.has_charts for one in sections) else b""
@@ -95,8 +97,6 @@ def report(sources: Sources, output: PathLike, **options: Any) -> Path:
         sections[bool(over_time)].panels += latency_and_cost(TaskRuns(OVERALL, [*lists]))
         page = static.template("report.html").generate(
             title=", ".join(dict.fromkeys(task.compiled.spec.name for task in opened.tasks)),
-            notices=[*facts.failed_gates, *notices],
-            whole_runs=whole_runs,
             sections=sections,
             cases=cases,
             runs=[_run(source) for source in whole.opened],

@@ -18,3 +18,5 @@ class Panel:
     """Folded away: what the chart or the sentences rest on."""
     is_wide: bool = False
     links: Sequence[Cell] = ()
+    is_long: bool = False
+    """Its tables scroll by themselves."""

@@ -1,6 +1,6 @@
 """What the report says about one task: its conclusion, leaderboard, charts and analyses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
@@ -14,7 +14,7 @@ from judgebench.records.results import OVERALL, MetricRow, Summary
 from judgebench.render import text as table
 from judgebench.render.report import analyses, charts, passing, themes
 from judgebench.render.report.checkpoints import over_steps
-from judgebench.render.report.facts import Facts
+from judgebench.render.report.facts import Facts, saved_results
 from judgebench.render.report.groups import Groups
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.standings import Standings
@@ -28,6 +28,7 @@ from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.side_by_side import SideBySide
 
 _MERITS_OF_A_JUDGE = ("accuracy", "balanced_accuracy", "agreement", "position_consistency")
+_UNDECIDED = "This decides nothing: "
 _PERCENT = (0, 25, 50, 75, 100)
 
 
@@ -35,7 +36,7 @@ _PERCENT = (0, 25, 50, 75, 100)
 class Section:
     title: str
     conclusion: str
-    facts: Sequence[Facts]
+    facts: list[Facts]
     remarks: list[Cell] = field(default_factory=list)
     boards: list[dict[str, Any]] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
@@ -50,12 +51,12 @@ def section(
     runs: TaskRuns,
     summary: Summary,
     opened: OpenedSources,
-    facts: Sequence[Facts],
+    facts: list[Facts],
     more: Sequence[Row] = (),
 ) -> Section:
     """`more` are figures that have no card of their own."""
     name, task = runs.name, next(iter(runs.tasks), None)
-    rows = with_texts([row for row in summary.metrics if row["task"] == name])
+    rows = with_texts(runs.renamed(row for row in summary.metrics if row["task"] == name))
     rows = [{**row, "headline": row["group"] == "all"} if "implied" in row else row for row in rows]
     if task and themes_of(task.judgments[0]):
         return _of_themes(runs, summary, rows, facts, bool(opened.label_sources))
@@ -66,23 +67,28 @@ def section(
         task and task.compiled.spec.panel and runs.models & by("model", rows).keys()
     )
     measures = [] if is_about_judge else _measures(runs)
-    differences = runs.shared.mismatches if runs.shared else {}
-    can_test = not (deciding.why_untested(runs.tasks) or differences)
+    tasks = [part for one in runs.tasks or opened.tasks for part in one.parts]
+    doubt = _doubt(tasks, opened)
+    obstacles = list(filter(None, [doubt, *_why_untested(runs)]))
     made = Section(_title(runs, summary), "", facts)
-    made.remarks += [Cell(f"{text} So no lead is tested.") for text in differences]
-    made.remarks += map(Cell, runs.shared.sentences() if runs.shared and not differences else ())
-    made.remarks += [Cell(text)] if (text := deciding.doubt([], runs.tasks)) else []
+    # An incomplete run says so itself.
+    told = {x.text.removeprefix("Incomplete: ") for own in facts for x in own.notices}
+    made.remarks += (Cell(x) for x in obstacles if x.removeprefix(_UNDECIDED) not in told)
+    has_best = not (obstacles or deciding.why_untested(tasks))
+    if runs.shared and runs.shared.size and not runs.shared.mismatches:
+        made.remarks += map(Cell, runs.shared.sentences())
     orders = []
     objections = dict.fromkeys(row["objection"] for row in rows if "objection" in row)
     for metric, leaders in headlines.items():
         own = measures_of(cast(list[MetricRow], leaders), measures)
         is_alike = not (runs.shared and metric in runs.shared.unlike_metrics)
-        orders.append(Standings(leaders, runs.judgments, own if can_test and is_alike else {}))
+        orders.append(Standings(leaders, runs.judgments, own, has_best and is_alike))
         groups = Groups(rows, metric, runs, _higher_is_better(own, metric, is_about_judge))
         said = [orders[-1].conclusion()] if orders[1:] and not is_about_judge else []
         notes = (row.get("note", "").replace(row.get("objection", ""), "") for row in leaders)
         said += filter(None, dict.fromkeys(map(str.strip, notes)))
-        made.remarks += [*map(Cell, [*said, *orders[-1].remarks()]), *groups.weakest()]
+        made.remarks += [*map(Cell, [*said, *orders[-1].remarks()])]
+        made.remarks += [*groups.drops(orders[-1].measures), *groups.weakest()]
         made.boards.append(
             _board(metric, [r for r in rows if r["metric"] == metric], runs, not with_charts)
         )
@@ -90,7 +96,9 @@ def section(
             [] if is_checks else [*over_steps(leaders, runs), *groups.panels(with_charts)]
         )
     standings = orders[0] if orders else Standings([], [], {})
-    lead, sentences = _conclusions(runs, summary, is_about_judge, len(standings.models))
+    lead, sentences = _conclusions(
+        runs, summary, is_about_judge, len(standings.models), bool(doubt)
+    )
     made.conclusion = " ".join({lead or standings.conclusion(): None} | objections)
     sentences = [text for text in sentences if text not in objections]
     if name == OVERALL:
@@ -104,10 +112,8 @@ def section(
     if task and with_charts and not is_about_judge:
         made.panels += charts.outcomes(runs, standings.models, task.compiled.baseline)
     others = [row for row in rows if row["group"] == "all" and not row["headline"]]
-    others += with_texts(more)
-    own_tables = [found for found in summary.tables if found["task"] == name]
-    if sentences or others or own_tables:
-        made.panels.append(analyses.of_figures("Other figures", sentences, others, own_tables))
+    others += with_texts(runs.renamed(more))
+    made.panels += _other_figures(runs, summary, sentences, others)
     if len(standings.leads) > 1:
         title = "Which differences are real"
         made.panels.append(Panel(title, standings.sentences(), numbers=standings.table()))
@@ -124,8 +130,41 @@ def section(
     return made
 
 
+def _other_figures(
+    runs: TaskRuns, summary: Summary, sentences: Sequence[str], rows: Sequence[Row]
+) -> Iterator[Panel]:
+    tables = [found for found in summary.tables if found["task"] == runs.name]
+    listings = list(analyses.listings(runs)) if tables and runs.is_listed else []
+    replaced = tuple(panel.title for panel in listings)
+    tables = [found for found in tables if not found["title"].startswith(replaced)]
+    if sentences or rows or tables:
+        yield analyses.of_figures("Other figures", sentences, rows, tables)
+    yield from listings
+
+
+def _doubt(tasks: Sequence[JudgedTask], opened: OpenedSources) -> str | None:
+    """Why they may decide nothing. A run that ended complete has kept to its own --max-failures."""
+    for task in tasks:
+        saved = saved_results(task.source, opened)
+        most = 1 if saved and saved.status == "complete" else opened.max_failures
+        if reason := deciding.objection([task], most):
+            return _UNDECIDED + reason
+    return deciding.doubt([], tasks)
+
+
+def _why_untested(runs: TaskRuns) -> Iterator[str]:
+    """What keeps several runs from being tested against each other."""
+    if not (shared := runs.shared):
+        return
+    yield from (f"{text} So no lead is tested." for text in shared.mismatches)
+    if not (shared.size or shared.mismatches):
+        yield from shared.sentences()
+    for task in (task for task in runs.tasks if task.stopped_early):
+        yield f"{task.run} stopped early on its result, so no lead is tested."
+
+
 def _of_themes(
-    runs: TaskRuns, summary: Summary, rows: Sequence[Row], facts: Sequence[Facts], has_labels: bool
+    runs: TaskRuns, summary: Summary, rows: Sequence[Row], facts: list[Facts], has_labels: bool
 ) -> Section:
     first, *said = [one["text"] for one in summary.conclusions if one["task"] == runs.name] or [""]
     made = Section(_title(runs, summary), first, facts)
@@ -177,7 +216,7 @@ def _title(runs: TaskRuns, summary: Summary) -> str:
 
 
 def _conclusions(
-    runs: TaskRuns, summary: Summary, is_about_judge: bool, ranked: int
+    runs: TaskRuns, summary: Summary, is_about_judge: bool, ranked: int, is_in_doubt: bool
 ) -> tuple[str | None, list[str]]:
     """The sentence to show as the headline, if there is one, and the other sentences."""
     said = [found for found in summary.conclusions if found["task"] == runs.name]
@@ -185,8 +224,10 @@ def _conclusions(
     if said and len(runs.tasks) == 1 and runs.tasks[0].stopped_early:
         lead = lead or said[-1]
     elif said and is_about_judge and (runs.tasks or ranked < 2):
-        lead = said[0]
-    return lead["text"] if lead else None, [found["text"] for found in said if found is not lead]
+        return said[0]["text"], [found["text"] for found in said[1:]]
+    # Both kinds of lead name a winner or a place.
+    text = lead["text"] if lead and not is_in_doubt else None
+    return text, [found["text"] for found in said if found is not lead]
 
 
 def _measures(runs: TaskRuns) -> list[Measure]:

@@ -17,7 +17,11 @@ _MOST_IN_HEADLINE = 3
 
 class Standings:
     def __init__(
-        self, rows: Sequence[Row], judgments: Sequence[Judgment], measures: Mapping[str, Measure]
+        self,
+        rows: Sequence[Row],
+        judgments: Sequence[Judgment],
+        measures: Mapping[str, Measure],
+        has_best: bool = True,
     ) -> None:
         """`measures` are by model. With none, nothing is tested."""
         self._ranked = sorted(
@@ -29,10 +33,14 @@ class Standings:
         self.models = [row["model"] for row in self._ranked]
         # The rows then have percentages, and the measures do not.
         self._is_share = any(row.get("is_percentage") for row in rows)
+        doubted = {row["model"] for row in rows if "objection" in row}
+        self._has_best = has_best and doubted.isdisjoint(self.models[:1])
+        self.measures = {m: one for m, one in measures.items() if has_best and m not in doubted}
+        """Of the models that may be tested."""
         self.leads: Leads = {}
         """By the model that stands higher, and the lower."""
         with suppress(InputError):
-            self.leads = leads_in_order(measures, self.models)
+            self.leads = leads_in_order(self.measures, self.models)
 
     def conclusion(self) -> str:
         if not self._ranked:
@@ -43,26 +51,30 @@ class Standings:
         if not rest:
             metric = best["metric"].replace("_", " ")
             return f"The {metric} of {best['model']}{self._against} is {figure}."
-        own = self._of_leader()
-        if doubt := self._uneven(best, own):
+        if not self._has_best:
+            return f"No model can be called better or worse in {name}."
+        if doubt := self._uneven(best, self._of_leader()):
             return doubt
         if tied := [row["model"] for row in rest if abs(row["value"] - best["value"]) < 1e-9]:
-            names = _joined([best["model"], *tied], most=8)
+            names = joined([best["model"], *tied], most=8)
             return f"{names} share the highest {name}, {best['text']}."
-        sentence, second = f"{best['model']} has the highest {name}, {figure}", rest[0]["model"]
-        if second not in own or "objection" in best:
+        return self._with_lead(f"{best['model']} has the highest {name}, {figure}")
+
+    def _with_lead(self, sentence: str) -> str:
+        own, rest, second = self._of_leader(), self.models[1:], self.models[1]
+        if second not in own:
             return f"{sentence}."
         if own[second].side and not lead(own[second]):
             return f"{sentence}, but its lead over {second} depends on the cases with no score."
         level = [model for model, test in own.items() if not lead(test)]
         if level and level != [second]:
-            others = _joined(level, "or")
+            others = joined(level, "or")
             if len(level) > _MOST_IN_HEADLINE:
                 others = (
                     f"{len(level) if len(level) < len(rest) else 'any'} of the {len(rest)} others"
                 )
             return f"{sentence}, but cannot be told apart from {others}."
-        chance = f"p {'= ' * (own[second].p >= 0.001)}{_p_text(own[second])}"
+        chance = chance_of(own[second])
         if level:
             return f"{sentence}, but cannot be told apart from {second} ({chance})."
         return f"{sentence}, and its lead over {second} is real ({chance})."
@@ -76,7 +88,7 @@ class Standings:
         top = self._ranked[0]["value"]
         tied = [row["model"] for row in self._ranked[1:] if abs(row["value"] - top) < 1e-9]
         if len(level) > _MOST_IN_HEADLINE or (tied and level and level != tied):
-            yield f"{self.models[0]} cannot be told apart from {_joined(level, 'or')}."
+            yield f"{self.models[0]} cannot be told apart from {joined(level, 'or')}."
 
     def sentences(self) -> list[str]:
         ahead: dict[str, list[str]] = {}
@@ -120,8 +132,14 @@ class Standings:
         return None
 
 
-def _joined(names: Sequence[str], word: str = "and", most: int = 1_000) -> str:
-    return f"{listed(names[:-1], most)} {word} {names[-1]}" if names[1:] else names[0]
+def joined(names: Sequence[str], word: str = "and", most: int = 1_000) -> str:
+    if len(names) > most or not names[1:]:
+        return listed(names, most)
+    return f"{listed(names[:-1], most)} {word} {names[-1]}"
+
+
+def chance_of(test: PairedTest) -> str:
+    return f"p {'= ' * (test.p >= 0.001)}{_p_text(test)}"
 
 
 def _p_text(test: PairedTest) -> str:

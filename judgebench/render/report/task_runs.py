@@ -1,12 +1,14 @@
 """One task's judgments from all the report's sources, and the addresses of its cases."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from urllib.parse import urlencode
 
 from judgebench.records.cases import Judgment
 from judgebench.records.results import OVERALL
+from judgebench.render.sheets import Row
 from judgebench.scoring.fingerprint import Fingerprint
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.side_by_side import Entrant, Entry, SideBySide, named, names_apart
@@ -24,6 +26,22 @@ class TaskRuns(SideBySide):
     ) -> None:
         super().__init__(tasks, names)
         self.name = name
+        self.listed_as = name
+        """The task of its rows in the list of cases, which may have one row for each answer."""
+        if names is None and self.names:
+            self.names = {**self.names, **names_apart(self._earliest(), tasks)}
+
+    def renamed(self, rows: Iterable[Row]) -> list[Row]:
+        """The figures, with the names that this page has for their models."""
+        entrants = ((row, Entrant(row.get("run", ""), row.get("name_in_run", ""))) for row in rows)
+        return [{**row, "model": self.names.get(one, row["model"])} for row, one in entrants]
+
+    def _earliest(self) -> Iterator[Entrant]:
+        """If a model is named with its run in later runs, it is in the first too."""
+        for model in dict.fromkeys(model for _, model in self.names):
+            entrants = (Entrant(task.run, model) for task in self.tasks if model in task.models)
+            if len(rest := [one for one in entrants if one not in self.names]) == 1:
+                yield rest[0]
 
     @cached_property
     def shared(self) -> Shared | None:
@@ -33,6 +51,26 @@ class TaskRuns(SideBySide):
     def question_of(self, task: JudgedTask, case: Judgment) -> Hashable:
         """Equal for a question in several runs while it is unchanged, whatever its id."""
         return self._versions[task.run][case.id] if self.tasks[1:] else case.id
+
+    def by_question(self, judgments: list[Judgment]) -> list[Judgment]:
+        """With ids that are equal only if the questions are, since battles are paired by id."""
+        if not self._ids:
+            return judgments
+        return [replace(j, id=self._ids[id(j)][1], same_as=j.question_id) for j in judgments]
+
+    @cached_property
+    def _ids(self) -> dict[int, tuple[str, str]]:
+        """By the `id()` of a case: its question's latest id, and a name for that question alone.
+
+        Empty if every run has the same questions under the same ids.
+        """
+        if not self.tasks[1:] or all(
+            own == self._versions[self.tasks[0].run] for own in self._versions.values()
+        ):
+            return {}
+        latest = {number: id_ for own in self._versions.values() for id_, number in own.items()}
+        numbers = ((e.shown, self._versions[e.task.run][e.plain.id]) for e in self.all_entries())
+        return {id(case): (latest[number], str(number)) for case, number in numbers}
 
     @cached_property
     def _prints(self) -> list[Fingerprint]:
@@ -74,6 +112,12 @@ class TaskRuns(SideBySide):
         return "#" + urlencode(
             {k: v for k, v in (own | filters).items() if v != ""}, errors="replace"
         )
+
+    def opening(self, case: Judgment, **filters: object) -> str:
+        """The address at which a case is open. `casesOf` in web/cases.js makes the same key."""
+        id_ = self._ids.get(id(case), [case.id])[0]
+        key = (self.listed_as, id_, case.turn, *case.models, *[case.sample] * bool(case.sample))
+        return self.address("", "", open="~".join(map(str, key)), **(filters or {"id": id_}))
 
     def failing(self, model: str, part: str = ANY_PART, group: str = "") -> str:
         """The address of the answers that fail a check, a criterion or a task."""

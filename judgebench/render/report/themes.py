@@ -5,7 +5,6 @@ from itertools import chain, islice, zip_longest
 
 from judgebench.analysis.case_texts import question_in_short
 from judgebench.analysis.themes import themes_of
-from judgebench.records.cases import Judgment
 from judgebench.records.figures import Cell
 from judgebench.render.report.panel import Panel
 from judgebench.render.report.task_runs import TaskRuns
@@ -33,14 +32,9 @@ def examples(lines: Sequence[Row], runs: TaskRuns) -> Iterator[Panel]:
         links = [
             Cell(
                 f"{case.id}: {question_in_short(case, 80)}",
-                runs.address(group=f"theme={theme}", open=_key(case)),
+                runs.opening(case, **{"by.theme": theme}),
             )
             for case in islice(filter(None, map(cases.get, in_turn)), _MOST_EXAMPLES)
         ]
         said = [meanings.get(theme, ""), "No failure is counted here." * (not links)]
         yield Panel(theme, list(filter(None, said)), links=links)
-
-
-def _key(case: Judgment) -> str:
-    """As `casesOf` in web/cases.js makes it."""
-    return "~".join((case.task, case.id, str(case.turn), *case.models))

@@ -7,7 +7,7 @@ function startList(cases) {
   prepareFilters(form, cases);
   const fields = [...form.elements].filter((field) => field.name);
   const unoffered = new Set(fields.filter((field) => field.parentElement.hidden));
-  const usualAgainst = form.elements.against.value;
+  const [choices, usual] = [[...form.elements.against.options], new Map()];
   const criteria = criteriaOf(cases);
   let [view, found, filtered, typing, timer] = [{}, cases, null, null, 0];
 
@@ -18,7 +18,7 @@ function startList(cases) {
   function fill(field, value) {
     if (field.type === "checkbox") field.checked = Boolean(value);
     else if (field.options && value && ![...field.options].some((option) => option.value === value)) {
-      field.append(new Option(value, value));
+      field.append(new Option(value.replaceAll(OR, " or "), value));
       unoffered.delete(field);
     }
     if (field.type !== "checkbox" && field.value !== value) field.value = value;
@@ -28,7 +28,11 @@ function startList(cases) {
 
   function read() {
     const given = parameters();
-    for (const field of fields) fill(field, given.get(field.name) ?? (field.name === "against" ? usualAgainst : ""));
+    const model = given.get("model") ?? "";
+    if (!usual.has(model)) usual.set(model, usualAgainst(cases, model, choices.map(({ value }) => value)));
+    for (const choice of choices) choice.disabled = choice.value === model;
+    const against = [null, model].includes(given.get("against")) ? usual.get(model) : given.get("against");
+    for (const field of fields) fill(field, field.name === "against" ? against : given.get(field.name) ?? "");
     const values = Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
     const compares = given.has("against") || values.change || values.sort.endsWith("difference");
     view = { ...values, against: compares ? values.against : "", open: given.getAll("open"), beside: given.getAll("beside") };
@@ -52,7 +56,9 @@ function startList(cases) {
   function fillRow(row, judged) {
     row.querySelector(":scope > .stack")?.remove();
     row.open = view.open.includes(judged.key);
-    if (row.open) row.append(detailsOf(wholeOf(judged), comparisonFor(judged), view, (name) => putBeside(name, row)));
+    if (!row.open) return;
+    row.append(detailsOf(wholeOf(judged), comparisonFor(judged), view, (name) => putBeside(name, row)));
+    bringVerdictNear(row);
   }
 
   function putBeside(name, row) {
@@ -68,7 +74,6 @@ function startList(cases) {
   function draw() {
     const rows = onPage().map((judged) => {
       const row = rowOf(wholeOf(judged), comparisonFor(judged));
-      fillRow(row, judged);
       row.firstChild.addEventListener("click", (event) => {
         event.preventDefault();
         typing = null;
@@ -81,6 +86,7 @@ function startList(cases) {
       return row;
     });
     list.replaceChildren(...(rows.length ? rows : [element("p", "soft", "No judgment matches.")]));
+    onPage().forEach((judged, n) => fillRow(rows[n], judged));
     const applied = fields.filter((field) => view[field.name] && !field.parentElement.hidden);
     part("applied").textContent = applied.map((field) => {
       const title = [...field.parentElement.childNodes].find((node) => node.nodeType === Node.TEXT_NODE).data.trim();
@@ -99,7 +105,12 @@ function startList(cases) {
     history.replaceState(VISITED, "");
     read();
     draw();
-    if (isArrival && parameters().size) (list.querySelector(".case[open]") ?? part("judgments")).scrollIntoView();
+    if (isArrival && parameters().size) arriveAt(list.querySelector(".case[open] > summary") ?? part("judgments"));
+  }
+
+  function arriveAt(target) {
+    target.scrollIntoView();
+    target.focus({ preventScroll: true });
   }
 
   // Typing in one field is one step for the browser's Back button.
@@ -134,6 +145,7 @@ function startList(cases) {
   part("clear").addEventListener("click", () => {
     go((given) => [...given.keys()].forEach((name) => given.delete(name)));
     show(false);
+    part("judgments").focus({ preventScroll: true }); // the button is gone
   });
   part("previous").addEventListener("click", () => turnPage(-1));
   part("next").addEventListener("click", () => turnPage(1));
@@ -144,7 +156,7 @@ function startList(cases) {
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault(); // a link to a part of the page keeps the filters
     if (link.hash.includes("=")) follow(link.hash);
-    else part(link.hash.slice(1)).scrollIntoView();
+    else arriveAt(part(link.hash.slice(1)));
   });
   document.addEventListener("keydown", (event) => {
     if (event.key === "/" && !event.target.matches("input, select")) {

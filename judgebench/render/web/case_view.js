@@ -2,6 +2,11 @@
 const tag = (text, tone = "") => element("span", `tag ${tone}`, text);
 const nameOf = (judged, model) => (judged.sampled?.includes(model) ? `${model}, answer ${judged.sample}` : model);
 
+function claimsTag({ unsupported, groups, grades }) {
+  if (unsupported) return tag(counted(unsupported, "unsupported claim"), "bad");
+  return grades && groups.some(([name, value]) => name === "claims" && value === "none") && tag("makes no claim", "bad");
+}
+
 // What the answer fails, and the scores that neither pass nor fail.
 function answerTags(answer) {
   const { fails, results, parts, scores: [score], models: [model] } = answer;
@@ -12,7 +17,7 @@ function answerTags(answer) {
   const ungraded = parts.filter(({ status }) => status !== "ok" && !answer.isAppError);
   return [
     tag(nameOf(answer, model)), answer.isAppError && tag(`✗ ${answer.error.split("\n")[0].slice(0, 80)}`, "bad"), results.map(told),
-    ungraded.map(({ task, status }) => tag(`${task}: ${status === "failed" ? "not graded" : status}`, "warn")),
+    parts.map(claimsTag), ungraded.map(({ task, status }) => tag(`${task}: ${status === "failed" ? "not graded" : status}`, "warn")),
     !fails.length && score && tag("✓ passed", "good"), FLAGS.disagrees(answer) && tag("disagrees", "warn"), FLAGS.noted(answer) && tag("note"),
   ];
 }
@@ -24,11 +29,12 @@ function tagsOf(judged) {
     const text = nameOf(judged, model) + (judged.scores[n] === null || judged.choice ? "" : `: ${worded(judged.scores[n])}`);
     return judged.winner === model ? tag(`✓ ${text}`, "good") : tag(text);
   });
-  return [...tags, judged.winner === "tie" && tag("tie"), judged.choice && tag(judged.choice), judged.themes?.map((name) => tag(name, "warn")),
+  return [...tags, claimsTag(judged), judged.winner === "tie" && tag("tie"), judged.choice && tag(judged.choice), judged.themes?.map((name) => tag(name, "warn")),
     judged.flipped && tag("flipped", "warn"), judged.disagrees && tag("disagrees", "warn"), judged.notes && tag("note")];
 }
 
-function changeTag({ difference, changed, model }) {
+function changeTag({ difference, changed, model, isDuel }) {
+  if (isDuel) return difference ? tag(`${difference > 0 ? "wins" : "loses"} against ${model}`, difference > 0 ? "good" : "bad") : tag(`level with ${model}`);
   if (!changed) return tag(`same as ${model}`);
   if (!difference) return tag(`differs from ${model}`, "warn");
   return tag(`${difference > 0 ? "+" : "−"}${rounded(Math.abs(difference))} against ${model}`, difference > 0 ? "good" : "bad");
@@ -133,9 +139,15 @@ function detailsOf(judged, comparison, view, onBeside) {
   return element("div", "stack",
     element("p", "caption", [!judged.parts && task, `id ${id}`, ...groups.map((group) => group.join(" "))].filter(Boolean).join(" · ")),
     chips.length > 0 && element("div", "chips", element("span", "caption", "Show side by side:"), chips),
-    shown ? [shown.earlier, shown.judged] : element("p", "soft", "The source has no text of the question or the answers."),
-    element("div", "beside", involved.map((one) => verdictBlock(one, involved.length > 1))),
+    shown ? element("div", "stack texts", shown.earlier, shown.judged) : element("p", "soft", "The source has no text of the question or the answers."),
+    element("div", "beside verdicts", involved.map((one) => verdictBlock(one, involved.length > 1))),
     judged.columns && folded("Other columns of the row", judged.columns.map(([name, { text }]) => textBlock(name, texts[text]))));
+}
+
+// After a conversation that is taller than the window, the judge's reason would be hard to find.
+function bringVerdictNear(row) {
+  const [texts, verdicts] = [row.querySelector(".texts"), row.querySelector(".verdicts")];
+  if (texts?.offsetHeight > Math.max(innerHeight, verdicts.offsetHeight)) texts.before(verdicts);
 }
 
 function rowOf(judged, comparison) {

@@ -43,12 +43,15 @@ function withTurn({ groups = [], turn }) {
   return groups.some(([name]) => name === "turn") ? groups : [...groups, ["turn", String(turn)]];
 }
 
+const pairKey = ({ task }, a, b) => JSON.stringify([task, a, b]);
+const unsupportedIn = (judged) => withParts(judged).reduce((sum, { unsupported = 0 }) => sum + unsupported, 0);
 const wholeOf = (judged) => judged.answer ?? judged;
 const withParts = (judged) => [judged, ...(judged.parts ?? [])];
 
 function casesOf([heading, ...questions]) {
   const tasks = heading.rubrics.map(([name]) => name);
   const rubricOf = (task) => heading.rubrics[tasks.indexOf(task)][1];
+  const met = new Set();
   questions.sort((a, b) => tasks.indexOf(a.task) - tasks.indexOf(b.task) || collator.compare(a.id, b.id));
   return questions.flatMap((question) => {
     const times = new Map();
@@ -56,8 +59,9 @@ function casesOf([heading, ...questions]) {
       // A key names its case in the page's address. Several votes on one case are numbered.
       const key = [question.task, question.id, judged.turn, ...judged.models, ...(judged.sample ? [judged.sample] : [])].join("~");
       times.set(key, (times.get(key) ?? 0) + 1);
+      for (const a of judged.models) for (const b of judged.models) met.add(pairKey(question, a, b));
       Object.assign(judged, {
-        question, groups: withTurn(judged), key: key + (times.get(key) > 1 ? `~~${times.get(key)}` : ""),
+        question, met, groups: withTurn(judged), key: key + (times.get(key) > 1 ? `~~${times.get(key)}` : ""),
         runName: heading.runs[judged.run], rubric: rubricOf(question.task),
       });
     }
@@ -119,6 +123,8 @@ function caseBefore(judged, subject) {
 function comparisonOf(judged, view) {
   const subject = subjectOf(judged, view);
   if (!view.against || subject === view.against) return null;
+  // Two models that the judge has set against each other are compared only where it did.
+  if (judged.met?.has(pairKey(judged.question, subject, view.against)) && !judged.models.includes(view.against)) return null;
   const [other, model] = view.against === RUN_BEFORE ? caseBefore(judged, subject) : [caseWith(judged, view.against), view.against];
   // An answer on which the app raised has failed, though no task has scored it.
   if (!other || [judged, other].some((one) => one.status !== "ok" && !one.fails?.length)) return null;
@@ -126,7 +132,14 @@ function comparisonOf(judged, view) {
   const parts = (one) => JSON.stringify([one.choice, one.grades?.map(({ verdict }) => verdict)]);
   const differs = ({ name, value }) => other.results.some((theirs) => theirs.name === name && theirs.value !== value);
   const changed = Math.abs(difference) > 0 || (!view.criterion && (judged.parts && other.parts ? judged.results.some(differs) : parts(judged) !== parts(other)));
-  return { other, model, difference, changed };
+  return { other, model, difference, changed, isDuel: other === judged && judged.scores.every((score) => score === null) };
+}
+
+// What "Difference from" starts on: the first choice that the model's cases can be compared with.
+function usualAgainst(cases, model, choices) {
+  const own = cases.filter(({ models }) => !model || models.includes(model));
+  const others = choices.filter((against) => against !== model);
+  return others.find((against) => own.some((judged) => comparisonOf(judged, { model, against }))) ?? others[0] ?? "";
 }
 
 // Every text of the question that this part of a case points to, and the names of its tools.

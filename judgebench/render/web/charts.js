@@ -8,6 +8,10 @@ const MARKS = {
 };
 const LONGEST_LABEL = 28;
 const MOST_TICKS = 14;
+const LINE_HEIGHT = 16;
+const MOST_LINES = 6;
+const SMALLEST_RADAR = 190;
+const ruler = document.createElement("canvas").getContext("2d");
 const modelColours = new Map();
 
 // Plotly reads a few tags and entities in its labels.
@@ -17,14 +21,30 @@ function plain(text) {
   return escaped(short);
 }
 
-// Names that shortening would make alike are wrapped over several lines instead.
-function distinct(labels) {
-  const short = labels.map(plain);
-  const wrapped = (text) => String(text).match(/.{1,28}/gsu).slice(0, 3).map(escaped).join("<br>");
-  return short.map((text, n) => (text && short.indexOf(text) !== short.lastIndexOf(text) ? wrapped(labels[n]) : text));
+function widthOf(text) {
+  ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+  return ruler.measureText(text).width;
 }
 
-const legend = (series) => distinct(series.map(({ name }) => name));
+// The lines of a label. It breaks after a space or a sign if it can, and loses its middle if it is very long.
+function wrapped(label, width) {
+  const words = String(label).match(/[^\s_:/-]+[\s_:/-]*|[\s_:/-]+/gu) ?? [];
+  const lines = [""];
+  for (const piece of words.flatMap((word) => (widthOf(word) > width ? [...word] : word))) {
+    if (lines.at(-1) && widthOf(lines.at(-1) + piece) > width) lines.push("");
+    lines[lines.length - 1] += piece;
+  }
+  return lines.length > MOST_LINES ? lines.toSpliced(MOST_LINES / 2, lines.length - MOST_LINES + 1, "…") : lines;
+}
+
+// An axis with a row for each label, which may take almost half of the chart's width.
+// Labels are placed by number, so that two which are shortened alike stay two.
+function labelRows(labels, width, leastHeight) {
+  const lines = labels.map((label) => wrapped(label, 0.45 * width));
+  const ticktext = lines.map((own) => own.map((line) => escaped(line.trim())).join("<br>"));
+  const row = Math.max(leastHeight, ...lines.map(({ length }) => 8 + LINE_HEIGHT * length));
+  return { yaxis: { ...LABELS, tickvals: [...labels.keys()], ticktext, range: [labels.length - 0.5, -0.5] }, height: 50 + labels.length * row };
+}
 
 function escaped(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("%{", "%\u200b{");
@@ -39,69 +59,73 @@ function coloured({ kind, series }) {
   return series.map((one, n) => ({ ...one, colour: isOwn ? modelColours.get(one.name) : PALETTE[n % PALETTE.length] }));
 }
 
-function chartOf(holder) {
+function chartOf(holder, width) {
   const chart = JSON.parse(holder.dataset.chart);
-  return { ...chart, ...KINDS[chart.kind]({ ...chart, series: coloured(chart) }) };
+  return { ...chart, ...KINDS[chart.kind]({ ...chart, series: coloured(chart), width }) };
 }
 
-// Labels are placed by number, so that two which are shortened alike stay two.
-function labelled(labels, more = {}) {
-  return { tickmode: "array", tickvals: labels.map((_, n) => n), ticktext: distinct(labels), showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 6, ...more };
-}
+const LABELS = { tickmode: "array", showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 6 };
 
 // No figure is shown as zero unless it is.
 const hoverFormat = (values) => (values.some((value) => value && Math.abs(value) < 0.005) ? ".3~r" : ".2f");
 
 const KINDS = {
-  radar: ({ labels, series }) => ({
-    data: series.map(({ name, colour, value }, index) => ({
-      type: "scatterpolar", mode: "lines+markers", name: legend(series)[index], line: { color: colour, width: 2 }, marker: { size: 5 },
-      r: [...value, value[0]], theta: [...labels, labels[0]].map(plain), hovertemplate: `%{theta}: %{r:${hoverFormat(value)}}`,
-    })),
-    layout: {
-      margin: { l: 70, r: 70, t: 26, b: 26 },
-      polar: {
-        bgcolor: "transparent",
-        radialaxis: { showline: false, rangemode: "tozero", ticks: "", nticks: 6, tickangle: 0, tickfont: { size: 10 } },
-        angularaxis: { type: "category", direction: "clockwise", ticks: "" },
+  radar({ labels, series, width }) {
+    const side = 14 + Math.max(...labels.map(widthOf));
+    if (width - 2 * side < SMALLEST_RADAR) return KINDS.dots({ labels, series, width });
+    return {
+      data: series.map(({ name, colour, value }) => ({
+        type: "scatterpolar", mode: "lines+markers", name: plain(name), line: { color: colour, width: 2 }, marker: { size: 5 },
+        r: [...value, value[0]], theta: [...labels, labels[0]].map(plain), hovertemplate: `%{theta}: %{r:${hoverFormat(value)}}`,
+      })),
+      layout: {
+        margin: { l: side, r: side, t: 26, b: 26 },
+        polar: {
+          bgcolor: "transparent",
+          radialaxis: { showline: false, rangemode: "tozero", ticks: "", nticks: 5, tickangle: 0, tickfont: { size: 10 } },
+          angularaxis: { type: "category", direction: "clockwise", ticks: "" },
+        },
       },
-    },
-    height: 330,
-  }),
+      height: 330,
+    };
+  },
 
-  dots: ({ labels, series }) => ({
-    data: series.map(({ name, colour, value, low, high }, index) => ({
-      type: "scatter", mode: "markers", name: legend(series)[index], marker: { color: colour, size: 9 }, hovertemplate: `%{x:${hoverFormat(value)}}`,
-      x: value, y: value.map((_, n) => n + ((index + 0.5) / series.length - 0.5) * 0.66),
-      error_x: intervals({ colour, value, low, high }),
-    })),
-    layout: { yaxis: labelled(labels, { range: [labels.length - 0.5, -0.5] }), xaxis: { zeroline: false } },
-    height: Math.max(300, 50 + labels.length * (18 + 11 * series.length)),
-  }),
+  dots({ labels, series, width }) {
+    const { yaxis, height } = labelRows(labels, width, 18 + 11 * series.length);
+    return {
+      data: series.map(({ name, colour, value, low, high }, index) => ({
+        type: "scatter", mode: "markers", name: plain(name), marker: { color: colour, size: 9 }, hovertemplate: `%{x:${hoverFormat(value)}}`,
+        x: value, y: value.map((_, n) => n + ((index + 0.5) / series.length - 0.5) * 0.66),
+        error_x: intervals({ colour, value, low, high }),
+      })),
+      layout: { yaxis, xaxis: { zeroline: false } },
+      height: Math.max(300, height),
+    };
+  },
 
   bars: ({ labels, series }) => ({
-    data: series.map(({ colour, value, addresses }, index) => ({
-      type: "bar", customdata: addresses, name: legend(series)[index], marker: { color: colour }, x: labels, y: value, hovertemplate: "%{x}: %{y} cases",
+    data: series.map(({ name, colour, value, addresses }) => ({
+      type: "bar", customdata: addresses, name: plain(name), marker: { color: colour }, x: labels, y: value, hovertemplate: "%{x}: %{y} cases",
     })),
-    layout: { xaxis: { type: "category", showgrid: false }, yaxis: { title: { text: "cases" }, zeroline: false }, bargap: 0.25 },
+    layout: { xaxis: { type: "category", showgrid: false, autotickangles: [0, -45, -90] }, yaxis: { title: { text: "cases" }, zeroline: false }, bargap: 0.25 },
     height: 300,
   }),
 
-  shares: ({ labels, series, ordered }) => ({
-    data: series.map(({ name, value, addresses }, index) => ({
-      type: "bar", customdata: addresses, orientation: "h", name: plain(name), x: value, y: value.map((_, n) => n), hovertemplate: "%{x:.1f}%",
-      marker: { color: (ordered ? VERDICT_COLOURS : PALETTE)[index % PALETTE.length] },
-    })),
-    layout: {
-      barmode: "stack", bargap: 0.4,
-      xaxis: { range: [0, 100], ticksuffix: "%", zeroline: false }, yaxis: labelled(labels, { autorange: "reversed" }),
-    },
-    height: 60 + labels.length * 36,
-  }),
+  shares({ labels, series, ordered, width }) {
+    const { yaxis, height } = labelRows(labels, width, 36);
+    return {
+      data: series.map(({ name, value, addresses }, index) => ({
+        type: "bar", customdata: addresses, orientation: "h", name: plain(name), x: value, y: value.map((_, n) => n), hovertemplate: "%{x:.1f}%",
+        marker: { color: (ordered ? VERDICT_COLOURS : PALETTE)[index % PALETTE.length] },
+      })),
+      layout: { barmode: "stack", bargap: 0.4, xaxis: { range: [0, 100], ticksuffix: "%", zeroline: false }, yaxis },
+      height,
+    };
+  },
 
   line: ({ unit, series }) => ({
-    data: series.map((one, index) => ({
-      type: "scatter", mode: "lines+markers", name: legend(series)[index], x: one.steps, y: one.value, hovertemplate: `${unit} %{x}: %{y:${hoverFormat(one.value)}}`,
+    data: series.map((one) => ({
+      type: "scatter", mode: "lines+markers", name: plain(one.name), x: one.steps, y: one.value, hovertemplate: `${unit} %{x}: %{y:${hoverFormat(one.value)}}`,
       line: { color: one.colour, width: 2 }, marker: { size: 8 }, error_y: intervals(one),
     })),
     layout: { xaxis: { title: { text: unit }, zeroline: false, ...stepTicks(series) }, yaxis: { zeroline: false } },
@@ -110,14 +134,14 @@ const KINDS = {
 
   // A line joins two runs only if one was tested against the other.
   history: ({ labels, subjects, series }) => ({
-    data: series.flatMap((one, index) => {
+    data: series.flatMap((one) => {
       const before = (n) => one.joined[n] && n > 0;
       const stretches = (values) => values.flatMap((value, n) => (before(n) ? [values[n - 1], value, null] : []));
       const style = (usual, key) => one.marks.map((mark) => MARKS[mark]?.[key] ?? usual);
       return [
         { type: "scatter", mode: "lines", x: stretches(one.place), y: stretches(one.value), line: { color: one.colour, width: 2 }, hoverinfo: "skip", meta: "unnamed" },
         {
-          type: "scatter", mode: "markers", name: legend(series)[index], x: one.place, y: one.value, customdata: one.addresses, line: { color: one.colour },
+          type: "scatter", mode: "markers", name: plain(one.name), x: one.place, y: one.value, customdata: one.addresses, line: { color: one.colour },
           marker: { color: style(one.colour, "colour"), symbol: style("circle", "symbol"), size: style(labels.length > 60 ? 4 : 8, "size"), opacity: 1, line: { width: 0 } },
           error_y: { ...intervals(one), thickness: labels.length > 60 ? 1 : 2 },
           text: one.place.map((place, n) => [`${plain(labels[place])} ${escaped(subjects[place].slice(0, 50))}`, one.marks[n] && `really ${one.marks[n]}`].filter(Boolean).join("<br>")),
@@ -139,7 +163,7 @@ function timeTicks(labels, series) {
   }
   tickvals.sort((a, b) => a - b);
   const margin = Math.max(0.5, labels.length / 50);
-  return labelled([], { tickvals, autotickangles: [0, -45, -90], ticklabeloverflow: "allow", ticktext: tickvals.map((place) => plain(labels[place])), range: [-margin, labels.length - 1 + margin] });
+  return { ...LABELS, tickvals, autotickangles: [0, -45, -90], ticklabeloverflow: "allow", ticktext: tickvals.map((place) => plain(labels[place])), range: [-margin, labels.length - 1 + margin] };
 }
 
 function intervals({ colour, value, low, high }) {
@@ -161,22 +185,24 @@ function legendKey(name, trace) {
   return element("span", "", swatch, name);
 }
 
-function sizeChart(holder) {
-  const { kind, series, data, height } = chartOf(holder);
+function sizeChart(holder, width = holder.clientWidth) {
+  const chart = chartOf(holder, width);
+  const { kind, series, data, height } = chart;
   holder.style.height = `${height}px`;
   const named = data.filter((trace) => trace.meta !== "unnamed");
   const isNamed = named.length > 1 || kind === "line";
   holder.nextElementSibling.replaceChildren(...(isNamed ? named.map((trace, n) => legendKey(series[n].name, trace)) : []));
+  return chart;
 }
 
 // The colours of its text and grid come from report.css, so they follow the theme and the printer.
-function drawChart(holder, width) {
-  const { data, layout, height } = chartOf(holder);
+function drawChart(holder, width = holder.clientWidth) {
+  const { data, layout, height } = sizeChart(holder, width);
   const axis = { automargin: true, fixedrange: true, exponentformat: "none" };
   return Plotly.react(holder, data, {
     paper_bgcolor: "transparent", plot_bgcolor: "transparent", margin: { l: 8, r: 14, t: 8, b: 8 }, dragmode: false,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12 },
-    showlegend: false, hoverlabel: { namelength: -1 }, height, width, autosize: !width,
+    showlegend: false, hoverlabel: { namelength: -1 }, height, width,
     ...layout, xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis },
-  }, { displayModeBar: false, responsive: true });
+  }, { displayModeBar: false });
 }

@@ -7,6 +7,7 @@ const CHANGES = {
   same: ({ changed }) => !changed,
 };
 const GROUP = "by.";
+const OR = "\n"; // between several values of a group, as in groups.py
 
 const distinctValues = (values) => [...new Set(values)].filter(Boolean).sort(collator.compare);
 const criteriaOf = (cases) => [...new Set(cases.flatMap(withParts).flatMap((c) => Object.keys(c.scores.find((score) => score && typeof score === "object") ?? {})))];
@@ -32,7 +33,8 @@ function prepareFilters(form, cases) {
   const opponent = cases.find((c) => c.models.length > 1)?.models[0];
   offer(fields.against, [...new Set([hasRuns && RUN_BEFORE, opponent, ...models])].filter(Boolean));
   fields.change.parentElement.hidden = fields.against.parentElement.hidden;
-  for (const option of fields.sort.options) option.hidden = option.value.endsWith("difference") && fields.against.parentElement.hidden;
+  const isUseless = { difference: fields.against.parentElement.hidden, unsupported: !cases.some(unsupportedIn) };
+  for (const option of fields.sort.options) option.hidden = isUseless[option.value.replace("-", "")];
   for (const [name, pairs] of Map.groupBy(everything.flatMap((c) => c.groups), ([name]) => name)) {
     const select = Object.assign(element("select", "", new Option("All", "")), { name: GROUP + name });
     fields.verdict.parentElement.before(element("label", "caption", name[0].toUpperCase() + name.slice(1), select));
@@ -73,13 +75,14 @@ function matching(cases, view, criteria) {
     view.run && ((c) => c.runName === view.run),
     view.model && ((c) => c.models.includes(view.model)),
     view.id.trim() && ((c) => c.question.id === view.id.trim()),
-    ...groups.map(([field, value]) => (c) => withParts(c).some(({ groups: own }) => own.some((group) => GROUP + group[0] === field && group[1] === value))),
+    ...groups.map(([field, value]) => (c) => withParts(c).some(({ groups: own }) => own.some((group) => GROUP + group[0] === field && [value, ...value.split(OR)].includes(group[1])))),
     view.verdict && ((c) => verdictsOf(c, subjectOf(c, view)).includes(view.verdict)),
     view.reason && ((c) => withParts(c).some(({ error }) => error === view.reason)),
     view.criterion && ((c) => !Number.isNaN(score(c))),
     view.least && ((c) => score(c) >= Number(view.least)),
     view.most && ((c) => score(c) <= Number(view.most)),
     ...Object.entries(FLAGS).map(([name, holds]) => view[name] && holds),
+    view.model && view.against && view.against !== RUN_BEFORE && ((c) => comparisonOf(c, view)),
     view.change && ((c) => [comparisonOf(c, view)].some((found) => found && CHANGES[view.change]?.(found))),
     ...searchTests(view, criteria),
   ].filter(Boolean);
@@ -87,7 +90,7 @@ function matching(cases, view, criteria) {
   if (view.sort === "id") return found;
   const urgency = ({ parts, fails, status }) => (!parts ? 0 : fails.length ? 2 : Number(status !== "ok"));
   if (!view.sort) return found.sort((a, b) => urgency(wholeOf(b)) - urgency(wholeOf(a)));
-  const measure = view.sort.endsWith("score") ? score : (c) => comparisonOf(c, view)?.difference ?? NaN;
+  const measure = view.sort.endsWith("score") ? score : view.sort.endsWith("unsupported") ? unsupportedIn : (c) => comparisonOf(c, view)?.difference ?? NaN;
   const sign = view.sort.startsWith("-") ? -1 : 1;
   const keyed = found.map((judged) => [sign * measure(judged), judged]);
   // Cases without the number come last.

@@ -20,24 +20,39 @@ function startThemes() {
   update();
 }
 
+// A table or a formula cannot wrap, so report.css shrinks it to the paper's width.
+function fitToPaper() {
+  for (const one of document.querySelectorAll(".rendered :is(table, math)")) {
+    one.style.width = "min-content";
+    const indent = one.closest(".text").clientWidth - one.parentElement.closest(":not(span, em, strong, s, th, td, tr, thead, tbody, table)").clientWidth;
+    one.style.setProperty("--fit", Math.min(1, (PRINT_WIDTH - indent) / one.getBoundingClientRect().width));
+    one.style.width = "";
+  }
+}
+
 // Paper cannot be clicked or scrolled, so what is folded opens, and the charts get the paper's width.
-function startPrinting(charts) {
-  let opened = [];
+function startFitting(charts) {
+  let [opened, isPrinting] = [[], false];
+  const redraw = () => charts.forEach((holder) => isPrinting || holder.layout.width === holder.clientWidth || drawChart(holder));
+  addEventListener("resize", redraw);
   addEventListener("beforeprint", () => {
-    opened = [...document.querySelectorAll("details:is(.numbers, .folded):not([open], .whole)")];
+    [opened, isPrinting] = [[...document.querySelectorAll("details:is(.numbers, .folded):not([open], .whole)")], true];
     for (const details of opened) details.open = true;
     for (const holder of charts) drawChart(holder, PRINT_WIDTH);
+    fitToPaper();
   });
   addEventListener("afterprint", () => {
     for (const details of opened) details.open = false;
-    for (const holder of charts) drawChart(holder);
+    isPrinting = false;
+    redraw();
   });
+  redraw();
 }
 
 async function start() {
   startThemes();
   const charts = document.querySelectorAll(".chart");
-  charts.forEach(sizeChart); // first, so that the place of a linked case does not move
+  for (const holder of charts) sizeChart(holder); // first, so that the place of a linked case does not move
   const lines = (await unpacked("data")).split("\n").filter(Boolean);
   const follow = startList(casesOf(lines.map((line) => JSON.parse(line))));
   document.head.append(element("script", "", await unpacked("library"))); // the page's policy has its hash
@@ -46,7 +61,7 @@ async function start() {
     holder.on("plotly_click", ({ points: [point] }) => point.customdata && follow(point.customdata));
     await new Promise((resolve) => setTimeout(resolve)); // so that the page answers in between
   }
-  startPrinting(charts);
+  startFitting(charts);
   document.body.dataset.ready = "true";
 }
 
