@@ -314,7 +314,7 @@ def test_every_unsupported_claim_leads_to_its_answer(report, checks):
     options = {"overrides": {"protocol.together": False}, "checks": checks}
     run("faithfulness", ScriptedJudge(script), answers={"m": rows}, output="out", **options)
     page = report(PAGE)
-    claims, silent = page.locator(".long").all()
+    claims, silent = page.locator(".panels .wide").all()
     assert "the report has all" not in page.inner_text("main")
     assert (claims.locator("a").count(), silent.locator("a").count()) == (7 * 6 + 1, 8)
     claims.get_by_role("link", name="Fact 29-0.").click()

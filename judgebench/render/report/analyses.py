@@ -87,9 +87,8 @@ def _listing(whole: Table, runs: TaskRuns) -> Panel:
     said = f"There {'are' if lines[1:] else 'is'} {len(whole.rows):,}"
     said += f", in {counted(len(times), 'answer')}" * (len(times) < len(whole.rows)) + "."
     said += f" This table has the first {len(rows):,}." * (len(rows) < len(whole.rows))
-    said += " Scroll the table for the rest." * (len(rows) > _ROWS_IN_VIEW)
     table = Table("", [*whole.columns, "model", "id"], lines)
-    return Panel(whole.title, [said], tables=[table], is_wide=True, is_long=True)
+    return Panel(whole.title, [said], tables=[table], is_wide=True, is_long=len(rows) > _ROWS_IN_VIEW)
 
 
 def of_figures(

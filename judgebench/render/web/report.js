@@ -1,4 +1,4 @@
-const PRINT_WIDTH = 620; // pixels, which fit on A4 and Letter
+const [PRINT_WIDTH, PRINT_HEIGHT] = [620, 880]; // pixels, which fit on A4 and Letter
 
 function unpacked(id) {
   const binary = atob(part(id).textContent);
@@ -20,8 +20,12 @@ function startThemes() {
   update();
 }
 
-// A table or a formula cannot wrap, so report.css shrinks it to the paper's width.
-function fitToPaper() {
+// report.css shrinks what cannot wrap or be split: a chart to one page, and a table or a formula to its width.
+function fitToPaper(charts) {
+  for (const holder of charts) {
+    drawChart(holder, PRINT_WIDTH);
+    holder.style.setProperty("--fit", Math.min(1, PRINT_HEIGHT / holder.offsetHeight));
+  }
   for (const one of document.querySelectorAll(".rendered :is(table, math)")) {
     one.style.width = "min-content";
     const indent = one.closest(".text").clientWidth - one.parentElement.closest(":not(span, em, strong, s, th, td, tr, thead, tbody, table)").clientWidth;
@@ -38,8 +42,7 @@ function startFitting(charts) {
   addEventListener("beforeprint", () => {
     [opened, isPrinting] = [[...document.querySelectorAll("details:is(.numbers, .folded):not([open], .whole)")], true];
     for (const details of opened) details.open = true;
-    for (const holder of charts) drawChart(holder, PRINT_WIDTH);
-    fitToPaper();
+    fitToPaper(charts);
   });
   addEventListener("afterprint", () => {
     for (const details of opened) details.open = false;
