@@ -297,6 +297,8 @@ def test_only_unchanged_questions_are_compared_between_runs(report):
         run("single", ScriptedJudge(f"[[{score}]]"), answers={"m": rows}, output=name, report=False)
     page = report(judgebench.report(["old", "new"], "page.html", quiet=True), "#change=lower")
     assert page.locator(".case .question").all_text_contents() == ["A?", "B?"]
+    page.goto(page.url.partition("#")[0] + "#open=single~2~1~m+(old)")  # B has that id in `new`
+    expect(page.locator(".case[open] .question")).to_have_text(["C?"])
 
 
 @pytest.mark.parametrize("checks", [None, {"said": "answer != ''"}])

@@ -88,7 +88,9 @@ def _listing(whole: Table, runs: TaskRuns) -> Panel:
     said += f", in {counted(len(times), 'answer')}" * (len(times) < len(whole.rows)) + "."
     said += f" This table has the first {len(rows):,}." * (len(rows) < len(whole.rows))
     table = Table("", [*whole.columns, "model", "id"], lines)
-    return Panel(whole.title, [said], tables=[table], is_wide=True, is_long=len(rows) > _ROWS_IN_VIEW)
+    return Panel(
+        whole.title, [said], tables=[table], is_wide=True, is_long=len(rows) > _ROWS_IN_VIEW
+    )
 
 
 def of_figures(

@@ -118,10 +118,15 @@ class CaseList:
 
         texts, first = Texts(), entries[0]
         ordered = sorted(entries, key=place) if entries[1:] else entries
-        cases = [self._case(entry, texts) for entry in ordered]
+        latest = max(entries, key=lambda entry: self._runs[id(entry.task.source)]).plain.id
+        # An earlier run may have the question under another id.
+        cases = [
+            self._case(one, texts) | ({"id": one.plain.id} if one.plain.id != latest else {})
+            for one in ordered
+        ]
         return {
             "task": first.task.name,
-            "id": max(entries, key=lambda entry: self._runs[id(entry.task.source)]).plain.id,
+            "id": latest,
             "texts": texts.entries,
             "cases": cases,
         }

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from urllib.parse import urlencode
 
 from judgebench.records.cases import Judgment
@@ -54,23 +54,10 @@ class TaskRuns(SideBySide):
 
     def by_question(self, judgments: list[Judgment]) -> list[Judgment]:
         """With ids that are equal only if the questions are, since battles are paired by id."""
-        if not self._ids:
+        if not self.tasks[1:] or all(a == b for a, b in pairwise(self._versions.values())):
             return judgments
-        return [replace(j, id=self._ids[id(j)][1], same_as=j.question_id) for j in judgments]
-
-    @cached_property
-    def _ids(self) -> dict[int, tuple[str, str]]:
-        """By the `id()` of a case: its question's latest id, and a name for that question alone.
-
-        Empty if every run has the same questions under the same ids.
-        """
-        if not self.tasks[1:] or all(
-            own == self._versions[self.tasks[0].run] for own in self._versions.values()
-        ):
-            return {}
-        latest = {number: id_ for own in self._versions.values() for id_, number in own.items()}
-        numbers = ((e.shown, self._versions[e.task.run][e.plain.id]) for e in self.all_entries())
-        return {id(case): (latest[number], str(number)) for case, number in numbers}
+        ids = {id(e.shown): str(self.question_of(e.task, e.plain)) for e in self.all_entries()}
+        return [replace(j, id=ids[id(j)], same_as=j.question_id) for j in judgments]
 
     @cached_property
     def _prints(self) -> list[Fingerprint]:
@@ -115,9 +102,8 @@ class TaskRuns(SideBySide):
 
     def opening(self, case: Judgment, **filters: object) -> str:
         """The address at which a case is open. `casesOf` in web/cases.js makes the same key."""
-        id_ = self._ids.get(id(case), [case.id])[0]
-        key = (self.listed_as, id_, case.turn, *case.models, *[case.sample] * bool(case.sample))
-        return self.address("", "", open="~".join(map(str, key)), **(filters or {"id": id_}))
+        key = (self.listed_as, case.id, case.turn, *case.models, *[case.sample] * bool(case.sample))
+        return self.address("", "", open="~".join(map(str, key)), **(filters or {"id": case.id}))
 
     def failing(self, model: str, part: str = ANY_PART, group: str = "") -> str:
         """The address of the answers that fail a check, a criterion or a task."""

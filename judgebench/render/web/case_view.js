@@ -118,7 +118,7 @@ function imageOf({ image, imageName }) {
 }
 
 function detailsOf(judged, comparison, view, onBeside) {
-  const { task, id, texts } = judged.question;
+  const { id, question: { task, texts } } = judged;
   const neighbours = neighboursOf(judged);
   const isCompared = (other) => other === (comparison && wholeOf(comparison.other));
   const chosen = [...neighbours].filter(([name, other]) => view.beside.includes(name) || isCompared(other));
@@ -151,7 +151,7 @@ function bringVerdictNear(row) {
 }
 
 function rowOf(judged, comparison) {
-  const { id, texts } = judged.question;
+  const { id, question: { texts } } = judged;
   const asked = judged.sides?.[0].turns.at(-1).find(({ role }) => role === "user")?.content ?? judged.calls[0]?.reply;
   const row = element("details", "case", element("summary", "",
     element("span", "id", id + (judged.turn > 1 ? `, turn ${judged.turn}` : "")),

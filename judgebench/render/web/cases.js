@@ -57,7 +57,8 @@ function casesOf([heading, ...questions]) {
     const times = new Map();
     for (const judged of question.cases) {
       // A key names its case in the page's address. Several votes on one case are numbered.
-      const key = [question.task, question.id, judged.turn, ...judged.models, ...(judged.sample ? [judged.sample] : [])].join("~");
+      judged.id ??= question.id;
+      const key = [question.task, judged.id, judged.turn, ...judged.models, ...(judged.sample ? [judged.sample] : [])].join("~");
       times.set(key, (times.get(key) ?? 0) + 1);
       for (const a of judged.models) for (const b of judged.models) met.add(pairKey(question, a, b));
       Object.assign(judged, {
@@ -153,7 +154,7 @@ function searchText(judged) {
   const { question, models, imageName, groups, sides, columns } = judged;
   const said = () => withParts(judged).map(({ grades, notes, calls }) => [grades, notes, calls.map((call) => call.reply)]);
   judged.text ??= [
-    question.id, ...models, ...withParts(judged).flatMap(({ error, choice }) => [error, choice]), imageName, ...groups.map(([, value]) => value),
+    wholeOf(judged).id, ...models, ...withParts(judged).flatMap(({ error, choice }) => [error, choice]), imageName, ...groups.map(([, value]) => value),
     ...new Set(textsIn([sides, columns, said()], question.texts)),
   ].join("\n").toLowerCase();
   return judged.text;

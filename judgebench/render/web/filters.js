@@ -74,7 +74,7 @@ function matching(cases, view, criteria) {
     view.fails && ((c) => wholeOf(c).fails?.some((name) => [name, ANY_PART].includes(view.fails))),
     view.run && ((c) => c.runName === view.run),
     view.model && ((c) => c.models.includes(view.model)),
-    view.id.trim() && ((c) => c.question.id === view.id.trim()),
+    view.id.trim() && ((c) => wholeOf(c).id === view.id.trim()),
     ...groups.map(([field, value]) => (c) => withParts(c).some(({ groups: own }) => own.some((group) => GROUP + group[0] === field && [value, ...value.split(OR)].includes(group[1])))),
     view.verdict && ((c) => verdictsOf(c, subjectOf(c, view)).includes(view.verdict)),
     view.reason && ((c) => withParts(c).some(({ error }) => error === view.reason)),
