@@ -119,10 +119,15 @@ class CaseList:
 
         texts, first = Texts(), entries[0]
         ordered = sorted(entries, key=place) if entries[1:] else entries
-        cases = [self._case(entry, texts) for entry in ordered]
+        latest = max(entries, key=lambda entry: self._runs[id(entry.task.source)]).plain.id
+        # An earlier run may have the question under another id.
+        cases = [
+            self._case(one, texts) | ({"id": one.plain.id} if one.plain.id != latest else {})
+            for one in ordered
+        ]
         return {
             "task": first.task.name,
-            "id": max(entries, key=lambda entry: self._runs[id(entry.task.source)]).plain.id,
+            "id": latest,
             "texts": texts.entries,
             "cases": cases,
         }
@@ -196,12 +201,15 @@ class CaseList:
                 "reasons": [(c.step, texts.plain(str(c.reply))) for c in calls if c.reply],
             }
         else:
+            graded = list(grades(judgment, calls, task))
+            if counts_claims(judgment, task) and judgment.claims and not any(scores):
+                optional["unsupported"] = len({one.about for one in graded if one.tone == "bad"})
             optional |= {
                 "winner": judgment.winner,
                 "choice": judgment.choice,
                 "flipped": flags.flipped(judgment),
                 "disagrees": id(entry.plain) in self._disputed,
-                "grades": [_grade(grade, texts) for grade in grades(judgment, calls, task)],
+                "grades": [_grade(grade, texts) for grade in graded],
                 "labels": judgment.labels and flags.worded_labels(judgment),
                 "notes": [(title, texts.prose(note)) for title, note in notes],
             }
