@@ -27,10 +27,10 @@ function fitToPaper(charts) {
     holder.style.setProperty("--fit", Math.min(1, PRINT_HEIGHT / holder.offsetHeight));
   }
   for (const one of document.querySelectorAll(".rendered :is(table, math)")) {
-    one.style.width = "min-content";
-    const indent = one.closest(".text").clientWidth - one.parentElement.closest(":not(span, em, strong, s, th, td, tr, thead, tbody, table)").clientWidth;
+    Object.assign(one.style, { width: "min-content", maxWidth: "none" });
+    const indent = one.closest(".text").clientWidth - one.parentElement.closest(":not(span, em, strong, th, td, tr, table)").clientWidth;
     one.style.setProperty("--fit", Math.min(1, (PRINT_WIDTH - indent) / one.getBoundingClientRect().width));
-    one.style.width = "";
+    Object.assign(one.style, { width: "", maxWidth: "" });
   }
 }
 
