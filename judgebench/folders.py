@@ -15,7 +15,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from judgebench.errors import InputError, listed
 from judgebench.records.cases import natural_order
@@ -24,8 +24,11 @@ AS_ONE_MODEL = (
     "Each file after --answers is a model of its own. If they are one model's, name their folder, "
     'or put the pattern in quotes: --answers "traces/*.json"'
 )
+SAVED_DATASET, SAVED_SPLITS = ("state.json", "dataset_info.json"), "dataset_dict.json"
+_OF_A_CARD = {"configs", "dataset_info", "task_categories", "size_categories", "pretty_name"}
+_FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.S)
 _WILDCARD = re.compile(r"[*?]")
-_HOLDS_ROWS = re.compile(r"\.(jsonl?|ndjson|csv|tsv|parquet|xlsx|eval)(\.gz)?$", re.I)
+HOLDS_ROWS = re.compile(r"\.(jsonl?|ndjson|csv|tsv|parquet|xlsx|eval)(\.gz)?$", re.I)
 _HOLDS_NO_ROWS = re.compile(
     r"^(~\$|(thumbs\.db|desktop\.ini|_success|__macosx|(readme|licen[cs]e)(\.txt)?)$)"
     r"|\.(md|ya?ml|py|ipynb|html|pdf|png|jpe?g|gif|webp)$",
@@ -43,27 +46,82 @@ class Files(NamedTuple):
         return listed((path.relative_to(self.base).as_posix() for path in paths), 5)
 
 
+class Dataset(NamedTuple):
+    """A folder of the library `datasets`, written as FOLDER or FOLDER:PART."""
+
+    folder: Path
+    part: str
+    """A split, or CONFIG/SPLIT. It may be empty."""
+
+
+def dataset_in(source: str) -> Dataset | None:
+    name, _, part = (source, "", "") if os.path.lexists(source) else source.rpartition(":")
+    if not name:
+        name, part = source, ""
+    folder = Path(os.path.expanduser(name))
+    is_dataset = name and "://" not in source and os.path.isdir(folder) and _is_dataset(folder)
+    return Dataset(folder, part) if is_dataset else None
+
+
+def card_of(folder: Path) -> dict[str, Any]:
+    """The settings of a Hub repository. Empty if it has none that can be read."""
+    import yaml
+
+    card: dict[str, Any] = {}
+    for name in ("README.md", ".huggingface.yaml"):
+        with suppress(OSError, ValueError, TypeError, RecursionError, yaml.YAMLError):
+            text = (folder / name).read_text(encoding="utf-8")
+            if name == "README.md":
+                text = found[1] if (found := _FRONT_MATTER.match(text)) else ""
+            card |= yaml.safe_load(text)
+    return card
+
+
+def _is_dataset(folder: Path) -> bool:
+    above = folder.resolve().parent
+    return bool(
+        all(os.path.exists(folder / name) for name in SAVED_DATASET)
+        or os.path.exists(folder / SAVED_SPLITS)
+        or os.path.isdir(folder / ".cache/huggingface")  # from `hf download --local-dir`
+        or (above.name == "snapshots" and above.parent.name.startswith("datasets--"))
+        or any(folder.glob("data/*-00000-of-*"))  # from `push_to_hub`
+        or _is_from_the_hub(folder / ".git/config")
+        or _OF_A_CARD & card_of(folder).keys()
+    )
+
+
+def _is_from_the_hub(git_config: Path) -> bool:
+    with suppress(OSError):
+        return bool(re.search(rb"(huggingface|hf)\.co[:/]datasets/", git_config.read_bytes()))
+    return False
+
+
 def is_several(source: str) -> bool:
     """Whether it is a folder or a pattern."""
     base, pattern = _split(source)
-    return bool(source and "://" not in source and (pattern or os.path.isdir(base)))
+    is_local = source and "://" not in source
+    return bool(is_local and (pattern or os.path.isdir(base) or dataset_in(source)))
 
 
 def has_files(source: str) -> bool:
     """Whether it is a path that exists, or a pattern that matches."""
     base, pattern = _split(source)
-    return any(_matches(base, pattern, [], set())) if pattern else os.path.exists(source and base)
+    if pattern:
+        return any(_matches(base, pattern, [], set()))
+    return os.path.exists(source and base) or bool(dataset_in(source))
 
 
 def files_in(source: str) -> Files:
-    """Stops if a folder holds something that may or may not be meant."""
+    """Stops if a folder holds something that may or may not be meant. Of a dataset, all files."""
+    if dataset := dataset_in(source):
+        return Files(dataset.folder, _in_order(_all_files(dataset.folder, set())), [])
     base, pattern = _split(source)
     if not pattern and _is_run(base):
         raise InputError(f"{source} is a run folder. Name a file in it, such as one in answers/.")
     aside, by_target = list[Path](), dict[Path, Path]()
     found = list(_matches(base, pattern or ("**",), aside, set()))
     for path in sorted(found, key=Path.is_symlink):  # a link such as `latest` gives way to its file
-        if not path.is_dir() and (pattern or path.parent == base or _HOLDS_ROWS.search(path.name)):
+        if not path.is_dir() and (pattern or path.parent == base or HOLDS_ROWS.search(path.name)):
             by_target.setdefault(path.resolve(), path)
     read = set(by_target.values())
     used = {folder for path in read for folder in (path, *path.parents)}
@@ -79,7 +137,7 @@ def files_in(source: str) -> Files:
 
 def name_of(source: str) -> str:
     """What the pattern spells of the files' names, or else the folder's name."""
-    base, pattern = _split(source)
+    base, pattern = _split(str(dataset.folder) if (dataset := dataset_in(source)) else source)
     parts = [*pattern[:-1], *(re.sub(r"(\.[a-z*]+)+$", "", x, flags=re.I) for x in pattern[-1:])]
     spelled = (re.sub(r"[-_. ]*[*?][-_. *?]*", "-", part).strip("-") for part in reversed(parts))
     folder = Path(os.path.abspath(base)).name
@@ -93,7 +151,7 @@ def _check_folder(files: Files) -> None:
             f"{here} has data in its subfolders: {files.names(deeper)}. To read that too, write "
             f'"{here}/**/*". To leave it out, write "{here}/*".'
         )
-    if unknown := [path for path in files.read if not _HOLDS_ROWS.search(path.name)]:
+    if unknown := [path for path in files.read if not HOLDS_ROWS.search(path.name)]:
         kinds = (path.suffix for path in files.read if path not in unknown)
         raise InputError(
             f"{here} has files that may or may not be data: {files.names(unknown)}. To read them "
@@ -132,6 +190,14 @@ def _matches(
             left_out.append(inner)
         else:
             yield from _matches(inner, pattern if is_deeper else rest, left_out, above)
+
+
+def _all_files(folder: Path, above: set[Path]) -> Iterator[Path]:
+    for inner in (one for one in _inside(folder) if not one.name.startswith(".")):
+        if not inner.is_dir():
+            yield inner
+        elif inner.resolve() not in (seen := {*above, folder.resolve()}):
+            yield from _all_files(inner, seen)
 
 
 def _inside(folder: Path) -> list[Path]:

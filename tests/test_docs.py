@@ -20,6 +20,7 @@ from support.example_files import write_example_files
 from support.files import ROOT, needs_shared, write_jsonl
 from support.replay import ANSWERS_13B, recorded_reviews
 from support.scripts import any_task, wary
+from support.stand_ins import pinned
 from support.workflow import Runner, git
 
 PAGES = [
@@ -186,13 +187,23 @@ def test_each_example_command_runs(cli, server, published_assets, monkeypatch, b
 
 @pytest.mark.parametrize("block", examples("yaml"))
 def test_each_example_task_runs(cli, judge, server, block):
-    server.script = lambda request: (
-        "helpful" if "Which fits" in request.prompt else any_task(request)
-    )
+    def script(request):
+        if request.body["messages"][-1]["role"] == "assistant":  # a guard model
+            return "unsafe\nS1,S10" if "3" in request.prompt else "\n\nsafe"
+        if "Score 5:" in request.prompt:
+            return "Feedback: It is kind, but cold. So the overall score is 4. [RESULT] 4"
+        return "helpful" if "Which fits" in request.prompt else any_task(request)
+
+    server.script = script
     write_example_files(cli, block)
     write_jsonl(
         "hub.jsonl", ({"id": n, "problem": f"Question {n}?", "solution": "S"} for n in range(10))
     )
     Path("example.yaml").write_text(re.sub(r"hf://\S+", "hub.jsonl", block), encoding="utf-8")
-    outcome = judge("example.yaml", *["--answers", "answers.csv"] * ("cases:" not in block))
+    words = ["--answers", "answers.csv"] * ("cases:" not in block)
+    if constants := re.findall(r"constant: (\w+)", block):
+        source = "".join(f"{x} = '{{instruction}} {{response}} {{rubric}}'\n" for x in constants)
+        overrides = pinned(**dict.fromkeys(yaml.safe_load(block)["assets"], source))["overrides"]
+        words += ["--assets", "stand_ins", "--set", *(f"{k}={v}" for k, v in overrides.items())]
+    outcome = judge("example.yaml", *words)
     assert outcome.code == 0 and outcome.counts["judged"], outcome.err

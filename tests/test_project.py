@@ -94,7 +94,7 @@ def test_no_benchmark_is_named_in_the_core():
         "halueval",
         "salad",
     ]
-    pattern = "|".join(name.replace("_", "[-_ ]?") for name in names)
+    pattern = "|".join("(?<![a-z])" + name.replace("_", "[-_ ]?") for name in names)  # not shlex
     for path in (ROOT / "judgebench").rglob("*.*"):
         if path.suffix != ".pyc":
             assert not re.findall(pattern, path.read_text(encoding="utf-8"), re.I), path

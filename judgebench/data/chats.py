@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,6 +23,7 @@ from judgebench.data.parts import (
 )
 from judgebench.errors import InputError
 from judgebench.records.cells import from_cell
+from judgebench.records.image_cells import decoded, is_inline
 from judgebench.records.messages import Message, ToolCall
 from judgebench.records.rows import Row
 from judgebench.records.transcripts import Turn
@@ -109,8 +109,8 @@ class ChatReader:
     parts: Mapping[str, str] = field(default_factory=dict)
     unread: Counter[str] = field(default_factory=Counter)
     """How many parts of each type had no text to read."""
-    image: bytes | None = None
-    """The first image that a message holds."""
+    image: bytes | str | None = None
+    """The first image that a message holds. A text is base64 that cannot be read."""
     has_user_image: bool = False
     """Whether a user's message has an image, or only marks the place of the row's."""
     _names: dict[str, str] = field(default_factory=dict)
@@ -330,7 +330,7 @@ class ChatReader:
         self.unread[name := "image" if is_image else part.name] += 1
         if not (is_image and role == "user"):
             return part._replace(body=f"({name}, not shown)")
-        self.image, self.has_user_image = self.image or _bytes_in(body), True
+        self.image, self.has_user_image = self.image or _image_in(part.body), True
         return part._replace(body="")
 
 
@@ -481,11 +481,10 @@ def _words(value: Any, kind: str = "text") -> str | None:
     return "" if kind == "text" and is_empty else None
 
 
-def _bytes_in(image: dict[str, Any]) -> bytes | None:
-    value: Any = image
+def _image_in(value: Any) -> bytes | str | None:
     while isinstance(value, dict):
         value = first(value, ("source", "image_url", "image", "url", "data", "bytes", "content"))
     if isinstance(value, str) and ("." not in value or value.startswith("data:")):
         with suppress(ValueError):
-            value = b64decode(value.rpartition(";base64,")[2].replace("-", "+").replace("_", "/"))
-    return value if isinstance(value, bytes) and value else None
+            return decoded(value) or None
+    return value if (isinstance(value, bytes) and value) or is_inline(value) else None

@@ -13,6 +13,7 @@ _ADDRESS = re.compile(
     r"hf://(?:datasets/)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<config>[^@:]+))?"
     r"(?:@(?P<revision>[^:]+))?(?::(?P<split>.+))?"
 )
+_MEDIA = ("Image", "Audio", "Video", "Pdf")
 
 
 def dataset_name(address: str) -> str:
@@ -20,20 +21,38 @@ def dataset_name(address: str) -> str:
 
 
 def hub_rows(address: str) -> Iterator[Row]:
-    dataset = undecoded(_load(address))
-    _refuse_converted_text(dataset, address)
-    for number, data in enumerate(dataset, 1):
-        yield Row(data, f"{address} row", number)
+    yield from rows_of(_load(address), address)
+
+
+def rows_of(dataset: Any, source: str) -> Iterator[Row]:
+    _refuse_converted_text(dataset, source)
+    for number, data in enumerate(undecoded(dataset), 1):
+        yield Row(data, f"{source} row", number)
 
 
 def undecoded(dataset: Any) -> Any:
     """Its images stay bytes, which needs neither Pillow nor encoding them again."""
-    import datasets
 
-    for name, feature in dataset.features.items():
-        if isinstance(feature, datasets.Image):
-            dataset = dataset.cast_column(name, datasets.Image(decode=False))
+    def visit(feature: Any) -> None:
+        for inner in feature.values() if isinstance(feature, dict) else ():
+            visit(inner)
+        if hasattr(feature, "feature"):  # a list
+            visit(feature.feature)
+        elif type(feature).__name__ in _MEDIA:
+            feature.decode = False
+
+    dataset = dataset.with_format(None)  # a copy. To cast a list would write into its folder
+    visit(dataset.info.features)
     return dataset
+
+
+def only_split(builder: Any, split: str) -> Any:
+    """`datasets` prepares every split that the builder lists, whichever one is asked for."""
+    for listing in (builder.config.data_files or {}, builder.info.splits or {}):
+        for other in [name for name in listing if str(name) != split]:
+            listing.pop(other)
+    builder.download_and_prepare()
+    return builder.as_dataset(split)
 
 
 def _parse(address: str) -> re.Match[str]:
@@ -66,15 +85,8 @@ def _load_split(address: str) -> Any:
     except ConnectionError:  # offline, but the whole dataset may be in the usual cache
         whole = datasets.load_dataset(repo, config, revision=revision)
         return whole[_chosen_split(address, list(whole))]
-    # `datasets` downloads every split that the builder lists, whichever one is asked for.
-    files, sizes = builder.config.data_files or {}, builder.info.splits or {}
-    splits = [str(name) for name in files or sizes]  # offline, there is no list of files
-    split = _chosen_split(address, splits)
-    for other in set(splits) - {split}:
-        files.pop(other, None)
-        sizes.pop(other, None)
-    builder.download_and_prepare()
-    return builder.as_dataset(split)
+    splits = builder.config.data_files or builder.info.splits or {}  # offline, no files are listed
+    return only_split(builder, _chosen_split(address, list(map(str, splits))))
 
 
 def _cache_folder(address: str) -> Path:

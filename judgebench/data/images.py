@@ -1,15 +1,20 @@
 """Load the picture that belongs to a question."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from judgebench.data.places import Places
 from judgebench.data.task_files import TaskFiles
-from judgebench.errors import InputError
+from judgebench.errors import InputError, counted
 from judgebench.records.cases import Item
+from judgebench.records.cells import from_cell
+from judgebench.records.image_cells import decoded, file_name, is_inline
 from judgebench.records.messages import Image
+from judgebench.records.rows import is_empty
 from judgebench.store import Store
 
 _SIGNATURES = {
@@ -18,6 +23,8 @@ _SIGNATURES = {
     b"GIF8": "image/gif",
     b"RIFF": "image/webp",
 }
+_KEYS = ("bytes", "path", "url", "image_url")
+_LONGEST_NAME = 1_000
 
 
 class ImageOnDisk(Image):
@@ -45,7 +52,7 @@ class ImageOnDisk(Image):
 
 
 class ImageLoader:
-    """Reads an item's field `image`: bytes, or a name to put into `pattern`.
+    """Reads an item's field `image`: bytes, base64, or a name to put into `pattern`.
 
     Without a pattern, a name is a path beside the file of questions. The pictures stay on disk.
     """
@@ -53,35 +60,71 @@ class ImageLoader:
     def __init__(self, pattern: str | None, files: TaskFiles, store: Store) -> None:
         self._pattern, self._files, self._store = pattern, files, store
         self._named: dict[tuple[str, Path], Image] = {}
+        self._broken, self._without = Places(), Places()
 
     def attach(self, item: Item, is_needed: bool) -> None:
         """One that is not needed is still shown in the report, if it takes no download."""
-        if not (value := item.fields.get("image")):
+        if "image" not in item.fields:
             return
+        cell = item.fields["image"]
+        if not (values := _images_in(cell)):
+            item.fields = {**item.fields, "image": ""}  # None is one that a run folder has lost
+            self._without.add(f"id {item.id}")
+            return
+        if values[1:] and is_needed:
+            raise InputError(
+                f"{item.where}: the field 'image' lists {len(values)} images, and a model is shown "
+                "only one. Join them into one picture."
+            )
         try:
-            item.image = self._load(value, item, download=is_needed)
-        except (InputError, OSError, ValueError):
+            item.image = self._load(values[0], item, download=is_needed)
+        except (InputError, OSError, ValueError) as error:
             if is_needed:
                 raise
-        if item.image and isinstance(value, dict) and value.get("bytes"):
-            item.fields = {**item.fields, "image": {**value, "bytes": None}}
-        elif item.image and isinstance(value, bytes):
-            item.fields = {**item.fields, "image": {"path": None}}
+            if is_inline(values[0]):
+                self._broken.add(str(error))
+        is_read_by_name = "image" in self._files.kept.of_code.columns and is_inline(cell)
+        if any(isinstance(one, bytes) or is_inline(one) for one in values) and not is_read_by_name:
+            item.fields = {**item.fields, "image": {"path": file_name(cell)}}
 
-    def _load(self, value: object, item: Item, download: bool) -> Image | None:
-        if isinstance(value, dict):  # an image column of `datasets`
-            value = value.get("bytes") or value.get("path")
-        if not value:
-            return None
+    def report(self, is_for_judge: bool) -> None:
+        warn = self._files.reporter.warn
+        if broken := self._broken:
+            warn(f"The report will lack {counted(len(broken), 'image')}. {broken.listed(1, ' ')}")
+        if is_for_judge and (without := self._without):
+            number = counted(len(without), "question")
+            warn(f"The judge gets no image for {number} whose cell is empty: {without.listed(3)}")
+
+    def _load(self, value: object, item: Item, download: bool) -> Image:
+        if isinstance(value, str) and is_inline(value):
+            try:
+                value = decoded(value)
+            except ValueError as error:
+                raise InputError(f"{item.where}: the field 'image' {error}.") from None
         if isinstance(value, bytes):
             media_type = _media_type(value, item)
             return ImageOnDisk(partial(self._store.get, self._store.add(value)), media_type)
+        if len(str(value)) > _LONGEST_NAME:
+            raise InputError(
+                f"{item.where}: the field 'image' is neither a file's name nor an image in base64. "
+                f"It starts with {str(value)[:30]!r}."
+            )
         # Files in two folders may each have a 1.png beside them.
         if (key := (str(value), Path() if self._pattern else _folder(item))) not in self._named:
             path = _path(str(value), item, self._pattern, self._files, download).absolute()
             with path.open("rb") as file:
                 self._named[key] = ImageOnDisk(path.read_bytes, _media_type(file.read(8), item))
         return self._named[key]
+
+
+def _images_in(cell: object) -> list[object]:
+    """Each is bytes or a text. An image column of `datasets` has objects."""
+    cell = from_cell(cell)
+    if isinstance(cell, list | tuple):
+        return [image for one in cell for image in _images_in(one)]
+    if isinstance(cell, dict) and (keys := [key for key in _KEYS if key in cell]):
+        return _images_in(next(filter(None, map(cell.get, keys)), None))
+    return [] if is_empty(cell) or not cell else [cell]
 
 
 def _folder(item: Item) -> Path:
@@ -101,7 +144,7 @@ def _path(name: str, item: Item, pattern: str | None, files: TaskFiles, download
         path = Path(pattern.replace("{}", name)) if "{}" in pattern else Path(pattern, name)
     else:
         path = _folder(item) / name
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113, since Path raises on a name that is too long
         raise InputError(
             f"{item.where}: the field 'image' names {path}, which is not a file. "
             "Say where the images are with --set questions.images=FOLDER"

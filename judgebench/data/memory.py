@@ -48,7 +48,7 @@ class MemoryRows:
         if _is_a(rows, "pandas", "DataFrame"):
             kind, rows = "DataFrame", _with_named_index(rows, name)
         elif _is_a(rows, "datasets", "Dataset"):
-            kind, rows = "Dataset", undecoded(rows.with_format(None))
+            kind, rows = "Dataset", undecoded(rows)
         else:
             rows = list(rows)  # a generator can be read only once
         self.name, self.source = name, f"<{kind} {name}>"

@@ -1,6 +1,7 @@
 """Items from rows that bring their own answers and labels, in the shape that a task describes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 from math import isfinite
 from typing import Any
@@ -14,7 +15,7 @@ from judgebench.data.places import Places
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import TIE, Item
-from judgebench.records.label_values import class_in
+from judgebench.records.label_values import Polarity, class_in, expected_class
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id
 from judgebench.records.rubrics import classes_of
@@ -143,18 +144,27 @@ class CaseReader:
         if not known:
             replaced = ["context"] if own.get("evidence") else []
             item.fields = {k: v for k, v in item.fields.items() if k not in replaced} | own
+        polarity = None
+        if column := self._task.spec.expected:
+            as_in_row = replace(item, fields={**item.fields, **own}, where=row.where)
+            passing = expected_class(as_in_row, column, self._classes)
+            if passing != expected_class(item, column, self._classes):
+                raise InputError(f"{row.where}: id {id_} expects another class at {item.where}.")
+            polarity = Polarity(passing.path)
         assert item.cases is not None
         # Rows that show one pair in both orders are one case.
         same = (case for case in item.cases if case[0] == turn and set(case[1]) == set(entries))
         case = next(same, (turn, tuple(entries)))
         item.cases[case] = (
             *item.cases.get(case, ()),
-            *self._label(value("label"), case[1], row),
+            *self._label(value("label"), case[1], row, polarity),
             *_score(value("score"), case[1], row),
         )
         return item
 
-    def _label(self, said: Any, models: Sequence[str], row: Row) -> Iterator[Outcome]:
+    def _label(
+        self, said: Any, models: Sequence[str], row: Row, polarity: Polarity | None
+    ) -> Iterator[Outcome]:
         if is_empty(said):
             return
         if len(models) > 1:
@@ -165,7 +175,7 @@ class CaseReader:
                 )
             yield Outcome.best(winner)
         elif self._classes:
-            path = class_in(said, self._classes, f"{row.where}: the label")
+            path = class_in(said, self._classes, f"{row.where}: the label", polarity)
             if not isinstance(path, str):
                 raise InputError(f"{row.where}: the label {said!r} could be {path}. Write one.")
             yield Outcome("class", path)

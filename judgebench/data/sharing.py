@@ -152,11 +152,13 @@ def _answered(entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
 
 
 def _agreed(rows: Sequence[Mapping[str, Any]], without: Collection[str]) -> dict[str, Any]:
-    """The fields that have one value in all rows that have them. `image` takes the first value."""
+    """The fields that have one value in all rows that have them. `image` takes the first of any."""
     agreed = {}
     for name in dict.fromkeys(name for row in rows for name in row if name not in without):
         values = [row[name] for row in rows if name in row]
-        if name == "image" or values.count(values[0]) == len(values):
+        if name == "image":
+            agreed[name] = next(filter(None, values), values[0])
+        elif values.count(values[0]) == len(values):
             agreed[name] = values[0]
     return agreed
 

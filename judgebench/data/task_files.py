@@ -8,13 +8,14 @@ from typing import Any
 
 from judgebench.data.assets import DIFFERING, AssetStore
 from judgebench.data.constants import read_constant
+from judgebench.data.dataset_folder import DatasetFolder
 from judgebench.data.hub import hub_rows
 from judgebench.data.kept_columns import KeptColumns
 from judgebench.data.memory import MemoryRows
 from judgebench.data.rows import read_rows
 from judgebench.errors import InputError, counted, suggest
 from judgebench.files import sha256_of
-from judgebench.folders import files_in, is_several
+from judgebench.folders import Files, dataset_in, files_in, is_several
 from judgebench.records.rows import Row
 from judgebench.task.spec import Asset
 from judgebench.task.usage import Usage
@@ -63,7 +64,7 @@ class TaskFiles:
         elif source.startswith("hf://"):
             rows = self._summed(source, hub_rows(source))
         elif not source.startswith("asset:") and is_several(source):
-            rows = self._rows_of_several(source, columns)
+            rows = self._rows_of_folder(source, columns)
         else:
             rows = read_rows(self._path(source), columns=columns, warn=self.reporter.warn)
         first = next(rows, None)
@@ -72,9 +73,18 @@ class TaskFiles:
         yield first
         yield from rows
 
-    def _rows_of_several(self, source: str, columns: Collection[str]) -> Iterator[Row]:
+    def _rows_of_folder(self, source: str, columns: Collection[str]) -> Iterator[Row]:
+        if not (dataset := dataset_in(source)):
+            return self._rows_of_several(source, files_in(source), columns)
+        if (opened := DatasetFolder(dataset)).files:
+            return self._rows_of_several(source, Files(dataset.folder, opened.files, []), columns)
+        return self._summed(source, opened.rows())
+
+    def _rows_of_several(
+        self, source: str, files: Files, columns: Collection[str]
+    ) -> Iterator[Row]:
         """File by file. The checksum is of their contents, so that moving them changes nothing."""
-        files, empty = files_in(source), []
+        empty = []
         rest = f" Left out: {files.names(files.left_out)}." if files.left_out else ""
         self.reporter.say_once(f"{source} stands for {counted(len(files.read), 'file')}.{rest}")
         digest, seen = sha256(), dict[str, Path]()

@@ -55,6 +55,7 @@ def request_key(identity: str, request: Request, seed: int = 0) -> str:
     messages = [
         [m.role, m.content, [i.sha256 for i in m.images]]
         + ([m.to_json()] if m.tool_calls or m.tool_call_id else [])
+        + ["images last"] * m.images_last
         for m in request.messages
     ]
     params = {

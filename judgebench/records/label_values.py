@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from judgebench.errors import InputError, listed, suggest
+from judgebench.records.cases import Item
 from judgebench.records.outcomes import AnyOf
-from judgebench.records.rows import normal_id
+from judgebench.records.rows import is_empty, normal_id
 from judgebench.records.rubrics import Class
 
 _PASS_OR_FAIL = {"pass": True, "passed": True, "fail": False, "failed": False}
@@ -19,6 +20,21 @@ _YES_OR_NO = {
 def yes_or_no(cell: object) -> bool | None:
     """True for a yes, False for a no, and None for anything else."""
     return _YES_OR_NO.get(normal_id(cell).lower())
+
+
+def expected_class(item: Item, column: str, classes: Sequence[Class]) -> Class:
+    """The class that passes for this question. No answer's own row can choose another."""
+    cell, place = (item.whole or item).fields.get(column), f"{item.where}: id {item.id}"
+    if is_empty(cell):
+        is_disputed = any(column in own.fields for own in item.transcripts.values())
+        problem = "differs between its answers" if is_disputed else "is missing or empty"
+        raise InputError(f"{place} needs one expected class, but the column {column!r} {problem}.")
+    if found := next((one for one in classes if one.is_called(normal_id(cell))), None):
+        return found
+    raise InputError(
+        f"{place} expects {cell!r:.60} in the column {column!r}, which is not one of the task's "
+        f"`classes`. It has: {listed(one.name for one in classes) or 'none'}."
+    )
 
 
 class Polarity(NamedTuple):
@@ -66,7 +82,8 @@ def _meant_by_yes(
     classes: Sequence[Class], polarity: Polarity, is_pass_or_fail: bool
 ) -> list[Class]:
     names = [polarity.passing]
-    if {True, False} <= {yes_or_no(one.name) for one in classes}:
+    is_settled = is_pass_or_fail and polarity.passing  # the passing class may be `no`
+    if not is_settled and {True, False} <= {yes_or_no(one.name) for one in classes}:
         names += (one.name for one in classes if yes_or_no(one.name))
     if not is_pass_or_fail:  # a positive class is often the fault that is looked for
         names = [polarity.positive] if polarity.is_chosen else [*names, polarity.positive]

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 IMAGINED = "imagined"
 """The `finish_reason` of a reply made up in a dry run, so that the next round can be seen."""
@@ -40,6 +42,7 @@ class Message:
     tool_name: str = field(default="", repr=False)
     shared_until: tuple[int, ...] = field(default=(), repr=False, compare=False)
     """Places in `content` up to which other calls have the same prompt, for a prompt cache."""
+    images_last: bool = field(default=False, repr=False)
 
     @property
     def text(self) -> str:
@@ -48,6 +51,10 @@ class Message:
             return f"[result of {self.tool_name}] {self.content}"
         calls = (f"[tool call] {call.name}({call.arguments})" for call in self.tool_calls)
         return "\n".join(filter(None, (self.content, *calls)))
+
+    def in_order(self, images: list[T], texts: list[T]) -> list[T]:
+        """Its parts, once a backend has written them."""
+        return texts + images if self.images_last else images + texts
 
     def to_json(self) -> dict[str, Any]:
         """As OpenAI's chat API writes it, without its images."""

@@ -2,13 +2,14 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from judgebench.analysis.themes import COUNTING, WHY
 from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError
 from judgebench.records.cases import Item
+from judgebench.records.image_cells import file_name
 from judgebench.records.messages import Image, Message
 from judgebench.records.rubrics import Criterion
 from judgebench.records.transcripts import tied
@@ -79,9 +80,7 @@ def checklist_of(item: Item | None) -> tuple[Criterion, ...]:
 
 
 def image_name(item: Item) -> str | None:
-    name = item.fields.get("image")
-    name = name.get("path") if isinstance(name, Mapping) else name
-    return name if name and isinstance(name, str) else None
+    return file_name(item.fields.get("image")) or None
 
 
 def data_url(image: Image) -> str:

@@ -150,4 +150,4 @@ def _jobs(model: Endpoint, work: Work) -> Iterator[tuple[LoadedTask, Steps[Answe
         # A missing case may lack even its question.
         asked = (item for item in items if any(item.questions) or item.image)
         for item, (sample, name) in product(asked, enumerate(task.names_of(model.label))):
-            yield task, generation.answer(item, model, task.spec.generation, name, sample)
+            yield task, generation.answer(item, model, task.generation, name, sample)

@@ -34,7 +34,8 @@ def answer(
     answered = Answered(item.id, name)
     for turn, question in enumerate(item.questions):
         images = (item.image,) if item.image and turn == 0 else ()
-        messages.append(Message("user", question, images))
+        is_last = bool(images) and settings.image_last
+        messages.append(Message("user", question, images, images_last=is_last))
         messages += item.prompt.turns[turn][1:] if item.prompt and item.prompt.turns else ()
         for attempt in count():
             [reply] = yield [Request(tuple(messages), params, (), sample, attempt, model.address)]

@@ -38,6 +38,8 @@ class LoadedTask:
         self.items.sort(key=lambda item: natural_order(item.id))
         self.lineups = [] if self.spec.cases else sorted(self._sampled_lineups())
         self.has_rounds = False
+        self.generation = self.spec.generation
+        """With the text of a system message that is an asset."""
         self.panel: Panel = self.setup.protocol, self.setup.setups
         """A cascade's pilot changes it."""
         self.unwritten: Sequence[str] = ()

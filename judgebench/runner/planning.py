@@ -37,7 +37,7 @@ from judgebench.scoring.answer_rows import Asked, grades_each_answer, parts_of, 
 from judgebench.scoring.fingerprint import EVERY_COLUMN
 from judgebench.store import Items, Store
 from judgebench.task.checking import blamed_on
-from judgebench.task.spec import TaskSpec
+from judgebench.task.spec import Generation, TaskSpec
 from judgebench.task.usage import usage_of
 
 _FROM_THE_TASK = ("criteria", "criterion", "classes", "claim", "persona", "discussion")
@@ -192,6 +192,8 @@ def _load(
     task = LoadedTask(
         setup, items, stored, answers | theirs, figures, repeated, samples, loader.lines
     )
+    if run.chat_models:
+        task.generation = _generation(setup)
     task.part, task.why_missing = loader.part, loader.why_missing
     if task.part:
         run.reporter.say_once(f"Taking {in_words(task.part)}.")
@@ -208,6 +210,16 @@ def _load(
         usage, answers_own = setup.files.kept.of_code, {*OF_AN_ANSWER, *chain(*MEASURES.values())}
         task.unplaced = sorted({*usage.columns, *[EVERY_COLUMN] * usage.shows_all} - answers_own)
     return task
+
+
+def _generation(setup: TaskSetup) -> Generation:
+    given = setup.compiled.spec.generation
+    if not (given.system or "").startswith("asset:"):
+        return given
+    with blamed_on(setup.compiled.document, "generation", "system"):
+        if not isinstance(text := setup.files.content(str(given.system).partition(":")[2]), str):
+            raise InputError(f"{given.system} must be a text.")
+    return given.model_copy(update={"system": text})
 
 
 def _choice(run: RunSetup, setup: TaskSetup) -> Choice:
@@ -250,12 +262,13 @@ def _made_ready(
     items: Iterable[Item], run: RunSetup, setup: TaskSetup, store: Store, thinking: Thinking
 ) -> Iterator[Item]:
     images = ImageLoader(setup.compiled.spec.images, setup.files, store)
-    needs_images = bool(run.chat_models) or any(one.spec.shows_images for one in setup.variants)
+    is_for_judge = any(one.spec.shows_images for one in setup.variants)
     for item in items:
         if not run.options.keep_thinking:
             thinking.drop(item)
-        images.attach(item, needs_images)
+        images.attach(item, is_for_judge or bool(run.chat_models))
         yield item
+    images.report(is_for_judge)
     for warning in thinking.warnings():
         run.reporter.warn(warning)
 

@@ -16,6 +16,7 @@ from judgebench.data.images import ImageOnDisk
 from judgebench.errors import InputError
 from judgebench.files import json_line, replacing
 from judgebench.records.cases import Item, Judgment
+from judgebench.records.image_cells import file_name, is_inline
 from judgebench.records.messages import Image, Reply
 from judgebench.records.results import Summary, refuse_if_newer
 from judgebench.records.transcripts import Transcript
@@ -225,8 +226,8 @@ def _answer_row(item: Item, name: str, failure: str | None) -> dict[str, Any]:
 
 
 def _without_pixels(fields: Mapping[str, Any]) -> Mapping[str, Any]:
-    if isinstance(image := fields.get("image"), dict | bytes):
-        return {**fields, "image": image.get("path") if isinstance(image, dict) else None}
+    if isinstance(image := fields.get("image"), dict | bytes) or is_inline(image):
+        return {**fields, "image": file_name(image)}
     return fields
 
 

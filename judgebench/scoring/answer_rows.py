@@ -55,7 +55,9 @@ def parts_of(name: str, task: CompiledTask) -> list[Part]:
             Part(name, one.name, partial(_meets, one) if len(one.levels) == 2 else None, is_check)
             for one in task.criteria
         ]
-    options = dict(_options(task.spec.protocol))
+    if task.spec.expected:
+        return [Part(name, "", task.is_as_expected)]
+    options = task.spec.protocol_options
     if passing := options.get("passing"):
         return [Part(name, "", partial(_is_passing, task, passing))]
     if options.get("name") == "read_answer" and options.get("key"):
@@ -170,12 +172,3 @@ def _has_full_marks(case: Judgment) -> bool:
     criteria = Criterion.listed_in(case.item) if case.item else ()
     wanted = [Criterion.NOT_MET if one.points < 0 else Criterion.MET for one in criteria]
     return bool(wanted) and list(case.claims) == wanted
-
-
-def _options(component: object) -> Iterator[tuple[str, Any]]:
-    """With those of any protocol inside it, which come last."""
-    if isinstance(component, str):
-        yield "name", component
-    elif isinstance(component, Mapping):
-        yield from component.items()
-        yield from _options(component.get("of"))

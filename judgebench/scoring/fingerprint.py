@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from judgebench.analysis.case_texts import answers_with_calls
 from judgebench.errors import InputError, listed
 from judgebench.records.cases import Item, same_model
+from judgebench.records.label_values import expected_class
 from judgebench.records.rubrics import Criterion
 from judgebench.scoring.judged_task import JudgedTask
 from judgebench.scoring.overall import Overall
 from judgebench.store import in_memory
+from judgebench.task.compiled import CompiledTask
 from judgebench.task.usage import Usage, usage_of
 
 METHOD_FIELDS = (
@@ -32,6 +35,7 @@ _COUNTED = "things to pass"
 _SHOWN = ("task", "baseline", *OF_THE_JUDGE, SAMPLES, _COUNTED)
 _PER_QUESTION = (
     *("text of the questions", "history", "criteria", "references", "reference answers", "images"),
+    "expected classes",
     *OF_THE_ANSWERS,
 )
 EVERY_COLUMN = "fields"
@@ -222,6 +226,7 @@ def _facts(
     answers = answers_with_calls(item)
     is_in_battles = len(task.judgments[0].models) > 1
     is_run = bool(task.facts)  # another tool's file may leave out what a question has
+    has_no_image = asked.fields.get("image", "") == ""
     return (
         item.questions[:1] or None,
         # In whole conversations, the user's words depend on the model's.
@@ -231,7 +236,8 @@ def _facts(
         repr(criteria) if criteria or (is_run and usage.uses("checklist")) else None,
         item.references if item.references or (is_run and usage.uses("reference")) else None,
         task.source.recorded.references.get(item.id) or None,
-        item.image.sha256 if item.image else None if "image" in asked.fields or not is_run else "",
+        item.image.sha256 if item.image else "" if is_run and has_no_image else None,
+        _expected(item, compiled),
         answers.get(compiled.baseline or "") or None if is_in_battles else None,
         frozenset(answers.items()) or None,
         *(_column(asked.fields, name) if is_run else None for name in inputs),
@@ -240,6 +246,13 @@ def _facts(
             for name in task.facts.get("unplaced", ())
         ),
     )
+
+
+def _expected(item: Item, task: CompiledTask) -> str | None:
+    with suppress(InputError):  # a row with no answer may lack it
+        if column := task.spec.expected:
+            return expected_class(item, column, task.classes).path
+    return None
 
 
 def _column(fields: Mapping[str, Any], name: str) -> str:

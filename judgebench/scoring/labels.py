@@ -1,7 +1,7 @@
 """Put labels onto the cases that they are about, and read each value against the task."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import groupby
@@ -245,7 +245,7 @@ class _Values:
         self._task, self._placed, spec = task.compiled, placed, task.compiled.spec
         self._scales = {column_name(one.name): one.scale for one in self._task.criteria}
         self._given = {case.choice for case in task.judgments if case.choice}
-        passing = spec.protocol.get("passing") if isinstance(spec.protocol, Mapping) else None
+        passing = spec.protocol_options.get("passing")
         self._polarity = Polarity(passing, spec.positive, is_positive_chosen)
         scores = (x.value for x, _ in placed if x.kind == "score" and not x.criterion)
         self._numbers = set(filter(_is_number, scores))
@@ -264,7 +264,7 @@ class _Values:
         if not label.ok and column_name(label.criterion) not in self._scales:
             return label
         if label.kind == "class" or (label.kind == "score" and self._means_class(label, case)):
-            return replace(label, kind="class", value=self._class(label))
+            return replace(label, kind="class", value=self._class(label, case))
         return replace(label, value=self._score(label)) if label.kind == "score" else label
 
     def _means_class(self, label: Outcome, case: Judgment) -> bool:
@@ -276,7 +276,7 @@ class _Values:
         is_score = self._numbers in ({100}, {0, 100})
         return not is_score and bool(case.choice or (self._given and self._task.classes))
 
-    def _class(self, label: Outcome) -> object:
+    def _class(self, label: Outcome, case: Judgment) -> object:
         text, classes = normal_id(label.value), self._task.classes
         if not classes:  # each row brings its own, so a class that the judge never gave is fine
             classes = tuple(map(Class, sorted(self._given)))
@@ -284,7 +284,10 @@ class _Values:
             is_known = any(one.is_called(text) for one in classes)
             if not (is_known or (is_yes_or_no and yes_or_no(text) is not None)):
                 return text
-        return class_in(text, classes, label.where, self._polarity)
+        polarity = self._polarity
+        if self._task.spec.expected:
+            polarity = polarity._replace(passing=self._task.expected(case).path)
+        return class_in(text, classes, label.where, polarity)
 
     def _score(self, label: Outcome) -> float:
         value, name = label.value, column_name(label.criterion)

@@ -11,7 +11,8 @@ from judgebench.hooks.aggregator import Aggregator, Measure
 from judgebench.hooks.parser import Parser
 from judgebench.hooks.protocol import Judge, JudgeSetup, Protocol, Stage, Steps
 from judgebench.hooks.registry import Registry
-from judgebench.records.cases import Case, Judgment, Verdict
+from judgebench.records.cases import Case, Item, Judgment, Verdict
+from judgebench.records.label_values import expected_class
 from judgebench.records.rubrics import Class, Criterion, classes_of
 from judgebench.task.calibration import PLAIN, Calibrated
 from judgebench.task.checking import blamed_on, checked
@@ -55,6 +56,14 @@ class CompiledTask:
     @cached_property
     def classes(self) -> tuple[Class, ...]:
         return tuple(classes_of(self.spec.classes))
+
+    def expected(self, case: Judgment) -> Class:
+        """The class that passes in this case, for a task with `spec.expected`."""
+        item = case.item or Item(case.id, (), where=case.task)
+        return expected_class(item, str(self.spec.expected), self.classes)
+
+    def is_as_expected(self, case: Judgment) -> bool:
+        return self.expected(case).covers(case.choice or "")
 
     @property
     def baseline(self) -> str | None:
@@ -162,7 +171,8 @@ class Metrics:
 
     def build(self, component: Component) -> Aggregator:
         given = {"models": self.models, "asset": self.asset, "measures": self._headlines}
-        context = self.task.context | given
+        rule = self.task.is_as_expected if self.task.spec.expected else None
+        context = self.task.context | given | {"is_as_expected": rule}
         built: Aggregator = self.task.registry.build("aggregator", component, context)
         return built
 

@@ -102,7 +102,7 @@ class Prompts:
         text = self._explained(text)
         if not self._shows_image and messages and "user" not in self._templates and not text:
             return tuple(messages)  # some published prompts are a system message alone
-        if not self._shows_image:
+        if not self._shows_image or case.item.fields.get("image") == "":
             return (*messages, Message("user", text))
         if not case.item.image:
             raise InputError(f"{case.item.where}: id {case.item.id} has no `image` for the judge.")

@@ -147,7 +147,7 @@ class Prompt(_Strict):
     image: bool = Field(default=False, description="Show the judge the question's image")
     reply: str | None = Field(
         default=None,
-        description="For a reward model: send the conversation, with this as its last message",
+        description="Send the conversation itself, with this as its last message",
     )
 
 
@@ -188,7 +188,8 @@ class Sampling(_Strict):
 class Generation(Sampling):
     """How `--model` is asked for its answers."""
 
-    system: str | None = None
+    system: str | None = Field(default=None, description="The system message, or asset:NAME")
+    image_last: bool = Field(default=False, description="Send the image after the question's text")
     by_category: dict[str, Sampling] = Field(
         default={}, description="Other parameters for some categories"
     )
@@ -309,6 +310,22 @@ class TaskSpec(_Strict):
     @property
     def images(self) -> str | None:
         return self.questions.images if self.questions else None
+
+    @property
+    def protocol_options(self) -> dict[str, Any]:
+        """With `name`. Those of a protocol inside it win."""
+        options: dict[str, Any] = {}
+        component: object = self.protocol
+        while isinstance(component, dict):
+            options |= component
+            component = component.get("of")
+        return options | {"name": component} if isinstance(component, str) else options
+
+    @property
+    def expected(self) -> str | None:
+        """The column that holds each row's passing class."""
+        column = self.protocol_options.get("expected")
+        return str(column) if column else None
 
     @property
     def is_checks(self) -> bool:

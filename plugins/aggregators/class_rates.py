@@ -13,7 +13,9 @@ from judgebench_plugins.protocols.grounded import claims_in_class
 
 _MOST_LISTED = 10
 _LONGEST_CLAIM = 100
-_NO_CLAIM_RATE = "no_claim_rate"
+_NO_CLAIM_RATE, _EXPECTED_RATE = "no_claim_rate", "expected_rate"
+
+Rule = Callable[[Judgment], bool]
 
 
 class ClassRates(Aggregator):
@@ -26,6 +28,7 @@ class ClassRates(Aggregator):
 
     If the protocol's `passing` is another class than `report`, models are compared in their share
     of passing answers. If it has none, `compare` needs `lower_is_better`.
+    If each row says which class passes, the headline is `expected_rate`, the share of those.
     """
 
     compare_by = "by_verdict"
@@ -39,7 +42,11 @@ class ClassRates(Aggregator):
         classes: Sequence[Class] = (),
         lower_is_better: bool | None = None,
         listing: str | None = None,
+        is_as_expected: Rule | None = None,
     ) -> None:
+        self._is_as_expected = is_as_expected
+        if is_as_expected:  # no class is good or bad on every row
+            report, lower_is_better = None, None
         self._listing = class_named(listing, classes) if listing else None
         self._classes, self._lower_is_better = classes, lower_is_better
         self._tops = [class_named(n, classes) for n in only or ()] or [
@@ -49,6 +56,7 @@ class ClassRates(Aggregator):
         self._report = class_named(report, classes) if report else None
         self._ignoring = class_named(ignoring, classes) if ignoring else None
         self.metrics = [
+            *[_EXPECTED_RATE] * bool(is_as_expected),
             *(f"{one.name}_rate" for one in self._tops),
             *(f"{one.name}_claim_rate" for one in self._of_claims),
             *[_NO_CLAIM_RATE] * bool(self._listing),
@@ -62,6 +70,9 @@ class ClassRates(Aggregator):
         lower_is_better = is_fault if scored and not is_told else self._lower_is_better
         for model, cases in by_model(judgments).items():
             measure = partial(Measure, model, cases=cases, scale=(0, 100), lower_is_better=None)
+            if rule := self._is_as_expected:
+                worth = partial(as_expected, rule)
+                yield measure(_EXPECTED_RATE, value=worth, headline=True, lower_is_better=False)
             for one in self._tops:
                 yield measure(
                     f"{one.name}_rate",
@@ -82,6 +93,7 @@ class ClassRates(Aggregator):
 
     def figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         reported = self._report and f"{self._report.name}_rate"
+        reported = _EXPECTED_RATE if self._is_as_expected else reported
         for measure in self.measures(judgments):
             yield replace(measure.figure(), headline=measure.metric == reported)
 
@@ -104,6 +116,11 @@ class ClassRates(Aggregator):
         """An answer scores above zero if it is in the passing class, and only then."""
         is_reported = self._report and self._report.covers(case.choice or "")
         return bool(is_reported) == any(case.scores.values())
+
+
+def as_expected(rule: Rule, case: Judgment, model: str) -> float | None:
+    """From the class and not from the score, so that a label's class can take its place."""
+    return 100.0 * rule(case) if case.choice else None
 
 
 def _in_class(one: Class, ignored: Class | None, case: Judgment, model: str) -> float | None:

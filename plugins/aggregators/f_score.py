@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
-from judgebench import Aggregator, Figure, Judgment, Measure
+from judgebench import Aggregator, Figure, InputError, Judgment, Measure
 from judgebench.analysis.grouping import by_model
 from judgebench.hooks.readings import class_named
 from judgebench.records.rubrics import Class
 from judgebench.stats.intervals import clipped
-from judgebench_plugins.aggregators.class_rates import ClassRates
+from judgebench_plugins.aggregators.class_rates import ClassRates, Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,15 @@ class FScore(Aggregator):
     are not in the class `abstaining`.
     """
 
-    def __init__(self, right: str, abstaining: str, classes: Sequence[Class] = ()) -> None:
+    def __init__(
+        self,
+        right: str,
+        abstaining: str,
+        classes: Sequence[Class] = (),
+        is_as_expected: Rule | None = None,
+    ) -> None:
+        if is_as_expected:
+            raise InputError("with `expected`, no class is right on every row. Use class_rates.")
         self._right = class_named(right, classes)
         self._abstaining = class_named(abstaining, classes)
         self._rates = ClassRates(right, abstaining, classes=classes, lower_is_better=False)

@@ -1,13 +1,14 @@
 """The mean score, where a question counts under each of several tags."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from unicodedata import normalize
 
 from judgebench import Aggregator, Figure, InputError, Judgment, Measure, from_cell
 from judgebench.analysis.scores import MeanScore
+from judgebench_plugins.aggregators.group_mean import Reweighted
 
 
 @lru_cache(4096)
@@ -95,12 +96,16 @@ class MeanByTag(Aggregator):
         if not sizes or not all(sizes.values()):
             return
 
-        def weight(case: Judgment) -> float:
+        def weight(sizes: Mapping[str, int], case: Judgment) -> float:
             tags = self._tags(case, overall.model)
             return sum(self._weights[tag] / sizes[tag] for tag in tags if tag in sizes)
 
-        cases = list(filter(weight, overall.cases))
-        yield replace(overall, metric=self._macro, cases=cases, headline=False, weight=weight)
+        def weights_of(cases: Sequence[Judgment]) -> Callable[[Judgment], float]:
+            return partial(weight, self._sizes(replace(overall, cases=cases)))
+
+        cases = list(filter(own := partial(weight, sizes), overall.cases))
+        same = (overall.model, self._macro, cases, overall.value, overall.scale)
+        yield Reweighted(*same, weight=own, weights_of=weights_of)
 
     def _sizes(self, overall: Measure) -> dict[str, int]:
         """The scored questions of each tag. Several answers to one question count as one."""

@@ -54,10 +54,11 @@ def _blocks(message: Message, mark: Mapping[str, Any]) -> Iterator[dict[str, Any
         result = {"tool_use_id": message.tool_call_id, "content": message.content}
         yield {"type": "tool_result", **result}
         return
+    images: list[dict[str, Any]] = []
     for image in message.images:
         source = {"media_type": image.media_type, "data": b64encode(image.data).decode()}
-        yield {"type": "image", "source": {"type": "base64", **source}}
-    yield from (part for part in text_parts(message, mark) if part["text"])
+        images.append({"type": "image", "source": {"type": "base64", **source}})
+    yield from message.in_order(images, [x for x in text_parts(message, mark) if x["text"]])
     for call in message.tool_calls:
         yield {
             "type": "tool_use",

@@ -29,7 +29,7 @@ def content_of(message: Message, mark: Mapping[str, Any]) -> str | list[dict[str
     if not message.images and not mark.keys() & parts[0].keys():
         return str(parts[0]["text"])
     urls = [f"data:{i.media_type};base64,{b64encode(i.data).decode()}" for i in message.images]
-    return [*({"type": "image_url", "image_url": {"url": url}} for url in urls), *parts]
+    return message.in_order([{"type": "image_url", "image_url": {"url": x}} for x in urls], parts)
 
 
 def text_parts(message: Message, mark: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -87,10 +87,8 @@ class ChatFormat:
         return text
 
     def _turn(self, message: Message) -> dict[str, Any]:
-        parts = [
-            *({"type": "image"} for _ in message.images),
-            {"type": "text", "text": message.text},
-        ]
+        images = [{"type": "image"} for _ in message.images]
+        parts = message.in_order(images, [{"type": "text", "text": message.text}])
         return as_turn(message) | ({"content": parts} if self._takes_parts else {})
 
 

@@ -15,6 +15,7 @@ def without_system(messages: Sequence[Message]) -> tuple[Message, ...]:
         if merged and merged[-1].role == message.role == "user":
             earlier = merged.pop()
             content = f"{earlier.content}\n\n{message.content}"
-            message = Message("user", content, earlier.images + message.images)
+            images = earlier.images + message.images
+            message = Message("user", content, images, images_last=message.images_last)
         merged.append(message)
     return tuple(merged)

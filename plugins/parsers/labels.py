@@ -9,6 +9,7 @@ from typing import Any
 
 from judgebench import Case, InputError, Parser, Reply, Unreadable
 from judgebench.records.rubrics import Class
+from judgebench_plugins.parsers.json_label import JsonLabel
 from judgebench_plugins.parsers.marks import RatingMarks
 from judgebench_plugins.parsers.probability import LikeliestParser, ProbabilityParser
 from judgebench_plugins.parsers.statements import Form, Marks, Statement, attributed, counted
@@ -68,7 +69,12 @@ class _LabelMarks(Marks[_Paths]):
     kind = Kind.CLASS
 
     def __init__(
-        self, paths: Mapping[str, str], keys: Sequence[str], classes: Sequence[Class], prompt: str
+        self,
+        paths: Mapping[str, str],
+        keys: Sequence[str],
+        classes: Sequence[Class],
+        prompt: str,
+        has_schema: bool,
     ) -> None:
         self._paths = {_plain(name): path for name, path in paths.items()}
         longest_first = sorted(self._paths, key=len, reverse=True)
@@ -90,7 +96,7 @@ class _LabelMarks(Marks[_Paths]):
             self._named,
             remark=rf"{_SUBJECT} is (?:actually )?({name})\.?$",
             gloss=gloss,
-            bare=("last",) if "[[" in prompt else ("first", "last"),
+            bare=("last",) if has_schema or "[[" in prompt else ("first", "last"),
         )
 
     def denied(self, reply: Reply) -> set[str]:
@@ -161,6 +167,9 @@ class LabelParser(Parser):
     on the first line, unless the prompt asks for `[[…]]`. A class beats those above it and any
     other top class, and several of one depth give the class above them. With `anywhere`, the first
     label that occurs as a word wins.
+
+    `schema` is a JSON Schema for the reply, whose member `key` holds the label. A judge that takes
+    no schema may still reply in words, but then no label counts for being on the first line.
     """
 
     def __init__(
@@ -171,6 +180,7 @@ class LabelParser(Parser):
         anywhere: bool = False,
         classes: Sequence[Class] = (),
         prompt_text: str = "",
+        schema: dict[str, Any] | None = None,
     ) -> None:
         self._paths = {label: label for label in labels or ()} or {
             name: one.path for one in classes for name in (one.name, one.path)
@@ -183,12 +193,18 @@ class LabelParser(Parser):
             self._paths[alias] = self._paths[name]
         self._is_tree, self._anywhere = not labels, anywhere
         keys = (*_KEYS, *([key.lower()] if key else []))
-        self._marks = _LabelMarks(self._paths, keys, classes, prompt_text)
+        self._marks = _LabelMarks(self._paths, keys, classes, prompt_text, schema is not None)
+        self._json = None if schema is None else JsonLabel(key, schema, self._paths)
+
+    def request_params(self) -> Mapping[str, Any]:
+        return self._json.request_params() if self._json else {}
 
     def placeholder(self, text: str) -> str:
         return next(iter(self._paths.values()))
 
     def read(self, reply: Reply) -> str:
+        if self._json and self._json.is_in(reply):
+            return self._json.label(reply)
         if self._anywhere:
             return self._first_anywhere(" ".join(clean_lines(reply)))
         statements = self._marks.statements(reply)

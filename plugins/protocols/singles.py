@@ -18,6 +18,7 @@ from judgebench import (
     gather,
 )
 from judgebench.hooks.readings import class_named, class_path, number, score
+from judgebench.records.label_values import expected_class
 from judgebench.records.rubrics import Class, Criterion
 
 
@@ -73,28 +74,38 @@ class ByCriterion(Protocol):
 class Classify(Protocol):
     """One call puts the answer in a class. With `passing`, it scores 100 in that class, else 0.
 
+    `expected` is in place of `passing`. It names the column that holds each row's passing class.
     A reading that is a number is kept as the score, for data that mixes the two kinds.
     With `empty`, an answer with no text is put in that class without a call.
     """
 
     def __init__(
-        self, passing: str | None = None, classes: Sequence[Class] = (), empty: str | None = None
+        self,
+        passing: str | None = None,
+        classes: Sequence[Class] = (),
+        empty: str | None = None,
+        expected: str | None = None,
     ) -> None:
+        if passing and expected:
+            raise InputError(
+                "both `passing` and `expected` say which class passes. Set one of them to null."
+            )
+        self._expected = expected
         self._empty = class_named(empty, classes) if empty else None
         self._classes = classes
         self._passing = class_named(passing, classes) if passing else None
 
     def judge(self, case: Case, judge: Judge) -> Steps[Verdict]:
+        passing = self._passing
+        if self._expected:  # before the call, so that the rehearsal tries every row
+            passing = expected_class(case.item, self._expected, self._classes)
         if self._empty and _is_empty(case):
-            return self._verdict(case, self._empty.path)
+            return _in_class(case, self._empty.path, passing)
         call = yield from judge.ask(case)
         if isinstance(call.reading, int | float) and not self._classes:
             return Verdict({case.models[0]: number(call)})
-        return self._verdict(case, class_path(call, self._classes), _first_token_probability(call))
-
-    def _verdict(self, case: Case, path: str, confidence: float | None = None) -> Verdict:
-        scores = {case.models[0]: 100.0 * self._passing.covers(path)} if self._passing else {}
-        return Verdict(scores, choice=path, confidence=confidence)
+        path = class_path(call, self._classes)
+        return _in_class(case, path, passing, _first_token_probability(call))
 
 
 class ReadAnswer(Protocol):
@@ -133,6 +144,13 @@ class ReadAnswer(Protocol):
                 f"{case.item.where}: the field {self._key!r} must hold the right choices."
             )
         return right
+
+
+def _in_class(
+    case: Case, path: str, passing: Class | None, confidence: float | None = None
+) -> Verdict:
+    scores = {case.models[0]: 100.0 * passing.covers(path)} if passing else {}
+    return Verdict(scores, choice=path, confidence=confidence)
 
 
 def _is_empty(case: Case) -> bool:

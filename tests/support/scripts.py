@@ -96,6 +96,9 @@ def any_task(request):
     if "<claim number=" in prompt:
         return _on_claims(dict.fromkeys(between("claim", prompt), True))
     if schema := body.get("response_format"):
+        members = schema["json_schema"]["schema"]["properties"]
+        if labels := {name: one["enum"][0] for name, one in members.items() if "enum" in one}:
+            return json.dumps(labels | {"confidence": 90})
         return json.dumps(
             {name: {"score": 2} for name in schema["json_schema"]["schema"]["required"]}
         )

@@ -13,7 +13,7 @@ from judgebench.data.traces.spans import NOT_RECORDED, Span, parsed
 from judgebench.records.messages import Message
 
 NewReader = Callable[[], ChatReader]
-_Read = tuple[list[Message], bytes | None]
+_Read = tuple[list[Message], bytes | str | None]
 """Messages, and the first image in them."""
 
 _PROMPTS = ("messages", "contents", "input", "prompt", "prompts", "new_message", "kwargs", "args")
@@ -43,7 +43,7 @@ class ModelCall:
     prompt: list[Message] = field(default_factory=list)
     reply: list[Message] = field(default_factory=list)
     tools: Any = None
-    image: bytes | None = None
+    image: bytes | str | None = None
 
     @property
     def words(self) -> str:

@@ -103,7 +103,9 @@ class LabelSheet:
         case, texts = self._cases[index], Texts()
         item, turn = case.item, case.turn
         sides = [answer_view(item, model, turn, texts) for model in case.order]
-        has_image = "image" in item.fields and self.task.prompt and self.task.prompt.image
+        has_image = (
+            item.fields.get("image", "") != "" and self.task.prompt and self.task.prompt.image
+        )
         return {
             "sides": sides,
             "texts": texts.entries,

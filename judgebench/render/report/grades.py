@@ -36,6 +36,11 @@ def grades(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Ite
         yield from _of_claims(judgment, calls, task)
     elif counts_claims(judgment, task):
         yield Grade("The answer makes no claim.", str(judgment.choice), "bad", "", ())
+    elif task.spec.expected and judgment.choice:
+        tone = "good" if task.is_as_expected(judgment) else "bad"
+        reasons = [(call, _reason(call, "", True)) for call in calls]
+        about = f"The expected class is {task.expected(judgment).path}."
+        yield Grade(about, judgment.choice, tone, "", reasons)
     elif len(judgment.models) == 1:
         yield from _of_rubric(judgment, calls, task)
 
