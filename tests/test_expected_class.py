@@ -5,8 +5,10 @@ import json
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import judgebench
+from support.browser import opened_report
 from support.files import write_jsonl
 
 TASK = """
@@ -119,3 +121,13 @@ def test_explain_is_given_the_answers_that_were_not_as_expected(run, cli, server
     shown = json.dumps(server.requests[0].body)
     numbers = [n for n in range(60) if f"Number {n} " in shown]
     assert numbers and max(numbers) < 30 and "The expected class is NO" in shown
+
+
+@pytest.mark.browser
+def test_the_report_says_what_was_expected(run, cli, visit):
+    run(cases=[("YES", "NO")])
+    assert cli("report", "out").code == 0
+    page = opened_report(visit, "out/report.html")
+    page.click(".case summary")
+    expect(page.locator(".case")).to_contain_text("The expected class is NO.")
+    expect(page.locator(".case .bad", has_text="YES").first).to_be_visible()

@@ -6,8 +6,11 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import judgebench
+from support import labelling
+from support.browser import opened_report
 from support.files import ROOT, write_jsonl
 
 PNG = (ROOT / "tasks/llava_bench/sample/shapes/house.png").read_bytes()
@@ -107,3 +110,14 @@ def test_a_function_gets_the_uri_that_it_asks_for(server):
     judgebench.run("single", data=data, model=app, judge="openai/j", output="out")
     assert "<answer>\nTrue" in server.requests[0].prompt
     assert BASE64[:40] not in Path("out/items.jsonl").read_text()
+
+
+@pytest.mark.browser
+def test_the_report_and_the_labelling_page_draw_it(server, visit):
+    judgebench.run("single", answers=rows({"image": URI}), judge="openai/j", output="out")
+    report = opened_report(visit, "out/report.html")
+    report.click(".case summary")
+    with labelling.servers() as started:
+        for page in (report, visit(started().url)):
+            expect(page.locator("img.picture")).to_have_js_property("naturalWidth", 192)
+            assert BASE64[:20] not in page.inner_text("body")

@@ -1,7 +1,7 @@
 name: hle
 version: 1
 description: Humanity's Last Exam. 2,500 hard questions with one right answer, some with an image.
-tags: [knowledge]
+tags: [exam]
 published_judge: o3-mini-2025-01-31
 note: >-
   The authors ask that these questions stay out of training data. A run folder and its report hold

@@ -1,7 +1,7 @@
 name: multi_challenge
 version: 1
 description: MultiChallenge. 273 conversations, each with a yes-or-no question about the last reply.
-tags: [chat]
+tags: [multi_turn]
 published_judge: gpt-4o-2024-08-06
 
 assets:
