@@ -39,6 +39,11 @@ def grades(judgment: Judgment, calls: Sequence[Call], task: CompiledTask) -> Ite
             "It fails, since an answer must make at least one claim. Otherwise silence would pass."
         )
         yield Grade("The answer makes no claim.", str(judgment.choice), "bad", why, ())
+    elif task.spec.expected and judgment.choice:
+        tone = "good" if task.is_as_expected(judgment) else "bad"
+        reasons = [(call, _reason(call, "", True)) for call in calls]
+        about = f"The expected class is {task.expected(judgment).path}."
+        yield Grade(about, judgment.choice, tone, "", reasons)
     elif len(judgment.models) == 1:
         yield from _of_rubric(judgment, calls, task)
 
