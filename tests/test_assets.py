@@ -234,8 +234,8 @@ def test_each_built_in_asset_has_the_recorded_address_and_checksum():
     assert assets
     for asset in assets:
         lines = "\n".join(line for line in sources if asset["sha256"] in line)
-        if asset["url"].endswith(("o200k_base.tiktoken", "gemini-2.0-flash-001.jsonl")):
-            continue  # tasks/arena_hard/README.md says where their checksums are from
+        if re.search("o200k_base|gemini-2.0-flash-001|/hle/|/multi-challenge/", asset["url"]):
+            continue  # their tasks' pages say where these checksums are from
         if re.search(rf"{asset.get('size')}\W+{asset['sha256']}", recent):
             file = re.split("[/=]", asset["url"])[-1].removesuffix(".jsonl")
             assert all(part in recent for part in (file, *re.findall("[0-9a-f]{40}", asset["url"])))

@@ -60,3 +60,9 @@ def test_a_stored_warning_is_kept_but_not_printed_again(cli, judge, server):
         assert outcome.code == 0 and warning not in outcome.err
     assert warning in " ".join(cli("score", "out", "--json").json["warnings"])
     assert warning in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_folder_with_a_tasks_name_does_not_hide_the_task(cli):
+    Path("single").mkdir(), Path("empty").mkdir()
+    assert cli("validate", "single", "rubric").out.split() == ["ok", "single", "ok", "rubric"]
+    assert "no task file under empty" in cli("validate", "single", "empty").err

@@ -167,3 +167,17 @@ def test_scores_edited_beside_the_judges_own_classes_are_refused():
     ]
     with pytest.raises(InputError, match="gives classes and"):
         judgebench.agree("run", labels=rows)
+
+
+@pytest.mark.parametrize(("cell", "score"), [("7,5", 7.5), ("0,125", 0.125), ("1,000", None)])
+def test_a_comma_is_a_decimal_sign_only_where_it_cannot_part_thousands(judge, server, cell, score):
+    server.script = "[[7]]"
+    write_jsonl("rows.jsonl", [{"question": "Q?", "answer": "A", "stars": cell}])
+    cases = "{source: rows.jsonl, answers: answer, score: stars}"
+    Path("t.yaml").write_text(f"include: single\nscale: [0, 1000]\ncases: {cases}\n")
+    outcome = judge("t.yaml", "--output", "out")
+    if score is None:
+        assert outcome.code == 2 and "must be a number, not '1,000'" in outcome.err
+    else:
+        [case] = judgebench.score("out").judgments()
+        assert case.labels[0].value == score

@@ -40,7 +40,7 @@ class Export(Command):
     def run(self, args: Namespace) -> int:
         from judgebench.data.rows import stem
         from judgebench.records.cases import in_order
-        from judgebench.saved.judgment_files import open_source
+        from judgebench.saved.judgment_files import open_sources
         from judgebench.scoring import controls
         from judgebench.scoring.answer_table import AnswerTable
         from judgebench.scoring.opened_sources import OpenedSources
@@ -57,7 +57,7 @@ class Export(Command):
         path = Path(args.output or f"{stem(source.resolve())}-{args.format}{writer.suffix}")
         if path.exists() and not args.force:
             raise InputError(f"{path} exists. Choose another --output, or add --force.")
-        opened = open_source(source, registry, reporter, upstream_rules=False)
+        [opened] = open_sources([source], registry, reporter, upstream_rules=False)
         recorded, table = opened.recorded, None
         graded = controls.controls_in(opened.provenance)
         for reason in filter(None, (controls.objection(task, graded) for task in graded)):

@@ -34,13 +34,14 @@ class Validate(Command):
             print(json.dumps(task_schema(), indent=1))
             return 0
         given = [*args.tasks, *names(args.task)]
-        folders = {word: Catalog([Path(word)]).names for word in given if Path(word).is_dir()}
+        found = {word: Catalog([Path(word)]).names for word in given if Path(word).is_dir()}
+        folders = {word: own for word, own in found.items() if own}  # else it may be a task's name
         words = [name for word in given for name in folders.get(word, [word])]
         args.include_path = [*(args.include_path or ()), *folders]
         registry = Registry(warn)
         catalog = Catalog.of(registry, args.include_path, args.assets)
-        if given and not words:
-            raise InputError(f"there is no task file under {', '.join(given)}.")
+        if empty := sorted(found.keys() - folders.keys() - set(catalog.names)):
+            raise InputError(f"there is no task file under {', '.join(empty)}.")
         mistakes = 0
         for word in words or catalog.names:
             try:

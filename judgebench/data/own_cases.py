@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
-from math import isfinite
 from typing import Any
 
 from judgebench.data import sharing
@@ -15,6 +14,7 @@ from judgebench.data.places import Places
 from judgebench.data.task_data import TaskData
 from judgebench.errors import InputError, counted, listed
 from judgebench.records.cases import TIE, Item
+from judgebench.records.cells import as_number
 from judgebench.records.label_values import Polarity, class_in, expected_class
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES, Row, column_name, is_empty, normal_id
@@ -214,9 +214,6 @@ def _text(value: Any, row: Row) -> str:
 
 
 def _number(value: Any, row: Row) -> float:
-    try:
-        if isfinite(number := float(str(value).replace(",", "."))):
-            return number
-    except ValueError:
-        pass
+    if (number := as_number(value)) is not None:
+        return float(number)
     raise InputError(f"{row.where}: the score must be a number, not {value!r:.60}.")

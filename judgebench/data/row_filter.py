@@ -9,6 +9,7 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from judgebench.data.kept_columns import without_secrets
 from judgebench.errors import InputError, listed, suggest
+from judgebench.records.cells import DECIMAL_COMMA
 from judgebench.records.rows import column_name, find_column, is_empty
 from judgebench.task.expression_values import Cell, with_plain_backslashes
 from judgebench.task.sandbox import Sandbox
@@ -20,7 +21,6 @@ Cells = dict[str, Any]
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _ZONED = re.compile(r"[0-9-]{10}[T ][0-9:.]+(Z|[-+][0-9:]+)")
-_DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+)")  # 1,500 may be either
 
 
 def _in_order(compare: Callable[[Cell, Any], bool]) -> Callable[[Cell, Any], bool]:
@@ -59,7 +59,7 @@ class _Text(Cell):
 
     @property
     def typed(self) -> Any:
-        return float(self.replace(",", ".")) if _DECIMAL_COMMA.fullmatch(self) else super().typed
+        return float(self.replace(",", ".")) if DECIMAL_COMMA.fullmatch(self) else super().typed
 
 
 class _Empty(_Text):

@@ -116,7 +116,7 @@ class _Judging(_Calls, _TaskChanges):
         flags="--task --tasks")
     _: KW_ONLY
     data: PathLike | Rows | None = option(None, kinds.FILE_OR_ROWS, INPUT,
-        "your own questions: a file, a folder, a quoted pattern, or hf://OWNER/NAME[:SPLIT]")
+        "your own questions: a file, a FOLDER[:SPLIT], a quoted pattern, or hf://OWNER/NAME[:SPLIT]")
     checks: Mapping[str, str | Callable[..., Any]] | None = option(None, kinds.CHECKS, METHOD,
         "a test of each answer, with no call: an expression, or python/FILE.py:FUNCTION",
         flags="--check", record="command")

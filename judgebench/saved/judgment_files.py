@@ -62,10 +62,6 @@ Openable = Path | MemoryRows | Source
 """A path, the rows of a judgment file, or the judgments of a run that wrote no folder."""
 
 
-def open_source(path: Path, registry: Registry, reporter: Reporter, upstream_rules: bool) -> Source:
-    return open_sources([path], registry, reporter, upstream_rules)[0]
-
-
 def open_sources(
     given: Sequence[Openable],
     registry: Registry,

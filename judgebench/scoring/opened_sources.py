@@ -134,8 +134,8 @@ class OpenedSources(ScoreOptions):
                     found[name].pop("part", None)
         return found
 
-    def summary_of(self, analyses: Iterable[Analysis], *more_gates: Condition) -> Summary:
-        return self.summary(lambda summary: add_figures(summary, *analyses), *more_gates)
+    def summary_of(self, analyses: Iterable[Analysis]) -> Summary:
+        return self.summary(lambda summary: add_figures(summary, *analyses))
 
     @property
     def stopped_early(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from judgebench import Aggregator, Figure, InputError, Judgment
 from judgebench.analysis.grouping import by_model
 from judgebench.analysis.shares import side, worded
+from judgebench.records.cells import as_number
 from judgebench.stats.correlation import few_correlations
 
 
@@ -68,16 +69,12 @@ class GroundTruth(Aggregator):
 
     def _mean(self, row: Mapping[str, Any], columns: Sequence[str]) -> float | None:
         """The mean of these columns, or None if the row lacks any of them."""
-        try:
-            values = [
-                float(str(row[c.removeprefix("1-").lower()]).replace(",", ".")) for c in columns
-            ]
-        except (KeyError, ValueError):
-            return None
-        mean = fmean(
-            1 - v if c.startswith("1-") else v for c, v in zip(columns, values, strict=True)
-        )
-        return mean if mean == mean else None
+        values = []
+        for column in columns:
+            if (value := as_number(row.get(column.removeprefix("1-").lower()))) is None:
+                return None
+            values.append(1 - value if column.startswith("1-") else value)
+        return fmean(values)
 
 
 def _standings(judgments: Sequence[Judgment]) -> dict[str, float]:

@@ -8,10 +8,10 @@ from typing import Any
 from judgebench import Call, Format, Judgment, Recorded, Row, from_cell
 from judgebench.files import replacing
 from judgebench.records.cases import Item
+from judgebench.records.cells import as_number
 from judgebench.records.rows import text_id
 from judgebench_plugins.formats.shared import (
     BadScores,
-    as_number,
     item_of,
     judges_of,
     pairs_in,

@@ -8,11 +8,11 @@ from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row
 from judgebench.records.cases import Item
+from judgebench.records.cells import as_number
 from judgebench.records.rows import normal_id
 from judgebench.table_writers import write_json_lines
 from judgebench_plugins.formats.shared import (
     BadScores,
-    as_number,
     judges_of,
     native_id,
     number_in,

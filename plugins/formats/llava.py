@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row, from_cell
+from judgebench.records.cells import as_number
 from judgebench.records.rows import normal_id
 from judgebench.table_writers import write_json_lines
-from judgebench_plugins.formats.shared import BadScores, as_number, native_id, number_in
+from judgebench_plugins.formats.shared import BadScores, native_id, number_in
 
 UNREADABLE = [-1, -1]
 PREFIX = "llava_bench_"

@@ -3,19 +3,18 @@
 It also reads the file of `judgebench label`, which can hold several tasks and kinds of label.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row
 from judgebench.analysis.label_join import as_labels
+from judgebench.records.cells import as_number
 from judgebench.records.label_values import yes_or_no
 from judgebench.records.outcomes import Outcome
 from judgebench.records.rows import NAMES, column_name, find_column, is_empty, normal_id
 from judgebench_plugins.formats import checklist_labels, label_studio
 from judgebench_plugins.formats.shared import (
-    as_number,
     note_of,
     own_kind,
     rater_of,
@@ -31,7 +30,6 @@ _NO_CRITERIA = {
     *("question", "answer", "reference", "reply", "status", "error"),
 }
 _OF_OTHER_FORMATS = {"judgment", "winner", "model_a", "g1_winner", "tuple"}
-_THOUSANDS = re.compile(r",[0-9]{3}")  # "1,000" may be one or a thousand
 
 
 class ScoreLabels(Format):
@@ -124,14 +122,10 @@ def _columns(row: Mapping[str, Any]) -> list[str]:
     return list(filter(None, named)) or [name for name in row if name not in _NO_CRITERIA]
 
 
-def _number(cell: object) -> float | None:
-    return None if _THOUSANDS.search(str(cell)) else as_number(cell)
-
-
 def _criteria(rows: list[Row]) -> set[str]:
     """The columns that have a number, or a word such as yes or no. The rest are remarks."""
     cells = ((name, row.data[name]) for row in rows for name in _columns(row.data))
-    return {name for name, x in cells if _number(x) is not None or yes_or_no(x) is not None}
+    return {name for name, x in cells if as_number(x) is not None or yes_or_no(x) is not None}
 
 
 def _about(row: Row) -> Outcome:
@@ -166,7 +160,7 @@ def _labels(row: Row, criteria: set[str]) -> Iterator[Outcome]:
         if column_name(column) == "class":
             yield replace(label, kind="class")
             continue
-        if (number := _number(cell)) is not None:
+        if (number := as_number(cell)) is not None:
             label = replace(label, value=number)
         if column_name(column) in _SCORE:
             yield label
@@ -184,7 +178,7 @@ def _judgment(row: Row, said: list[Outcome]) -> Judgment:
         return replace(case, status="missing", error="the row has no score")
     first = said[0]
     words = {x.criterion: yes_or_no(x.value) for x in said if x.criterion}
-    numbers = words | {x.criterion: n for x in said if (n := _number(x.value)) is not None}
+    numbers = words | {x.criterion: n for x in said if (n := as_number(x.value)) is not None}
     scores = {name: float(number) for name, number in numbers.items() if number is not None}
     reading: Any = scores.get("", scores)
     if first.kind == "class" or (not scores and not is_empty(row.get("label"))):

@@ -1,15 +1,11 @@
 """What several formats need."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from math import isfinite
 from typing import Any
 
 from judgebench import InputError, Judgment, Recorded, Row, from_cell
 from judgebench.records.cases import Item
-
-_DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+,[0-9]+\s*")
+from judgebench.records.cells import as_number
 
 
 class BadScores:
@@ -32,18 +28,6 @@ class BadScores:
 def native_id(id_: str) -> int | str:
     """Other tools compare ids as numbers where they can."""
     return int(id_) if id_.isascii() and id_.isdigit() and str(int(id_)) == id_ else id_
-
-
-def as_number(value: Any) -> float | None:
-    """None unless it is a finite number, or one as a spreadsheet writes it."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = float(value.replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else value)
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    with suppress(OverflowError):
-        return value if isfinite(value) else None
-    return None
 
 
 def number_in(row: Row, field: str, value: Any) -> float:

@@ -6,12 +6,12 @@ from typing import Any
 from judgebench import Call, Format, InputError, Judgment, Recorded, Row, from_cell
 from judgebench.data.votes import item_of_conversations
 from judgebench.records.cases import Item
+from judgebench.records.cells import as_number
 from judgebench.records.label_values import yes_or_no
 from judgebench.records.rows import NAMES, is_empty
 from judgebench_plugins.formats.fastchat import add_categories
 from judgebench_plugins.formats.shared import (
     BadScores,
-    as_number,
     note_of,
     number_in,
     own_kind,
