@@ -47,7 +47,7 @@ class Corrected(Aggregator):
             WinRate(baseline),
         )
         self._own, self._seed = measures, seed
-        self._shares = {one.name for one in criteria if set(one.levels) == {0, 1}}
+        self._shares = {one.name for one in criteria if one.is_share}
 
     def group_figures(self, judgments: Sequence[Judgment]) -> Iterator[Figure]:
         return iter(())  # there are too few labels for groups

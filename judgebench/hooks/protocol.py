@@ -1,7 +1,8 @@
 """The contract of a protocol, and what it uses to ask a judge. Nothing here does I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
@@ -363,3 +364,14 @@ def judged(
         judgment.conclude(verdict)
     judgment.calls = tuple(calls)
     return judgment
+
+
+def played(
+    steps: Steps[Any], reply_to: Callable[[Request], Reply] = lambda _: Reply("…", IMAGINED)
+) -> Iterator[list[Request]]:
+    """Each round of requests. It makes no call, and by default the replies are made up."""
+    with suppress(StopIteration):
+        requests = next(steps)
+        while True:
+            yield requests
+            requests = steps.send(list(map(reply_to, requests)))

@@ -29,6 +29,11 @@ class Criterion:
     def scale(self) -> tuple[int, int]:
         return min(self.levels), max(self.levels)
 
+    @property
+    def is_share(self) -> bool:
+        """Whether its mean is a pass rate from 0 to 1."""
+        return set(self.levels) == {0, 1}
+
     @classmethod
     def listed_in(cls, item: Item, strict: bool = False) -> tuple["Criterion", ...]:
         """The row's own checklist, if any. Each is named by its number, and has the row's tags.

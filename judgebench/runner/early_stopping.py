@@ -326,7 +326,7 @@ class EarlyStopping:
     def _unit(self) -> int:
         """A pass-or-fail criterion is told in percent, as in the tables."""
         criteria, metric = self.task.setup.compiled.criteria, self._measure and self._measure.metric
-        return 100 if any(c.name == metric and set(c.levels) == {0, 1} for c in criteria) else 1
+        return 100 if any(c.name == metric and c.is_share for c in criteria) else 1
 
     @property
     def _has_direction(self) -> bool:

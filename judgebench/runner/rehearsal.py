@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 from judgebench.analysis.pass_rate import ALL_PASS_RATE, PASS_RATE, PassRate
 from judgebench.errors import InputError, suggest
 from judgebench.hooks.aggregator import Measure
-from judgebench.hooks.protocol import JudgeSetup, judged
+from judgebench.hooks.protocol import JudgeSetup, judged, played
 from judgebench.records.cases import Case, Judgment
 from judgebench.records.cells import from_cell
 from judgebench.records.figures import Figure
@@ -98,11 +98,7 @@ def sends_the_same(task: LoadedTask, prompt: Prompt) -> bool:
         setup = JudgeSetup("", compiled.protocol(), compiled.stages(task.setup.files.content))
         for case in filter(task.is_answered, task.cases_to_try()):
             steps = judged(task.judgment(case, "ok"), case, setup.protocol, [setup])
-            with suppress(StopIteration):
-                requests = next(steps)
-                while True:
-                    yield from (request.messages for request in requests)
-                    requests = steps.send([Reply("…", IMAGINED) for _ in requests])
+            yield from (request.messages for request in chain(*played(steps)))
 
     try:
         return all(a == b for a, b in zip_longest(sent(ours), sent(other)))

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from judgebench.hooks.protocol import judged
+from judgebench.hooks.protocol import judged, played
 from judgebench.records.cases import Case, Item, Judgment, Verdict
-from judgebench.records.messages import Reply
+from judgebench.records.messages import Reply, Request
 from judgebench.task.compiled import CompiledTask
 
 
@@ -29,13 +29,10 @@ def reparsed(
     blank = replace(judgment, status="ok", error=None)
     blank.conclude(Verdict())
     steps = judged(blank, Case(item, judgment.turn, judgment.models), whole, setups)
-    try:
-        requests = next(steps)
-        while True:
-            calls = [
-                stored.get((r.to, r.sample, r.attempt, r.order, r.step, r.role)) for r in requests
-            ]
-            absent = Reply("", None, error="no stored reply can be read")
-            requests = steps.send([call.as_reply() if call else absent for call in calls])
-    except StopIteration:
-        return blank
+
+    def stored_reply(r: Request) -> Reply:
+        call = stored.get((r.to, r.sample, r.attempt, r.order, r.step, r.role))
+        return call.as_reply() if call else Reply("", None, error="no stored reply can be read")
+
+    list(played(steps, stored_reply))
+    return blank

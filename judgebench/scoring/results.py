@@ -123,7 +123,7 @@ def _add_trust(
 
 def mark_shares(rows: Iterable[MetricRow], task: JudgedTask) -> None:
     """A pass-or-fail criterion has a mean from 0 to 1, though other pass rates go up to 100."""
-    names = [one.name for one in task.compiled.criteria if set(one.levels) == {0, 1}]
+    names = [one.name for one in task.compiled.criteria if one.is_share]
     for row in rows:
         if any(is_row_of(row, start + name) for name in names for start in ("", "corrected_")):
             row["is_share"] = True

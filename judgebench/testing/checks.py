@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from math import isclose, isfinite
 from typing import Any
@@ -12,7 +11,7 @@ from judgebench.errors import Unreadable
 from judgebench.hooks.aggregator import Aggregator
 from judgebench.hooks.backend import Backend
 from judgebench.hooks.parser import Parser
-from judgebench.hooks.protocol import JudgeSetup, Protocol, Stage, judged
+from judgebench.hooks.protocol import JudgeSetup, Protocol, Stage, judged, played
 from judgebench.hooks.registry import KINDS, Registry
 from judgebench.records.cases import TIE, Case, Item, Judgment
 from judgebench.records.figures import Figure
@@ -145,11 +144,8 @@ def _played(protocol: Protocol, parser: Parser, reply: Reply) -> Judgment:
     setups = [JudgeSetup("judge", protocol, {"": Stage(parser)})]
     judgment = Judgment("check", item.id, 1, models, "ok")
     steps = judged(judgment, Case(item, 1, models), protocol, setups)
-    with suppress(StopIteration):
-        requests = next(steps)
-        for _ in range(1000):
-            requests = steps.send([reply] * len(requests))
-        raise AssertionError("it was still asking after 1,000 rounds")
+    for number, _ in enumerate(played(steps, lambda _: reply)):
+        _expect(number < 1000, "it was still asking after 1,000 rounds")
     return judgment
 
 

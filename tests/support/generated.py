@@ -28,20 +28,22 @@ def _cli_page():
         "A flag may be repeated. If it takes a list, such as `--labels`, its values add up.",
         "For any other flag, two different values are an error. So are two for one key of `--set`.",
     ]
+    first_in = {}
     for command, parser in build_parser()[1].items():
-        lines += [
-            "",
-            f"## {command}",
-            "",
-            f"{parser.description}.",
-            "",
-            "| Argument | Meaning |",
-            "|---|---|",
-        ]
+        rows, shared = [], {}
         for action in parser._actions:
-            if action.help != SUPPRESS and action.dest not in ("help", "debug"):
-                meaning = (action.help or "").replace("%%", "%").replace("*", "\\*")
-                lines.append(f"| {_spelt(action)} | {meaning} |")
+            if action.help == SUPPRESS or action.dest in ("help", "debug"):
+                continue
+            meaning = (action.help or "").replace("%%", "%").replace("*", "\\*")
+            row = f"| {_spelt(action)} | {meaning} |"
+            if (first := first_in.setdefault(row, command)) == command or not action.option_strings:
+                rows.append(row)
+            else:
+                shared.setdefault(first, []).append(f"`{action.option_strings[0]}`")
+        lines += ["", f"## {command}", "", f"{parser.description}.", ""]
+        lines += ["| Argument | Meaning |", "|---|---|", *rows]
+        for first, flags in shared.items():
+            lines += ["", f"As for [`{first}`](#{first}): {', '.join(flags)}."]
     return "\n".join(lines) + "\n"
 
 

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from judgebench.errors import JudgebenchError
-from judgebench.hooks.protocol import JudgeSetup, judged
+from judgebench.hooks.protocol import JudgeSetup, judged, played
 from judgebench.records.cases import Case, Item, Judgment
-from judgebench.records.messages import IMAGINED, Reply, Request
+from judgebench.records.messages import Request
 from judgebench.render.answers import checklist_of
 from judgebench.task.compiled import CompiledTask
 
@@ -54,11 +54,7 @@ class Rule:
         setup = JudgeSetup("", self._task.protocol(), self._task.stages(self._asset))
         case = self._with_gaps(item, turn, models, setup.protocol.answers_per_case)
         steps = judged(Judgment("", "", turn, case.models, "ok"), case, setup.protocol, [setup])
-        with suppress(StopIteration):
-            requests = next(steps)
-            while True:
-                yield from requests
-                requests = steps.send([Reply("…", IMAGINED) for _ in requests])
+        return chain.from_iterable(played(steps))
 
     def _asset(self, name: str) -> Any:
         try:
