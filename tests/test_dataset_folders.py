@@ -127,3 +127,19 @@ def test_a_link_in_a_tasks_dataset_is_no_way_out(judge):
     link.symlink_to(Path("other.jsonl").absolute())
     Path("task/t.yaml").write_text("include: single\nquestions: repo:easy/dev")
     assert judge("task/t.yaml", "--model", "openai/m").refused("outside the task's folder")
+
+
+@pytest.mark.parametrize("other", ["more.jsonl", "more.csv"])
+def test_a_file_that_is_in_no_split_stops_the_run(judge, other):
+    write_jsonl("mine/test_1.jsonl", split("first"))
+    Path("mine", other).write_text("question,answer\nQ?,A\n")
+    Path("mine/README.md").write_text("---\npretty_name: Mine\n---\n")
+    assert judge("single", "--answers", "mine").refused(other, "none of its splits")
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_download_that_was_cut_short_stops_the_run(judge, is_link):
+    split("first").to_parquet("mine/data/test-00000-of-00002.parquet")
+    if is_link:
+        Path("mine/data/test-00001-of-00002.parquet").symlink_to("nowhere")
+    assert judge("single", "--answers", "mine").refused("Download it again")

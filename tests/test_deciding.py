@@ -304,13 +304,18 @@ def test_the_embedded_judge_takes_only_tasks_on_which_it_was_measured_to_beat_ch
     assert taken == measured | {"sos_bench", "safety_mcq"}  # which ask no judge
 
 
-def test_a_file_that_fails_its_checksum_decides_nothing(judge, serve):
+def test_a_file_that_fails_its_checksum_decides_nothing(cli, judge, serve):
     content = answers_file(3).read_bytes()
     url = serve(FileServer({"/q.jsonl": content})).address + "/q.jsonl"
     asset = json.dumps({"url": url, "sha256": "a" * 64})
     Path("t.yaml").write_text(f"include: single\nquestions: asset:q\nassets: {{q: {asset}}}")
     words = ("t.yaml", "--answers", "model.jsonl", "--gate", "mean_score>5")
-    assert judge(*words).code == 3
+    assert judge(*words, "--output", "out").code == 3
+    for command in (["score"], ["table"], ["audit"], ["export", "--format", "csv"]):
+        outcome = cli(*command, "out")
+        assert "not the one that the task expects" in outcome.out + outcome.err
+    with pytest.warns(UserWarning, match="decides nothing"):
+        judgebench.score("out").value()
     assert judge(*words, "--set", f"assets.q.sha256={sha256(content).hexdigest()}").code == 0
 
 

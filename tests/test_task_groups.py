@@ -83,9 +83,35 @@ def test_a_group_holds_groups_tags_and_files(both):
     assert results.value("both") == pytest.approx(6.05)
 
 
-def test_a_model_that_lacks_a_task_has_no_average():
+def test_a_model_that_lacks_a_task_has_no_average_and_fails_its_gate():
     task("easy", {"mine": EASY, "lazy": [10] * 10}), task("hard", HARD), group()
-    assert [row["model"] for row in ran().rows("both")] == ["mine"]
+    results = ran(gate="both>=2")
+    assert results.value(model="lazy") is None and results.value(model="mine") == 6.05
+    assert results.exit_code == 1 and "which lazy lacks" in str(results)
+
+
+def test_a_run_that_lacks_a_task_fails_a_gate_on_the_average(both, cli):
+    ran(output="first"), ran("easy", output="second")
+    assert cli("score", "first", "--gate", "both>=2").code == 0
+    assert cli("score", "first", "second", "--gate", "both>=2").code == 1
+
+
+def test_a_sample_keeps_the_weights_of_the_whole_tasks():
+    task("easy", [10] * 10), task("hard", [2] * 90), group("weight_by_size: true")
+    assert ran(limit=10).value() == ran().value() == pytest.approx(2.8)
+
+
+def test_an_average_is_no_reward(both):
+    grader = judgebench.Grader("both", judge=ScriptedJudge(said), include_path="tasks")
+    with grader, pytest.raises(InputError, match="reward_from"):
+        grader.reward(["Q?"], ["<say 7>"])
+
+
+def test_figures_that_are_better_in_other_ways_are_not_averaged(both):
+    Path("tasks/other.yaml").write_text("include: correctness\n")
+    group("metric: {other: incorrect_rate}", members="correctness, other")
+    with pytest.raises(InputError, match="so their mean would say nothing"):
+        ran()
 
 
 def test_a_gate_is_on_the_average_and_allows_for_failed_cases():
@@ -120,13 +146,21 @@ def test_no_gate_passes_on_an_average_that_one_text_earned():
     assert gate["passed"] is None and "gave one text to 30" in gate["detail"]
 
 
-def test_no_gate_passes_on_an_average_that_the_controls_reach(both):
+@pytest.mark.parametrize("metric", ["both", "macro_mean_score"])
+def test_no_gate_passes_on_an_average_that_the_controls_reach(both, metric):
     def lenient(request):
         own = re.search(r"(easy|hard) (\d+)\?.*<say (\d+)>", request.messages[-1].content, re.S)
         is_real = own and {"easy": EASY, "hard": HARD}[own[1]][int(own[2])] == int(own[3])
         return "[[9]]" if is_real else "[[4]]"
 
-    results = ran(judge=ScriptedJudge(lenient, "judge"), controls=True, gate=["both>=3", "both>=6"])
+    results = ran(
+        judge=ScriptedJudge(lenient, "judge"),
+        controls=True,
+        gate=[f"{metric}>=3", f"{metric}>=6"],
+        overrides={"metrics": [{"name": "mean_of_groups", "by": "turn"}], "group_by": ["turn"]}
+        if metric != "both"
+        else {},
+    )
     assert [gate["passed"] for gate in results.gates] == [None, True]
 
 

@@ -113,3 +113,12 @@ def test_one_passing_attempt_decides_and_a_failed_one_leaves_the_rest_open(serve
 )
 def test_a_schema_must_fit_the_labels(judge, setting, phrase):
     assert judge("hle", "--set", setting).refused(phrase)
+
+
+def test_no_gate_passes_on_a_mean_of_groups_from_a_sample(judge, server):
+    server.script = lambda request: "[[1]]" if "rare" in request.prompt else "[[10]]"
+    kinds = ["common"] * 100 + ["rare"]
+    rows = [{"question": f"{x} {n}?", "answer": "A", "category": x} for n, x in enumerate(kinds)]
+    words = ("--answers", write_jsonl("a.jsonl", rows), "--set", "metrics=[mean_of_groups]")
+    gated = ("single", *words, "--gate", "macro_mean_score>=7")
+    assert judge(*gated).code == 1 and judge(*gated, "--limit", 30).code == 3

@@ -12,7 +12,14 @@ from judgebench.options import RunOptions
 from judgebench.records.arguments import many
 from judgebench.records.cases import Judgment
 from judgebench.records.flat import columns_of
-from judgebench.records.results import OVERALL, MetricRow, Summary, is_row_of, preferred
+from judgebench.records.results import (
+    OVERALL,
+    MetricRow,
+    Summary,
+    decides_nothing,
+    is_row_of,
+    preferred,
+)
 from judgebench.render.sheets import with_texts
 from judgebench.render.text import as_html, as_text
 from judgebench.saved.judgment_files import Openable
@@ -68,10 +75,12 @@ class Results(Summary):
         It warns if the figure leaves out many cases. In a test, use `require`.
         """
         metrics = {metric} if metric else {row["metric"] for row in self.metrics if row["headline"]}
-        if not metric and not task:  # the outermost group's average, if there is one
-            metrics = {
-                *[row["metric"] for row in self.metrics if "averages" in row][-1:]
-            } or metrics
+        averages = {row["metric"] for row in self.metrics if "averages" in row}
+        groups = (
+            g for one in self.provenance.get("groups", {}).values() for g in one["members"].values()
+        )
+        if averages and not (metric or task):
+            metrics = averages - set(groups)
         rows = [
             row
             for row in self.metrics
@@ -147,6 +156,8 @@ class Results(Summary):
         return opened.tasks if (opened := self._opened()) else []
 
     def _doubt_about(self, row: MetricRow) -> str | None:
+        if said := [c for c in self.conclusions if c["task"] == row["task"] and decides_nothing(c)]:
+            return said[0]["text"]
         lacking = row["failed"] + row["missing"]
         if is_too_many(lacking, row["n"] + lacking, self._max_failures):
             return (

@@ -41,7 +41,7 @@ class Export(Command):
         from judgebench.data.rows import stem
         from judgebench.records.cases import in_order
         from judgebench.saved.judgment_files import open_sources
-        from judgebench.scoring import controls
+        from judgebench.scoring import deciding
         from judgebench.scoring.answer_table import AnswerTable
         from judgebench.scoring.opened_sources import OpenedSources
 
@@ -59,12 +59,14 @@ class Export(Command):
             raise InputError(f"{path} exists. Choose another --output, or add --force.")
         [opened] = open_sources([source], registry, reporter, upstream_rules=False)
         recorded, table = opened.recorded, None
-        graded = controls.controls_in(opened.provenance)
-        for reason in filter(None, (controls.objection(task, graded) for task in graded)):
+        tasks = OpenedSources([opened], quiet=True).tasks if opened.provenance else []
+        for reason in filter(None, map(deciding.fault_of_judge, tasks)):
             if not args.force:  # the file would not say so, and could pass a gate or train a model
                 raise InputError(f"{reason} To export its verdicts anyway, add --force.")
-        if writer.is_flat and not args.task and opened.provenance:
-            table = AnswerTable.of(OpenedSources([opened], quiet=True).tasks)
+        for reason in filter(None, map(deciding.unfitness, tasks)):
+            reporter.say_once(f"warning: The file will not say that {reason}")
+        if writer.is_flat and not args.task and tasks:
+            table = AnswerTable.of(tasks)
         if table:
             kept = table.judgments = _of_model(table, table.judgments, args.model)
             writer.export(table, path)

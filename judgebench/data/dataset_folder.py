@@ -6,6 +6,7 @@ Nothing in it is run, nothing is written to it, and it can name no file outside 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from glob import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -18,6 +19,8 @@ from judgebench.records.rows import Row
 T = TypeVar("T")
 
 _ELSEWHERE = re.compile(r"://|::|^[/\\~]|^\w:|(^|[/\\])\.\.([/\\]|$)")
+_SHARD = re.compile(r"-([0-9]+)-of-([0-9]+)")
+_OF_THE_LIBRARY = re.compile(r"dataset_infos?\.json|config\.json|metadata\.")
 # With one of these, the card says how its files are read, and only `datasets` knows how.
 _READING_OPTIONS = ("field", "column_names", "names", "columns", "filters")
 
@@ -81,9 +84,44 @@ class DatasetFolder:
         root = self._folder.resolve()
         files = [Path(file) for file in self._config.data_files[self._split]]
         self._check_inside(files)
+        self._check_whole(files)
+        if not any(config.get("data_files") for config in configs):
+            self._check_all_placed([own.data_files[split] for own, split in parts.values()])
         is_plain = not any(getattr(self._config, name, None) for name in _READING_OPTIONS)
         if is_plain and all(HOLDS_ROWS.search(file.name) for file in files):
             self.files = [self._folder / file.relative_to(root) for file in files]
+
+    def _check_whole(self, files: Iterable[Path]) -> None:
+        """A download that was cut short leaves out shards, or links that lead nowhere."""
+        for file in files:
+            if shard := _SHARD.search(file.name):
+                width, stem = len(shard[1]), file.name[: shard.start()]
+                found = (
+                    x
+                    for x in file.parent.glob(f"{escape(stem)}-{'?' * width}-of-{shard[2]}*")
+                    if x.exists()
+                )
+                if (number := len(list(found))) < int(shard[2]):
+                    raise InputError(
+                        f"{self._folder} has only {number} of the {int(shard[2])} shards of "
+                        f"{stem}. Download it again."
+                    )
+        for file in files_in(str(self._folder)).read:
+            if HOLDS_ROWS.search(file.name) and not file.exists():
+                raise InputError(f"{file} is a link that leads nowhere. Download it again.")
+
+    def _check_all_placed(self, splits: Iterable[Iterable[str]]) -> None:
+        """With no list in the card, `datasets` picks files by their names, and drops the rest."""
+        placed = {Path(file).resolve() for files in splits for file in files}
+        found = files_in(str(self._folder))
+        held = (
+            x for x in found.read if HOLDS_ROWS.search(x.name) and not _OF_THE_LIBRARY.match(x.name)
+        )
+        if others := [file for file in held if file.resolve() not in placed]:
+            raise InputError(
+                f"{self._folder} looks like a dataset, but {found.names(others)} is in none of its "
+                f'splits. Name the files to read, as in "{self._folder.as_posix()}/*.jsonl".'
+            )
 
     def _builder(self, config: str | None, scratch: str) -> Any:
         import datasets

@@ -24,13 +24,23 @@ _MISREAD = re.compile(
     r"|[\^_]\s*(?:[0-9][0-9.]*[0-9]|[A-Za-z]{2}|[-(\[])"  # and raise only the 1 of 2^10.
     r"|\A[^\0{]*(?:[a-z]{3}[^\0]*|[^^][*+])\Z"  # This is more likely a script or a pattern.
 )
+_TAKES_A_GROUP = (
+    r"(?:[dt]?frac|sqrt|boxed|text[a-z]*|math[a-z]+|boldsymbol|operatorname|begin|end|binom|pmod"
+    r"|(?:wide)?(?:hat|tilde)|bar|vec|d?dot|(?:over|under)[a-z]+|substack)"
+)
+_MISGROUPED = re.compile(
+    rf"\\(?!{_TAKES_A_GROUP}\b)[A-Za-z]+\s*\{{"  # TeX would lose the braces of \max{1, 2},
+    r"|\\(?:sqrt|boxed)\s*(?:\(|[0-9][0-9.])"  # and put only the 1 of 16 under a root.
+)
 _SPACING = {"\u20d7": "→", "\u0302": "^", "\u0303": "~"}
 _SAME_SIGN = str.maketrans("\u2212\u2217\u2032\u2019\u2236\u2223", "-*'':|", "\ufe00\ufe01")
 
 
 def drawn(tex: str, is_block: bool) -> list[Any] | None:
     """None if it is better shown as it was written."""
-    if len(tex) > _LONGEST or _MISREAD.search(_TEXT.sub("\0", tex)):
+    if len(tex) > _LONGEST or _MISREAD.search(_TEXT.sub("\0", tex)) or _MISGROUPED.search(tex):
+        return None
+    if "\n" in tex.strip() and "\\\\" not in tex:  # TeX would run its lines together
         return None
     if not any(map(str.isalnum, tex)):  # as in the price range $$ - $$
         return None

@@ -189,7 +189,8 @@ def _span(found: re.Match[str]) -> Node | None:
         return ["code" if kind == "code" else "em", {}, inner]
     if kind == "bold":
         return ["strong", {}, *_spans(inner)]
-    if kind != "parens" and not _LOOKS_LIKE_MATHS.search(inner):
+    is_algebra = kind == "parens" and re.search("[A-Za-z]", inner) and "[" not in inner
+    if not (is_algebra or _LOOKS_LIKE_MATHS.search(inner)):
         return None
     # One that is not drawn is kept whole, so that its lines are not taken for a list.
     return drawn(inner, is_block=kind in ("dollars", "brackets")) or ["span", {}, found[0]]

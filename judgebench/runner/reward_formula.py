@@ -34,6 +34,7 @@ class _Term(NamedTuple):
 class Formula:
     def __init__(self, run: RunSetup, reward_from: RewardFrom) -> None:
         self._tasks, self._is_chosen = run.tasks, reward_from is not None
+        self._groups = run.groups
         self._terms = [_Term(p, t) for t in run.tasks for p in parts_of(t.name, t.compiled)]
         if reward_from is not None:
             self._terms = list(_weighted(self._terms, reward_from))
@@ -43,6 +44,11 @@ class Formula:
 
     def check(self) -> None:
         """Raise if these tasks give no reward. A `Grader` can still grade with them."""
+        if self._groups and not self._is_chosen:
+            raise InputError(
+                f"the average of {self._groups[-1].spec.group} is no reward. Give each task its "
+                "weight, as in Grader(…, reward_from={TASK: 2, OTHER: 1})."
+            )
         first = self._tasks[0].compiled.spec
         for task in self._tasks:
             spec, size = task.compiled.spec, task.protocol.answers_per_case

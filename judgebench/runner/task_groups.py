@@ -35,7 +35,7 @@ def planned(groups: Sequence[Group], rehearsed: Sequence[Rehearsed]) -> dict[str
             raise InputError(
                 f"{group.where}: a task or a figure is named {name}. Rename the group."
             )
-        for member in named.keys() - set(group.members) if isinstance(named, dict) else ():
+        if isinstance(named, dict) and (member := min(named.keys() - group.members, default="")):
             hint = suggest(member, group.members)
             raise InputError(
                 f"{group.where}: `metric` names {member!r}, which is not in it. {hint}"
@@ -80,12 +80,16 @@ def _part(group: Group, task: Rehearsed) -> _Part:
 def _scale(task: Rehearsed, metric: str) -> str:
     """Only the top counts, since a percentage can go below zero where answers lose points."""
     measure = next((one for one in task.measures() if one.metric == metric), None)
+    if any(one.name == metric and one.is_share for one in task.task.setup.compiled.criteria):
+        return "is a pass rate from 0 to 1"
     if measure and measure.scale and not measure.per:
         scale = f"goes up to {measure.scale[1]:g}"
     elif (measure and measure.per) or is_percentage(metric):
         scale = "goes up to 100"
     else:
         scale = f"has the scale of {metric}"
+    if measure and measure.lower_is_better is None:
+        return f"{scale} and is better in whichever direction {metric} is"
     return scale + _LOWER * bool(measure and measure.lower_is_better)
 
 

@@ -16,7 +16,6 @@ from judgebench.records.results import (
     MetricRow,
     Summary,
     in_words,
-    is_row_of,
     range_in_words,
 )
 from judgebench.saved import format_1
@@ -34,6 +33,10 @@ _TOO_EARLY = (
 )
 _ONLY_A_SAMPLE = (
     "but on a sample its whole interval must pass. Raise --limit, or use all the questions"
+)
+_MAY_MISS_A_GROUP = (
+    "but a sample can miss a small group, which counts here as much as a large one. "
+    "Use all the questions"
 )
 
 
@@ -187,11 +190,14 @@ def _too_few(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | N
 
     A figure after early stopping rests on a few questions, on which its model did well.
     """
+    own = [task for task in tasks if task.name == row["task"]] or tasks
+    own = [task for task in own if row.get("run", task.run) == task.run] or own
+    metrics = (row["metric"], row.get("of", ""), *row.get("averages", {}).values())
+    if any(task.is_random_sample for task in own) and any("macro_" in name for name in metrics):
+        return f"{gate.facts([row])}, {_MAY_MISS_A_GROUP}"
     is_share, ends = row.get("is_share", False), (row["low"], row["high"])
     if all(end is not None and gate.allows(end, is_share) for end in ends):
         return None
-    own = [task for task in tasks if task.name == row["task"]] or tasks
-    own = [task for task in own if row.get("run", task.run) == task.run] or own
     if any(task.stopped_early for task in own):
         return _TOO_EARLY
     if gate.end == "value" and any(task.is_random_sample for task in own):
@@ -219,14 +225,9 @@ def _doubt_of_cascade(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -
 def _doubt_of_controls(gate: Gate, row: MetricRow, tasks: Sequence[JudgedTask]) -> str | None:
     """A control in the lower half of the scale may still reach a low gate."""
     for task in tasks if ">" in gate.sign else ():
-        by_task, metric = (
-            controls.controls_in(task.source.provenance),
-            task.compiled.spec.score_name,
-        )
-        is_averaged = row.get("averages", {}).get(task.name) == metric
-        is_mean = task.name in by_task and (
-            is_averaged or (task.has_row(row) and is_row_of(row, metric))
-        )
+        by_task, name = controls.controls_in(task.source.provenance), task.compiled.spec.score_name
+        metric = row["metric"] if task.has_row(row) else row.get("averages", {}).get(task.name, "")
+        is_mean = task.name in by_task and f"_{name}_" in f"_{metric}_"  # or a form, such as macro_
         if is_mean and controls.would_pass(task.name, by_task, lambda x: gate.allows(x, False)):
             return (
                 f"{gate.facts([row])}, but the judge also gives that much to answers that cannot "

@@ -20,7 +20,7 @@ from judgebench.scoring.opened_sources import OpenedSources
 from judgebench.scoring.overall import Overall, with_overall
 from judgebench.scoring.results import mark_shares
 from judgebench.scoring.side_by_side import Entrant, SideBySide, names_apart
-from judgebench.scoring.task_groups import averages, what_it_is
+from judgebench.scoring.task_groups import Average
 from judgebench.terminal import Reporter
 
 
@@ -93,9 +93,7 @@ def leaderboard(opened: OpenedSources, metrics: Sequence[str] = ()) -> list[Colu
 
 
 def _averages(
-    opened: OpenedSources,
-    groups: Sequence[_Group],
-    figures: Mapping[str, list[MetricRow]],
+    opened: OpenedSources, groups: Sequence[_Group], figures: Mapping[str, list[MetricRow]]
 ) -> list[Column]:
     """A column for each group of tasks that a run named. Runs of single tasks may fill it too."""
     made: list[Column] = []
@@ -104,23 +102,20 @@ def _averages(
         rows = {name: figures[one.title] for name, one in own.items()}
         named = source.provenance.get("groups", {})
         for name, facts in named.items():
-            tasks = [task for one in own.values() for task in one.tasks]
-            rows[name] = averages(name, named, rows, tasks, lambda row: row["model"])
-            doubts = (row["objection"] for row in rows[name] if "objection" in row)
-            notes = list(dict.fromkeys([what_it_is(facts), *doubts]))
-            is_sample = any(task.facts.get("sample") for task in tasks)
-            by_model = {row["model"]: row for row in rows[name]}
+            average = Average(name, named, [task for one in own.values() for task in one.tasks])
+            rows[name] = average.rows(rows, lambda row: row["model"])
             column = Column(
                 facts["name"],
                 "average",
-                None,
-                by_model,
-                is_sample,
+                list(dict.fromkeys(judge for task in average.tasks for judge in task.judges)),
+                {row["model"]: row for row in rows[name]},
+                any(task.facts.get("sample") for task in average.tasks),
                 facts["lower_is_better"],
-                notes=notes,
+                notes=average.notes(rows[name]),
             )
-            made += [column] * bool(by_model and column not in made)
-    return made[::-1]
+            if column.rows and column not in made:
+                made.insert(0, column)  # the outermost comes first
+    return made
 
 
 def _is_wanted(task: JudgedTask, metrics: Sequence[str]) -> bool:
@@ -288,7 +283,7 @@ def _notes(title: str, tasks: Sequence[JudgedTask], rows: Iterable[MetricRow]) -
             yield f"{title}: {run} dropped {names}, and has no figure for a dropped model."
     if any(map(cascades.is_used_in, tasks)):
         yield f"{title} was judged by a cascade, so no model is marked as the best."
-    if reason := next(filter(None, map(deciding.fault_of_judge, tasks)), None):
+    if reason := next(filter(None, map(deciding.unfitness, tasks)), None):
         yield f"{title} decides nothing: {reason}"
     if any(j.call_facts.has_stand_in for task in tasks for j in task.comparable):
         yield f"{title} counts unreadable replies as the benchmark's own script does."

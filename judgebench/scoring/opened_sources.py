@@ -110,6 +110,8 @@ class OpenedSources(ScoreOptions):
             "upstream_rules": self.upstream_rules,
             "versions": versions(),
         }
+        if groups := {k: v for s in self.opened for k, v in s.provenance.get("groups", {}).items()}:
+            provenance["groups"] = groups
         usage = {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0}
         blank = Summary([], {"calls": 0, "cached": 0}, usage, provenance)
         if self._shown_as_examples:

@@ -42,7 +42,9 @@ def complete(
     add_constant_answers(summary, tasks)
     cascades.object_to_comparisons(summary, tasks)
     for task in tasks:
-        _add_fault_of_judge(summary, task)
+        # A run has warned of its data and its judge. A later command says it beside the figures.
+        fault = deciding.fault_of_judge if rules.must_be_complete else deciding.unfitness
+        _add_fault(summary, task, fault(task))
         for warning in completeness.gap_warnings(task):
             reporter.warn(warning)
         reason = completeness.shortfall(task, rules.max_failures)
@@ -102,9 +104,8 @@ def add_own_figures(
         add_cards(summary, tasks)
 
 
-def _add_fault_of_judge(summary: Summary, task: JudgedTask) -> None:
+def _add_fault(summary: Summary, task: JudgedTask, reason: str | None) -> None:
     """For the analyses that have not said it yet."""
-    reason = deciding.fault_of_judge(task)
     if reason and not any(reason in said["text"] for said in summary.conclusions):
         names = [row["task"] for row in summary.metrics]
         name = task.name if task.name in names or not names else names[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any, cast
 
 from judgebench.errors import listed
@@ -17,65 +18,109 @@ from judgebench.stats.averages import average
 Groups = Mapping[str, GroupFacts]
 """By name. A group comes after the groups in it."""
 
+_OF_THE_MODEL = ("model", "run", "name_in_run", "is_share")
 _OF_A_CASCADE = "A cascade judged some of its tasks, so this average passes no gate."
 
 
 def add_averages(summary: Summary, tasks: Sequence[JudgedTask]) -> None:
-    """For the groups of each source."""
-    for source in {id(task.source): task.source for task in tasks}.values():
-        own, run = [task for task in tasks if task.source is source], str(source.path)
-        groups = source.provenance.get("groups", {})
-        for name, group in groups.items():
-            rows = {
-                member: [row for row in summary.rows(member) if row.get("run", run) == run]
-                for member in group["members"]
-            }
-            made = averages(name, groups, rows, own, lambda r: r.get("name_in_run", r["model"]))
-            summary.metrics += [row for row in made if row not in summary.metrics]
-            doubts = (row["objection"] for row in made if "objection" in row)
-            parts = [task for task in own if task.name in dict(_tasks_in(name, groups))]
-            unfit = [f"This decides nothing: {x}" for x in map(deciding.unfitness, parts) if x]
-            for text in (*unfit[:1], what_it_is(group), *doubts):
+    """A group that one source names holds for all, so that a gate on it skips none of them."""
+    groups = summary.provenance.get("groups", {})
+    for run in dict.fromkeys(task.run for task in tasks if groups):
+        own = [task for task in tasks if task.run == run]
+        rows = {t.name: [row for row in summary.rows(t.name) if t.has_row(row)] for t in own}
+        for name in groups:
+            made = Average(name, groups, own)
+            rows[name] = made.rows(rows, lambda row: row.get("name_in_run", row["model"]))
+            summary.metrics += [row for row in rows[name] if row not in summary.metrics]
+            for text in made.notes(rows[name]) if made.tasks else ():
                 if {"task": name, "text": text} not in summary.conclusions:
                     summary.conclusions.append({"task": name, "text": text})
 
 
-def averages(
-    name: str,
-    groups: Groups,
-    rows: Mapping[str, Sequence[MetricRow]],
-    tasks: Sequence[JudgedTask],
-    model_of: Callable[[MetricRow], str],
-) -> list[MetricRow]:
-    """One for each model that has a row in every member. `rows` are by member."""
-    group, metrics = groups[name], dict(_tasks_in(name, groups))
-    tasks = [task for task in tasks if task.name in metrics]
-    by_member = [
-        {model_of(row): row for row in rows.get(member, ()) if is_row_of(row, metric)}
-        for member, metric in group["members"].items()
-    ]
-    constants = constant_answers(tasks)
-    is_independent = len(tasks) == len({task.name for task in tasks}) and _ask_apart(tasks)
-    made = []
-    for model in (model for model in by_member[0] if all(model in own for own in by_member)):
-        parts = [own[model] for own in by_member]
-        row = _average_of(parts, group["weight_by_size"], is_independent, tasks)
-        row["task"], row["metric"], row["averages"] = name, group["name"], metrics
-        for constant in constants:
-            constant.mark([row])
-        if any(map(cascades.is_used_in, tasks)):
+class Average:
+    """Of one group. Where several runs have a task, they have asked the same questions."""
+
+    def __init__(self, name: str, groups: Groups, tasks: Sequence[JudgedTask]) -> None:
+        self._name, self._groups, self.facts = name, groups, groups[name]
+        self._metrics = dict(_tasks_in(name, groups))
+        self.tasks = [task for task in tasks if task.name in self._metrics]
+        self._by_name = {task.name: task for task in self.tasks}
+
+    def rows(
+        self, rows: Mapping[str, Sequence[MetricRow]], model_of: Callable[[MetricRow], str]
+    ) -> list[MetricRow]:
+        """`rows` are by member. A model that lacks one has no value, and so fails a gate."""
+        by_model: dict[str, list[MetricRow]] = {}
+        for member, metric in self.facts["members"].items():
+            for row in (row for row in rows.get(member, ()) if is_row_of(row, metric)):
+                by_model.setdefault(model_of(row), []).append(row)
+        others = {task.compiled.baseline for task in self.tasks}
+        others |= {model for task in self.tasks for model in task.facts.get("published", ())}
+        size = len(self.facts["members"])
+        made = [
+            self._row(own)
+            for model, own in by_model.items()
+            if len(own) == size or model not in others
+        ]
+        for constant in constant_answers(self.tasks):
+            constant.mark(made)
+        for row in made if any(map(cascades.is_used_in, self.tasks)) else ():
             row.setdefault("objection", _OF_A_CASCADE)
-        made.append(row)
-    return made
+        return made
 
+    def notes(self, rows: Sequence[MetricRow]) -> list[str]:
+        name, members = self.facts["name"], self.facts["members"].items()
+        figures = (task if task == metric else f"{metric} on {task}" for task, metric in members)
+        weights = "by their numbers of questions" if self.facts["weight_by_size"] else "equally"
+        notes = [f"{name} is the mean of {listed(figures, 12)}, weighted {weights}."]
+        if reason := next(filter(None, map(deciding.unfitness, self.tasks)), None):
+            notes.insert(0, f"This decides nothing: {reason}")
+        if (lacking := [row["model"] for row in rows if row["value"] is None]) or not rows:
+            notes.append(
+                f"It needs all those figures, which {listed(lacking) or 'every model'} lacks."
+            )
+        return [*notes, *dict.fromkeys(row["objection"] for row in rows if "objection" in row)]
 
-def what_it_is(group: GroupFacts) -> str:
-    members = group["members"]
-    figures = (
-        name if name == metric else f"{metric} on {name}" for name, metric in members.items()
-    )
-    weights = "by their numbers of scored cases" if group["weight_by_size"] else "equally"
-    return f"{group['name']} is the mean of {listed(figures, 12)}, weighted {weights}."
+    def _row(self, parts: Sequence[MetricRow]) -> MetricRow:
+        named = max(parts, key=lambda part: ("run" in part, len(part["model"])))
+        row: dict[str, Any] = {k: v for k, v in named.items() if k in _OF_THE_MODEL}
+        row |= {"task": self._name, "metric": self.facts["name"], "averages": self._metrics}
+        row |= {count: sum(part[count] for part in parts) for count in ("n", "failed", "missing")}
+        row |= {"group": "all", "headline": True, **self._mean(parts)}
+        is_known = ("extremes" in p or not deciding.unscored_cases(p, self.tasks) for p in parts)
+        if not any(part.get("extremes") for part in parts):
+            return cast(MetricRow, row | {"extremes": []} if all(is_known) else row)
+        if all(is_known):
+            pairs = (part.get("extremes") or [dict(part)] * 2 for part in parts)
+            ends = (sorted(pair, key=lambda end: end["value"] or 0) for pair in pairs)
+            row["extremes"] = list(map(self._mean, zip(*ends, strict=True)))
+        return cast(MetricRow, row)
+
+    def _mean(self, figures: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        if len(figures) != len(self.facts["members"]):
+            return asdict(Estimate(None))
+        estimates = [Estimate(one["value"], one["low"], one["high"]) for one in figures]
+        weights = list(map(self._weight, self.facts["members"]))
+        return asdict(average(estimates, weights, independent=self._asks_apart))
+
+    def _weight(self, member: str) -> int:
+        """After `--limit`, a task still stands for all its questions."""
+        if not self.facts["weight_by_size"]:
+            return 1
+        names = dict(_tasks_in(member, self._groups)) if member in self._groups else [member]
+        return sum(
+            task.facts["part"]["kept"]
+            if "part" in task.facts
+            else len({j.id for j in task.judgments})
+            for task in self._by_name.values()
+            if task.name in names
+        )
+
+    @cached_property
+    def _asks_apart(self) -> bool:
+        """Whether no two tasks have a question in common."""
+        openings = [set(Fingerprint(task).openings.tolist()) for task in self._by_name.values()]
+        return len(set().union(*openings)) == sum(map(len, openings))
 
 
 def gates_on_parts(gates: Iterable[Gate], groups: Groups) -> Iterator[Gate]:
@@ -89,36 +134,3 @@ def gates_on_parts(gates: Iterable[Gate], groups: Groups) -> Iterator[Gate]:
 def _tasks_in(name: str, groups: Groups) -> Iterator[tuple[str, str]]:
     for member, metric in groups[name]["members"].items():
         yield from _tasks_in(member, groups) if member in groups else [(member, metric)]
-
-
-def _ask_apart(tasks: Sequence[JudgedTask]) -> bool:
-    """Whether no two have a question in common."""
-    openings = [set(Fingerprint(task).openings.tolist()) for task in tasks]
-    return len(set().union(*openings)) == sum(map(len, openings))
-
-
-def _average_of(
-    parts: Sequence[MetricRow], by_size: bool, is_independent: bool, tasks: Sequence[JudgedTask]
-) -> MetricRow:
-    def mean(figures: Iterable[Mapping[str, Any]], weights: Sequence[int]) -> dict[str, Any]:
-        estimates = [Estimate(one["value"], one["low"], one["high"]) for one in figures]
-        weights = weights if by_size else [1] * len(parts)
-        return asdict(average(estimates, weights, independent=is_independent))
-
-    named = max(parts, key=lambda part: len(part["model"]))  # it may name its run in only one task
-    row: dict[str, Any] = {
-        key: value for key, value in named.items() if key in ("model", "run", "name_in_run")
-    }
-    row |= {"group": "all", "headline": True, **mean(parts, [part["n"] for part in parts])}
-    row |= {count: sum(part[count] for part in parts) for count in ("n", "failed", "missing")}
-    if all(part.get("is_share") for part in parts):
-        row["is_share"] = True
-    if any(task.unscored for task in tasks):
-        known = ("extremes" in part or not deciding.unscored_cases(part, tasks) for part in parts)
-        pairs = (part.get("extremes") or [dict(part)] * 2 for part in parts)
-        ends = [sorted(pair, key=lambda end: end["value"] or 0) for pair in pairs]
-        sizes = [part["n"] + part["failed"] + part["missing"] for part in parts]
-        if all(known):
-            has_gaps = any(part.get("extremes") for part in parts)
-            row["extremes"] = [mean(side, sizes) for side in zip(*ends, strict=True)] * has_gaps
-    return cast(MetricRow, row)

@@ -19,13 +19,15 @@ class GroupSpec(BaseModel):
         description="What to average, for all tasks or by task. By default, the figure to report",
     )
     weight_by_size: bool = Field(
-        default=False, description="Weigh each task by its scored cases, and not equally"
+        default=False, description="Weigh each task by its number of questions, and not equally"
     )
 
 
 def checked_group(document: Document) -> GroupSpec:
     try:
-        return GroupSpec.model_validate({k: v for k, v in document.data.items() if k != "name"})
+        return GroupSpec.model_validate(
+            {k: v for k, v in document.data.items() if k != "name" and v is not None}
+        )
     except ValidationError as error:
         problem = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         field = str(problem["loc"][0])

@@ -63,8 +63,9 @@ class CalibrationError(Aggregator):
         return fmean(stated) if stated else None
 
     def _stated(self, reply: str) -> float | None:
-        values = [x for _, pairs in json_objects(reply) for key, x in pairs if key == self._key]
-        last = values[-1] if values else -1  # thinking may hold a draft
+        # The verdict is the fullest object. Thinking may hold an earlier draft of it.
+        objects = [dict(pairs) for _, pairs in json_objects(reply)]
+        last = max(reversed(objects), key=len, default={}).get(self._key, -1)
         return float(last) if type(last) in (int, float) and 0 <= last <= 100 else None
 
     def _error(self, pairs: Sequence[tuple[float, float]]) -> float | None:
