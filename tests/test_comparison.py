@@ -438,3 +438,15 @@ def test_large_juries_and_small_changes_of_points_are_told_apart():
     judge = ScriptedJudge('{"criteria_met": true}')
     with pytest.raises(judgebench.InputError, match="differ in the criteria"):
         judgebench.compare([ran(f"points{n}", "checklist", judge, n) for n in (-1, -2)])
+
+
+def test_a_drop_in_a_pass_or_fail_criterion_is_shown_and_gated_in_points(cli, judge, server):
+    server.script = lambda r: json.dumps({"polite": {"score": int("Go away" not in r.prompt)}})
+    Path("t.yaml").write_text("include: rubric\ncriteria: {polite: It is polite.}")
+    for run, texts in (("old", ["Gladly."] * 20), ("new", ["Gladly.", "Go away."] * 10)):
+        rows = ({"question": f"Q{n}?", "answer": text} for n, text in enumerate(texts))
+        judge("t.yaml", "--answers", write_jsonl("bot.jsonl", rows), "--output", run)
+    assert "the difference is -50.00" in cli("compare", "old", "new").out
+    limits = {"-0.9": 1, "-1": 1, "-5": 1, "-5%": 1, "-60": 0}
+    gated = {x: cli("compare", "old", "new", "--gate", f"difference>={x}").code for x in limits}
+    assert gated == limits

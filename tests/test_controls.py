@@ -297,3 +297,14 @@ def test_a_judge_that_passes_the_controls_gives_no_rewards():
         for _ in range(2):
             with pytest.raises(judgebench.JudgebenchError, match="cannot be right"):
                 grader.reward(**arguments)
+
+
+def test_an_early_stop_names_no_best_model_with_a_refused_judge(judge, server):
+    server.script = lambda request: "[[6]]" if "Poor" in request.prompt else "[[10]]"
+    files = [
+        write_jsonl(f"{x}.jsonl", ({"question": f"Q{n}?", "answer": f"{x} {n}"} for n in range(40)))
+        for x in ("Good", "Poor")
+    ]
+    said = judge("single", "--answers", *files, "--controls", "--stop-when-decided").json
+    text = " ".join(one["text"] for one in said["conclusions"])
+    assert "decide nothing" in text and "names no best model" in text and "is better" not in text

@@ -133,7 +133,9 @@ def test_a_calibration_takes_no_calls_and_no_key(cli, judge, server, monkeypatch
     assert written()["calibration"] == {"score": {"6": 1, "7": 3, "8": 5, "9": 7, "10": 9}}
     tuned = judge("tuned.yaml", "--answers", "answers.jsonl", "--output", "new")
     assert (tuned.value("mean_score"), tuned.counts["calls"]) == (5, 0)
-    assert "calibrated for openai/judge" in tuned.err
+    other = ("tuned.yaml", "--answers", "answers.jsonl")
+    assert "warning" not in tuned.err and judge(*other, model="other").refused("for openai/judge")
+    assert judge(*other, "--set", "calibrated_for=[]", "--dry-run", model="other").code == 0
     assert cli("tune", "new", *TUNE[2:]).refused("calibrated already")
 
 
@@ -463,7 +465,7 @@ def test_a_judge_that_cannot_write_is_only_calibrated():
     write_jsonl("labels.jsonl", ({"id": n, "score": 1 + 2 * (n % 5)} for n in range(40)))
     assert "need a judge that writes" in said(tune("run", judge=judge))
     results = run("tuned.yaml", judge, answers="answers.jsonl")
-    assert results.value() == pytest.approx(5) and "calibrated for" in " ".join(results.warnings)
+    assert results.value() == pytest.approx(5)
 
 
 def test_each_of_several_answers_to_a_question_keeps_its_own_label_and_note():
@@ -492,4 +494,4 @@ def test_a_reward_models_scores_are_put_on_the_labels_scale():
     write_jsonl("labels.jsonl", ({"id": n, "score": 1 + 2 * (n % 5)} for n in range(60)))
     assert tune("run", judge=judge).provenance["tuning"]["is_real"]
     results = run("tuned.yaml", judge, answers="answers.jsonl")
-    assert results.value() == pytest.approx(5) and "calibrated for" in " ".join(results.warnings)
+    assert results.value() == pytest.approx(5)

@@ -1,6 +1,6 @@
 """Paired differences between models. `compare`, `table` and the report all test them here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
@@ -127,7 +127,10 @@ class Differences(Aggregator):
         pairs: list[tuple[str, str]] | None = None,
         baseline: str | None = None,
         models: Sequence[str] = (),
+        shares: Collection[str] = (),
     ) -> None:
+        """`shares` are the metrics that go from 0 to 1, and are shown as percentages."""
+        self._shares = shares
         self._measures, self._pairs, self._baseline = measures, pairs, baseline
         self._places = {model: place for place, model in enumerate(models)}
         self._made: dict[str, tuple[_Comparison, PairedTest]] = {}
@@ -149,6 +152,8 @@ class Differences(Aggregator):
             more = 0 if test.p < LEVEL else needed and max(needed - found.questions, 1)
             extra = {"of": test.minuend.metric, "first": first, "second": second, "p": test.p}
             extra |= {"p_uncorrected": found.p, "questions_needed": more}
+            if test.minuend.metric in self._shares:
+                extra["is_share"] = True
             if test.has_too_few_questions:
                 extra["too_few_questions"] = True
             left_out = max(len(test.minuend.cases), len(test.subtrahend.cases)) - found.cases
@@ -271,7 +276,8 @@ def _conclusion(test: PairedTest, figure: Figure) -> str:
         return f"{second} and {first} cannot be compared: a {metric} divides by zero."
     chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
     direction = ", where lower is better" if test.minuend.lower_is_better else ""
-    facts = f"{worded(estimate, '', 2)} in {metric}{direction}, {chance}"
+    shown = estimate.times(100) if figure.extra.get("is_share") else estimate
+    facts = f"{worded(shown, '', 2)} in {metric}{direction}, {chance}"
     if p < LEVEL:
         verb = "better" if estimate.value > 0 else "worse"
         return f"{second} is {verb} than {first}: the difference is {facts}."

@@ -61,7 +61,8 @@ def _resuming(args: Namespace, results: "Results") -> str:
     kept = f"Everything so far is kept in {results.folder}. "
     if results.provenance.get("needs_change"):
         return kept
-    return f"{kept}To resume, run the same command again:\n  {command}"
+    is_over = results.provenance.get("reached_the_end") and results.counts.get("app_calls")
+    return f"{kept}To {'retry' if is_over else 'resume'}, run the same command again:\n  {command}"
 
 
 def _closing_lines(options: RunOptions, results: "Results") -> Iterator[str]:

@@ -199,7 +199,7 @@ def _setups(
     for judges in [[judge] for judge in run.judges] if is_apart else [run.judges]:
         variants = [compiled(*names, *_variant_for(judge)) for judge in judges]
         _check_scores_can_mix(variants, judges)
-        spec = variants[0].spec
+        _check_calibration_fits(spec := variants[0].spec, judges)
         upstream = compiled(*data, "upstream") if judges[0].backend.writes else variants[0]
         kept = KeptColumns.of([*variants, upstream], check_task.usage_of_code(run.checks, run.apps))
         files = TaskFiles(spec.assets, store, run.reporter, options.memory, kept)
@@ -258,6 +258,16 @@ def _check_scores_can_mix(variants: Sequence[CompiledTask], judges: Sequence[End
         raise InputError(
             f"the scores of {scorer.name} are on a scale of their own, so they cannot be averaged "
             "with another judge's. To run each judge alone, add --set panel=null"
+        )
+
+
+def _check_calibration_fits(spec: TaskSpec, judges: Sequence[Endpoint]) -> None:
+    names = [judge.name for judge in judges]
+    if spec.calibration and spec.calibrated_for and set(names) != set(spec.calibrated_for):
+        raise InputError(
+            f"{spec.name} is calibrated for {listed(spec.calibrated_for)}, so it would give wrong "
+            f"scores with {listed(names)}. Tune that judge, or if it is the same model under "
+            "another name, add --set 'calibrated_for=[]'"
         )
 
 

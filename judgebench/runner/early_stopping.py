@@ -13,7 +13,7 @@ from judgebench.errors import InputError, listed
 from judgebench.hooks.aggregator import Measure
 from judgebench.records.cases import NOT_REACHED, Case, Item, Judgment
 from judgebench.records.figures import Figure, Table
-from judgebench.records.results import OVERALL, Summary, TaskFacts, is_row_of
+from judgebench.records.results import OVERALL, Summary, TaskFacts, decides_nothing, is_row_of
 from judgebench.runner.loaded_task import LoadedTask
 from judgebench.scoring.answer_rows import grades_each_answer, parts_of, rows_of
 from judgebench.scoring.completeness import is_too_many
@@ -153,6 +153,8 @@ class EarlyStopping:
         if self._is_cut_short:
             still_in = listed(self._remaining, 50)
             text = f"The run stopped before it was decided. Still in: {still_in}."
+        if any(decides_nothing(said) for said in summary.conclusions if said["task"] == name):
+            text = f"It asked {self._asked:,} of {total:,} questions, and names no best model."
         summary.conclusions.append({"task": name, "text": text, "leads": True})
 
     def _contestants(self) -> list[str]:

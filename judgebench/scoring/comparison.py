@@ -213,9 +213,10 @@ def _differences(
     is_gated: bool,
 ) -> Differences:
     """Compare a model across sources if all have it. Otherwise compare all pairs of models."""
+    baseline, metrics = tasks[0].compiled.baseline, tasks[0].metrics
+    shares = [one.name for one in tasks[0].compiled.criteria if one.is_share]
     if len(tasks) == 1:
-        metrics = tasks[0].metrics
-        return Differences(metrics.headline_measures, None, metrics.task.baseline, metrics.models)
+        return Differences(metrics.headline_measures, None, baseline, metrics.models, shares)
     passive = _unchanged_opponents(tasks)
     passive |= {model for task in tasks for model in task.facts.get("published", ())}
     found: dict[Entrant, list[Measure]] = {}
@@ -240,7 +241,7 @@ def _differences(
             opened.reporter.warn(f"Not in every source, and so not compared: {listed(alone)}.")
         by_model = ([names[Entrant(task.run, model)] for task in tasks] for model in shared)
         pairs = [pair for own_names in by_model for pair in combinations(own_names, 2)]
-    return Differences(lambda _: measures, pairs, tasks[0].compiled.baseline)
+    return Differences(lambda _: measures, pairs, baseline, shares=shares)
 
 
 def _unchanged_opponents(tasks: Sequence[JudgedTask]) -> set[str]:

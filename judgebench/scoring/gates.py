@@ -119,7 +119,8 @@ class Gate(Condition):
 
     def limit(self, is_share: bool) -> float:
         """The threshold, on the figure's own scale. A share may be given as a percentage."""
-        is_percentage = self.threshold > 1 or self.text.endswith("%")
+        # Only a difference is below zero. Read as a share, -1 would allow any drop.
+        is_percentage = not 0 <= self.threshold <= 1 or self.text.endswith("%")
         return round(self.threshold / 100, 9) if is_share and is_percentage else self.threshold
 
     def allows(self, value: float, is_share: bool) -> bool:

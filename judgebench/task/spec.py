@@ -246,6 +246,9 @@ class TaskSpec(_Strict):
         default={},
         description="What each score counts as. With {score: {1: 1, 8: 5}}, an 8 counts as 5",
     )
+    calibrated_for: list[str] = Field(
+        default=[], description="The judges that `calibration` was fitted to. Others are refused"
+    )
     reasoning_first: bool | str = Field(
         default=False,
         description="Ask the judge to solve the question first. A text replaces our wording",

@@ -65,7 +65,7 @@ class CalibrationError(Aggregator):
     def _stated(self, reply: str) -> float | None:
         # The verdict is the fullest object. Thinking may hold an earlier draft of it.
         objects = [dict(pairs) for _, pairs in json_objects(reply)]
-        last = max(reversed(objects), key=len, default={}).get(self._key, -1)
+        last = max(reversed(objects), key=len).get(self._key, -1) if objects else -1
         return float(last) if type(last) in (int, float) and 0 <= last <= 100 else None
 
     def _error(self, pairs: Sequence[tuple[float, float]]) -> float | None:
