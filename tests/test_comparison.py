@@ -118,9 +118,8 @@ def test_two_models_against_one_baseline(cli):
         ALPACA / "results" / m / "weighted_alpaca_eval_gpt4_turbo/annotations.json.gz"
         for m in ("gpt-3.5-turbo-1106", "claude-2.1")
     ]
-    assert cli("compare", *files, "--json").value("difference") == pytest.approx(
-        15.734 - 9.178, abs=0.001
-    )
+    outcome = cli("compare", *files, "--set", "metrics=[win_rate]", "--json")
+    assert outcome.value("difference") == pytest.approx(15.734 - 9.178, abs=0.001)
 
 
 def test_a_regression_fails_the_build_and_noise_does_not(cli, judge, rater):
