@@ -65,12 +65,14 @@ def test_every_form_reaches_the_judge_and_the_model(judge, server):
     assert to_model and all(images == [URI] for images in to_model)
 
 
-def test_an_empty_cell_is_no_image_and_an_absent_one_is_an_error(judge, server):
+def test_the_judge_goes_without_an_image_only_if_the_task_and_the_cell_say_so(judge, server):
     cells = ({"question": f"Q{n}?", "image": x} for n, x in enumerate(("", None, [], URI)))
-    outcome = judge("single", "--answers", rows(*cells), *SHOWN)
+    words, optional = ("single", "--answers", rows(*cells)), ("--set", "prompt.image=optional")
+    assert judge(*words, *SHOWN).refused("has no `image`", "prompt.image=optional")
+    assert judge(*words, "--set", "prompt.image=maybe").refused("prompt.image: ")
+    assert judge(*words, *optional).code == 0
     assert sorted(map(images_in, server.requests)) == [[], [], [], [URI]]
-    assert "no image for 3 questions" in outcome.err
-    assert judge("single", "--answers", rows({"image": URI}, {}), *SHOWN).refused("has no `image`")
+    assert judge("single", "--answers", rows({"image": URI}, {}), *optional).refused("has no")
 
 
 BROKEN = {

@@ -60,7 +60,7 @@ class ImageLoader:
     def __init__(self, pattern: str | None, files: TaskFiles, store: Store) -> None:
         self._pattern, self._files, self._store = pattern, files, store
         self._named: dict[tuple[str, Path], Image] = {}
-        self._broken, self._without = Places(), Places()
+        self._broken = Places()
 
     def attach(self, item: Item, is_needed: bool) -> None:
         """One that is not needed is still shown in the report, if it takes no download."""
@@ -69,7 +69,6 @@ class ImageLoader:
         cell = item.fields["image"]
         if not (values := _images_in(cell)):
             item.fields = {**item.fields, "image": ""}  # None is one that a run folder has lost
-            self._without.add(f"id {item.id}")
             return
         if values[1:] and is_needed:
             raise InputError(
@@ -87,13 +86,10 @@ class ImageLoader:
         if any(isinstance(one, bytes) or is_inline(one) for one in values) and not is_read_by_name:
             item.fields = {**item.fields, "image": {"path": file_name(cell)}}
 
-    def report(self, is_for_judge: bool) -> None:
+    def report(self) -> None:
         warn = self._files.reporter.warn
         if broken := self._broken:
             warn(f"The report will lack {counted(len(broken), 'image')}. {broken.listed(1, ' ')}")
-        if is_for_judge and (without := self._without):
-            number = counted(len(without), "question")
-            warn(f"The judge gets no image for {number} whose cell is empty: {without.listed(3)}")
 
     def _load(self, value: object, item: Item, download: bool) -> Image:
         if isinstance(value, str) and is_inline(value):

@@ -271,7 +271,7 @@ def _made_ready(
             thinking.drop(item)
         images.attach(item, is_for_judge or bool(run.chat_models))
         yield item
-    images.report(is_for_judge)
+    images.report()
     for warning in thinking.warnings():
         run.reporter.warn(warning)
 

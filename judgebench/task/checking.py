@@ -64,7 +64,7 @@ def _explained(document: Document, problem: Any) -> tuple[str, str]:
 
 def _without_union_branches(path: Sequence[Any]) -> tuple[Any, ...]:
     branches = ("str", "bool", "Asset", "[key]", "list[str]", "dict[str,any]", "dict[str,str]")
-    return tuple(part for part in path if part not in branches)
+    return tuple(part for part in path if part not in (*branches, "literal['optional']"))
 
 
 def _advice_on_unknown(path: Sequence[Any]) -> str:

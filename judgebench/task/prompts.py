@@ -102,10 +102,14 @@ class Prompts:
         text = self._explained(text)
         if not self._shows_image and messages and "user" not in self._templates and not text:
             return tuple(messages)  # some published prompts are a system message alone
-        if not self._shows_image or case.item.fields.get("image") == "":
+        has_none = self._shows_image == "optional" and case.item.fields.get("image") == ""
+        if not self._shows_image or has_none:
             return (*messages, Message("user", text))
         if not case.item.image:
-            raise InputError(f"{case.item.where}: id {case.item.id} has no `image` for the judge.")
+            raise InputError(
+                f"{case.item.where}: id {case.item.id} has no `image` for the judge. If an empty "
+                "cell means that a question has none, add --set prompt.image=optional"
+            )
         return (*messages, Message("user", text, (case.item.image,)))
 
     def example_text(self, example: Example, index: int, extra: Mapping[str, Any]) -> str:

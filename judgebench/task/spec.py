@@ -144,7 +144,10 @@ class Prompt(_Strict):
     )
     system: str | None = None
     user: str
-    image: bool = Field(default=False, description="Show the judge the question's image")
+    image: bool | Literal["optional"] = Field(
+        default=False,
+        description="Show the judge the question's image. With `optional`, its cell may be empty",
+    )
     reply: str | None = Field(
         default=None,
         description="Send the conversation itself, with this as its last message",
