@@ -295,7 +295,7 @@ def test_the_answer_is_in_view_as_written_with_the_rule_at_hand(labelling, visit
     at_case(page, 1)
     expect(page.locator(".answer strong")).to_be_in_viewport()
     shown = page.text_content(".answer .text")
-    assert shown == "Use \\d+\\.\\d+ in C:\\Users\\_temp\n- 1\nx\u2212y"
+    assert shown == "Use \\d+\\.\\d+ in C:\\Users\\_temp\n- 1\n$$\nx\n- y\n$$"
     expect(page.locator("#rule summary")).to_be_in_viewport()
     expect(page.locator("#told")).to_contain_text("Length earns nothing by itself.")
     page.click("text=Show all of the reference")

@@ -212,8 +212,10 @@ def test_the_built_in_tasks_are_valid_and_fit_the_shipped_schema(cli):
     assert schema == cli("validate", "--schema").json, (
         "run: judgebench validate --schema > tasks/task.schema.json"
     )
-    for path in (ROOT / "tasks").rglob("*.yaml"):
+    for path in (ROOT / "tasks").glob("*/**/*.yaml"):
         jsonschema.validate(read_yaml(path).data, schema)
+    first = read_yaml(ROOT / "tasks/_first.yaml").data.values()
+    assert {name for names in first for name in names} <= set(outcome.out.split())
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"sample": {"judge": {"base_url": "x"}}}, schema)
 
