@@ -101,7 +101,7 @@ def test_each_part_takes_its_own_questions_and_prompt_and_exports_its_category(
 
 def test_an_export_of_the_first_version_has_its_category(cli):
     run("arena_hard", ScriptedJudge("[[A>B]]"), output="run", report=False)
-    cli("export", "run", "--format", "arena_hard", "-o", "out.jsonl")
+    cli("export", "--force", "run", "--format", "arena_hard", "-o", "out.jsonl")
     assert {row["category"] for row in read_jsonl("out.jsonl")} == {"arena-hard-v0.1"}
 
 

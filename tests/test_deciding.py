@@ -314,6 +314,7 @@ def test_a_file_that_fails_its_checksum_decides_nothing(cli, judge, serve):
     for command in (["score"], ["table"], ["audit"], ["export", "--format", "csv"]):
         outcome = cli(*command, "out")
         assert "not the one that the task expects" in outcome.out + outcome.err
+    assert outcome.code == 2  # the export
     with pytest.warns(UserWarning, match="decides nothing"):
         judgebench.score("out").value()
     assert judge(*words, "--set", f"assets.q.sha256={sha256(content).hexdigest()}").code == 0

@@ -195,7 +195,7 @@ def test_a_judge_that_always_picks_the_first_picks_nobody(cli, judge, server):
 def test_a_two_turn_preference_keeps_each_models_own_conversation(cli, judge, server):
     server.script = lambda request: "[[A]]" if "Assistant A: Come" in request.prompt else "[[B]]"
     judge("mt_bench_pairwise", "--where", "row_number == 1", "--output", "out")
-    cli("export", "out", "--format", "preferences", "-o", "p.jsonl")
+    cli("export", "--force", "out", "--format", "preferences", "-o", "p.jsonl")
     first, second = read_jsonl("p.jsonl")
     assert first["prompt"] == second["prompt"] and second["chosen_model"] == "careful"
     assert [m["role"] for m in second["rejected"]] == ["assistant", "user", "assistant"]
@@ -565,7 +565,7 @@ def test_a_liking_for_the_first_place_teaches_no_preference(cli, judge, server, 
         "[[A]]" if task == "best_of_n" else ["[[A>>B]]", "[[A>B]]"][r.number % 2]
     )
     judge(task, *settings, "--concurrency", 1, "--output", "o")
-    assert cli("export", "o", "--format", "preferences").refused("no pair")
+    assert cli("export", "--force", "o", "--format", "preferences").refused("no pair")
     assert cli("audit", "o", "--json").value("position_consistency") == 0
 
 

@@ -133,10 +133,12 @@ def test_a_gate_that_any_answers_would_pass_is_refused(both):
         ran().require("both>=0.8")
 
 
-def test_no_gate_passes_on_the_average_of_a_cascade():
+def test_no_gate_passes_on_the_average_or_the_export_of_a_cascade(cli):
     task("easy", EASY), task("hard", HARD), group()
     judges = [ScriptedJudge(said, name) for name in ("cheap", "strong")]
-    results = ran(judge=judges, overrides={"panel.name": "cascade"}, gate="both>=2")
+    results = ran(judge=judges, overrides={"panel.name": "cascade"}, gate="both>=2", output="out")
+    export = ("export", "out", "--task", "easy", "--format", "csv")
+    assert cli(*export).refused("a cascade", "--force") and cli(*export, "--force").code == 0
     assert results.gates[0]["passed"] is None
 
 

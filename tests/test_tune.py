@@ -144,6 +144,10 @@ def test_a_file_of_judgments_can_be_calibrated():
     write_jsonl("labels.jsonl", ({"id": n, "score": 1 + 2 * (n % 5)} for n in range(40)))
     found = tune(write_jsonl("theirs.jsonl", rows))
     assert "need a run folder" in said(found) and written()["calibration"]["score"]["6"] == 1
+    answers = numbered(3)
+    assert run("tuned.yaml", ScriptedJudge("[[6]]", "j"), answers=answers).value() == 1
+    with pytest.raises(judgebench.InputError, match="calibrated for j"):
+        run("tuned.yaml", ScriptedJudge("[[6]]", "k"), answers=answers)
 
 
 def test_few_labels_are_too_few_to_tell_and_cost_nothing():

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from judgebench.errors import InputError, counted, suggest
 from judgebench.hooks.command import Command
@@ -10,6 +11,9 @@ from judgebench.hooks.formats import Format, Recorded
 from judgebench.hooks.registry import Registry
 from judgebench.records.cases import Judgment
 from judgebench.terminal import Reporter, say
+
+if TYPE_CHECKING:
+    from judgebench.scoring.judged_task import JudgedTask
 
 
 class Export(Command):
@@ -34,14 +38,13 @@ class Export(Command):
         add(
             "--force",
             action="store_true",
-            help="replace the file if it exists, and export even if the judge failed its controls",
+            help="replace the file if it exists, and export even results that may decide no gate",
         )
 
     def run(self, args: Namespace) -> int:
         from judgebench.data.rows import stem
         from judgebench.records.cases import in_order
         from judgebench.saved.judgment_files import open_sources
-        from judgebench.scoring import deciding
         from judgebench.scoring.answer_table import AnswerTable
         from judgebench.scoring.opened_sources import OpenedSources
 
@@ -60,11 +63,9 @@ class Export(Command):
         [opened] = open_sources([source], registry, reporter, upstream_rules=False)
         recorded, table = opened.recorded, None
         tasks = OpenedSources([opened], quiet=True).tasks if opened.provenance else []
-        for reason in filter(None, map(deciding.fault_of_judge, tasks)):
-            if not args.force:  # the file would not say so, and could pass a gate or train a model
-                raise InputError(f"{reason} To export its verdicts anyway, add --force.")
-        for reason in filter(None, map(deciding.unfitness, tasks)):
-            reporter.say_once(f"warning: The file will not say that {reason}")
+        # The file would not say so, and could pass a gate or train a model.
+        if not args.force and (reason := next(filter(None, map(_lost_doubt, tasks)), None)):
+            raise InputError(f"{reason}\nTo export its verdicts anyway, add --force.")
         if writer.is_flat and not args.task and tasks:
             table = AnswerTable.of(tasks)
         if table:
@@ -78,6 +79,16 @@ class Export(Command):
         written = judged if rows is None else f"{counted(rows, 'row')} from {judged}"
         say(f"Wrote {written} to {path}")
         return 0
+
+
+def _lost_doubt(task: "JudgedTask") -> str | None:
+    from judgebench.scoring import cascades, deciding
+
+    if cascades.is_used_in(task):
+        return (
+            f"a cascade judged {task.name}, so the file would pass for its last judge's verdicts."
+        )
+    return deciding.unfitness(task)
 
 
 def _of_task(recorded: Recorded, task: str | None) -> list[Judgment]:

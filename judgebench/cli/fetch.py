@@ -16,11 +16,10 @@ class Fetch(Command):
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("tasks", nargs="*", metavar="TASK", help="task names, tags or YAML paths")
-        add("--task", "--tasks", nargs="+", default=[], help="tasks, with commas between them")
         add("--images", action="store_true", help="also download the images, which --model needs")
         add("--embedded", action="store_true", help="also download the embedded judge")
         add("--with-published", action="store_true", help="also download the published answers")
-        RunOptions.lend_flags(parser, "include_path", "assets")
+        RunOptions.lend_flags(parser, "task", "include_path", "assets")
 
     def run(self, args: Namespace) -> int:
         from judgebench.data.assets import AssetStore
@@ -31,7 +30,7 @@ class Fetch(Command):
         from judgebench.task.catalog import Catalog, asset_folders
         from judgebench.task.checking import checked, resolved
 
-        words = names([*args.tasks, *args.task])
+        words = names([*args.tasks, *(args.task or ())])
         if not words and not args.embedded:
             raise InputError("name a task to fetch. `judgebench list` shows them all.")
         reporter = Reporter()

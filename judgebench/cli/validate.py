@@ -22,9 +22,8 @@ class Validate(Command):
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("tasks", nargs="*", metavar="TASK", help="names, tags, files or folders; default: all")
-        add("--task", "--tasks", nargs="+", default=[], help="tasks, with commas between them")
         add("--schema", action="store_true", help="only print the JSON Schema of task files")
-        RunOptions.lend_flags(parser, "include_path", "assets")
+        RunOptions.lend_flags(parser, "task", "include_path", "assets")
 
     def run(self, args: Namespace) -> int:
         from judgebench.task.catalog import Catalog
@@ -33,7 +32,7 @@ class Validate(Command):
         if args.schema:
             print(json.dumps(task_schema(), indent=1))
             return 0
-        given = [*args.tasks, *names(args.task)]
+        given = [*args.tasks, *names(args.task or [])]
         found = {word: Catalog([Path(word)]).names for word in given if Path(word).is_dir()}
         folders = {word: own for word, own in found.items() if own}  # else it may be a task's name
         words = [name for word in given for name in folders.get(word, [word])]

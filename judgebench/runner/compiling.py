@@ -262,8 +262,9 @@ def _check_scores_can_mix(variants: Sequence[CompiledTask], judges: Sequence[End
 
 
 def _check_calibration_fits(spec: TaskSpec, judges: Sequence[Endpoint]) -> None:
-    names = [judge.name for judge in judges]
-    if spec.calibration and spec.calibrated_for and set(names) != set(spec.calibrated_for):
+    """Another tool's file names its judge with no backend."""
+    names, models = [judge.name for judge in judges], {judge.model for judge in judges}
+    if spec.calibration and set(spec.calibrated_for) not in (set(), set(names), models):
         raise InputError(
             f"{spec.name} is calibrated for {listed(spec.calibrated_for)}, so it would give wrong "
             f"scores with {listed(names)}. Tune that judge, or if it is the same model under "

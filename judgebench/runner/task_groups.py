@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from judgebench.errors import InputError, listed, suggest
+from judgebench.hooks.aggregator import Measure
 from judgebench.records.results import GroupFacts
 from judgebench.runner.rehearsal import Rehearsed
 from judgebench.scoring.gates import is_percentage
 from judgebench.task.catalog import Group
-
-_LOWER = " and is better when lower"
 
 
 class _Part(NamedTuple):
@@ -19,6 +18,7 @@ class _Part(NamedTuple):
     metric: str
     scale: str
     """In words. Figures can be averaged if these are equal."""
+    lower_is_better: bool
     subjects: set[str]
 
 
@@ -53,7 +53,7 @@ def planned(groups: Sequence[Group], rehearsed: Sequence[Rehearsed]) -> dict[str
                 "name": name,
                 "members": {part.name: part.metric for part in parts},
                 "weight_by_size": group.spec.weight_by_size,
-                "lower_is_better": parts[0].scale.endswith(_LOWER),
+                "lower_is_better": parts[0].lower_is_better,
             }
     return facts
 
@@ -74,12 +74,14 @@ def _part(group: Group, task: Rehearsed) -> _Part:
         hint = suggest(metric, task.metrics)
         raise InputError(f"{group.where}: {name} has no metric {metric!r}. {hint}")
     subjects = {one.model for one in task.figures if one.metric == metric} or task.subjects
-    return _Part(task.task.name, metric, _scale(task, metric), subjects)
-
-
-def _scale(task: Rehearsed, metric: str) -> str:
-    """Only the top counts, since a percentage can go below zero where answers lose points."""
     measure = next((one for one in task.measures() if one.metric == metric), None)
+    is_lower = bool(measure and measure.lower_is_better)
+    scale = _scale(task, metric, measure) + " and is better when lower" * is_lower
+    return _Part(task.task.name, metric, scale, is_lower, subjects)
+
+
+def _scale(task: Rehearsed, metric: str, measure: Measure | None) -> str:
+    """Only the top counts, since a percentage can go below zero where answers lose points."""
     if any(one.name == metric and one.is_share for one in task.task.setup.compiled.criteria):
         return "is a pass rate from 0 to 1"
     if measure and measure.scale and not measure.per:
@@ -90,7 +92,7 @@ def _scale(task: Rehearsed, metric: str) -> str:
         scale = f"has the scale of {metric}"
     if measure and measure.lower_is_better is None:
         return f"{scale} and is better in whichever direction {metric} is"
-    return scale + _LOWER * bool(measure and measure.lower_is_better)
+    return scale
 
 
 def _average(group: Group, name: str, parts: Sequence[_Part]) -> _Part:
@@ -107,4 +109,4 @@ def _average(group: Group, name: str, parts: Sequence[_Part]) -> _Part:
                 f"{group.where}: no model is in both {first.name} and {part.name}, so there is "
                 "nothing to average. Give the tasks the same models, with --model or --answers."
             )
-    return _Part(name, group.spec.group, first.scale, subjects)
+    return first._replace(name=name, metric=group.spec.group, subjects=subjects)

@@ -137,17 +137,13 @@ class _Tuning:
         self, summary: Summary, file: TunedFile, best: Candidate, outcome: held_out.TestResult
     ) -> None:
         task, notes = self._task, []
-        judges = listed(task.facts.get("by_judge") or task.source.judges) or "the run's judge"
-        changes = dict(best.changes)
-        if best.calibration and task.facts.get("by_judge"):
-            changes["calibrated_for"] = list(task.facts["by_judge"])
-        elif best.calibration:  # another tool's name for a judge cannot be checked
-            notes.append(f"The scores are calibrated for {judges}, and for no other judge.")
+        judges = list(task.facts.get("by_judge") or task.source.judges or ["an unnamed judge"])
+        changes = {**best.changes, **({"calibrated_for": judges} if best.calibration else {})}
         if best.changes and not outcome.is_real:
             notes.append("The tuning of this task was not shown to give a real gain.")
         if best.changes and task.compiled.spec.published_judge:
             notes.append("The judge is tuned, so do not compare its figures with published ones.")
-        comments = [f"Judge: {judges}. Chosen: {best.name}.", *outcome.sentences]
+        comments = [f"Judge: {listed(judges)}. Chosen: {best.name}.", *outcome.sentences]
         file.write(changes, comments, notes)
         summary.provenance["tuning"] = {
             "file": str(file.path),
